@@ -1,0 +1,1 @@
+"""The generator and the critic, and in `rnn` the layers that they run on."""

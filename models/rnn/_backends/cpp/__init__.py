@@ -1,0 +1,1 @@
+"""The `cpp` backend: vectorised, threaded CPU kernels, built on first use."""

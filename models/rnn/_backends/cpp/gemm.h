@@ -1,0 +1,94 @@
+// Small matrix products on one thread: C (m x n) = A (m x k) B (k x n).
+//
+// B is read, and C written, in whole vectors, so their rows must have room for n rounded up.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "simd.h"
+
+namespace seqwgan {
+
+// The tile of C that stays in registers.
+constexpr int kTileRows = 6, kTileVectors = kRegisters == 32 ? 4 : 2;
+template <class Real>
+constexpr int kPanel = kTileVectors * kLanes<Real>;
+
+template <class Real>
+struct Left {
+  const Real* data;
+  Index row_stride, depth_stride;
+};
+
+// Read in panels of kPanel columns.
+template <class Real>
+struct Right {
+  const Real* data;
+  Index panel_stride, depth_stride;
+};
+
+template <class Real>
+struct Rows {
+  Real* data;
+  Index stride;
+
+  SEQWGAN_INLINE Real* operator[](Index row) const { return data + row * stride; }
+  Rows from(Index row) const { return {(*this)[row], stride}; }
+  Left<Real> left() const { return {data, stride, 1}; }
+  Left<Real> left_transposed() const { return {data, 1, stride}; }
+  Right<Real> right() const { return {data, kPanel<Real>, stride}; }
+};
+
+enum class Mode { kSet, kAdd };
+
+template <class Real, int kRows, int kVectors>
+void multiply_tile(const Left<Real>& a, const Right<Real>& b, const Rows<Real>& c, Index depth,
+                   Mode mode) {
+  Vec<Real> sum[kRows][kVectors] = {};
+  const Real *a_column = a.data, *b_row = b.data;
+  const Index a_row_stride = a.row_stride, a_step = a.depth_stride, b_step = b.depth_stride;
+  for (Index p = 0; p < depth; ++p, a_column += a_step, b_row += b_step) {
+    Vec<Real> right[kVectors];
+    SEQWGAN_UNROLL for (int j = 0; j < kVectors; ++j) right[j] = load(b_row + j * kLanes<Real>);
+    SEQWGAN_UNROLL for (int i = 0; i < kRows; ++i) {
+      const Real left = a_column[i * a_row_stride];
+      SEQWGAN_UNROLL for (int j = 0; j < kVectors; ++j) sum[i][j] += left * right[j];
+    }
+  }
+  const Rows<Real> out = c;
+  SEQWGAN_UNROLL for (int i = 0; i < kRows; ++i) {
+    SEQWGAN_UNROLL for (int j = 0; j < kVectors; ++j) {
+      Real* to = out[i] + j * kLanes<Real>;
+      store(to, mode == Mode::kAdd ? sum[i][j] + load(to) : sum[i][j]);
+    }
+  }
+}
+
+template <class Real, int... kShapes>
+constexpr auto tile_table(std::integer_sequence<int, kShapes...>) {
+  return std::array{&multiply_tile<Real, kShapes / kTileVectors + 1, kShapes % kTileVectors + 1>...};
+}
+
+template <class Real>
+void multiply(Left<Real> a, Right<Real> b, Rows<Real> c, Index m, Index n, Index k, Mode mode) {
+  static constexpr auto kTiles =
+      tile_table<Real>(std::make_integer_sequence<int, kTileRows * kTileVectors>());
+  if (m == 0) return;
+  // Tiles of nearly equal height: a last tile of one row would run at a fraction of the peak.
+  const Index tiles = ceil_div(m, kTileRows), height = m / tiles, taller = m % tiles;
+  for (Index column = 0; column < n; column += kPanel<Real>, b.data += b.panel_stride) {
+    const Index vectors = std::min<Index>(kTileVectors, ceil_div(n - column, kLanes<Real>));
+    Left<Real> a_tile = a;
+    Rows<Real> c_tile{c.data + column, c.stride};
+    for (Index tile = 0; tile < tiles; ++tile) {
+      const Index rows = height + (tile < taller);
+      kTiles[(rows - 1) * kTileVectors + vectors - 1](a_tile, b, c_tile, k, mode);
+      a_tile.data += rows * a.row_stride;
+      c_tile.data += rows * c.stride;
+    }
+  }
+}
+
+}  // namespace seqwgan
