@@ -1,0 +1,160 @@
+"""The gradient penalty, for any critic."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+import torch
+from torch import Tensor, nn
+
+Critic = Callable[[Tensor], Tensor]
+Lengths = Tensor | Sequence[int]
+
+PENALTIES: Mapping[str, Callable[[Tensor], Tensor]] = {
+    "two_sided": lambda norms: (norms - 1).square().mean(),
+    "one_sided": lambda norms: (norms - 1).relu().square().mean(),
+    "r1": lambda norms: norms.square().mean(),
+}
+
+
+def gradient_penalty(
+    critic: Critic,
+    real: Tensor,
+    fake: Tensor,
+    *,
+    kind: str = "two_sided",
+    lengths: Lengths | None = None,
+    generator: torch.Generator | None = None,
+) -> Tensor:
+    """The unweighted penalty on the norm of the critic's gradient, averaged over the batch.
+
+    Args:
+        critic: Scores a batch-first tensor. Each sample's score must depend on that sample alone,
+            which rules out batch normalisation.
+        real: A batch of data, (B, ...). It gets no gradient.
+        fake: A generated batch of the same shape. It gets no gradient.
+        kind: "two_sided" is (norm - 1)^2 and "one_sided" is max(norm - 1, 0)^2, both at a random
+            point between each real and fake sample. "r1" is norm^2 at the real samples.
+        lengths: How many steps of each sequence count, along axis 1. The critic sees zeros beyond
+            them, and its gradient there is left out of the norm.
+        generator: The source of the random points; torch's global one by default.
+    """
+    return PENALTIES[_checked(kind)](gradient_norms(critic, real, fake, kind, lengths, generator))
+
+
+class GradientPenalty(nn.Module):
+    """`weight` times `gradient_penalty`."""
+
+    def __init__(self, weight: float = 10.0, *, kind: str = "two_sided") -> None:
+        super().__init__()
+        if not 0 <= weight < math.inf:
+            raise ValueError(f"weight must be finite and not negative, not {weight}")
+        self.weight, self.kind = weight, _checked(kind)
+
+    def forward(
+        self,
+        critic: Critic,
+        real: Tensor,
+        fake: Tensor,
+        *,
+        lengths: Lengths | None = None,
+        generator: torch.Generator | None = None,
+    ) -> Tensor:
+        return self.weight * gradient_penalty(
+            critic, real, fake, kind=self.kind, lengths=lengths, generator=generator
+        )
+
+    def extra_repr(self) -> str:
+        return f"weight={self.weight}, kind={self.kind!r}"
+
+
+def gradient_norms(
+    critic: Critic,
+    real: Tensor,
+    fake: Tensor,
+    kind: str,
+    lengths: Lengths | None,
+    generator: torch.Generator | None,
+) -> Tensor:
+    """The norm of each sample's gradient, (B,), differentiable in the critic's parameters."""
+    _check_batches(real, fake)
+    points = real.detach() if kind == "r1" else _between(real.detach(), fake.detach(), generator)
+    live = None if lengths is None else _live_steps(lengths, real)
+    if live is not None:
+        points = torch.where(live, points, 0)
+    gradient = _input_gradient(critic, points)
+    if live is not None:
+        gradient = torch.where(live, gradient, 0)
+    # Squares overflow in half precision. vector_norm, unlike sqrt, has a finite gradient at zero.
+    dtype = torch.promote_types(gradient.dtype, torch.float32)
+    return torch.linalg.vector_norm(gradient.reshape(len(real), -1), dim=1, dtype=dtype)
+
+
+def _between(real: Tensor, fake: Tensor, generator: torch.Generator | None) -> Tensor:
+    dtype = torch.promote_types(real.dtype, fake.dtype)
+    shape = (len(real),) + (1,) * (real.dim() - 1)
+    device = real.device if generator is None else generator.device
+    epsilon = torch.rand(shape, dtype=dtype, device=device, generator=generator)
+    return torch.lerp(fake.to(dtype), real.to(dtype), epsilon.to(real.device))
+
+
+def _input_gradient(critic: Critic, points: Tensor) -> Tensor:
+    if torch.is_inference_mode_enabled():
+        raise RuntimeError("The penalty needs autograd: use torch.no_grad(), not inference_mode()")
+    differentiable = torch.is_grad_enabled()
+    with torch.enable_grad():
+        scores = critic(points.requires_grad_())
+        _check_scores(scores, len(points))
+        if not scores.requires_grad:
+            return torch.zeros_like(points)
+        total = scores.sum()
+        (gradient,) = torch.autograd.grad(
+            total, points, create_graph=differentiable, allow_unused=True
+        )
+    if gradient is None:
+        gradient = torch.zeros_like(points)
+    # A constant gradient has no graph, and backward() on its penalty would raise.
+    return gradient if gradient.requires_grad else gradient + 0 * total
+
+
+def _live_steps(lengths: Lengths, batch: Tensor) -> Tensor:
+    lengths = torch.as_tensor(lengths)
+    if batch.dim() < 2 or lengths.shape != batch.shape[:1] or lengths.is_floating_point():
+        raise ValueError(
+            f"lengths must hold one integer for each sequence of the batch {tuple(batch.shape)}, "
+            f"but is {tuple(lengths.shape)} of {lengths.dtype}"
+        )
+    steps = batch.shape[1]
+    if int(lengths.min()) < 1 or int(lengths.max()) > steps:
+        raise ValueError(f"lengths must lie between 1 and {steps}")
+    live = torch.arange(steps, device=batch.device) < lengths.to(batch.device)[:, None]
+    return live.view(live.shape + (1,) * (batch.dim() - 2))
+
+
+def _checked(kind: str) -> str:
+    if kind not in PENALTIES:
+        raise ValueError(f"kind must be one of {', '.join(PENALTIES)}, not {kind!r}")
+    return kind
+
+
+def _check_batches(real: Tensor, fake: Tensor) -> None:
+    for name, batch in (("real", real), ("fake", fake)):
+        if not isinstance(batch, Tensor) or not batch.is_floating_point():
+            got = batch.dtype if isinstance(batch, Tensor) else type(batch).__name__
+            raise TypeError(f"{name} must be a floating-point tensor, not {got}")
+    if real.shape != fake.shape:
+        raise ValueError(
+            f"real and fake must have the same shape, not {tuple(real.shape)} and "
+            f"{tuple(fake.shape)}. For a short last batch, generate len(real) samples."
+        )
+    if real.dim() == 0 or real.numel() == 0:
+        raise ValueError(f"The penalty needs a batch with values in it, not {tuple(real.shape)}")
+
+
+def _check_scores(scores: object, batch: int) -> None:
+    if not isinstance(scores, Tensor):
+        raise TypeError(f"The critic must return a tensor of scores, not {type(scores).__name__}")
+    if scores.numel() % batch:
+        raise ValueError(
+            f"The critic must score each of the {batch} samples, but returned shape "
+            f"{tuple(scores.shape)}. A mean over the batch would shrink every gradient."
+        )
