@@ -1,0 +1,1 @@
+"""Training data: reading it, describing it and serving it in batches."""

@@ -1,0 +1,74 @@
+"""MNIST and Fashion-MNIST, read as sequences of pixels."""
+
+import logging
+import os
+from pathlib import Path
+
+from seqwgan.data import _idx
+from seqwgan.data._download import DownloadError, download
+from seqwgan.data._sequences import DataError, Description, Sequences, fingerprint
+
+log = logging.getLogger(__name__)
+
+IMAGE_SETS = {"mnist": "MNIST", "fashion_mnist": "FashionMNIST"}
+PIXELS = _idx.SIDE**2
+BUNDLED = "bundled sample"
+_SAMPLE = Path(__file__).parent / "mnist_sample"
+_MNIST_ORIGINALS = {
+    "train-images-idx3-ubyte": _idx.Original(60_000, "6bbc9ace898e44ae57da46a324031adb"),
+    "train-labels-idx1-ubyte": _idx.Original(60_000, "a25bea736e30d166cdddb491f175f624"),
+    "t10k-images-idx3-ubyte": _idx.Original(10_000, "2646ac647ad5339dbf082846283269ea"),
+    "t10k-labels-idx1-ubyte": _idx.Original(10_000, "27ae3e4e09519cfbb04c329615203637"),
+}
+
+
+def locate(
+    name: str, root: str | None, *, bundled: bool, mirror: str | None, timeout: float
+) -> Path:
+    """The folder that holds the set's files: the user's own, else the sample or the cache."""
+    title = IMAGE_SETS[name]
+    if root is not None:
+        folder = Path(root) / title / "raw"
+        if not folder.is_dir():
+            raise DataError(
+                f"data.root must be a folder that holds {title}/raw, but there is no {folder}. "
+                f"Leave data.root out to download {title}."
+            )
+        return folder
+    if bundled and name == "mnist":
+        return _SAMPLE
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    folder = cache / "seqwgan" / "data" / title / "raw"
+    try:
+        download(folder, title, mirror, timeout)
+    except DownloadError as error:
+        remedy = f"set data.root to a folder that holds {title}/raw"
+        if name != "mnist":
+            raise DataError(f"{error}\nTry again with a connection, or {remedy}.") from None
+        log.warning("%s", error)
+        log.warning("Using the bundled sample of MNIST instead. For all of it, %s.", remedy)
+        return _SAMPLE
+    return folder
+
+
+def load_images(name: str, folder: Path, *, pixels_per_step: int, labelled: bool) -> Sequences:
+    """The training images in reading order, cut into steps."""
+    originals = _MNIST_ORIGINALS if name == "mnist" else {}
+    images, labels = _idx.read_split(folder, "train", originals)
+    _idx.read_split(folder, "test", originals)  # a damaged set is reported before it is trained on
+    classes, positions, counts = labels.unique(return_inverse=True, return_counts=True)
+    description = Description(
+        name=name,
+        source=BUNDLED if folder == _SAMPLE else str(folder),
+        fingerprint=fingerprint(images, labels),
+        sequences=len(images),
+        steps=PIXELS // pixels_per_step,
+        columns=[f"pixel_{index}" for index in range(pixels_per_step)],
+        low=[0.0] * pixels_per_step,
+        high=[1.0] * pixels_per_step,
+        classes=classes.tolist() if labelled else [],
+        class_counts=counts.tolist() if labelled else [],
+        image_shape=list(images.shape[1:]),
+    )
+    values = images.view(len(images), description.steps, pixels_per_step)
+    return Sequences(values, positions if labelled else None, description)
