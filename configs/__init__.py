@@ -1,0 +1,1 @@
+"""Hydra reads this folder as a package."""

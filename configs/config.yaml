@@ -1,0 +1,48 @@
+# docs/configuration.md explains every key.
+defaults:
+  - _self_
+  - data: mnist
+  - experiment: null
+  - override hydra/job_logging: none
+
+seed: 0
+device: auto
+resume: null
+
+model:
+  cell: lstm
+  backend: auto
+  conditional: true
+  noise_size: 32
+  embedding_size: 16
+  generator: {hidden_size: 128, num_layers: 1, head_size: 128}
+  critic: {hidden_size: 64, num_layers: 1, head_size: 64, score: mean}
+
+train:
+  steps: 3000
+  critic_iterations: 5
+  batch_size: 64
+  ema_decay: 0.995
+
+loss:
+  lambda_gp: 10.0
+  penalty: two_sided
+
+optim:
+  lr: 3e-3
+  betas: [0.0, 0.9]
+  decay_fraction: 0.5
+
+log: {every: 20, samples_every: 200}
+checkpoint: {every: 200}
+eval: {every: 0}
+
+hydra:
+  job: {name: train, chdir: false}
+  run: {dir: "outputs/${seqwgan_run_name:}"}
+  sweep: {dir: "outputs/sweep_${seqwgan_run_name:}"}
+  output_subdir: null # a run writes its own config.yaml, once it knows that the folder is free
+  callbacks: {check_sweep: {_target_: seqwgan._hydra.CheckSweep}}
+  help:
+    header: Train a recurrent WGAN-GP. Override any key below with KEY=VALUE; -m sweeps over lists.
+    footer: Use --hydra-help for Hydra's own flags.

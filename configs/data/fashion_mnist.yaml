@@ -1,0 +1,5 @@
+defaults:
+  - mnist
+  - _self_
+
+name: fashion_mnist

@@ -1,0 +1,11 @@
+# @package _global_
+# Checks an installation, offline, in seconds. It learns nothing worth seeing.
+data:
+  bundled: true
+model:
+  noise_size: 8
+  embedding_size: 4
+  generator: {hidden_size: 16, head_size: 16}
+  critic: {hidden_size: 16, head_size: 16}
+train: {steps: 20, batch_size: 16}
+log: {every: 5}

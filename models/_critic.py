@@ -1,0 +1,26 @@
+"""The critic: a sequence and its label to a score."""
+
+from torch import Tensor, nn
+
+from seqwgan.models._blocks import Body, LabelInput
+
+SCORES = ("mean", "last")
+
+
+class Critic(nn.Module):
+    """Scores every step and takes the mean, or scores only the last step."""
+
+    def __init__(
+        self, body: Body, *, features: int, classes: int, embedding_size: int, score: str
+    ) -> None:
+        super().__init__()
+        self.score = score
+        self.label = LabelInput(classes, embedding_size)
+        self.rnn = body.rnn(features + self.label.size)
+        self.head = body.head(1)
+
+    def forward(self, x: Tensor, labels: Tensor | None) -> Tensor:
+        """(B, T, F) and (B,) to (B,)."""
+        states, _ = self.rnn(self.label([x.transpose(0, 1)], labels))
+        scores = self.head(states if self.score == "mean" else states[-1:])
+        return scores.mean((0, 2))

@@ -1,0 +1,30 @@
+"""A WGAN-GP for sequences, on recurrent layers whose higher derivatives are exact and fast.
+
+The names in `__all__` are the public interface. Modules that start with an underscore are private.
+"""
+
+from pathlib import Path as _Path
+
+# In a clone, models/, losses/, data/ and configs/ are linked in from the folder above. A zip
+# download or a Windows checkout loses the links.
+if not (_Path(__file__).parent / "models").is_dir():
+    __path__.append(str(_Path(__file__).parents[1]))
+
+from seqwgan._sampling import Sampler, Samples, load
+from seqwgan.losses import GradientPenalty, gradient_penalty
+from seqwgan.models.rnn import GRU, LSTM, RNN, BackendUnavailableError, convert, empty_cache
+
+__version__ = "0.1.0"
+__all__ = [
+    "GRU",
+    "LSTM",
+    "RNN",
+    "BackendUnavailableError",
+    "GradientPenalty",
+    "Sampler",
+    "Samples",
+    "convert",
+    "empty_cache",
+    "gradient_penalty",
+    "load",
+]

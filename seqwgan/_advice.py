@@ -1,0 +1,41 @@
+"""The last lines of a run: where it is, and commands that can be pasted as they stand."""
+
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from seqwgan._run import Outcome
+
+
+def what_next(outcome: Outcome, program: str) -> str:
+    folder = _short(outcome.folder)
+    run, seqwgan = shlex.quote(folder), _command("seqwgan")
+    lines = [f"The run is in {folder}"]
+    if outcome.status == "diverged":
+        lines.append("A loss or a weight is no longer finite; the last good checkpoint is kept.")
+        lines.append("Try a lower optim.lr, or more train.critic_iterations.")
+    if outcome.status == "interrupted":
+        plain = re.fullmatch(r"[\w./-]+", folder, re.ASCII)
+        value = folder if plain else '"' + folder.replace('"', '\\"') + '"'  # for Hydra's parser
+        start, _, rest = program.partition(" ")
+        lines.append(f"  Continue:  {_command(start)} {rest} {shlex.quote(f'resume={value}')}")
+    lines.append(f"  Look:      {_command('tensorboard')} --logdir {run}")
+    if outcome.status != "diverged":
+        lines.append(f"  Sample:    {seqwgan} sample {run} -n 100 -o samples.png")
+    return "\n".join(lines)
+
+
+def _command(name: str) -> str:
+    """After `make train` the environment is not on the PATH, so a bare name would not be found."""
+    beside_python, on_path = Path(sys.executable).parent / name, shutil.which(name)
+    if name == "seqwgan" and not beside_python.exists() and on_path is None:
+        return f"{_command('python')} -m seqwgan"
+    if beside_python.exists() and on_path != str(beside_python):
+        return shlex.quote(_short(beside_python))
+    return name
+
+
+def _short(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

@@ -1,0 +1,112 @@
+"""The type and range of every config key. The default values are in configs/."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated
+
+from seqwgan._schema import Rule, one_of
+from seqwgan.data._images import IMAGE_SETS, PIXELS
+from seqwgan.losses._penalty import PENALTIES
+from seqwgan.models._blocks import RECURRENT_LAYERS
+from seqwgan.models._critic import SCORES
+from seqwgan.models.rnn._backends import BACKEND_NAMES
+
+Count = Annotated[int, Rule("at least 1", lambda n: n >= 1)]
+CountOrZero = Annotated[int, Rule("at least 0", lambda n: n >= 0)]
+Positive = Annotated[float, Rule("above 0", lambda x: x > 0)]
+Decay = Annotated[float, Rule("at least 0 and below 1", lambda x: 0 <= x < 1)]
+
+_DIVIDES_IMAGE = Rule(
+    f"a divisor of {PIXELS}, such as 1 (pixel by pixel), 28 (a row) or 56 (two rows)",
+    lambda n: n >= 1 and PIXELS % n == 0,
+)
+_WEB_ADDRESS = Rule("an http(s) address", lambda url: url.startswith(("http://", "https://")))
+_DEVICE = Rule(
+    "auto, cpu, cuda, cuda:N or mps",
+    lambda name: bool(re.fullmatch(r"auto|cpu|cuda(:\d+)?|mps", name)),
+)
+
+
+@dataclass(frozen=True)
+class DataConfig:
+    name: Annotated[str, one_of(IMAGE_SETS)]
+    root: str | None
+    pixels_per_step: Annotated[int, _DIVIDES_IMAGE]
+    bundled: bool
+    mirror: Annotated[str | None, _WEB_ADDRESS]
+    timeout: Annotated[float, Rule("above 0 and at most 3600", lambda x: 0 < x <= 3600)]
+
+
+@dataclass(frozen=True)
+class NetworkConfig:
+    hidden_size: Count
+    num_layers: Count
+    head_size: CountOrZero
+
+
+@dataclass(frozen=True)
+class CriticConfig(NetworkConfig):
+    score: Annotated[str, one_of(SCORES)]
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    cell: Annotated[str, one_of(RECURRENT_LAYERS)]
+    backend: Annotated[str, one_of(BACKEND_NAMES)]
+    conditional: bool
+    noise_size: Count
+    embedding_size: Count
+    generator: NetworkConfig
+    critic: CriticConfig
+
+
+@dataclass(frozen=True)
+class TrainConfig:
+    steps: Count
+    critic_iterations: Count
+    batch_size: Count
+    ema_decay: Decay
+
+
+@dataclass(frozen=True)
+class LossConfig:
+    lambda_gp: Annotated[float, Rule("at least 0", lambda x: x >= 0)]
+    penalty: Annotated[str, one_of(PENALTIES)]
+
+
+@dataclass(frozen=True)
+class OptimConfig:
+    lr: Positive
+    betas: Annotated[list[Decay], Rule("two numbers", lambda pair: len(pair) == 2)]
+    decay_fraction: Annotated[float, Rule("between 0 and 1", lambda x: 0 <= x <= 1)]
+
+
+@dataclass(frozen=True)
+class LogConfig:
+    every: Count
+    samples_every: CountOrZero
+
+
+@dataclass(frozen=True)
+class CheckpointConfig:
+    every: CountOrZero
+
+
+@dataclass(frozen=True)
+class EvalConfig:
+    every: Annotated[int, Rule("0, as this version evaluates nothing", lambda n: n == 0)]
+
+
+@dataclass(frozen=True)
+class Config:
+    seed: CountOrZero
+    device: Annotated[str, _DEVICE]
+    resume: str | None
+    data: DataConfig
+    model: ModelConfig
+    train: TrainConfig
+    loss: LossConfig
+    optim: OptimConfig
+    log: LogConfig
+    checkpoint: CheckpointConfig
+    eval: EvalConfig

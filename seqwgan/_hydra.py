@@ -1,0 +1,154 @@
+"""Hydra's side of `seqwgan train`: overrides in, one run for each job."""
+
+import contextlib
+import dataclasses
+import logging
+import os
+import secrets
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+from hydra.experimental.callback import Callback
+from hydra.types import RunMode
+from hydra.utils import to_absolute_path
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from seqwgan import _checkpoint
+from seqwgan._advice import what_next
+from seqwgan._config import Config
+from seqwgan._errors import USER_ERRORS, UserError, describe, unknown_key
+from seqwgan._resume import resumed_config
+from seqwgan._run import Outcome, train
+from seqwgan._schema import build, flatten, keys_of
+
+log = logging.getLogger(__name__)
+
+
+def run_hydra(argv: Sequence[str], program: str) -> int:
+    """Run the job or the sweep that `argv` asks for. Returns the exit status."""
+    name = f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{secrets.token_hex(2)}"
+    OmegaConf.register_new_resolver("seqwgan_run_name", lambda: name, replace=True)
+    failures: list[Exception] = []
+
+    @hydra.main(config_path="pkg://seqwgan.configs", config_name="config", version_base="1.3")
+    def job(composed: DictConfig) -> None:
+        in_sweep = HydraConfig.get().mode == RunMode.MULTIRUN
+        try:
+            outcome = _train(composed, in_sweep)
+        except USER_ERRORS as error:
+            if not in_sweep:
+                raise
+            failures.append(error)
+            log.error("Error: %s", describe(error))
+            return
+        log.info("%s", what_next(outcome, program))
+        if outcome.signal is not None and (in_sweep or outcome.status == "interrupted"):
+            sys.exit(128 + outcome.signal)  # ends a sweep too
+        if outcome.status == "diverged" and not in_sweep:
+            sys.exit(1)
+
+    try:
+        with _command_line(argv):
+            job()
+    except (HydraException, OmegaConfBaseException) as error:
+        raise _explained(error) from None
+    return 1 if failures else 0
+
+
+class CheckSweep(Callback):
+    """Refuses a bad value anywhere in a sweep before its first job starts."""
+
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        choices = [
+            [f"{item.get_key_element()}={value}" for value in item.sweep_string_iterator()]
+            if item.is_sweep_override()
+            else [str(item.input_line)]
+            for item in OverridesParser.create().parse_overrides(list(config.hydra.overrides.task))
+            if not item.is_interval_sweep()
+        ]
+        first = [values[0] for values in choices]
+        jobs = [first] + [
+            [*first[:i], value, *first[i + 1 :]]
+            for i, values in enumerate(choices)
+            for value in values[1:]
+        ]
+        try:
+            for overrides in jobs:
+                _typed(hydra.compose(config.hydra.job.config_name, overrides))
+        except (UserError, HydraException, OmegaConfBaseException) as error:
+            sys.exit(f"Error: {_explained(error)}")  # Hydra would swallow an exception here
+
+
+def _train(composed: DictConfig, in_sweep: bool) -> Outcome:
+    hydra_config = HydraConfig.get()
+    new_folder = Path(hydra_config.runtime.output_dir)
+    try:
+        config = _typed(composed)
+        if config.resume is None:
+            return train(config, new_folder)
+        path = _checkpoint.find(Path(config.resume), _checkpoint.LAST)
+        config = resumed_config(_checkpoint.read(path), _asked(config))
+        moved = any("hydra.run.dir=" in override for override in hydra_config.overrides.hydra)
+        in_place = path.match(str(_checkpoint.LAST)) and not moved and not in_sweep
+        return train(config, path.parents[1] if in_place else new_folder, path)
+    finally:
+        with contextlib.suppress(OSError):
+            new_folder.rmdir()  # Hydra made it; this removes it only if it is still empty
+
+
+def _typed(composed: DictConfig) -> Config:
+    values = cast("dict[str, Any]", OmegaConf.to_container(composed, resolve=True))
+    config = build(Config, values)
+    data = dataclasses.replace(config.data, root=_absolute(config.data.root))
+    return dataclasses.replace(config, data=data, resume=_absolute(config.resume))
+
+
+def _absolute(path: str | None) -> str | None:
+    return None if path is None else to_absolute_path(str(Path(path).expanduser()))
+
+
+def _asked(config: Config) -> dict[str, Any]:
+    """The values that the user typed, or that a preset moved from their defaults."""
+    overrides = OverridesParser.create().parse_overrides(list(HydraConfig.get().overrides.task))
+    typed = {
+        "data.name" if item.key_or_group == "data" else item.key_or_group for item in overrides
+    }
+    defaults = flatten(dataclasses.asdict(_typed(hydra.compose("config"))))
+    values = flatten(dataclasses.asdict(config))
+    return {key: value for key, value in values.items() if key in typed or value != defaults[key]}
+
+
+def _explained(error: Exception) -> UserError:
+    """Hydra's message, cut down to the cause. Its advice to add a misspelt key with + misleads."""
+    text = str(error)
+    if text.startswith("Could not override '") and "To append" in text:
+        return unknown_key(text.split("'")[1], [*keys_of(Config), "data", "experiment"])
+    if type(error).__name__ == "OverrideParseException":
+        text = (
+            f"Cannot read the override {getattr(error, 'override', '')}. Write KEY=VALUE, and "
+            "quote a value with unusual characters twice: \"KEY='VALUE'\"."
+        )
+    return UserError(text.split("Config search path:")[0].strip())
+
+
+@contextlib.contextmanager
+def _command_line(argv: Sequence[str]) -> Iterator[None]:
+    """Hydra reads sys.argv, and prints errors in its own way unless this variable is set."""
+    argv_before, setting_before = sys.argv, os.environ.get("HYDRA_FULL_ERROR")
+    sys.argv, os.environ["HYDRA_FULL_ERROR"] = [sys.argv[0], *argv], "1"
+    try:
+        yield
+    finally:
+        sys.argv = argv_before
+        if setting_before is None:
+            del os.environ["HYDRA_FULL_ERROR"]
+        else:
+            os.environ["HYDRA_FULL_ERROR"] = setting_before

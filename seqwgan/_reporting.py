@@ -1,0 +1,78 @@
+"""What a run writes for people to read: TensorBoard, metrics.jsonl, pictures and its log."""
+
+import contextlib
+import dataclasses
+import json
+import logging
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import yaml
+from numpy.typing import NDArray
+from torch.utils.tensorboard import SummaryWriter
+
+from seqwgan._config import Config
+from seqwgan._files import replacing, write_text
+from seqwgan._pictures import write_png
+
+_TAGS = {
+    "critic_loss": "loss/critic",
+    "generator_loss": "loss/generator",
+    "wasserstein": "critic/wasserstein",
+    "gradient_penalty": "critic/gradient_penalty",
+    "gradient_norm": "critic/gradient_norm",
+    "learning_rate": "optim/learning_rate",
+    "steps_per_second": "throughput/steps_per_second",
+    "sequences_per_second": "throughput/sequences_per_second",
+}
+
+
+class Reporter:
+    def __init__(self, folder: Path, config: Config, step: int) -> None:
+        """Opens the run's records at `step`, dropping what a killed run wrote beyond it."""
+        self._folder, self._metrics = folder, folder / "metrics.jsonl"
+        write_text(self._metrics, "".join(self._lines_up_to(step)))
+        self._board = SummaryWriter(str(folder), purge_step=step + 1 if step else None)
+        text = yaml.safe_dump(dataclasses.asdict(config), sort_keys=False)
+        write_text(folder / "config.yaml", text)
+        self._board.add_text("config", textwrap.indent(text, "    "), step)
+
+    def scalars(self, step: int, values: dict[str, float]) -> None:
+        with self._metrics.open("a") as file:
+            file.write(json.dumps({"step": step, **values}) + "\n")
+        for name, value in values.items():
+            self._board.add_scalar(_TAGS[name], value, step)
+
+    def picture(self, step: int, picture: NDArray[np.uint8]) -> None:
+        with replacing(self._folder / "samples" / f"step_{step:07d}.png") as file:
+            write_png(file, picture)
+        self._board.add_image("samples", picture, step, dataformats="HW")
+        self.flush()
+
+    def flush(self) -> None:
+        self._board.flush()
+
+    def close(self) -> None:
+        self._board.close()
+
+    def _lines_up_to(self, step: int) -> Iterator[str]:
+        if self._metrics.exists():
+            for line in self._metrics.read_text(errors="replace").splitlines():
+                with contextlib.suppress(ValueError, KeyError, TypeError):  # cut short by a kill
+                    if json.loads(line)["step"] <= step:
+                        yield line + "\n"
+
+
+@contextlib.contextmanager
+def logging_to(path: Path) -> Iterator[None]:
+    handler = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    logger = logging.getLogger("seqwgan")
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        handler.close()

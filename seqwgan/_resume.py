@@ -1,0 +1,47 @@
+"""What a resumed run may change, and what it must keep."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from seqwgan._checkpoint import Checkpoint
+from seqwgan._config import Config
+from seqwgan._errors import UserError
+from seqwgan._schema import build, flatten, unflatten
+from seqwgan.data._sequences import Description
+
+
+def _is_fixed(key: str) -> bool:
+    is_model = key.startswith("model.") and key != "model.backend"
+    return is_model or key in ("seed", "data.name", "data.pixels_per_step")
+
+
+def resumed_config(checkpoint: Checkpoint, asked: Mapping[str, Any]) -> Config:
+    """The run's own config with the user's changes, which are given by dotted key."""
+    stored = flatten(dataclasses.asdict(checkpoint.config))
+    conflicts = [
+        f"{key} is {stored[key]} in the run, not {value}"
+        for key, value in asked.items()
+        if _is_fixed(key) and value != stored[key]
+    ]
+    if conflicts:
+        raise UserError(
+            f"Cannot resume with another model, data or seed: {'; '.join(conflicts)}. "
+            "Leave that out, or start a new run."
+        )
+    config = build(Config, unflatten(stored | dict(asked)))
+    if config.train.steps < checkpoint.step:
+        raise UserError(
+            f"train.steps is {config.train.steps}, but the run is at step {checkpoint.step}. "
+            "It counts all steps, those already done too."
+        )
+    return config
+
+
+def check_same_data(stored: Description, found: Description) -> None:
+    if stored.fingerprint != found.fingerprint:
+        raise UserError(
+            f"Cannot resume on other data: the run read {stored.sequences:,} sequences from "
+            f"{stored.source}, and the {found.sequences:,} from {found.source} differ. "
+            "Point data.root at the run's data."
+        )

@@ -1,0 +1,90 @@
+"""Builds typed, range-checked dataclasses from nested dicts, without Hydra."""
+
+import dataclasses
+import math
+import types
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin
+
+from seqwgan._errors import UserError, unknown_key
+
+_T = TypeVar("_T")
+_NAMES = {int: "a whole number", float: "a finite number", bool: "true or false", str: "text"}
+
+
+class Rule(NamedTuple):
+    """Goes in `Annotated`. The text completes "the key must be ..."."""
+
+    text: str
+    holds: Callable[[Any], bool]
+
+
+def one_of(choices: Collection[str]) -> Rule:
+    return Rule(f"one of {', '.join(choices)}", lambda value: value in choices)
+
+
+def build(cls: type[_T], values: Any, prefix: str = "") -> _T:
+    fields = {field.name: field.type for field in dataclasses.fields(cls)}  # type: ignore[arg-type]
+    if not isinstance(values, Mapping):
+        raise UserError(f"{prefix[:-1]} is a group of keys ({', '.join(fields)}), not a value.")
+    for name in values.keys() - fields.keys():
+        raise unknown_key(f"{prefix}{name}", (prefix + known for known in fields))
+    for name in fields.keys() - values.keys():
+        raise UserError(f"The config has no value for {prefix}{name}.")
+    return cls(**{name: _value(kind, values[name], prefix + name) for name, kind in fields.items()})
+
+
+def keys_of(cls: Any, prefix: str = "") -> Iterator[str]:
+    for field in dataclasses.fields(cls):
+        if dataclasses.is_dataclass(field.type):
+            yield from keys_of(field.type, f"{prefix}{field.name}.")
+        else:
+            yield prefix + field.name
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """{"a": {"b": 1}} to {"a.b": 1}."""
+    flat: dict[str, Any] = {}
+    for name, value in values.items():
+        is_group = isinstance(value, Mapping)
+        flat |= flatten(value, f"{prefix}{name}.") if is_group else {prefix + name: value}
+    return flat
+
+
+def unflatten(flat: Mapping[str, Any]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for key, value in flat.items():
+        *groups, name = key.split(".")
+        group = values
+        for part in groups:
+            group = group.setdefault(part, {})
+        group[name] = value
+    return values
+
+
+def _value(kind: Any, value: Any, key: str) -> Any:
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is Annotated:
+        value, rule = _value(arguments[0], value, key), arguments[1]
+        if value is not None and not rule.holds(value):
+            raise UserError(f"{key} must be {rule.text}, not {value!r}.")
+        return value
+    if origin is types.UnionType:  # X | None
+        return None if value is None else _value(arguments[0], value, key)
+    if origin is list:
+        if not isinstance(value, list):
+            raise UserError(f"{key} must be a list, written [a,b], not {value!r}.")
+        return [_value(arguments[0], item, key) for item in value]
+    if isinstance(kind, type) and dataclasses.is_dataclass(kind):
+        return build(kind, value, f"{key}.")
+    return _scalar(kind, value, key)
+
+
+def _scalar(kind: type, value: Any, key: str) -> Any:
+    if type(value) is int and kind in (float, str):  # as a path: a folder may be called 2026
+        value = kind(value)
+    if type(value) is float and kind is int and value.is_integer():  # train.steps=1e4
+        value = int(value)
+    if type(value) is not kind or (isinstance(value, float) and not math.isfinite(value)):
+        raise UserError(f"{key} must be {_NAMES[kind]}, not {value!r}.")
+    return value

@@ -1,0 +1,86 @@
+"""The schedule: when to update, report, draw samples, save and stop."""
+
+import math
+import time
+from pathlib import Path
+
+import torch
+from tqdm import tqdm
+
+from seqwgan import _checkpoint
+from seqwgan._gan import GAN, Metrics
+from seqwgan._pictures import grid
+from seqwgan._randomness import Purpose, stream
+from seqwgan._reporting import Reporter
+from seqwgan._stopping import StopRequest
+
+_GRID_ROWS, _GRID_COLUMNS = 10, 16
+
+
+class Trainer:
+    def __init__(self, gan: GAN, folder: Path, reporter: Reporter) -> None:
+        self._gan, self._config, self._folder, self._reporter = gan, gan.config, folder, reporter
+        self._last_report = (gan.step, time.perf_counter())
+
+    def run(self, stop: StopRequest) -> str:
+        """Train until the last step, a request to stop, or divergence. Returns the status."""
+        gan, config = self._gan, self._config
+        self._draw_samples()  # also builds the kernel, before anything is timed or saved
+        self._save()
+        self._last_report = (gan.step, time.perf_counter())
+        with tqdm(
+            total=config.train.steps, initial=gan.step, unit="step", disable=None, smoothing=0.05
+        ) as bar:
+            while gan.step < config.train.steps:
+                learning_rate = gan.learning_rate()
+                metrics = gan.train_step()
+                bar.update()
+
+                stopping = stop.signal is not None
+                report = self._is_due(config.log.every)
+                draw = self._is_due(config.log.samples_every)
+                save = self._is_due(config.checkpoint.every) or stopping
+                if (report or draw or save) and not self._is_healthy(metrics):
+                    return "diverged"
+                if report:
+                    self._report(metrics, learning_rate)
+                    bar.set_postfix_str(f"wasserstein={metrics['wasserstein']:.3f}", refresh=False)
+                if draw:
+                    self._draw_samples()
+                if save:
+                    self._save()
+                if stopping:
+                    break
+        return "finished" if gan.step == config.train.steps else "interrupted"
+
+    def _is_due(self, every: int) -> bool:
+        step = self._gan.step
+        return step == self._config.train.steps or (every > 0 and step % every == 0)
+
+    def _is_healthy(self, metrics: Metrics) -> bool:
+        return all(map(math.isfinite, metrics.values())) and self._gan.is_finite()
+
+    def _report(self, metrics: Metrics, learning_rate: float) -> None:
+        train, step, now = self._config.train, self._gan.step, time.perf_counter()
+        rate = (step - self._last_report[0]) / (now - self._last_report[1])
+        self._last_report = (step, now)
+        values = {name: float(value) for name, value in metrics.items()} | {
+            "learning_rate": learning_rate,
+            "steps_per_second": rate,
+            "sequences_per_second": rate * train.critic_iterations * train.batch_size,
+        }
+        self._reporter.scalars(step, values)
+
+    def _draw_samples(self) -> None:
+        """A row for each class, from the same noise every time."""
+        gan = self._gan
+        rows = torch.arange(len(gan.data.classes) or _GRID_ROWS).repeat_interleave(_GRID_COLUMNS)
+        noise = gan.average.draw_noise(len(rows), stream(self._config.seed, Purpose.GRID))
+        x = gan.data.to_data_units(gan.average(noise, rows.to(gan.device)))
+        picture = grid(x.float().numpy(), rows.numpy(), gan.data.image_shape)
+        self._reporter.picture(gan.step, picture)
+
+    def _save(self) -> None:
+        self._reporter.flush()
+        checkpoint = _checkpoint.Checkpoint(self._config, self._gan.data, self._gan.state_dict())
+        _checkpoint.write(self._folder / _checkpoint.LAST, checkpoint)
