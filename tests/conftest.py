@@ -1,0 +1,38 @@
+import logging
+
+import pytest
+import torch
+
+from tests.commands import SMOKE, seqwgan_command
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """The tests build their own kernels, and never touch the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def fresh_state(tmp_path, monkeypatch):
+    torch.manual_seed(0)
+    monkeypatch.chdir(tmp_path)
+    threads = torch.get_num_threads()
+    yield
+    torch.set_num_threads(threads)
+    logger = logging.getLogger("seqwgan")
+    logger.handlers, logger.propagate = [], True
+
+
+@pytest.fixture(params=["cpp", "torch"])
+def backend(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def smoke_run(tmp_path_factory):
+    """A finished run, which tests must not change."""
+    folder = tmp_path_factory.mktemp("smoke") / "run"
+    assert seqwgan_command("train", *SMOKE, f"hydra.run.dir={folder}").status == 0
+    return folder

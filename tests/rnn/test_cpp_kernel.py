@@ -1,0 +1,106 @@
+"""What only the C++ backend can get wrong: pointers, arithmetic, threads and memory."""
+
+import pytest
+import torch
+
+import seqwgan
+from seqwgan.models.rnn._backends import select
+from seqwgan.models.rnn._backends.cpp import binding, memory
+from seqwgan.models.rnn._backends.interface import Inputs, Layer
+from tests.rnn.oracle import assert_matches, derivatives, pair, randn
+
+SHAPES = Inputs((4, 2, 3), (20, 3), (20, 5), (20,), (20,), (2, 5), (2, 5))
+
+
+def run_kernel(lengths=None, cell="lstm", **changes):
+    inputs = Inputs(*map(torch.zeros, SHAPES))._replace(**changes)
+    kernel = select("cpp", "lstm", torch.device("cpu"), torch.float32)
+    return kernel.forward(Layer(cell, inputs, lengths), keep=True)
+
+
+@pytest.mark.parametrize("name", Inputs._fields)
+@pytest.mark.parametrize(
+    "spoil", [lambda t: t[..., :-1], lambda t: t[None], lambda t: t.half(), lambda t: t.to("meta")]
+)
+def test_each_tensor_is_checked(name, spoil):
+    with pytest.raises(ValueError, match=r"kernel needs|cannot run"):
+        run_kernel(**{name: spoil(torch.zeros(getattr(SHAPES, name)))})
+
+
+@pytest.mark.parametrize("lengths", [[5, 1], [-1, 1], [1], [1.0, 1.0]])
+def test_lengths_are_checked(lengths):
+    with pytest.raises(ValueError, match="lengths"):
+        run_kernel(torch.tensor(lengths))
+
+
+def test_freed_storage_and_another_cell_are_refused():
+    freed = torch.zeros(20, 5)
+    freed.untyped_storage().resize_(0)
+    with pytest.raises(ValueError, match="storage"):
+        run_kernel(w_hh=freed)
+    with pytest.raises(ValueError, match="cannot run a gru"):
+        run_kernel(cell="gru")
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_activations_are_accurate_from_tiny_to_huge(dtype):
+    size = torch.cat([torch.logspace(-30, 1.8, 2000), torch.linspace(0, 20, 2000)]).to(dtype)
+    a = torch.cat([size, -size])
+    state, ones = torch.zeros(len(a), 1, dtype=dtype), torch.ones(4, 1, dtype=dtype)
+    inputs = Inputs(a.view(1, -1, 1), ones, ones, None, None, state, state)
+    _, saved = select("cpp", "lstm", a.device, dtype).forward(
+        Layer("lstm", inputs, None), keep=True
+    )
+    close = {"rtol": 4 * torch.finfo(dtype).eps, "atol": 0, "check_dtype": False}
+    torch.testing.assert_close(saved[0, :, 0], a.double().sigmoid(), **close)
+    torch.testing.assert_close(saved[0, :, 2], a.double().tanh(), **close)
+
+
+@pytest.mark.parametrize("own_threads", [False, True])
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_threads_give_the_right_result_and_the_same_one_twice(threads, own_threads, monkeypatch):
+    if own_threads:
+        monkeypatch.setattr(binding, "_torch_parallel_for", lambda: None)
+    (ours, oracle), x = pair("lstm", "cpp", 9, 40), randn(7, 211, 9)
+    expected = derivatives(oracle, x)
+    torch.set_num_threads(threads)
+    actual = derivatives(ours, x)
+    assert_matches(actual, expected)
+    assert_matches(derivatives(ours, x), actual, 0)
+
+
+@pytest.mark.parametrize("lengths", [None, [3, 1, 5]])
+@pytest.mark.parametrize("kind", ["lstm", "gru"])
+def test_nothing_depends_on_what_a_buffer_held_before(kind, lengths, monkeypatch):
+    def dirty(shape, dtype):
+        return torch.full(shape, 255 if dtype == torch.uint8 else torch.nan, dtype=dtype)
+
+    monkeypatch.setattr(memory, "empty", dirty)
+    layers, x = pair(kind, "cpp", 3, 21, 2), randn(6, 3, 3)
+    assert_matches(*(derivatives(layer, x, lengths=lengths) for layer in layers))
+
+
+def test_the_caller_s_denormals_survive():
+    derivatives(pair("lstm", "cpp", 8, 64)[0], randn(20, 32, 8))
+    assert (torch.full((1 << 17,), 1e-30) * 1e-10).view(torch.int32).all()  # on every thread
+
+
+def test_a_buffer_is_reused_only_when_nothing_refers_to_it():
+    seqwgan.empty_cache()
+    first = memory.empty((300, 1000), torch.float32)
+    address, part = first.data_ptr(), first[5].detach()
+    del first
+    second = memory.empty((300, 1000), torch.float32)
+    assert second.data_ptr() != address
+    del part
+    assert memory.empty((290, 1000), torch.float32).data_ptr() == address
+
+
+def test_idle_buffers_are_bounded_and_can_be_released():
+    pool = memory._Pool()
+    for megabytes in range(1, 40):
+        pool.lend(megabytes << 20)
+    assert 0 < sum(map(len, [*pool._idle, *pool._returned])) <= 1.5 * (39 << 20)
+    pool.clear()
+    assert not pool._idle
+    assert not pool._returned

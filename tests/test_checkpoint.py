@@ -1,0 +1,71 @@
+"""The checkpoint file, and the promise that old ones keep opening."""
+
+import errno
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import seqwgan
+from seqwgan import _checkpoint
+from tests.commands import ROOT, assert_refused, checkpoint, seqwgan_command, summary, train
+
+STORED = ROOT / "tests/checkpoints"
+
+
+@pytest.mark.parametrize("version", range(1, _checkpoint.VERSION + 1))
+def test_every_format_version_samples_and_resumes(version):
+    path, expected = STORED / f"v{version}.pt", np.load(STORED / f"v{version}.npz")
+    assert torch.load(path, weights_only=True)["version"] == version
+    samples = seqwgan.load(path).sample(len(expected["x"]), seed=0)
+    np.testing.assert_allclose(samples.x, expected["x"], atol=1e-5)
+    np.testing.assert_array_equal(samples.labels, expected["labels"])
+    result = seqwgan_command("train", f"resume={path}", "train.steps=6", "hydra.run.dir=run")
+    assert (result.status, summary("run")["step"]) == (0, 6)
+    assert "from step 4" in result.out
+
+
+class Trap:
+    def __reduce__(self):
+        return os.mkdir, ("sprung",)
+
+
+def flip_a_weight(path):
+    stored = bytearray(path.read_bytes())
+    weights = torch.load(path)["state"]["average"]["rnn.weight_hh_l0"].numpy().tobytes()
+    stored[stored.index(weights) + 8] ^= 1
+    path.write_bytes(stored)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda path: path.write_bytes(b""), "damaged"),
+        (lambda path: path.write_bytes(path.read_bytes()[:9000]), "damaged"),
+        (flip_a_weight, "checksum"),
+        (lambda path: torch.save({"weights": torch.ones(1)}, path), "not a seqwgan checkpoint"),
+        (lambda path: torch.save(Trap(), path), "not a seqwgan checkpoint"),
+        (lambda path: torch.save(torch.load(path) | {"version": 99}, path), "Upgrade"),
+        (lambda path: torch.save(torch.load(path) | {"config": {}}, path), "incomplete"),
+    ],
+)
+def test_a_bad_file_is_refused_by_name(spoil, words, smoke_run):
+    spoil(Path(shutil.copy(smoke_run / _checkpoint.LAST, "bad.pt")))
+    assert_refused(seqwgan_command("sample", "bad.pt", "-o", "x.npz"), "bad.pt", words)
+    assert not Path("sprung").exists()
+
+
+def test_a_failed_save_leaves_the_one_before(monkeypatch):
+    def fsync(descriptor, real=os.fsync):
+        if Path("run/checkpoints/last.pt").exists() and list(Path("run/checkpoints").glob(".*")):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        real(descriptor)
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    assert_refused(train("run"), "last.pt", "No space left")
+    assert [path.name for path in Path("run/checkpoints").iterdir()] == ["last.pt"]
+    assert checkpoint("run")["state"]["step"] == 0
+    assert summary("run")["status"] == "failed"

@@ -1,0 +1,58 @@
+"""The same code must work from a clone, from a copy without links, and from a wheel."""
+
+import os
+import shutil
+import zipfile
+from pathlib import Path
+
+import seqwgan
+from tests.commands import ROOT, SMOKE, python, summary
+
+FOLDERS = ("configs", "data", "losses", "models")
+
+
+def copy_project(target):
+    skipped = shutil.ignore_patterns("__pycache__")
+    for name in ("seqwgan", *FOLDERS):
+        shutil.copytree(ROOT / name, target / name, symlinks=True, ignore=skipped)
+    for name in ("train.py", "pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, target)
+    return target
+
+
+def test_the_wheel_is_whole_and_trains_beside_a_user_s_own_folders(tmp_path):
+    source = copy_project(tmp_path / "source")
+    expected = {
+        f"seqwgan/{path.relative_to(source)}".replace("seqwgan/seqwgan/", "seqwgan/")
+        for name in ("seqwgan", *FOLDERS)
+        for folder, _, files in os.walk(source / name)
+        for path in map(Path(folder).joinpath, files)
+    }
+    build = "import setuptools.build_meta as backend; backend.build_wheel('..')"
+    assert python("-c", build, cwd=source).status == 0
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
+        wheel.extractall("site")
+
+    for name in FOLDERS:
+        Path(name).mkdir()
+        Path(name, "__init__.py").write_text("raise SystemExit('imported the wrong package')")
+    code = "import seqwgan._cli as cli, sys; print(cli.__file__); cli.main(sys.argv[1:])"
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    result = python("-c", code, "train", *SMOKE, "hydra.run.dir=run", env=environment)
+    assert result.out.startswith(str(tmp_path / "site"))
+    assert (summary("run")["status"], summary("run")["backend"]) == ("finished", "cpp")
+
+
+def test_a_copy_that_lost_its_links_trains(tmp_path):
+    source = copy_project(tmp_path / "source")
+    for name in FOLDERS:
+        (source / "seqwgan" / name).unlink()
+        (source / "seqwgan" / name).write_text(f"../{name}")  # as git writes them on Windows
+    assert python("-m", "seqwgan", "train", *SMOKE, "hydra.run.dir=run", cwd=source).status == 0
+    assert summary(source / "run")["status"] == "finished"
+
+
+def test_the_public_names():
+    public = {name for name in vars(seqwgan) if not name.startswith("_")} - set(FOLDERS)
+    assert public == set(seqwgan.__all__)
