@@ -60,7 +60,7 @@ def test_activations_are_accurate_from_tiny_to_huge(dtype):
 @pytest.mark.parametrize("threads", [1, 2, 5])
 def test_threads_give_the_right_result_and_the_same_one_twice(threads, own_threads, monkeypatch):
     if own_threads:
-        monkeypatch.setattr(binding, "_torch_parallel_for", lambda: None)
+        monkeypatch.setattr(binding, "torch_parallel_for", lambda: None)
     (ours, oracle), x = pair("lstm", "cpp", 9, 40), randn(7, 211, 9)
     expected = derivatives(oracle, x)
     torch.set_num_threads(threads)

@@ -123,8 +123,9 @@ def test_a_penalty_runs_four_sweeps_on_its_own_backend(backend, monkeypatch):
     ran = []
     for cls in (CppSweeps, TorchSweeps):
         for sweep in ("forward", "reverse", "tangent"):
+            original = getattr(cls, sweep)
 
-            def spy(self, *args, sweep=sweep, original=getattr(cls, sweep), **kwargs):
+            def spy(self, *args, sweep=sweep, original=original, **kwargs):
                 ran.append((self.name, sweep, sweep != "forward" and args[-1].weights))
                 return original(self, *args, **kwargs)
 

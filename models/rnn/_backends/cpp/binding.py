@@ -38,7 +38,7 @@ class _Call(ctypes.Structure):
 
 
 @functools.cache
-def _torch_parallel_for() -> int | None:
+def torch_parallel_for() -> int | None:
     """The address of torch's parallel_for, in its C interface from version 2.10 on.
 
     Threads of our own, which the kernel starts without it, compete with torch's idle ones.
@@ -75,7 +75,7 @@ class Call:
         self._dtype = dtype
         self._alive: list[Tensor] = []
         self._call = _Call(sweep, steps, batch, features, hidden, torch.get_num_threads())
-        self._call.parallel_for = _torch_parallel_for()
+        self._call.parallel_for = torch_parallel_for()
         # The kernel writes nothing beyond a row's length, and is not called with no rows.
         self._has_gaps = layer.lengths is not None or batch == 0
         if layer.lengths is not None:

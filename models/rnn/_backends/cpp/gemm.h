@@ -7,7 +7,7 @@
 #include <array>
 #include <utility>
 
-#include "simd.h"
+#include "prefetch.h"
 
 namespace seqwgan {
 
@@ -45,18 +45,31 @@ enum class Mode { kSet, kAdd };
 
 template <class Real, int kRows, int kVectors>
 void multiply_tile(const Left<Real>& a, const Right<Real>& b, const Rows<Real>& c, Index depth,
-                   Mode mode) {
+                   Mode mode, Prefetch& prefetch) {
   Vec<Real> sum[kRows][kVectors] = {};
   const Real *a_column = a.data, *b_row = b.data;
   const Index a_row_stride = a.row_stride, a_step = a.depth_stride, b_step = b.depth_stride;
-  for (Index p = 0; p < depth; ++p, a_column += a_step, b_row += b_step) {
+  const auto accumulate = [&]() SEQWGAN_LAMBDA {
     Vec<Real> right[kVectors];
     SEQWGAN_UNROLL for (int j = 0; j < kVectors; ++j) right[j] = load(b_row + j * kLanes<Real>);
     SEQWGAN_UNROLL for (int i = 0; i < kRows; ++i) {
       const Real left = a_column[i * a_row_stride];
       SEQWGAN_UNROLL for (int j = 0; j < kVectors; ++j) sum[i][j] += left * right[j];
     }
+    a_column += a_step;
+    b_row += b_step;
+  };
+  while (depth > 0) {
+    const auto [first, count] = prefetch.take(depth);
+    if (count == 0) break;
+    for (Index line = 0; line < count; ++line) {
+      __builtin_prefetch(first + line * kLineBytes, 0, 2);
+      accumulate();
+    }
+    depth -= count;
   }
+  for (; depth > 0; --depth) accumulate();
+
   const Rows<Real> out = c;
   SEQWGAN_UNROLL for (int i = 0; i < kRows; ++i) {
     SEQWGAN_UNROLL for (int j = 0; j < kVectors; ++j) {
@@ -72,7 +85,8 @@ constexpr auto tile_table(std::integer_sequence<int, kShapes...>) {
 }
 
 template <class Real>
-void multiply(Left<Real> a, Right<Real> b, Rows<Real> c, Index m, Index n, Index k, Mode mode) {
+void multiply(Left<Real> a, Right<Real> b, Rows<Real> c, Index m, Index n, Index k, Mode mode,
+              Prefetch& prefetch) {
   static constexpr auto kTiles =
       tile_table<Real>(std::make_integer_sequence<int, kTileRows * kTileVectors>());
   if (m == 0) return;
@@ -84,7 +98,7 @@ void multiply(Left<Real> a, Right<Real> b, Rows<Real> c, Index m, Index n, Index
     Rows<Real> c_tile{c.data + column, c.stride};
     for (Index tile = 0; tile < tiles; ++tile) {
       const Index rows = height + (tile < taller);
-      kTiles[(rows - 1) * kTileVectors + vectors - 1](a_tile, b, c_tile, k, mode);
+      kTiles[(rows - 1) * kTileVectors + vectors - 1](a_tile, b, c_tile, k, mode, prefetch);
       a_tile.data += rows * a.row_stride;
       c_tile.data += rows * c.stride;
     }

@@ -91,9 +91,18 @@ class Sweep {
   }
 
   static void project(const Both<Push<Real>>& push, const Pair& z, const Pair& a, Index rows,
-                      Mode mode) {
-    push.x(z.x, a.x, rows, mode);
-    push.h(z.h, a.h, rows, kSummed ? Mode::kAdd : mode);
+                      Mode mode, Prefetch& prefetch) {
+    push.x(z.x, a.x, rows, mode, prefetch);
+    push.h(z.h, a.h, rows, kSummed ? Mode::kAdd : mode, prefetch);
+  }
+
+  // Asks for the slab's rows of a tensor at one step, if there is such a step.
+  void expect(Prefetch& prefetch, const View& view, Index step, const Slab& slab,
+              Index width) const {
+    if (!view || step < 0 || step >= slab.steps()) return;
+    for (Index r = 0, live = slab.live(step); r < live; ++r) {
+      prefetch.add(at(view, step, slab.rows[r]), width * sizeof(Real));
+    }
   }
 
   template <class L>
@@ -150,25 +159,25 @@ class Sweep {
     return {new_operands(rows), new_gates(rows), worker};
   }
 
-  void flush(Chunk& chunk) const {
+  void flush(Chunk& chunk, Prefetch& prefetch) const {
     if (!wants_weights()) return;
-    gradient.x.add(chunk.worker, chunk.z.x, chunk.da.x, chunk.filled, chunk.mode);
-    gradient.h.add(chunk.worker, chunk.z.h, chunk.da.h, chunk.filled, chunk.mode);
+    gradient.x.add(chunk.worker, chunk.z.x, chunk.da.x, chunk.filled, chunk.mode, prefetch);
+    gradient.h.add(chunk.worker, chunk.z.h, chunk.da.h, chunk.filled, chunk.mode, prefetch);
     chunk.filled = 0;
     chunk.mode = Mode::kAdd;
   }
 
   // Where in the chunk the next rows go.
-  Index claim(Chunk& chunk, Index rows) const {
+  Index claim(Chunk& chunk, Index rows, Prefetch& prefetch) const {
     if (!wants_weights()) return 0;
-    if (chunk.filled + rows > kChunk) flush(chunk);
+    if (chunk.filled + rows > kChunk) flush(chunk, prefetch);
     return std::exchange(chunk.filled, chunk.filled + rows);
   }
 
   const Call& call;
   const Schedule& schedule;
   Workspace& workspace;
-  const Index features, hidden;
+  const Index features, hidden, record = (kSlots + 1) * hidden;
   const Both<WeightGradient<Real>> gradient;
 };
 
@@ -183,6 +192,7 @@ class Forward : public Sweep<Real, Cell> {
   struct Worker {
     typename Base::Pair z, a;
     Rows<Real> c;
+    Prefetch prefetch = {};
   };
 
   Worker new_worker(Index) const {
@@ -201,14 +211,18 @@ class Forward : public Sweep<Real, Cell> {
   }
 
  private:
-  void run(const Slab& slab, const Worker& w) const {
+  void run(const Slab& slab, Worker& w) const {
     const Index hidden = this->hidden;
     this->gather(w.z.h, call.inputs.h0, 0, slab, slab.size(), hidden);
     this->gather(w.c, call.inputs.c0, 0, slab, slab.size(), hidden);
     for (Index step = 0; step < slab.steps(); ++step) {
       const Index live = slab.live(step);
       this->gather(w.z.x, call.inputs.x, step, slab, live, features);
-      this->project(push_, w.z, w.a, live, Mode::kSet);
+      w.prefetch.clear();
+      this->expect(w.prefetch, call.saved, step, slab, this->record);
+      this->expect(w.prefetch, call.outputs.y, step, slab, hidden);
+      this->expect(w.prefetch, call.inputs.x, step + 1, slab, features);
+      this->project(push_, w.z, w.a, live, Mode::kSet, w.prefetch);
       for (Index r = 0; r < live; ++r) {
         const Index row = slab.rows[r];
         const Real *ax = w.a.x[r], *ah = w.a.h[r];
@@ -242,6 +256,7 @@ class Reverse : public Sweep<Real, Cell> {
   struct Worker {
     typename Base::Chunk chunk;
     Rows<Real> dx, dh, dc;
+    Prefetch prefetch = {};
   };
 
   Worker new_worker(Index index) const {
@@ -257,7 +272,7 @@ class Reverse : public Sweep<Real, Cell> {
   void run(Index index, Worker& worker) const {
     if (this->wants_weights()) this->set_bias_columns(worker.chunk.z, Base::kChunk);
     schedule.for_slabs(index, [&](const Slab& slab) { run(slab, worker); });
-    this->flush(worker.chunk);
+    this->flush(worker.chunk, worker.prefetch);
   }
 
  private:
@@ -266,7 +281,7 @@ class Reverse : public Sweep<Real, Cell> {
     this->gather(w.dh, call.d_outputs.h, 0, slab, slab.size(), hidden);
     this->gather(w.dc, call.d_outputs.c, 0, slab, slab.size(), hidden);
     for (Index step = slab.steps() - 1; step >= 0; --step) {
-      const Index live = slab.live(step), first = this->claim(w.chunk, live);
+      const Index live = slab.live(step), first = this->claim(w.chunk, live, w.prefetch);
       const auto da = Base::from(w.chunk.da, first);
       for (Index r = 0; r < live; ++r) {
         const Index row = slab.rows[r];
@@ -290,9 +305,10 @@ class Reverse : public Sweep<Real, Cell> {
           }
         });
       }
-      pull_.h(da.h, w.dh, live);
+      expect_after(step, slab, w.prefetch);
+      pull_.h(da.h, w.dh, live, w.prefetch);
       if (call.d_inputs.x) {
-        pull_.x(da.x, w.dx, live);
+        pull_.x(da.x, w.dx, live, w.prefetch);
         this->scatter(call.d_inputs.x, step, w.dx, slab, live, features);
       }
       if (this->wants_weights()) {
@@ -301,6 +317,19 @@ class Reverse : public Sweep<Real, Cell> {
     }
     this->scatter(call.d_inputs.h0, 0, w.dh, slab, slab.size(), hidden);
     this->scatter(call.d_inputs.c0, 0, w.dc, slab, slab.size(), hidden);
+  }
+
+  void expect_after(Index step, const Slab& slab, Prefetch& prefetch) const {
+    prefetch.clear();
+    this->expect(prefetch, call.d_inputs.x, step, slab, features);
+    if (this->wants_weights()) {
+      this->expect(prefetch, call.inputs.x, step, slab, features);
+      this->expect(prefetch, call.outputs.y, step - 1, slab, this->hidden);
+    }
+    this->expect(prefetch, call.saved, step - 2, slab, this->record);  // the next step's c_p
+    this->expect(prefetch, call.injection, step - 1, slab, this->record);
+    this->expect(prefetch, call.d_outputs.y, step - 1, slab, this->hidden);
+    this->expect(prefetch, call.adjoints, step - 1, slab, 2 * this->hidden);
   }
 
   const Both<Pull<Real>> pull_{{workspace, this->input_side(call.inputs)},
@@ -321,6 +350,7 @@ class Tangent : public Sweep<Real, Cell> {
     typename Base::Chunk chunk;  // its z holds the tangents of x and h_p
     typename Base::Pair z, ta;
     Rows<Real> th, tc;
+    Prefetch prefetch = {};
   };
 
   Worker new_worker(Index index) const {
@@ -337,7 +367,7 @@ class Tangent : public Sweep<Real, Cell> {
 
   void run(Index index, Worker& worker) const {
     schedule.for_slabs(index, [&](const Slab& slab) { run(slab, worker); });
-    this->flush(worker.chunk);
+    this->flush(worker.chunk, worker.prefetch);
   }
 
  private:
@@ -347,15 +377,16 @@ class Tangent : public Sweep<Real, Cell> {
     this->gather(w.th, call.t_inputs.h0, 0, slab, slab.size(), hidden);
     this->gather(w.tc, call.t_inputs.c0, 0, slab, slab.size(), hidden);
     for (Index step = 0; step < slab.steps(); ++step) {
-      const Index live = slab.live(step), first = this->claim(w.chunk, live);
+      expect_at(step, slab, w.prefetch);
+      const Index live = slab.live(step), first = this->claim(w.chunk, live, w.prefetch);
       const auto tz = Base::from(w.chunk.z, first), da = Base::from(w.chunk.da, first);
       this->gather(tz.x, call.t_inputs.x, step, slab, live, features);
       for (Index r = 0; r < live; ++r) copy(tz.h[r], w.th[r], hidden);
-      this->project(push_, tz, w.ta, live, Mode::kSet);
+      this->project(push_, tz, w.ta, live, Mode::kSet, w.prefetch);
       if (weights_move) {
         this->gather_operands(w.z, step, slab, live);
         this->set_bias_columns(w.z, live);
-        this->project(t_push_, w.z, w.ta, live, Mode::kAdd);
+        this->project(t_push_, w.z, w.ta, live, Mode::kAdd, w.prefetch);
       }
       for (Index r = 0; r < live; ++r) {
         const Index row = slab.rows[r];
@@ -375,19 +406,29 @@ class Tangent : public Sweep<Real, Cell> {
           lanes.store(ty, out.th);
         });
       }
-      if (weights_move) pull_through_tangents(da, w.z, step, slab, live);
+      if (weights_move) pull_through_tangents(da, w, step, slab, live);
     }
     this->scatter(call.t_outputs.h, 0, w.th, slab, slab.size(), hidden);
     this->scatter(call.t_outputs.c, 0, w.tc, slab, slab.size(), hidden);
   }
 
-  void pull_through_tangents(const typename Base::Pair& da, const typename Base::Pair& dz,
-                             Index step, const Slab& slab, Index live) const {
-    t_pull_.h(da.h, dz.h, live);
+  void expect_at(Index step, const Slab& slab, Prefetch& prefetch) const {
+    prefetch.clear();
+    this->expect(prefetch, call.saved, step, slab, this->record);
+    this->expect(prefetch, call.adjoints, step, slab, 2 * this->hidden);
+    this->expect(prefetch, call.injection, step, slab, this->record);
+    this->expect(prefetch, call.t_outputs.y, step, slab, this->hidden);
+    this->expect(prefetch, call.t_inputs.x, step + 1, slab, features);
+  }
+
+  void pull_through_tangents(const typename Base::Pair& da, Worker& w, Index step,
+                             const Slab& slab, Index live) const {
+    const auto dz = w.z;  // free again by now
+    t_pull_.h(da.h, dz.h, live, w.prefetch);
     this->scatter(step ? call.jy : call.d_inputs.h0, step ? step - 1 : 0, dz.h, slab, live,
                   this->hidden);
     if (!call.d_inputs.x) return;
-    t_pull_.x(da.x, dz.x, live);
+    t_pull_.x(da.x, dz.x, live, w.prefetch);
     this->scatter(call.d_inputs.x, step, dz.x, slab, live, features);
   }
 

@@ -40,9 +40,10 @@ class Packed {
     }
   }
 
-  void multiply(Rows<Real> left, Rows<Real> out, Index rows, Index depth, Mode mode) const {
+  void multiply(Rows<Real> left, Rows<Real> out, Index rows, Index depth, Mode mode,
+                Prefetch& prefetch) const {
     const Right<Real> right{data_, kPanel<Real> * depth_, kPanel<Real>};
-    seqwgan::multiply(left.left(), right, out, rows, width_, depth, mode);
+    seqwgan::multiply(left.left(), right, out, rows, width_, depth, mode, prefetch);
   }
 
  private:
@@ -87,8 +88,8 @@ class Push {
     });
   }
 
-  void operator()(Rows<Real> z, Rows<Real> a, Index rows, Mode mode) const {
-    packed_.multiply(z, a, rows, of_.depth + bool(of_.bias), mode);
+  void operator()(Rows<Real> z, Rows<Real> a, Index rows, Mode mode, Prefetch& prefetch) const {
+    packed_.multiply(z, a, rows, of_.depth + bool(of_.bias), mode, prefetch);
   }
 
  private:
@@ -111,8 +112,8 @@ class Pull {
     });
   }
 
-  void operator()(Rows<Real> da, Rows<Real> dz, Index rows) const {
-    packed_.multiply(da, dz, rows, of_.width, Mode::kSet);
+  void operator()(Rows<Real> da, Rows<Real> dz, Index rows, Prefetch& prefetch) const {
+    packed_.multiply(da, dz, rows, of_.width, Mode::kSet, prefetch);
   }
 
  private:
@@ -129,9 +130,10 @@ class WeightGradient {
     if (of_.weight) totals_ = workspace.rows<Real>(workers * height_, of_.width);
   }
 
-  void add(Index worker, Rows<Real> z, Rows<Real> da, Index rows, Mode mode) const {
+  void add(Index worker, Rows<Real> z, Rows<Real> da, Index rows, Mode mode,
+           Prefetch& prefetch) const {
     const Rows<Real> total = totals_.from(worker * height_);
-    multiply(z.left_transposed(), da.right(), total, height_, of_.width, rows, mode);
+    multiply(z.left_transposed(), da.right(), total, height_, of_.width, rows, mode, prefetch);
   }
 
   void write(Part part) const {

@@ -1,0 +1,1 @@
+"""Speed and memory measurements. Run each from the project's root: `python -m benchmarks.NAME`."""

@@ -1,0 +1,92 @@
+"""Times the layers against every other way to the same result, after checking that they agree."""
+
+import argparse
+import importlib.util
+import os
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmarks.contenders import SHAPES, WORKS, Problem, Shape, contender, stock_names
+from benchmarks.measuring import interleaved, machine, milliseconds, print_header, print_row
+from benchmarks.peak import burn
+
+Work = Mapping[str, Callable[[], Any]]
+_PEERS = ["JAX"] if importlib.util.find_spec("jax") else []
+
+
+def check_agreement(work: Work) -> None:
+    expected = [np.array(value.numpy()) for value in work["oneDNN off"]()]
+    for name, run in work.items():
+        for index, (value, truth) in enumerate(zip(run(), expected, strict=True)):
+            error = np.linalg.norm(np.asarray(value) - truth)
+            if not error <= 1e-3 * np.linalg.norm(truth) + 1e-6:
+                raise SystemExit(f"{name} disagrees with torch.nn on result {index}, by {error}")
+
+
+def measure(problem: Problem, kind: str, threads: int, rounds: int) -> dict[str, float]:
+    names = [*stock_names(problem.cell, kind), "seqwgan"]
+    work = {name: getattr(contender(name, problem), kind) for name in names}
+    if _PEERS:
+        from benchmarks.jax_contender import jax_work  # noqa: PLC0415 (optional)
+
+        work["JAX"] = jax_work(problem, kind)
+    check_agreement(work)
+    seconds = interleaved(work | {"floor": lambda: burn(threads)}, rounds)
+    seconds["floor"] *= problem.flops(kind) / burn(threads)
+    return seconds
+
+
+def table(cell: str, kind: str, shapes: Sequence[Shape], threads: int, rounds: int) -> None:
+    stock = stock_names(cell, kind)
+    columns = [*stock, *_PEERS, "seqwgan", "floor"]
+    title = f"{cell.upper()}, {kind.replace('_', ' ')}, {threads} thread(s), in ms"
+    print_header(title, ["shape", *columns, "gain", "of floor"])
+    gains, peaks = [], []
+    for shape in shapes:
+        problem = Problem(cell, shape)
+        seconds = measure(problem, kind, threads, rounds)
+        gains.append(min(seconds[name] for name in stock) / seconds["seqwgan"])
+        peaks.append(problem.flops(kind) / seconds["floor"] / 1e9)
+        times = (milliseconds(seconds[name]) for name in columns)
+        share = seconds["floor"] / seconds["seqwgan"]
+        print_row([shape, *times, f"{gains[-1]:.1f}x", f"{share:.0%}"])
+    print(
+        f"\nGeometric mean of the gains: {statistics.geometric_mean(gains):.1f}x. "
+        f"Peak: {statistics.median(peaks):.0f} GFLOP/s."
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--cells", nargs="+", choices=["lstm", "gru"], default=["lstm", "gru"])
+    add("--work", nargs="+", choices=WORKS, default=WORKS)
+    add("--threads", nargs="+", type=int, default=[2, 1])
+    add("--shapes", nargs="+", type=Shape.parse, default=SHAPES, metavar="B,T,I,H,L")
+    add("--rounds", type=int, default=5)
+    args = parser.parse_args()
+    if len(args.threads) > 1:  # JAX sizes its thread pool once in a process
+        for count in args.threads:
+            again = [sys.executable, "-m", "benchmarks.layers", *sys.argv[1:]]
+            subprocess.run([*again, "--threads", str(count)], check=True)
+        return
+
+    (threads,) = args.threads
+    if hasattr(os, "sched_setaffinity"):  # the only limit that JAX obeys
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
+    torch.set_flush_denormal(True)  # for stock's sake; threads that start later inherit it
+    torch.set_num_threads(threads)
+    print(f"{machine()}. Shapes are batch, steps, inputs, hidden, layers.")
+    for kind in args.work:
+        for cell in args.cells:
+            table(cell, kind, args.shapes, threads, args.rounds)
+
+
+if __name__ == "__main__":
+    main()

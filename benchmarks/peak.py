@@ -1,0 +1,28 @@
+"""The machine's multiply-add peak, from which the floor of a piece of work follows."""
+
+import ctypes
+import functools
+import subprocess
+import tempfile
+from pathlib import Path
+
+from seqwgan.models.rnn._backends.cpp import binding, build
+
+_ROUNDS = 5_000_000
+
+
+@functools.cache
+def _library() -> ctypes.CDLL:
+    with tempfile.TemporaryDirectory() as folder:
+        source, built = Path(__file__).with_suffix(".cpp"), f"{folder}/peak.so"
+        options = [*build.flags_for_this_cpu(), "-I", str(build.SOURCES)]
+        subprocess.run([*build.find_compiler(), *options, str(source), "-o", built], check=True)
+        library = ctypes.CDLL(built)
+    library.burn.argtypes = [ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64]
+    library.burn.restype = ctypes.c_int64
+    return library
+
+
+def burn(threads: int) -> int:
+    """Do a fixed amount of arithmetic at the peak rate. Returns how many operations."""
+    return _library().burn(binding.torch_parallel_for(), threads, _ROUNDS)
