@@ -14,7 +14,7 @@ import torch
 
 from benchmarks.contenders import SHAPES, WORKS, Problem, Shape, contender, stock_names
 from benchmarks.measuring import interleaved, machine, milliseconds, print_header, print_row
-from benchmarks.peak import burn
+from benchmarks.peak import peak_rate
 
 Work = Mapping[str, Callable[[], Any]]
 _PEERS = ["JAX"] if importlib.util.find_spec("jax") else []
@@ -37,9 +37,9 @@ def measure(problem: Problem, kind: str, threads: int, rounds: int) -> dict[str,
 
         work["JAX"] = jax_work(problem, kind)
     check_agreement(work)
-    seconds = interleaved(work | {"floor": lambda: burn(threads)}, rounds)
-    seconds["floor"] *= problem.flops(kind) / burn(threads)
-    return seconds
+    rates: list[float] = []
+    seconds = interleaved(work | {"floor": lambda: rates.append(peak_rate(threads))}, rounds)
+    return seconds | {"floor": problem.flops(kind) / max(rates)}
 
 
 def table(cell: str, kind: str, shapes: Sequence[Shape], threads: int, rounds: int) -> None:

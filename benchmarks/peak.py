@@ -4,6 +4,7 @@ import ctypes
 import functools
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from seqwgan.models.rnn._backends.cpp import binding, build
@@ -23,6 +24,7 @@ def _library() -> ctypes.CDLL:
     return library
 
 
-def burn(threads: int) -> int:
-    """Do a fixed amount of arithmetic at the peak rate. Returns how many operations."""
-    return _library().burn(binding.torch_parallel_for(), threads, _ROUNDS)
+def peak_rate(threads: int) -> float:
+    """Floating-point operations a second, right now."""
+    burn, start = _library().burn, time.perf_counter()
+    return burn(binding.torch_parallel_for(), threads, _ROUNDS) / (time.perf_counter() - start)

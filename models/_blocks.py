@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 from seqwgan.models.rnn import GRU, LSTM
 
 RECURRENT_LAYERS: Mapping[str, type[LSTM | GRU]] = {"lstm": LSTM, "gru": GRU}
+_LEAK = 0.2
 
 
 @dataclass(frozen=True)
@@ -25,14 +27,33 @@ class Body:
         layer = RECURRENT_LAYERS[self.cell]
         return layer(inputs, self.hidden_size, self.num_layers, backend=self.backend)
 
-    def head(self, outputs: int) -> nn.Sequential:
+    def hidden_layer(self) -> nn.Module:
         if not self.head_size:
-            return nn.Sequential(nn.Linear(self.hidden_size, outputs))
-        return nn.Sequential(
-            nn.Linear(self.hidden_size, self.head_size),
-            nn.LeakyReLU(0.2, inplace=True),
-            nn.Linear(self.head_size, outputs),
-        )
+            return nn.Identity()
+        return nn.Sequential(nn.Linear(self.hidden_size, self.head_size), _LeakyReLU())
+
+    def output_layer(self, outputs: int) -> nn.Linear:
+        return nn.Linear(self.head_size or self.hidden_size, outputs)
+
+
+class _LeakyReLU(nn.Module):
+    """nn.LeakyReLU(0.2). Under a penalty, that one backpropagates its second derivative, which is
+    all zeros, through everything before it."""
+
+    class Function(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx: Any, x: Tensor) -> Tensor:
+            y = nn.functional.leaky_relu(x, _LEAK)
+            ctx.save_for_backward(y)
+            return y
+
+        @staticmethod
+        def backward(ctx: Any, dy: Tensor) -> Tensor:
+            (y,) = ctx.saved_tensors
+            return torch.ops.aten.leaky_relu_backward(dy, y.detach(), _LEAK, True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.Function.apply(x)
 
 
 class LabelInput(nn.Module):

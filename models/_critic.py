@@ -17,10 +17,11 @@ class Critic(nn.Module):
         self.score = score
         self.label = LabelInput(classes, embedding_size)
         self.rnn = body.rnn(features + self.label.size)
-        self.head = body.head(1)
+        self.hidden, self.output = body.hidden_layer(), body.output_layer(1)
 
     def forward(self, x: Tensor, labels: Tensor | None) -> Tensor:
         """(B, T, F) and (B,) to (B,)."""
         states, _ = self.rnn(self.label([x.transpose(0, 1)], labels))
-        scores = self.head(states if self.score == "mean" else states[-1:])
-        return scores.mean((0, 2))
+        hidden = self.hidden(states if self.score == "mean" else states[-1:])
+        # The output layer is linear, so the mean can come first. A sum's gradient needs no copy.
+        return self.output(hidden.sum(0) / len(hidden)).squeeze(1)

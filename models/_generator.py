@@ -24,7 +24,7 @@ class Generator(nn.Module):
         self.position = nn.Parameter(torch.randn(steps, embedding_size))
         self.label = LabelInput(classes, embedding_size)
         self.rnn = body.rnn(noise_size + embedding_size + self.label.size)
-        self.head = body.head(features)
+        self.hidden, self.output = body.hidden_layer(), body.output_layer(features)
 
     def draw_noise(self, count: int, rng: torch.Generator) -> Tensor:
         noise = torch.randn(count, self.noise_size, generator=rng, device=rng.device)
@@ -37,4 +37,4 @@ class Generator(nn.Module):
             position = position[torch.arange(steps).clamp(max=len(position) - 1)]
         parts = [noise.expand(len(position), -1, -1), position[:, None].expand(-1, len(noise), -1)]
         states, _ = self.rnn(self.label(parts, labels))
-        return torch.tanh(self.head(states)).transpose(0, 1)
+        return torch.tanh(self.output(self.hidden(states))).transpose(0, 1)

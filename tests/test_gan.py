@@ -29,6 +29,7 @@ def make_gan(tmp_path):
 def on_stock_layers(network):
     twin = copy.deepcopy(network).double()
     twin.rnn.__class__ = getattr(nn, twin.rnn.mode)
+    twin.hidden[1] = nn.LeakyReLU(0.2)
     return twin
 
 
@@ -51,7 +52,7 @@ def test_the_critic_update_is_the_paper_s(make_gan, cell, backend):
     actual = {name: parameter.grad for name, parameter in gan.critic.named_parameters()}
     expected = gradients(loss, critic)
     for grads in (actual, expected):
-        assert grads.pop("head.2.bias").abs() < 1e-6  # a constant added to every score cancels
+        assert grads.pop("output.bias").abs() < 1e-6  # a constant added to every score cancels
     assert_matches(actual, expected, 1e-4)
     assert all(parameter.grad is None for parameter in gan.generator.parameters())
     assert gan.critic.rnn.last_backend == gan.generator.rnn.last_backend == backend

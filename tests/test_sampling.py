@@ -66,7 +66,7 @@ def test_a_checkpoint_needs_neither_its_folder_nor_its_data(tmp_path):
 def test_the_best_checkpoint_s_moving_average_is_what_samples(smoke_run):
     shutil.copytree(smoke_run, "run")
     contents = checkpoint("run")
-    contents["state"]["average"]["head.2.bias"] += 100
+    contents["state"]["average"]["output.bias"] += 100
     torch.save(contents, "run/checkpoints/best.pt")
     assert (seqwgan.load("run").sample(2).x == 1).all()
 

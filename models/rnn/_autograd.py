@@ -31,7 +31,6 @@ from seqwgan.models.rnn._context import (
     needs_visible_operations,
     never_compiled,
     will_be_read,
-    without_autocast,
 )
 
 Gradients = tuple[Tensor | None, ...]
@@ -68,14 +67,13 @@ class _Forward(Function):
         layer, trace, _ = _unpack(ctx.cell, ctx.saved_tensors)
         d, injection, wanted = OutputDeltas(*incoming[:3]), incoming[3], _wanted(ctx, layer)
         recording = torch.is_grad_enabled()
-        with without_autocast(trace.y.device):
-            if needs_visible_operations(incoming) or (recording and injection is not None):
-                grads, _ = TORCH.reverse(layer, _retrace(layer), d, injection, wanted, keep=False)
-            elif recording:
-                options = (layer.cell, ctx.backend, wanted)
-                grads = _Reverse.apply(*layer.inputs, layer.lengths, *trace, *d, *options)
-            else:
-                grads, _ = ctx.backend.reverse(layer, trace, d, injection, wanted, keep=False)
+        if needs_visible_operations(incoming) or (recording and injection is not None):
+            grads, _ = TORCH.reverse(layer, _retrace(layer), d, injection, wanted, keep=False)
+        elif recording:
+            options = (layer.cell, ctx.backend, wanted)
+            grads = _Reverse.apply(*layer.inputs, layer.lengths, *trace, *d, *options)
+        else:
+            grads, _ = ctx.backend.reverse(layer, trace, d, injection, wanted, keep=False)
         return (*grads, None, None, None)
 
 
@@ -98,11 +96,10 @@ class _Reverse(Function):
     def backward(ctx: Any, *incoming: Tensor | None) -> Gradients:
         layer, trace, (*rest, adjoints) = _unpack(ctx.cell, ctx.saved_tensors)
         d, backend = OutputDeltas(*rest), ctx.backend
-        with without_autocast(trace.y.device):
-            if torch.is_grad_enabled() or needs_visible_operations(incoming):
-                backend, trace = TORCH, _retrace(layer)
-                _, adjoints = TORCH.reverse(layer, trace, d, None, Wanted(False, False), keep=True)
-            t = backend.tangent(layer, trace, adjoints, InputDeltas(*incoming), _wanted(ctx, layer))
+        if torch.is_grad_enabled() or needs_visible_operations(incoming):
+            backend, trace = TORCH, _retrace(layer)
+            _, adjoints = TORCH.reverse(layer, trace, d, None, Wanted(), keep=True)
+        t = backend.tangent(layer, trace, adjoints, InputDeltas(*incoming), _wanted(ctx, layer))
         for_d = (None if given is None else grad for given, grad in zip(d, t.outputs, strict=True))
         return (*t.inputs, None, t.y, t.injection, *for_d, None, None, None)
 
@@ -122,4 +119,5 @@ def _wanted(ctx: Any, layer: Layer) -> Wanted:
     # Both Functions take x and the weights first. An absent bias has no edge.
     count = sum(tensor is not None for tensor in layer.inputs[:5])
     x, *weights = (node for node, _ in ctx.next_functions[:count])
-    return Wanted(x=will_be_read(x), weights=any(map(will_be_read, weights)))
+    states = any(ctx.needs_input_grad[5:_INPUTS])
+    return Wanted(will_be_read(x), any(map(will_be_read, weights)), states)

@@ -1,11 +1,13 @@
 """What torch is doing around a layer. Every use of torch's private interface is here."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterable
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar
 
 import torch
 from torch import Tensor
+from torch._C._dynamo.eval_frame import get_eval_frame_callback
 from torch.autograd import forward_ad
 
 _P = ParamSpec("_P")
@@ -15,9 +17,17 @@ _R = TypeVar("_R")
 def never_compiled(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """Keep torch.compile out: tracing a custom Function silently drops its second derivative.
 
-    This is `torch.compiler.disable`, without importing the compiler along with seqwgan.
+    This is `torch.compiler.disable`, but costs neither an import nor time until someone compiles.
     """
-    return cast("Callable[_P, _R]", torch._disable_dynamo(function))
+    disabled = torch._disable_dynamo(function)
+
+    @functools.wraps(function)
+    def guarded(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        if torch.compiler.is_compiling() or get_eval_frame_callback() is not None:
+            return disabled(*args, **kwargs)
+        return function(*args, **kwargs)
+
+    return guarded
 
 
 def is_autocasting(device: torch.device) -> bool:
@@ -42,16 +52,16 @@ def needs_visible_operations(tensors: Iterable[Tensor | None]) -> bool:
     ):
         return True
     forward_mode = forward_ad._current_level >= 0
-    return any(
-        type(tensor) not in (Tensor, torch.nn.Parameter)
-        or tensor.is_complex()
-        or tensor._is_zerotensor()
-        or torch._C._functorch.is_legacy_batchedtensor(tensor)
-        or torch._C._functorch.is_functorch_wrapped_tensor(tensor)
-        or (forward_mode and forward_ad.unpack_dual(tensor).tangent is not None)
-        for tensor in tensors
-        if tensor is not None
-    )
+    for tensor in tensors:
+        if tensor is not None and (
+            type(tensor) not in (Tensor, torch.nn.Parameter)
+            or not torch._C._has_storage(tensor)  # batched, or wrapped by torch.func
+            or tensor.is_complex()
+            or tensor._is_zerotensor()
+            or (forward_mode and forward_ad.unpack_dual(tensor).tangent is not None)
+        ):
+            return True
+    return False
 
 
 def will_be_read(node: torch.autograd.graph.Node | None) -> bool:

@@ -45,7 +45,7 @@ class FusedRNNBase(nn.RNNBase):
         lengths: Tensor | Sequence[int] | None = None,
     ) -> tuple[Any, Any]:
         """As in torch.nn. `lengths` says how many steps of each padded sequence count."""
-        self._init_flat_weights()  # functional_call and parametrizations replace the weights
+        self._update_flat_weights()  # functional_call and parametrizations replace the weights
         states: Sequence[Any] = () if hx is None else tuple(hx) if self.mode == "LSTM" else (hx,)
         if hx is not None and len(states) != len(self._state_widths()):
             raise RuntimeError(f"Expected hx to be the pair (h_0, c_0), got {len(states)} items")
@@ -115,21 +115,19 @@ class FusedRNNBase(nn.RNNBase):
         # Half precision is computed in float32. The casts stay out here, where autograd sees them.
         working = torch.promote_types(dtype, torch.float32)
         stack = Stack(select(self.backend, cell, x.device, working), cell, lengths)
-        h0, c0 = states[0].to(working), states[-1].to(working)  # without a cell state, c is h
+        x, h0, c0 = _as(working, (x, states[0], states[-1]))  # without a cell state, c is h
         with without_autocast(x.device):
-            outputs = stack.run(
-                x.to(working), h0, c0, self._weights(working), 1 + self.bidirectional, between
-            )
+            outputs = stack.run(x, h0, c0, self._weights(working), 1 + self.bidirectional, between)
         self.last_backend = stack.ran_on.name
-        return Outputs(*(output.to(dtype) for output in outputs))
+        return Outputs(*_as(dtype, outputs))
 
     def _parameter_list(self) -> list[Any]:
         return self._flat_weights
 
     def _weights(self, dtype: torch.dtype) -> list[Weights]:
-        flat, groups = iter(self._parameter_list()), []
+        flat, groups = iter(_as(dtype, self._parameter_list())), []
         for names in self._all_weights:
-            group = [next(flat).to(dtype) for _ in names]
+            group = [next(flat) for _ in names]
             w_hr = group.pop() if self.proj_size else None
             groups.append(Weights(*group)._replace(w_hr=w_hr))
         return groups
@@ -162,6 +160,10 @@ class FusedRNNBase(nn.RNNBase):
                         f"tensor with {x.dtype} and {kind} tensor with {tensor.dtype}"
                     )
         return states
+
+
+def _as(dtype: torch.dtype, tensors: Sequence[Tensor]) -> list[Tensor]:
+    return [tensor if tensor.dtype is dtype else tensor.to(dtype) for tensor in tensors]
 
 
 def _permuted(states: Sequence[Tensor], order: Tensor | None) -> tuple[Tensor, ...]:

@@ -60,7 +60,7 @@ def test_activations_are_accurate_from_tiny_to_huge(dtype):
 @pytest.mark.parametrize("threads", [1, 2, 5])
 def test_threads_give_the_right_result_and_the_same_one_twice(threads, own_threads, monkeypatch):
     if own_threads:
-        monkeypatch.setattr(binding, "torch_parallel_for", lambda: None)
+        monkeypatch.setattr(binding, "torch_parallel_for", lambda: 0)
     (ours, oracle), x = pair("lstm", "cpp", 9, 40), randn(7, 211, 9)
     expected = derivatives(oracle, x)
     torch.set_num_threads(threads)
@@ -76,6 +76,8 @@ def test_nothing_depends_on_what_a_buffer_held_before(kind, lengths, monkeypatch
         return torch.full(shape, 255 if dtype == torch.uint8 else torch.nan, dtype=dtype)
 
     monkeypatch.setattr(memory, "empty", dirty)
+    monkeypatch.setattr(memory, "return_workspace", lambda _: None)
+    seqwgan.empty_cache()
     layers, x = pair(kind, "cpp", 3, 21, 2), randn(6, 3, 3)
     assert_matches(*(derivatives(layer, x, lengths=lengths) for layer in layers))
 
@@ -100,7 +102,8 @@ def test_idle_buffers_are_bounded_and_can_be_released():
     pool = memory._Pool()
     for megabytes in range(1, 40):
         pool.lend(megabytes << 20)
-    assert 0 < sum(map(len, [*pool._idle, *pool._returned])) <= 1.5 * (39 << 20)
+    pool._collect()
+    assert 0 < sum(map(len, pool._idle)) <= 1.5 * (39 << 20)
     pool.clear()
     assert not pool._idle
-    assert not pool._returned
+    assert not pool._leases

@@ -1,5 +1,7 @@
 """The layers under torch.func, forward mode, checkpointing, autocast and compilation."""
 
+import copy
+
 import pytest
 import torch
 from torch import func, nn
@@ -30,6 +32,7 @@ def test_maml_through_functional_call(models, x, backend):
         return func.functional_call(model, weights, x.flip(1)).square().mean()
 
     assert_matches(*(gradients(meta_loss(model), model) for model in models))
+    assert_matches(copy.deepcopy(models[0])(x), models[1](x))
     assert_matches(*(model(x) for model in models))  # the adapted weights did not stick
     assert models[0].rnn.last_backend == backend
 

@@ -86,10 +86,11 @@ class Trace(NamedTuple):
 
 
 class Wanted(NamedTuple):
-    """Which of the costly gradients somebody will read."""
+    """Which gradients somebody will read. A backend may leave the others out."""
 
-    x: bool
-    weights: bool
+    x: bool = False
+    weights: bool = False
+    states: bool = False
 
 
 class Tangents(NamedTuple):

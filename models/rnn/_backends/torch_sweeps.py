@@ -4,6 +4,10 @@ Nothing here works in place, so autograd, forward mode and `torch.func` can all 
 sweeps. That is how the layers get the derivatives that the kernels do not supply.
 """
 
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
 import torch
 from torch import Tensor
 from torch.nn.functional import linear
@@ -19,6 +23,9 @@ from seqwgan.models.rnn._backends.interface import (
     or_zeros,
 )
 from seqwgan.models.rnn._backends.torch_cells import TORCH_CELLS, Step
+from seqwgan.models.rnn._context import without_autocast
+
+_Sweep = TypeVar("_Sweep", bound=Callable[..., Any])
 
 
 class _Padding:
@@ -37,9 +44,21 @@ class _Padding:
         return new if self.live is None else torch.where(self.live[step], new, old)
 
 
+def _in_full_precision(sweep: _Sweep) -> _Sweep:
+    """A penalty's backward pass runs inside the user's autocast region, too."""
+
+    @functools.wraps(sweep)
+    def run(self: object, layer: Layer, *args: Any, **kwargs: Any) -> Any:
+        with without_autocast(layer.inputs.x.device):
+            return sweep(self, layer, *args, **kwargs)
+
+    return cast("_Sweep", run)
+
+
 class TorchSweeps:
     name = "torch"
 
+    @_in_full_precision
     def forward(self, layer: Layer, *, keep: bool) -> tuple[Outputs, Tensor | None]:
         cell, padding = TORCH_CELLS[layer.cell], _Padding(layer)
         x, w_ih, w_hh, b_ih, b_hh, h, c = layer.inputs
@@ -54,6 +73,7 @@ class TorchSweeps:
         outputs = Outputs(padding.zero(torch.stack(y)), h, c.clone())  # c may be h
         return outputs, torch.stack(saved) if keep else None
 
+    @_in_full_precision
     def reverse(
         self,
         layer: Layer,
@@ -93,6 +113,7 @@ class TorchSweeps:
             )
         return grads, torch.stack(adjoints[::-1]) if keep else None
 
+    @_in_full_precision
     def tangent(
         self, layer: Layer, trace: Trace, adjoints: Tensor, t: InputDeltas, wanted: Wanted
     ) -> Tangents:

@@ -1,18 +1,23 @@
-"""Turns tensors into the kernel's arguments. No pointer reaches the kernel unchecked."""
+"""Turns tensors into the kernel's arguments. No pointer reaches the kernel unchecked.
+
+This runs six times for each layer of a critic step, while the other threads wait, so it is kept
+lean: the arguments are one flat list of integers, and all that follows from the sizes is cached.
+"""
 
 import ctypes
 import enum
 import functools
-from ctypes import c_int64, c_void_p
+import math
+import struct
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from seqwgan.models.rnn._backends.cpp import memory
-from seqwgan.models.rnn._backends.interface import CELLS, InputDeltas, Inputs, Layer, Outputs
-
-Shape = tuple[int, ...]
+from seqwgan.models.rnn._backends.interface import CELLS, Layer
 
 
 class Sweep(enum.IntEnum):
@@ -21,116 +26,131 @@ class Sweep(enum.IntEnum):
     TANGENT = 2
 
 
-class _View(ctypes.Structure):
-    _fields_ = (("data", c_void_p), ("step_stride", c_int64), ("row_stride", c_int64))
+class _Slot(NamedTuple):
+    """A tensor's place among the arguments: its address there, then two strides."""
+
+    offset: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]  # if it is contiguous
 
 
-class _Call(ctypes.Structure):
-    """Mirrors call.h."""
+_LENGTHS, _HEADER = 7, 8
+_ARGUMENTS = struct.Struct(f"{_HEADER + 3 * (3 * 7 + 3 * 3 + 4)}q")
 
-    _fields_ = (
-        *((name, c_int64) for name in ("sweep", "steps", "batch", "features", "hidden", "threads")),
-        *((name, c_void_p) for name in ("parallel_for", "lengths", "workspace")),
-        *((name, _View * len(Inputs._fields)) for name in ("inputs", "t_inputs", "d_inputs")),
-        *((name, _View * len(Outputs._fields)) for name in ("outputs", "t_outputs", "d_outputs")),
-        *((name, _View * 1) for name in ("saved", "adjoints", "injection", "jy")),
-    )
+
+@functools.lru_cache(maxsize=1024)
+def _layout(
+    cell: str, steps: int, batch: int, features: int, hidden: int
+) -> dict[str, list[_Slot]]:
+    """Mirrors the views of `Call` in call.h."""
+    gates, slots = CELLS[cell]
+    state, width = (batch, hidden), gates * hidden
+    weights = [(width, features), (width, hidden), (width,), (width,)]
+    inputs = [(steps, batch, features), *weights, state, state]
+    outputs, record = [(steps, *state), state, state], [(steps, batch, (slots + 1) * hidden)]
+    fields: dict[str, list[Any]] = {
+        **dict.fromkeys(("inputs", "t_inputs", "d_inputs"), inputs),
+        **dict.fromkeys(("outputs", "t_outputs", "d_outputs"), outputs),
+        "saved": record,
+        "adjoints": [(steps, batch, 2 * hidden)],
+        "injection": record,
+        "jy": outputs[:1],
+    }
+    offsets = iter(range(_HEADER, _ARGUMENTS.size, 3))
+
+    def slot(shape: tuple[int, ...]) -> _Slot:
+        strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+        return _Slot(next(offsets), shape, (0, 0, *strides)[-3:-1])
+
+    return {field: [slot(shape) for shape in shapes] for field, shapes in fields.items()}
 
 
 @functools.cache
-def torch_parallel_for() -> int | None:
-    """The address of torch's parallel_for, in its C interface from version 2.10 on.
+def torch_parallel_for() -> int:
+    """The address of torch's parallel_for, which is in its C interface from version 2.10 on.
 
-    Threads of our own, which the kernel starts without it, compete with torch's idle ones.
+    Given 0, the kernel starts threads of its own, which compete with torch's idle ones.
     """
     for library in (Path(torch.__file__).parent / "lib").glob("libtorch_cpu.*"):
         function = getattr(ctypes.CDLL(str(library)), "torch_parallel_for", None)
         if function is not None:
-            return ctypes.cast(function, c_void_p).value
-    return None
+            return ctypes.cast(function, ctypes.c_void_p).value or 0
+    return 0
+
+
+class Kernel:
+    def __init__(self, library: ctypes.CDLL, cell: str, dtype: torch.dtype) -> None:
+        self.cell, self.dtype, self.sweep = cell, dtype, library.seqwgan_sweep
+        self.sweep.argtypes = (ctypes.c_char_p, ctypes.c_void_p, ctypes.c_int64)
+        self.sweep.restype = ctypes.c_int64
 
 
 class Call:
     """One call of the kernel: name what it reads, make what it writes, then run it."""
 
-    def __init__(self, sweep: Sweep, layer: Layer, cell: str, dtype: torch.dtype) -> None:
-        x, h0 = layer.inputs.x, layer.inputs.h0
-        if layer.cell != cell:
-            raise ValueError(f"the {cell} kernel cannot run a {layer.cell} layer")
-        if x.dim() != 3 or h0.dim() != 2 or 0 in (x.shape[0], x.shape[2], h0.shape[1]):
-            raise ValueError(f"cannot run a layer on x {tuple(x.shape)} and h0 {tuple(h0.shape)}")
-        (steps, batch, features), hidden = x.shape, h0.shape[1]
-        gates, slots = CELLS[cell]
-        state, width = (batch, hidden), gates * hidden
-        weights = ((width, features), (width, hidden), (width,), (width,))
-        inputs = ((steps, batch, features), *weights, state, state)
-        outputs, record = ((steps, *state), state, state), ((steps, batch, (slots + 1) * hidden),)
-        self._shapes: dict[str, tuple[Shape, ...]] = {
-            **dict.fromkeys(("inputs", "t_inputs", "d_inputs"), inputs),
-            **dict.fromkeys(("outputs", "t_outputs", "d_outputs"), outputs),
-            **dict.fromkeys(("saved", "injection"), record),
-            "adjoints": ((steps, batch, 2 * hidden),),
-            "jy": outputs[:1],
-        }
-        self._dtype = dtype
+    def __init__(self, kernel: Kernel, sweep: Sweep, layer: Layer) -> None:
+        x, h0 = layer.inputs.x.shape, layer.inputs.h0.shape
+        if layer.cell != kernel.cell:
+            raise ValueError(f"the {kernel.cell} kernel cannot run a {layer.cell} layer")
+        if len(x) != 3 or len(h0) != 2 or 0 in (x[0], x[2], h0[1]):
+            raise ValueError(f"cannot run a layer on x {tuple(x)} and h0 {tuple(h0)}")
+        self._kernel, self._layout = kernel, _layout(kernel.cell, *x, h0[1])
+        self._arguments = [sweep, *x, h0[1], torch.get_num_threads(), torch_parallel_for()]
+        self._arguments += [0] * (_ARGUMENTS.size // 8 - len(self._arguments))
         self._alive: list[Tensor] = []
-        self._call = _Call(sweep, steps, batch, features, hidden, torch.get_num_threads())
-        self._call.parallel_for = torch_parallel_for()
+        steps, self._batch, _ = x
         # The kernel writes nothing beyond a row's length, and is not called with no rows.
-        self._has_gaps = layer.lengths is not None or batch == 0
+        self._has_gaps = layer.lengths is not None or self._batch == 0
         if layer.lengths is not None:
-            lengths = self._checked("lengths", layer.lengths, (batch,), torch.int64)
+            lengths = self._usable("lengths", layer.lengths, (self._batch,), torch.int64)
             if not all(0 <= length <= steps for length in lengths.tolist()):
                 raise ValueError(f"lengths must lie between 0 and {steps}")
-            self._call.lengths = lengths.data_ptr()
-        self.read("inputs", *layer.inputs)
+            self._arguments[_LENGTHS] = lengths.data_ptr()
+        self.read("inputs", layer.inputs)
 
-    def read(self, field: str, *tensors: Tensor | None) -> None:
-        for index, tensor in enumerate(tensors):
+    def read(self, field: str, tensors: Iterable[Tensor | None]) -> None:
+        dtype = self._kernel.dtype
+        for (offset, shape, _), given in zip(self._layout[field], tensors, strict=False):
+            if given is not None:
+                tensor = self._usable(field, given, shape, dtype)
+                strides = (0, 0, *tensor.stride())
+                self._arguments[offset : offset + 3] = tensor.data_ptr(), strides[-3], strides[-2]
+
+    def make(self, field: str, wanted: Iterable[bool] = (True, True, True)) -> list[Any]:
+        """A field's tensors, with None for those that are not wanted."""
+        made: list[Tensor | None] = []
+        for (offset, shape, strides), want in zip(self._layout[field], wanted, strict=False):
+            made.append(tensor := memory.empty(shape, self._kernel.dtype) if want else None)
             if tensor is not None:
-                shape = self._shapes[field][index]
-                self._point(field, index, self._checked(field, tensor, shape, self._dtype))
+                self._arguments[offset : offset + 3] = tensor.data_ptr(), *strides
+                self._alive.append(tensor.zero_() if self._has_gaps else tensor)
+        return made
 
-    def make(self, field: str, index: int = 0) -> Tensor:
-        tensor = memory.empty(self._shapes[field][index], self._dtype)
-        self._point(field, index, tensor)
-        return tensor.zero_() if self._has_gaps else tensor
-
-    def make_outputs(self, field: str) -> Outputs:
-        return Outputs(*(self.make(field, index) for index in range(len(Outputs._fields))))
-
-    def make_gradients(self, **wanted: bool) -> InputDeltas:
-        names = enumerate(InputDeltas._fields)
-        return InputDeltas(*(self.make("d_inputs", i) if wanted.get(n) else None for i, n in names))
-
-    def run(self, kernel: ctypes.CDLL) -> None:
-        if self._call.batch == 0:
+    def run(self) -> None:
+        if self._batch == 0:
             return
-        sweep = kernel.seqwgan_sweep
-        sweep.restype = c_int64
-        result = sweep(ctypes.byref(self._call))
-        if result > 0:
-            workspace = memory.empty((result,), torch.uint8)
-            self._call.workspace = workspace.data_ptr()
-            result = sweep(ctypes.byref(self._call))
-        if result != 0:
+        arguments, workspace = _ARGUMENTS.pack(*self._arguments), memory.borrow_workspace()
+        while (
+            needed := self._kernel.sweep(arguments, workspace.data_ptr(), workspace.numel())
+        ) > 0:
+            workspace = memory.empty((needed,), torch.uint8)
+        memory.return_workspace(workspace)
+        if needed != 0:
             raise MemoryError("the cpp kernel ran out of memory or threads")
 
-    def _checked(self, field: str, tensor: Tensor, shape: Shape, dtype: torch.dtype) -> Tensor:
-        if tensor.shape != shape or tensor.dtype != dtype or not tensor.is_cpu:
+    def _usable(
+        self, field: str, tensor: Tensor, shape: tuple[int, ...], dtype: torch.dtype
+    ) -> Tensor:
+        if tensor.shape != shape or tensor.dtype is not dtype or not tensor.is_cpu:
             raise ValueError(
                 f"the cpp kernel needs {shape} of {dtype} on cpu for its {field}, "
                 f"but got {tuple(tensor.shape)} of {tensor.dtype} on {tensor.device}"
             )
-        if tensor.layout != torch.strided:
+        if tensor.layout is not torch.strided:
             tensor = tensor.to_dense()
-        if tensor.stride(-1) != 1 or tensor.is_neg():
-            tensor = memory.empty(shape, dtype).copy_(tensor)
         if tensor.data_ptr() == 0 and tensor.numel() > 0:
             raise ValueError(f"the cpp kernel was given a tensor with no storage for its {field}")
+        if (tensor.stride()[-1] != 1 and shape[-1] != 1) or tensor.is_neg():
+            tensor = memory.empty(shape, dtype).copy_(tensor)
         self._alive.append(tensor)
         return tensor
-
-    def _point(self, field: str, index: int, tensor: Tensor) -> None:
-        step_stride, row_stride = (0, 0, *tensor.stride())[-3:-1]
-        getattr(self._call, field)[index] = (tensor.data_ptr(), step_stride, row_stride)

@@ -1,4 +1,4 @@
-// The arguments of a sweep. binding.py mirrors these structs field by field, and
+// The arguments of a sweep. binding.py writes them as 64-bit integers in this order, and
 // ../interface.py gives each tensor's shape and meaning.
 #pragma once
 
@@ -39,11 +39,11 @@ struct Call {
   Index threads;
   ParallelFor parallel_for;  // may be null
   const Index* lengths;      // may be null
-  char* workspace;
 
   Inputs inputs, t_inputs, d_inputs;
   Outputs outputs, t_outputs, d_outputs;
   View saved, adjoints, injection, jy;
 };
+static_assert(sizeof(void*) == sizeof(Index), "the kernel needs a 64-bit machine");
 
 }  // namespace seqwgan

@@ -70,10 +70,12 @@ void multiply_tile(const Left<Real>& a, const Right<Real>& b, const Rows<Real>& 
   }
   for (; depth > 0; --depth) accumulate();
 
-  const Rows<Real> out = c;
-  SEQWGAN_UNROLL for (int i = 0; i < kRows; ++i) {
+  Real* c_row = c.data;
+  const Index c_stride = c.stride;
+  SEQWGAN_UNROLL for (int i = 0; i < kRows; ++i, c_row += c_stride) {
+    asm("" : "+r"(c_row));  // or GCC works out every address beforehand, and spills them
     SEQWGAN_UNROLL for (int j = 0; j < kVectors; ++j) {
-      Real* to = out[i] + j * kLanes<Real>;
+      Real* to = c_row + j * kLanes<Real>;
       store(to, mode == Mode::kAdd ? sum[i][j] + load(to) : sum[i][j]);
     }
   }

@@ -8,14 +8,13 @@ namespace seqwgan {
 namespace {
 
 template <class SomeSweep>
-Index run(const Call& call) {
+Index run(const Call& call, Workspace& workspace) {
   const Schedule schedule(call);
   const Index count = schedule.workers();
-  Workspace workspace(call.workspace);
   const SomeSweep sweep(call, schedule, workspace);
   std::vector<typename SomeSweep::Worker> workers;
   for (Index i = 0; i < count; ++i) workers.push_back(sweep.new_worker(i));
-  if (!call.workspace) return workspace.bytes();
+  if (!workspace.fits()) return workspace.bytes();
 
   in_parallel(call, count, [&](Index i) { sweep.pack({i, count}); });
   in_parallel(call, count, [&](Index i) { sweep.run(i, workers[i]); });
@@ -28,16 +27,17 @@ Index run(const Call& call) {
 }  // namespace
 }  // namespace seqwgan
 
-// With a null workspace, returns the bytes of workspace that the call needs. With one, runs the
-// sweep and returns 0. Returns -1 when memory or threads run out.
+// Runs the sweep and returns 0, or returns the bytes of scratch memory that it needs if it was lent
+// fewer. Returns -1 when memory or threads run out.
 extern "C" __attribute__((visibility("default"))) seqwgan::Index seqwgan_sweep(
-    const seqwgan::Call* call) {
+    const seqwgan::Call* call, char* scratch, seqwgan::Index scratch_bytes) {
   using namespace seqwgan;
   try {
+    Workspace workspace(scratch, scratch_bytes);
     switch (call->sweep) {
-      case kForward: return run<Forward<SEQWGAN_REAL, SEQWGAN_CELL>>(*call);
-      case kReverse: return run<Reverse<SEQWGAN_REAL, SEQWGAN_CELL>>(*call);
-      case kTangent: return run<Tangent<SEQWGAN_REAL, SEQWGAN_CELL>>(*call);
+      case kForward: return run<Forward<SEQWGAN_REAL, SEQWGAN_CELL>>(*call, workspace);
+      case kReverse: return run<Reverse<SEQWGAN_REAL, SEQWGAN_CELL>>(*call, workspace);
+      case kTangent: return run<Tangent<SEQWGAN_REAL, SEQWGAN_CELL>>(*call, workspace);
     }
   } catch (const std::exception&) {
   }

@@ -25,14 +25,16 @@ class _Pool:
         self._lock = threading.Lock()
         self._idle: list[mmap.mmap] = []  # oldest first
         # The garbage collector can return a block at any moment, even while the lock is held.
-        self._returned: deque[mmap.mmap] = deque()
+        self._returned: deque[weakref.ref[memoryview]] = deque()
+        self._leases: dict[int, tuple[weakref.ref[memoryview], mmap.mmap]] = {}
         self._lent = self._peak = 0
 
     def lend(self, size: int) -> memoryview:
         """The block comes back when the returned view is dropped."""
         with self._lock:
             self._collect()
-            fitting = [block for block in self._idle if size <= len(block) <= size * _SLACK]
+            most = int(size * _SLACK)
+            fitting = [block for block in self._idle if size <= len(block) <= most]
             if fitting:
                 block = min(reversed(fitting), key=len)  # the newest may still be in cache
                 self._idle.remove(block)
@@ -40,8 +42,9 @@ class _Pool:
                 block = self._map(size)
             self._lent += len(block)
             self._peak = max(self._peak, self._lent)
-        view = memoryview(block)[:size]
-        weakref.finalize(view, self._returned.append, block)
+            view = memoryview(block)[:size]
+            lease = weakref.ref(view, self._returned.append)
+            self._leases[id(lease)] = lease, block
         return view
 
     def clear(self) -> None:
@@ -52,8 +55,9 @@ class _Pool:
 
     def _collect(self) -> None:
         while self._returned:
-            self._idle.append(self._returned.popleft())
-            self._lent -= len(self._idle[-1])
+            _, block = self._leases.pop(id(self._returned.popleft()))
+            self._idle.append(block)
+            self._lent -= len(block)
 
     def _map(self, size: int) -> mmap.mmap:
         needed = self._lent + size
@@ -69,17 +73,32 @@ class _Pool:
 
 
 _POOL = _Pool()
+_WORKSPACES: list[Tensor] = []  # as many as there have been sweeps running at once
+_CPU = torch.device("cpu")
 
 
 def empty(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
     """Like `torch.empty` on the CPU."""
     size = math.prod(shape) * dtype.itemsize
     if size < _SMALLEST:
-        return torch.empty(shape, dtype=dtype, device="cpu")
+        return torch.empty(shape, dtype=dtype, device=_CPU)
     # Not .view(): autograd restricts what may be done to a view that a Function returns.
     return torch.frombuffer(_POOL.lend(size), dtype=dtype).resize_(shape)
 
 
+def borrow_workspace() -> Tensor:
+    """The scratch memory of an earlier sweep, which is likely to be large enough."""
+    try:
+        return _WORKSPACES.pop()
+    except IndexError:
+        return empty((0,), torch.uint8)
+
+
+def return_workspace(workspace: Tensor) -> None:
+    _WORKSPACES.append(workspace)
+
+
 def empty_cache() -> None:
     """Give the system back the idle buffers that the `cpp` backend keeps for reuse."""
+    _WORKSPACES.clear()
     _POOL.clear()

@@ -48,7 +48,7 @@ struct Slab {
 
 class Schedule {
  public:
-  static constexpr Index kMostRows = 48;
+  static constexpr Index kMostRows = 96;
   static constexpr Index kLeastWork = 1 << 16;  // multiply-adds per gate that are worth a thread
 
   explicit Schedule(const Call& call) {

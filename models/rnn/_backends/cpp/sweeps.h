@@ -77,6 +77,7 @@ class Sweep {
 
   void scatter(const View& to, Index step, Rows<Real> from, const Slab& slab, Index rows,
                Index width) const {
+    if (!to) return;
     for (Index r = 0; r < rows; ++r) copy(at(to, step, slab.rows[r]), from[r], width);
   }
 
@@ -306,7 +307,7 @@ class Reverse : public Sweep<Real, Cell> {
         });
       }
       expect_after(step, slab, w.prefetch);
-      pull_.h(da.h, w.dh, live, w.prefetch);
+      if (step > 0 || call.d_inputs.h0) pull_.h(da.h, w.dh, live, w.prefetch);
       if (call.d_inputs.x) {
         pull_.x(da.x, w.dx, live, w.prefetch);
         this->scatter(call.d_inputs.x, step, w.dx, slab, live, features);

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from seqwgan.models.rnn._backends.cpp.binding import Call, Sweep
+from seqwgan.models.rnn._backends.cpp.binding import Call, Kernel, Sweep
 from seqwgan.models.rnn._backends.cpp.build import load_kernel
 from seqwgan.models.rnn._backends.interface import (
     InputDeltas,
@@ -21,14 +21,13 @@ class CppSweeps:
     name = "cpp"
 
     def __init__(self, cell: str, dtype: torch.dtype) -> None:
-        self._cell, self._dtype = cell, dtype
-        self._kernel = load_kernel(cell, dtype)
+        self._kernel = Kernel(load_kernel(cell, dtype), cell, dtype)
 
     def forward(self, layer: Layer, *, keep: bool) -> tuple[Outputs, Tensor | None]:
-        call = Call(Sweep.FORWARD, layer, self._cell, self._dtype)
-        outputs = call.make_outputs("outputs")
-        saved = call.make("saved") if keep else None
-        call.run(self._kernel)
+        call = Call(self._kernel, Sweep.FORWARD, layer)
+        outputs = Outputs(*call.make("outputs"))
+        (saved,) = call.make("saved", [keep])
+        call.run()
         return outputs, saved
 
     def reverse(
@@ -42,42 +41,34 @@ class CppSweeps:
         keep: bool,
     ) -> tuple[InputDeltas, Tensor | None]:
         call = self._call_after_forward(Sweep.REVERSE, layer, trace)
-        call.read("d_outputs", *d)
-        call.read("injection", injection)
-        grads = call.make_gradients(
-            x=wanted.x,
-            w_ih=wanted.weights,
-            w_hh=wanted.weights,
-            b_ih=wanted.weights and layer.inputs.b_ih is not None,
-            b_hh=wanted.weights and layer.inputs.b_hh is not None,
-            h0=True,
-            c0=True,
-        )
-        adjoints = call.make("adjoints") if keep else None
-        call.run(self._kernel)
-        return grads, adjoints
+        call.read("d_outputs", d)
+        call.read("injection", [injection])
+        weights = [wanted.weights and weight is not None for weight in layer.inputs[1:5]]
+        grads = call.make("d_inputs", [wanted.x, *weights, wanted.states, wanted.states])
+        (adjoints,) = call.make("adjoints", [keep])
+        call.run()
+        return InputDeltas(*grads), adjoints
 
     def tangent(
         self, layer: Layer, trace: Trace, adjoints: Tensor, t: InputDeltas, wanted: Wanted
     ) -> Tangents:
         call = self._call_after_forward(Sweep.TANGENT, layer, trace)
-        jy, weights_move = None, t.has_weights()
+        weights_move = t.has_weights()
+        (jy,) = call.make("jy", [weights_move])
         if weights_move:
             inputs = layer.inputs
             t = t._replace(w_ih=or_zeros(t.w_ih, inputs.w_ih), w_hh=or_zeros(t.w_hh, inputs.w_hh))
-            jy = call.make("jy")
             jy[-1].zero_()  # no step reads the last output
-        call.read("adjoints", adjoints)
-        call.read("t_inputs", *t)
-        direct = call.make_gradients(
-            x=weights_move and wanted.x, w_ih=wanted.weights, w_hh=wanted.weights, h0=weights_move
-        )
-        result = Tangents(call.make_outputs("t_outputs"), call.make("injection"), jy, direct)
-        call.run(self._kernel)
-        return result
+        call.read("adjoints", [adjoints])
+        call.read("t_inputs", t)
+        x, h0 = weights_move and wanted.x, weights_move and wanted.states
+        direct = call.make("d_inputs", [x, wanted.weights, wanted.weights, False, False, h0])
+        outputs, (injection,) = call.make("t_outputs"), call.make("injection")
+        call.run()
+        return Tangents(Outputs(*outputs), injection, jy, InputDeltas(*direct))
 
     def _call_after_forward(self, sweep: Sweep, layer: Layer, trace: Trace) -> Call:
-        call = Call(sweep, layer, self._cell, self._dtype)
-        call.read("outputs", trace.y)
-        call.read("saved", trace.saved)
+        call = Call(self._kernel, sweep, layer)
+        call.read("outputs", [trace.y])
+        call.read("saved", [trace.saved])
         return call

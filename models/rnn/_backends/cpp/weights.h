@@ -5,6 +5,7 @@
 #pragma once
 
 #include "call.h"
+#include "transpose.h"
 #include "workspace.h"
 
 namespace seqwgan {
@@ -50,18 +51,6 @@ class Packed {
   Real* data_ = nullptr;
   Index depth_ = 0, width_ = 0;
 };
-
-// to[j][i] = from[i][j], in blocks that stay in cache.
-template <class Real>
-void transpose(Rows<Real> to, Rows<Real> from, Index rows, Index columns) {
-  constexpr Index kBlock = 8;
-  for (Index first = 0; first < rows; first += kBlock) {
-    const Index last = std::min(rows, first + kBlock);
-    for (Index j = 0; j < columns; ++j) {
-      for (Index i = first; i < last; ++i) to[j][i] = from[i][j];
-    }
-  }
-}
 
 template <class Real>
 Rows<Real> rows_of(View matrix) {

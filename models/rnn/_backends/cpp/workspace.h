@@ -9,20 +9,21 @@
 
 namespace seqwgan {
 
-// With a null block it hands out null pointers and only counts, which tells the caller how much
-// to lend.
+// Once the block is used up it hands out null pointers and goes on counting, which tells the caller
+// how much to lend.
 class Workspace {
  public:
-  explicit Workspace(char* block) : block_(block) {}
+  Workspace(char* block, Index capacity) : block_(block), capacity_(capacity) {}
   Workspace(const Workspace&) = delete;
 
   Index bytes() const { return used_; }
+  bool fits() const { return used_ <= capacity_; }
 
   template <class Real>
   Real* take(Index count) {
     const Index start = used_, size = count * sizeof(Real);
     used_ += round_up(size, kLineBytes) + kLineBytes;
-    if (!block_) return nullptr;
+    if (!fits()) return nullptr;
 #if defined(__SANITIZE_ADDRESS__)
     ASAN_POISON_MEMORY_REGION(block_ + start + size, used_ - start - size);
 #endif
@@ -38,14 +39,12 @@ class Workspace {
   }
 
 #if defined(__SANITIZE_ADDRESS__)
-  ~Workspace() {
-    if (block_) ASAN_UNPOISON_MEMORY_REGION(block_, used_);
-  }
+  ~Workspace() { ASAN_UNPOISON_MEMORY_REGION(block_, std::min(used_, capacity_)); }
 #endif
 
  private:
   char* block_;
-  Index used_ = 0;
+  Index capacity_, used_ = 0;
 };
 
 }  // namespace seqwgan

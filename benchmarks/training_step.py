@@ -1,0 +1,63 @@
+"""Times a whole training step against the same networks on torch.nn's layers."""
+
+import argparse
+from collections.abc import Callable
+
+import hydra
+import torch
+from torch import Tensor, nn
+
+from benchmarks.contenders import without_onednn
+from benchmarks.measuring import interleaved, machine, milliseconds, print_header, print_row
+from seqwgan._config import Config
+from seqwgan._gan import GAN
+from seqwgan._hydra import _typed
+from seqwgan._run import _load_data
+
+WAYS = ("torch.nn", "oneDNN off", "mix", "seqwgan")
+
+
+def training_step(way: str, config: Config) -> Callable[[], dict[str, Tensor]]:
+    gan = GAN(config, _load_data(config), torch.device("cpu"))
+    if way != "seqwgan":
+        for network in (gan.generator, gan.critic):
+            network.rnn.__class__ = getattr(nn, network.rnn.mode)
+    if way == "oneDNN off":
+        return without_onednn()(gan.train_step)
+    if way == "mix":
+        usual = gan.critic.forward
+
+        def forward(x: Tensor, labels: Tensor | None) -> Tensor:
+            is_penalty = x.requires_grad and x.is_leaf
+            return (without_onednn()(usual) if is_penalty else usual)(x, labels)
+
+        gan.critic.forward = forward  # type: ignore[method-assign]
+    return gan.train_step
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for train.py")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=25)
+    args = parser.parse_args()
+    torch.set_flush_denormal(True)
+    torch.set_num_threads(args.threads)
+    with hydra.initialize_config_module("seqwgan.configs", version_base="1.3"):
+        overrides = ["data.bundled=true", "model.backend=cpp", *args.overrides]
+        config = _typed(hydra.compose("config", overrides))
+
+    steps = {way: training_step(way, config) for way in WAYS}
+    first = [step() for step in steps.values()]
+    for metrics in first[1:]:
+        torch.testing.assert_close(metrics, first[0], rtol=1e-2, atol=1e-3)
+    seconds = interleaved(steps, args.rounds)
+    print_header(
+        f"{machine()}, {args.threads} thread(s)", ["layers", "ms a step", "ours is faster by"]
+    )
+    for way in WAYS:
+        print_row([way, milliseconds(seconds[way]), f"{seconds[way] / seconds['seqwgan']:.1f}x"])
+
+
+if __name__ == "__main__":
+    main()
