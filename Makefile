@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: train test
+.PHONY: train test test-asan
 
 train: .venv/installed
 	$(BIN)/python train.py $(ARGS)
@@ -11,7 +11,13 @@ test: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+# The sanitizer's library must be loaded first, and libstdc++ with it for the sake of exceptions.
+test-asan: .venv/installed-dev
+	CXX="g++ -g -fsanitize=address" ASAN_OPTIONS=detect_leaks=0 \
+	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
+	$(BIN)/python -m pytest -q --capture=sys tests/rnn --ignore tests/rnn/test_cpp_build.py $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

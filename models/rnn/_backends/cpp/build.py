@@ -96,7 +96,7 @@ def _build(library: Path, flags: list[str]) -> None:
         )
         if result.returncode != 0:
             raise BackendUnavailableError(
-                f"{compiler[0]} could not build its kernel; it needs GCC 9 or Clang 10, or newer. "
+                f"{compiler[0]} could not build its kernel; it needs GCC or Clang with C++17. "
                 f"{result.stderr[-1500:]}".strip()
             )
         built.replace(library)

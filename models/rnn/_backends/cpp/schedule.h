@@ -5,9 +5,9 @@
 #pragma once
 
 #include <algorithm>
-#include <future>
 #include <numeric>
 #include <stdexcept>
+#include <thread>
 #include <vector>
 
 #include "call.h"
@@ -26,10 +26,12 @@ void in_parallel(const Call& call, Index count, Body body) {
     if (call.parallel_for(0, count, 1, task, &body)) throw std::runtime_error("parallel_for");
     return;
   }
-  std::vector<std::future<void>> others;
-  for (Index i = 1; i < count; ++i) {
-    others.push_back(std::async(std::launch::async, task, i, i + 1, &body));
-  }
+  struct Threads : std::vector<std::thread> {
+    ~Threads() {
+      for (std::thread& thread : *this) thread.join();
+    }
+  } others;
+  for (Index i = 1; i < count; ++i) others.emplace_back(task, i, i + 1, static_cast<void*>(&body));
   task(0, 1, &body);
 }
 
