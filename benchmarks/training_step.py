@@ -28,7 +28,7 @@ def training_step(way: str, config: Config) -> Callable[[], dict[str, Tensor]]:
         usual = gan.critic.forward
 
         def forward(x: Tensor, labels: Tensor | None) -> Tensor:
-            is_penalty = x.requires_grad and x.is_leaf
+            is_penalty = type(x.grad_fn).__name__ == "CloneBackward0"
             return (without_onednn()(usual) if is_penalty else usual)(x, labels)
 
         gan.critic.forward = forward  # type: ignore[method-assign]

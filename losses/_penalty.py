@@ -102,7 +102,8 @@ def _input_gradient(critic: Critic, points: Tensor) -> Tensor:
         raise RuntimeError("The penalty needs autograd: use torch.no_grad(), not inference_mode()")
     differentiable = torch.is_grad_enabled()
     with torch.enable_grad():
-        scores = critic(points.requires_grad_())
+        points = (points.clone() if points.is_inference() else points).requires_grad_()
+        scores = critic(points.clone())  # which the critic may change in place
         _check_scores(scores, len(points))
         if not scores.requires_grad:
             return torch.zeros_like(points)

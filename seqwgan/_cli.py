@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import seqwgan
-from seqwgan._errors import USER_ERRORS, describe
+from seqwgan._errors import USER_ERRORS, describe, plain_memory_errors
 from seqwgan._export import check_target, export
 
 log = logging.getLogger("seqwgan")
@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None, program: str = "seqwgan train") -> i
     argv = sys.argv[1:] if argv is None else argv
     _log_to_console()
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), plain_memory_errors():
             warnings.showwarning = lambda message, *_: log.warning("Warning: %s", message)
             if argv and argv[0] == "train":
                 from seqwgan._hydra import run_hydra  # noqa: PLC0415 (sampling needs no Hydra)

@@ -11,8 +11,8 @@ from seqwgan.models._blocks import RECURRENT_LAYERS
 from seqwgan.models._critic import SCORES
 from seqwgan.models.rnn._backends import BACKEND_NAMES
 
-Count = Annotated[int, Rule("at least 1", lambda n: n >= 1)]
-CountOrZero = Annotated[int, Rule("at least 0", lambda n: n >= 0)]
+Count = Annotated[int, Rule("at least 1 and at most 1e12", lambda n: 1 <= n <= 1e12)]
+CountOrZero = Annotated[int, Rule("at least 0 and at most 1e12", lambda n: 0 <= n <= 1e12)]
 Positive = Annotated[float, Rule("above 0", lambda x: x > 0)]
 Decay = Annotated[float, Rule("at least 0 and below 1", lambda x: 0 <= x < 1)]
 
@@ -23,7 +23,7 @@ _DIVIDES_IMAGE = Rule(
 _WEB_ADDRESS = Rule("an http(s) address", lambda url: url.startswith(("http://", "https://")))
 _DEVICE = Rule(
     "auto, cpu, cuda, cuda:N or mps",
-    lambda name: bool(re.fullmatch(r"auto|cpu|cuda(:\d+)?|mps", name)),
+    lambda name: bool(re.fullmatch(r"auto|cpu|cuda(:[1-9]?[0-9])?|mps", name)),
 )
 
 
@@ -99,7 +99,7 @@ class EvalConfig:
 
 @dataclass(frozen=True)
 class Config:
-    seed: CountOrZero
+    seed: Annotated[int, Rule("at least 0", lambda n: n >= 0)]
     device: Annotated[str, _DEVICE]
     resume: str | None
     data: DataConfig

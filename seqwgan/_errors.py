@@ -1,7 +1,9 @@
 """Which errors are the user's to mend. The commands print those without a traceback."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 
 from seqwgan.data._sequences import DataError
 from seqwgan.models.rnn import BackendUnavailableError
@@ -12,6 +14,20 @@ class UserError(ValueError):
 
 
 USER_ERRORS = (UserError, DataError, BackendUnavailableError, OSError, MemoryError)
+_NO_MEMORY = re.compile(
+    "can't allocate memory|out of memory|calculation overflowed|array is too big|Overflow when"
+)
+
+
+@contextlib.contextmanager
+def plain_memory_errors() -> Iterator[None]:
+    """torch and numpy report a size that does not fit under several types."""
+    try:
+        yield
+    except (RuntimeError, ValueError) as error:
+        if isinstance(error, USER_ERRORS) or not (cause := _NO_MEMORY.search(str(error))):
+            raise
+        raise MemoryError(str(error)[cause.start() :].splitlines()[0].rstrip(".")) from None
 
 
 def unknown_key(key: str, known: Iterable[str]) -> UserError:

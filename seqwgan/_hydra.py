@@ -24,7 +24,8 @@ from omegaconf.errors import OmegaConfBaseException
 from seqwgan import _checkpoint
 from seqwgan._advice import what_next
 from seqwgan._config import Config
-from seqwgan._errors import USER_ERRORS, UserError, describe, unknown_key
+from seqwgan._errors import USER_ERRORS, UserError, describe, plain_memory_errors, unknown_key
+from seqwgan._folder import foreign_files
 from seqwgan._resume import resumed_config
 from seqwgan._run import Outcome, train
 from seqwgan._schema import build, flatten, keys_of
@@ -42,12 +43,13 @@ def run_hydra(argv: Sequence[str], program: str) -> int:
     def job(composed: DictConfig) -> None:
         in_sweep = HydraConfig.get().mode == RunMode.MULTIRUN
         try:
-            outcome = _train(composed, in_sweep)
-        except USER_ERRORS as error:
+            with plain_memory_errors():
+                outcome = _train(composed, in_sweep)
+        except Exception as error:
             if not in_sweep:
                 raise
             failures.append(error)
-            log.error("Error: %s", describe(error))
+            log.error("Error: %s", describe(error), exc_info=not isinstance(error, USER_ERRORS))
             return
         log.info("%s", what_next(outcome, program))
         if outcome.signal is not None and (in_sweep or outcome.status == "interrupted"):
@@ -81,6 +83,10 @@ class CheckSweep(Callback):
             for value in values[1:]
         ]
         try:
+            if Path(config.hydra.sweep.dir, "multirun.yaml").exists():
+                raise UserError(
+                    f"{config.hydra.sweep.dir} already holds a sweep. Choose another folder."
+                )
             for overrides in jobs:
                 _typed(hydra.compose(config.hydra.job.config_name, overrides))
         except (UserError, HydraException, OmegaConfBaseException) as error:
@@ -98,10 +104,12 @@ def _train(composed: DictConfig, in_sweep: bool) -> Outcome:
         config = resumed_config(_checkpoint.read(path), _asked(config))
         moved = any("hydra.run.dir=" in override for override in hydra_config.overrides.hydra)
         in_place = path.match(str(_checkpoint.LAST)) and not moved and not in_sweep
+        in_place = in_place and not foreign_files(path.parents[1])
         return train(config, path.parents[1] if in_place else new_folder, path)
     finally:
         with contextlib.suppress(OSError):
-            new_folder.rmdir()  # Hydra made it; this removes it only if it is still empty
+            if not new_folder.samefile("."):  # as it is under hydra.job.chdir
+                new_folder.rmdir()  # Hydra made it; this removes it only if it is still empty
 
 
 def _typed(composed: DictConfig) -> Config:
@@ -119,7 +127,9 @@ def _asked(config: Config) -> dict[str, Any]:
     """The values that the user typed, or that a preset moved from their defaults."""
     overrides = OverridesParser.create().parse_overrides(list(HydraConfig.get().overrides.task))
     typed = {
-        "data.name" if item.key_or_group == "data" else item.key_or_group for item in overrides
+        "data.name" if key == "data" else key
+        for item in overrides
+        for key in flatten({item.key_or_group: item.value()})  # train={steps:9} is train.steps
     }
     defaults = flatten(dataclasses.asdict(_typed(hydra.compose("config"))))
     values = flatten(dataclasses.asdict(config))

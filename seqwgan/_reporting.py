@@ -1,10 +1,11 @@
-"""What a run writes for people to read: TensorBoard, metrics.jsonl, pictures and its log."""
+"""What a run writes for people to read: TensorBoard, metrics.jsonl, pictures, summary and log."""
 
 import contextlib
 import dataclasses
 import json
 import logging
 import textwrap
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from torch.utils.tensorboard import SummaryWriter
 
 from seqwgan._config import Config
 from seqwgan._files import replacing, write_text
+from seqwgan._folder import CONFIG, METRICS, SUMMARY
+from seqwgan._gan import GAN
 from seqwgan._pictures import write_png
 
 _TAGS = {
@@ -32,11 +35,11 @@ _TAGS = {
 class Reporter:
     def __init__(self, folder: Path, config: Config, step: int) -> None:
         """Opens the run's records at `step`, dropping what a killed run wrote beyond it."""
-        self._folder, self._metrics = folder, folder / "metrics.jsonl"
+        self._folder, self._metrics = folder, folder / METRICS
         write_text(self._metrics, "".join(self._lines_up_to(step)))
         self._board = SummaryWriter(str(folder), purge_step=step + 1 if step else None)
         text = yaml.safe_dump(dataclasses.asdict(config), sort_keys=False)
-        write_text(folder / "config.yaml", text)
+        write_text(folder / CONFIG, text)
         self._board.add_text("config", textwrap.indent(text, "    "), step)
 
     def scalars(self, step: int, values: dict[str, float]) -> None:
@@ -63,6 +66,32 @@ class Reporter:
                 with contextlib.suppress(ValueError, KeyError, TypeError):  # cut short by a kill
                     if json.loads(line)["step"] <= step:
                         yield line + "\n"
+
+
+class Summary:
+    def __init__(self, folder: Path, gan: GAN, backend: str) -> None:
+        self._path, self._gan, self._backend = folder / SUMMARY, gan, backend
+        self._start = time.perf_counter()
+
+    def write(self, status: str, **more: str) -> None:
+        gan, data = self._gan, self._gan.data
+        summary = {
+            "status": status,
+            "step": gan.step,
+            "backend": gan.critic.rnn.last_backend or self._backend,
+            "device": str(gan.device),
+            "seconds": round(time.perf_counter() - self._start, 1),
+            "data": {
+                "name": data.name,
+                "source": data.source,
+                "sequences": data.sequences,
+                "steps": data.steps,
+                "features": data.features,
+                "classes": data.classes,
+            },
+            **more,
+        }
+        write_text(self._path, json.dumps(summary, indent=2) + "\n")
 
 
 @contextlib.contextmanager

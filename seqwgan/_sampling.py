@@ -4,6 +4,7 @@ import dataclasses
 import numbers
 import os
 import secrets
+import sys
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,6 +70,8 @@ class Sampler:
                 "may not resemble the data.",
                 stacklevel=2,
             )
+        if n * steps * data.features > sys.maxsize // 8:
+            raise MemoryError(f"{n:,} sequences of {steps:,} steps cannot be held")
         x = np.empty((n, steps, data.features), np.float32)
         rng = stream(seed, Purpose.SAMPLES)
         noise = self._generator.draw_noise(n, rng)

@@ -11,22 +11,24 @@ from seqwgan import _checkpoint
 from seqwgan._gan import GAN, Metrics
 from seqwgan._pictures import grid
 from seqwgan._randomness import Purpose, stream
-from seqwgan._reporting import Reporter
+from seqwgan._reporting import Reporter, Summary
 from seqwgan._stopping import StopRequest
 
 _GRID_ROWS, _GRID_COLUMNS = 10, 16
 
 
 class Trainer:
-    def __init__(self, gan: GAN, folder: Path, reporter: Reporter) -> None:
+    def __init__(self, gan: GAN, folder: Path, reporter: Reporter, summary: Summary) -> None:
         self._gan, self._config, self._folder, self._reporter = gan, gan.config, folder, reporter
+        self._summary = summary
         self._last_report = (gan.step, time.perf_counter())
 
     def run(self, stop: StopRequest) -> str:
         """Train until the last step, a request to stop, or divergence. Returns the status."""
         gan, config = self._gan, self._config
         self._draw_samples()  # also builds the kernel, before anything is timed or saved
-        self._save()
+        if not (self._folder / _checkpoint.LAST).exists():  # else new settings are yet to work
+            self._save()
         self._last_report = (gan.step, time.perf_counter())
         with tqdm(
             total=config.train.steps, initial=gan.step, unit="step", disable=None, smoothing=0.05
@@ -84,3 +86,4 @@ class Trainer:
         self._reporter.flush()
         checkpoint = _checkpoint.Checkpoint(self._config, self._gan.data, self._gan.state_dict())
         _checkpoint.write(self._folder / _checkpoint.LAST, checkpoint)
+        self._summary.write("interrupted")

@@ -166,3 +166,12 @@ def test_mistakes_are_named(changes, words):
 def test_a_bad_weight(weight):
     with pytest.raises(ValueError, match="weight must be"):
         GradientPenalty(weight)
+
+
+@pytest.mark.parametrize("kind", ["two_sided", "r1"])
+def test_a_critic_may_change_its_input_and_the_data_may_come_from_inference_mode(kind):
+    with torch.inference_mode():
+        real, fake = torch.ones(2, 3, 1, 1)
+    penalty = seqwgan.gradient_penalty(lambda x: x.mul_(3).sum((1, 2)), real, fake, kind=kind)
+    assert penalty == (9 if kind == "r1" else 4)
+    assert real.eq(1).all()

@@ -112,6 +112,27 @@ def test_a_finished_run_takes_more_steps_and_new_settings():
     assert metrics("run")[-1]["learning_rate"] == 3e-3
 
 
+def test_a_default_value_typed_inside_a_group_counts():
+    train("run")
+    assert resume("run", "train={batch_size:64,steps:5}").status == 0
+    assert checkpoint("run")["config"]["train"]["batch_size"] == 64
+
+
+def test_settings_that_fail_at_once_do_not_replace_the_run_s_own():
+    train("run")
+    assert resume("run", "train.steps=6", "optim.lr=1e30").status == 1
+    assert resume("run", "train.steps=6").status == 0
+
+
+def test_the_summary_is_true_of_a_run_that_is_killed(at_step):
+    train("run")
+    seen, folder = [], Path("run").resolve()
+    at_step(8, lambda: seen.append(summary(folder)))
+    resume("run", "train.steps=9", "checkpoint.every=3", "hydra.job.chdir=true")
+    assert (seen[0]["status"], seen[0]["step"]) == ("interrupted", 6)
+    assert summary("run")["status"] == "finished"
+
+
 def test_the_first_command_with_resume_added():
     train("run")
     assert train("run", "resume=run", "train.steps=6").status == 0

@@ -115,6 +115,7 @@ def test_a_file_is_replaced_only_when_asked(smoke_run):
         (["--label", "11"], "The labels are 0, 1, 2"),
         (["-n", "0"], "at least 1"),
         (["-n", "1000000000000"], "Out of memory"),
+        (["-n", "1" + "0" * 30], "Out of memory"),
         (["--length", "0"], "at least 1"),
         (["--seed", "-1"], "at least 0"),
         (["-o", "x.txt"], ".npz, .csv, .png"),

@@ -3,6 +3,7 @@
 import io
 import json
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -139,6 +140,11 @@ def test_a_setting_takes_effect(override, shape):
         ("data.pixels_per_step=5", "divisor of 784"),
         ("device=gpu", "auto, cpu, cuda"),
         ("device=cuda:99", "not available"),
+        ("device=cuda:01", "cuda:N"),
+        ("device=cuda:128", "cuda:N"),
+        ("model.noise_size=1e30", "at most"),
+        ("model.noise_size=1e12", "Out of memory"),
+        ("model.critic.hidden_size=1e12", "Out of memory"),
         ("seed=-1", "at least 0"),
         ("data.root=a=b", "quote"),
         ("steps", "KEY=VALUE"),
@@ -169,6 +175,17 @@ def test_a_new_run_never_overwrites_an_old_one():
     before = {path: path.read_bytes() for path in Path("run").rglob("*") if path.is_file()}
     assert_refused(train("run", "seed=1"), "already holds a run")
     assert before == {path: path.read_bytes() for path in Path("run").rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("name", ["config.yaml", "metrics.jsonl", "summary.json", "train.log"])
+def test_a_user_s_own_file_is_never_overwritten(name, smoke_run):
+    shutil.copytree(smoke_run / "checkpoints", "mine/checkpoints")
+    Path("mine", name).write_text("[1]")
+    assert seqwgan_command("train", "resume=mine", "train.steps=21").status == 0
+    assert checkpoint("mine")["state"]["step"] == 20
+    shutil.rmtree("mine/checkpoints")
+    assert_refused(train("mine"), name)
+    assert [path.read_text() for path in Path("mine").iterdir()] == ["[1]"]
 
 
 def test_divergence_stops_the_run_and_keeps_the_last_good_checkpoint():
@@ -211,3 +228,16 @@ def test_a_sweep_goes_on_after_a_job_diverges_or_is_refused():
 def test_a_bad_value_anywhere_in_a_sweep_is_refused_first(override):
     assert_refused(sweep("seed=range(2)", override), "optim.lr")
     assert not Path("jobs").exists()
+
+
+def test_a_sweep_s_folder_is_not_reused():
+    sweep("seed=0")
+    before = Path("jobs/multirun.yaml").read_text()
+    assert_refused(sweep("seed=1"), "already holds a sweep")
+    assert Path("jobs/multirun.yaml").read_text() == before
+
+
+def test_every_crash_in_a_sweep_is_shown(monkeypatch):
+    monkeypatch.setattr(GAN, "train_step", lambda self: 1 / 0)
+    result = sweep("seed=0,1")
+    assert (result.status, result.err.count("ZeroDivisionError")) == (1, 2)

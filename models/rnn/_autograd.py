@@ -1,8 +1,8 @@
 """Ties a backend's three sweeps into autograd, with two chained Functions.
 
-`_Forward` returns what it saved as an extra output, and its backward applies `_Reverse`. That
-one's backward is the tangent sweep, which sends its injection back as the extra output's
-"gradient". So a penalty costs forward, reverse, tangent, and one reverse sweep that it shares with
+`_Forward` returns what it saved as extra outputs, and its backward applies `_Reverse`. That
+one's backward is the tangent sweep, which sends its injections back as the extra outputs'
+"gradients". So a penalty costs forward, reverse, tangent, and one reverse sweep that it shares with
 whatever else depends on the layer's output.
 
 When a backward pass must itself be differentiated further than that, or be batched, it is
@@ -45,27 +45,35 @@ def run_layer(backend: Backend, layer: Layer) -> tuple[Outputs, Backend]:
         tensor is not None and tensor.requires_grad for tensor in layer.inputs
     ):
         return backend.forward(layer, keep=False)[0], backend
-    y, h, c, _ = _Forward.apply(*layer.inputs, layer.lengths, layer.cell, backend)
-    # The alias keeps what `_Reverse` sends to y away from hooks that a user puts on the output.
-    return Outputs(y.view_as(y), h, c), backend
+    # An alias keeps the values that were used, even if the user then rebinds a tensor's `.data`.
+    aliases = (None if tensor is None else tensor.view_as(tensor) for tensor in layer.inputs[:5])
+    y, h, c, *_ = _Forward.apply(*aliases, *layer.inputs[5:], layer.lengths, layer.cell, backend)
+    return Outputs(y, h, c), backend
 
 
 class _Forward(Function):
-    """(inputs, lengths, cell, backend) -> (y, h, c, saved)"""
+    """(inputs, lengths, cell, backend) -> (y, h, c, trace.y, trace.saved)"""
 
     @staticmethod
     def forward(ctx: Any, *args: Any) -> Gradients:
         *inputs, lengths, ctx.cell, ctx.backend = args
         outputs, saved = ctx.backend.forward(Layer(ctx.cell, Inputs(*inputs), lengths), keep=True)
+        # The trace's y is an output of its own, so what `_Reverse` sends it passes no user's hook.
+        # Where the carry is h, it is read from there, and the user's y is free to change in place.
+        y = outputs.y if ctx.cell == "lstm" else saved[..., -outputs.y.shape[-1] :]
+        trace = Trace(y.detach(), saved)
         ctx.set_materialize_grads(False)
-        ctx.save_for_backward(*inputs, lengths, outputs.y, saved)
-        return (*outputs, saved)
+        ctx.save_for_backward(*inputs, lengths, *trace)
+        return (*outputs, *trace)
 
     @staticmethod
     @never_compiled
     def backward(ctx: Any, *incoming: Tensor | None) -> Gradients:
         layer, trace, _ = _unpack(ctx.cell, ctx.saved_tensors)
-        d, injection, wanted = OutputDeltas(*incoming[:3]), incoming[3], _wanted(ctx, layer)
+        dy, dh, dc, jy, injection = incoming
+        if jy is not None:
+            dy = jy if dy is None else dy + jy
+        d, wanted = OutputDeltas(dy, dh, dc), _wanted(ctx, layer)
         recording = torch.is_grad_enabled()
         if needs_visible_operations(incoming) or (recording and injection is not None):
             grads, _ = TORCH.reverse(layer, _retrace(layer), d, injection, wanted, keep=False)

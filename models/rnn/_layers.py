@@ -142,7 +142,9 @@ class FusedRNNBase(nn.RNNBase):
     def _checked_states(
         self, x: Tensor, states: Sequence[Tensor], batch_sizes: Tensor | None
     ) -> Sequence[Tensor]:
-        if not states:
+        if states:  # a caller may keep its state in one buffer, and overwrite it before backward
+            states = [state.clone() for state in states]
+        else:
             layers, batch, _ = self.get_expected_hidden_size(x, batch_sizes)
             states = [x.new_zeros(layers, batch, width) for width in self._state_widths()]
         self.check_forward_args(x, self._as_hx(states), batch_sizes)

@@ -33,11 +33,17 @@ def test_lengths_are_checked(lengths):
         run_kernel(torch.tensor(lengths))
 
 
-def test_freed_storage_and_another_cell_are_refused():
-    freed = torch.zeros(20, 5)
-    freed.untyped_storage().resize_(0)
+@pytest.mark.parametrize("part", [slice(0, 5), slice(2, 7)])
+@pytest.mark.parametrize("left", [0, 4 * (19 * 7 + 4)])
+def test_a_freed_or_shrunk_storage_is_refused(part, left):
+    weight = torch.zeros(20, 7)[:, part]
+    run_kernel(w_hh=weight)
+    weight.untyped_storage().resize_(left)
     with pytest.raises(ValueError, match="storage"):
-        run_kernel(w_hh=freed)
+        run_kernel(w_hh=weight)
+
+
+def test_another_cell_is_refused():
     with pytest.raises(ValueError, match="cannot run a gru"):
         run_kernel(cell="gru")
 

@@ -90,10 +90,41 @@ def test_backward_after_an_optimiser_step_raises(name, order, backend):
 
 
 @pytest.mark.parametrize("shape", [(4, 2, 3), (80, 60, 3)])
-def test_an_in_place_relu_on_the_output_raises(shape, backend):
+def test_an_in_place_relu_on_an_lstm_s_output_raises(shape, backend):
     layer, _ = pair("lstm", backend, 3, 8)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         penalty(lambda x: layer(x)[0].relu_(), randn(*shape))
+
+
+@pytest.mark.parametrize("kind", ["gru", "tanh"])
+@pytest.mark.parametrize("shape", [(4, 2, 3), (80, 60, 3)])
+def test_an_in_place_relu_on_another_cell_s_output_is_right(kind, shape, backend):
+    def loss(layer):
+        y = layer(x)[0].relu_()
+        (grad,) = torch.autograd.grad(y.square().sum(), layer.weight_hh_l0, create_graph=True)
+        return grad.square().sum() + penalty(lambda x: layer(x)[0].relu_(), x)
+
+    x = randn(*shape)
+    assert_matches(*(gradients(loss(layer), layer) for layer in pair(kind, backend, 3, 8)))
+
+
+def test_a_state_buffer_may_be_overwritten_and_an_output_detached_in_place(backend):
+    (ours, oracle), x, start = pair("gru", backend, 3, 8), randn(4, 2, 3), randn(1, 2, 8)
+    buffer = start.clone()
+    y, h = ours(x, buffer)
+    loss = y.sum()
+    buffer.copy_(h.detach())
+    assert not y.detach_().requires_grad
+    assert_matches(gradients(loss, ours), gradients(oracle(x, start)[0].sum(), oracle))
+
+
+def test_rebinding_a_weight_s_data_leaves_the_graph_its_old_values(backend):
+    ours, oracle = converted(Critic(nn.LSTM(3, 5, batch_first=True)), backend)
+    x = randn(2, 4, 3)
+    loss = penalty(ours, x)
+    for parameter in ours.rnn.parameters():
+        parameter.data = parameter.data.clamp(-0.01, 0.01)
+    assert_matches(gradients(loss, ours), gradients(penalty(oracle, x), oracle))
 
 
 def test_in_place_changes_to_the_final_state_are_right(backend):

@@ -7,6 +7,7 @@ Every cell is a map `(a, c_p) -> (h, c)` from pre-activations and the previous c
 carry is its cell state; for the other cells it is `h` itself. docs/derivation.md has the maths.
 """
 
+import operator
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
@@ -81,7 +82,7 @@ class Layer(NamedTuple):
 class Trace(NamedTuple):
     """What the forward sweep leaves for the other two."""
 
-    y: Tensor
+    y: Tensor  # (T, B, H); finite, but not always zero, beyond a row's length
     saved: Tensor  # (T, B, (S + 1) H): the gates, then the carry
 
 
@@ -128,3 +129,13 @@ class Backend(Protocol):
 
 def or_zeros(delta: Tensor | None, like: Tensor) -> Tensor:
     return torch.zeros_like(like) if delta is None else delta
+
+
+def is_backed(tensor: Tensor) -> bool:
+    """Whether its storage holds all of it. Sharding and offloading free a live tensor's storage."""
+    if not (count := tensor.numel()):
+        return True
+    if not tensor.is_contiguous():
+        count = 1 + sum(map(operator.mul, tensor.shape, tensor.stride())) - sum(tensor.stride())
+    needed = int(tensor.storage_offset() + count) * tensor.itemsize
+    return needed <= tensor.untyped_storage().nbytes()

@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from seqwgan.models.rnn._backends.cpp import memory
-from seqwgan.models.rnn._backends.interface import CELLS, Layer
+from seqwgan.models.rnn._backends.interface import CELLS, Layer, is_backed
 
 
 class Sweep(enum.IntEnum):
@@ -148,7 +148,7 @@ class Call:
             )
         if tensor.layout is not torch.strided:
             tensor = tensor.to_dense()
-        if tensor.data_ptr() == 0 and tensor.numel() > 0:
+        if not is_backed(tensor):
             raise ValueError(f"the cpp kernel was given a tensor with no storage for its {field}")
         if (tensor.stride()[-1] != 1 and shape[-1] != 1) or tensor.is_neg():
             tensor = memory.empty(shape, dtype).copy_(tensor)
