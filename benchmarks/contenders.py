@@ -6,17 +6,17 @@ The critic is recurrent layers and a linear score of the last step, as most peop
 import contextlib
 import copy
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 import seqwgan
 
 WORKS = ("forward", "first_order", "critic_step")
-STOCK = ("torch.nn", "oneDNN off", "mix", "TorchScript")
 Network = Callable[[Tensor], Tensor]
 
 
@@ -57,11 +57,11 @@ class Critic(nn.Module):
 
 
 class Problem:
-    def __init__(self, cell: str, shape: Shape) -> None:
+    def __init__(self, cell: str, shape: Shape, device: torch.device | str = "cpu") -> None:
         torch.manual_seed(0)
-        self.cell, self.shape, self.critic = cell, shape, Critic(cell, shape)
-        self.real, self.fake = torch.randn(2, shape.batch, shape.steps, shape.inputs)
-        self.epsilon = torch.rand(shape.batch, 1, 1)
+        self.cell, self.shape, self.critic = cell, shape, Critic(cell, shape).to(device)
+        self.real, self.fake = torch.randn(2, shape.batch, shape.steps, shape.inputs).to(device)
+        self.epsilon = torch.rand(shape.batch, 1, 1).to(device)
 
     def flops(self, work: str) -> int:
         """Of the layers' matrix products. A backward pass counts as two forward passes."""
@@ -102,27 +102,43 @@ class Contender:
 
 
 def contender(name: str, problem: Problem) -> Contender:
-    critic = copy.deepcopy(problem.critic)
+    critic, on_gpu = copy.deepcopy(problem.critic), problem.real.is_cuda
+    critic.rnn.flatten_parameters()
 
     def plain(x: Tensor) -> Tensor:
-        with without_onednn():
+        with torch.backends.cudnn.flags(enabled=False) if on_gpu else without_onednn():
             return critic(x)
 
     if name == "seqwgan":
-        seqwgan.convert(critic, backend="cpp")
+        seqwgan.convert(critic, backend="triton" if on_gpu else "cpp")
     if name == "TorchScript":
         scripted = _scripted(critic, problem.cell)
         return Contender(problem, critic, scripted, scripted)
-    score = plain if name == "oneDNN off" else critic
-    return Contender(problem, critic, score, plain if name in ("oneDNN off", "mix") else critic)
+    score = plain if name.endswith(" off") else critic
+    return Contender(problem, critic, score, plain if name == "mix" else score)
 
 
-def stock_names(cell: str, work: str) -> list[str]:
-    """The mix is oneDNN for real and fake, and not for the penalty. oneDNN runs only the LSTM."""
-    absent = set() if hasattr(torch.jit, "script") else {"TorchScript"}
-    if work != "critic_step" or cell != "lstm":
-        absent.add("mix")
-    return [name for name in STOCK if name not in absent]
+def stock_names(cell: str, work: str, device: str = "cpu") -> list[str]:
+    """The mix is oneDNN or cuDNN for real and fake, and not for the penalty."""
+    names = ["cuDNN off"] if device == "cuda" else ["torch.nn", "oneDNN off"]
+    if work == "critic_step" and (device == "cuda" or cell == "lstm"):  # oneDNN has no GRU
+        names.append("mix")
+    return names + (["TorchScript"] if hasattr(torch.jit, "script") else [])
+
+
+def check_agreement(work: Mapping[str, Callable[[], Any]]) -> None:
+    """Against the first contender."""
+
+    def results(name: str) -> list[Any]:
+        return [np.array(v.tolist() if isinstance(v, Tensor) else v) for v in work[name]()]
+
+    first, *others = work
+    expected = results(first)
+    for name in others:
+        for index, (value, truth) in enumerate(zip(results(name), expected, strict=True)):
+            error = np.linalg.norm(value - truth)
+            if not error <= 1e-3 * np.linalg.norm(truth) + 1e-6:
+                raise SystemExit(f"{name} disagrees with {first} on result {index}, by {error}")
 
 
 @contextlib.contextmanager

@@ -6,27 +6,23 @@ import os
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-import numpy as np
 import torch
 
-from benchmarks.contenders import SHAPES, WORKS, Problem, Shape, contender, stock_names
+from benchmarks.contenders import (
+    SHAPES,
+    WORKS,
+    Problem,
+    Shape,
+    check_agreement,
+    contender,
+    stock_names,
+)
 from benchmarks.measuring import interleaved, machine, milliseconds, print_header, print_row
 from benchmarks.peak import peak_rate
 
-Work = Mapping[str, Callable[[], Any]]
 _PEERS = ["JAX"] if importlib.util.find_spec("jax") else []
-
-
-def check_agreement(work: Work) -> None:
-    expected = [np.array(value.numpy()) for value in work["oneDNN off"]()]
-    for name, run in work.items():
-        for index, (value, truth) in enumerate(zip(run(), expected, strict=True)):
-            error = np.linalg.norm(np.asarray(value) - truth)
-            if not error <= 1e-3 * np.linalg.norm(truth) + 1e-6:
-                raise SystemExit(f"{name} disagrees with torch.nn on result {index}, by {error}")
 
 
 def measure(problem: Problem, kind: str, threads: int, rounds: int) -> dict[str, float]:

@@ -23,13 +23,14 @@ train:
   critic_iterations: 5
   batch_size: 64
   ema_decay: 0.995
+  cuda_graphs: false
 
 loss:
   lambda_gp: 10.0
   penalty: two_sided
 
 optim:
-  lr: 3e-3
+  lr: 0.003
   betas: [0.0, 0.9]
   decay_fraction: 0.5
 

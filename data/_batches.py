@@ -27,7 +27,12 @@ class BatchStream:
             epoch, start = divmod(self.position, len(self._data))
             if epoch != self._epoch:
                 order = torch.randperm(len(self._data), generator=self._rng_for_epoch(epoch))
-                self._epoch, self._order = epoch, order.to(self._data.values.device)
+                if (values := self._data.values).is_cuda:  # else the copy would wait for the GPU
+                    order = order.pin_memory()
+                self._epoch, self._order = (
+                    epoch,
+                    order.to(values.device, non_blocking=values.is_cuda),
+                )
             rows.append(self._order[start : start + end - self.position])
             self.position += len(rows[-1])
         return self._data.take(torch.cat(rows))

@@ -1,5 +1,6 @@
 """A set of sequences, and the description of it that a checkpoint keeps."""
 
+import functools
 import hashlib
 from dataclasses import dataclass
 
@@ -42,8 +43,14 @@ class Description:
             return None
         start = torch.randint(self.sequences, (), generator=rng, device=rng.device)
         places = torch.randperm(count, generator=rng, device=rng.device)
-        ends = torch.tensor(self.class_counts, device=rng.device).cumsum(0)
+        ends = _running_totals(tuple(self.class_counts), rng.device)
         return torch.bucketize((places * self.sequences + start) // count, ends, right=True)
+
+
+@functools.lru_cache(maxsize=8)
+def _running_totals(counts: tuple[int, ...], device: torch.device) -> Tensor:
+    """Kept, since a copy to a GPU waits for all that is queued on it."""
+    return torch.tensor(counts, device=device).cumsum(0)
 
 
 @dataclass(frozen=True)

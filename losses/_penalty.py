@@ -38,7 +38,9 @@ def gradient_penalty(
             them, and its gradient there is left out of the norm.
         generator: The source of the random points; torch's global one by default.
     """
-    return PENALTIES[_checked(kind)](gradient_norms(critic, real, fake, kind, lengths, generator))
+    _check_batches(real, fake)
+    points = real if _checked(kind) == "r1" else _between(real.detach(), fake.detach(), generator)
+    return PENALTIES[kind](gradient_norms(critic, points, lengths))
 
 
 class GradientPenalty(nn.Module):
@@ -67,18 +69,10 @@ class GradientPenalty(nn.Module):
         return f"weight={self.weight}, kind={self.kind!r}"
 
 
-def gradient_norms(
-    critic: Critic,
-    real: Tensor,
-    fake: Tensor,
-    kind: str,
-    lengths: Lengths | None,
-    generator: torch.Generator | None,
-) -> Tensor:
+def gradient_norms(critic: Critic, points: Tensor, lengths: Lengths | None = None) -> Tensor:
     """The norm of each sample's gradient, (B,), differentiable in the critic's parameters."""
-    _check_batches(real, fake)
-    points = real.detach() if kind == "r1" else _between(real.detach(), fake.detach(), generator)
-    live = None if lengths is None else _live_steps(lengths, real)
+    points = points.detach()
+    live = None if lengths is None else _live_steps(lengths, points)
     if live is not None:
         points = torch.where(live, points, 0)
     gradient = _input_gradient(critic, points)
@@ -86,7 +80,7 @@ def gradient_norms(
         gradient = torch.where(live, gradient, 0)
     # Squares overflow in half precision. vector_norm, unlike sqrt, has a finite gradient at zero.
     dtype = torch.promote_types(gradient.dtype, torch.float32)
-    return torch.linalg.vector_norm(gradient.reshape(len(real), -1), dim=1, dtype=dtype)
+    return torch.linalg.vector_norm(gradient.reshape(len(points), -1), dim=1, dtype=dtype)
 
 
 def _between(real: Tensor, fake: Tensor, generator: torch.Generator | None) -> Tensor:

@@ -66,6 +66,7 @@ class TrainConfig:
     critic_iterations: Count
     batch_size: Count
     ema_decay: Decay
+    cuda_graphs: bool
 
 
 @dataclass(frozen=True)

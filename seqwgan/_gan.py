@@ -1,13 +1,13 @@
 """WGAN-GP: algorithm 1 of Gulrajani et al. 2017, "Improved Training of Wasserstein GANs"."""
 
 import copy
-import functools
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from seqwgan._config import Config
+from seqwgan._graphs import Replayed, Update, supports_graphs
 from seqwgan._networks import build_critic, build_generator
 from seqwgan._randomness import Purpose, seeded_weights, stream
 from seqwgan.data._batches import BatchStream
@@ -29,28 +29,40 @@ class GAN:
         self.average = copy.deepcopy(self.generator).requires_grad_(False)
         self.generator_optimizer = torch.optim.Adam(self.generator.parameters(), fused=True)
         self.critic_optimizer = torch.optim.Adam(self.critic.parameters(), fused=True)
+        self._updates: list[Update] = [self.update_critic, self.update_generator]
+        self._graph_rate: Tensor | None = None  # a graph would keep a plain number for ever
+        if config.train.cuda_graphs and supports_graphs(device):
+            self._updates = [Replayed(update, device) for update in self._updates]
+            self._graph_rate = torch.zeros((), device=device)
 
     def train_step(self) -> Metrics:
-        """Several critic updates, then one of the generator."""
-        train = self.config.train
+        """Several critic updates, then one of the generator. All chance is drawn here."""
+        update_critic, update_generator = self._updates
+        size = self.config.train.batch_size
         rng = stream(self.config.seed, Purpose.STEP, self.step, self.device)
-        updates = [
-            self.update_critic(*self.batches.next(train.batch_size), rng)
-            for _ in range(train.critic_iterations)
-        ]
+        self._set_optimizers()
+        updates = []
+        for _ in range(self.config.train.critic_iterations):
+            real, labels = self.batches.next(size)
+            noise = self.generator.draw_noise(size, rng)
+            epsilon = torch.rand(size, 1, 1, generator=rng, device=self.device)
+            updates.append(update_critic(real, labels, noise, epsilon))
         metrics = {name: torch.stack([u[name] for u in updates]).mean() for name in updates[0]}
-        metrics |= self.update_generator(rng)
+        labels = self.data.draw_labels(size, rng)
+        metrics |= update_generator(labels, self.generator.draw_noise(size, rng))
         self._update_average()
         self.step += 1
         return metrics
 
-    def update_critic(self, real: Tensor, labels: Tensor | None, rng: torch.Generator) -> Metrics:
-        critic = functools.partial(self.critic, labels=labels)
+    def update_critic(
+        self, real: Tensor, labels: Tensor | None, noise: Tensor, epsilon: Tensor
+    ) -> Metrics:
         with torch.no_grad():
-            fake = self.generator(self.generator.draw_noise(len(real), rng), labels)
+            fake = self.generator(noise, labels)
         both = self.critic(torch.cat((real, fake)), None if labels is None else labels.repeat(2))
         distance = wasserstein_estimate(*both.chunk(2))
-        norms = gradient_norms(critic, real, fake, self.config.loss.penalty, None, rng)
+        points = real if self.config.loss.penalty == "r1" else torch.lerp(fake, real, epsilon)
+        norms = gradient_norms(lambda x: self.critic(x, labels), points)
         penalty = PENALTIES[self.config.loss.penalty](norms)
         loss = self.config.loss.lambda_gp * penalty - distance
         self._descend(loss, self.critic, self.critic_optimizer)
@@ -61,11 +73,8 @@ class GAN:
             "gradient_norm": norms.detach().mean(),
         }
 
-    def update_generator(self, rng: torch.Generator) -> Metrics:
-        count = self.config.train.batch_size
-        labels = self.data.draw_labels(count, rng)
-        fake = self.generator(self.generator.draw_noise(count, rng), labels)
-        loss = generator_loss(self.critic(fake, labels))
+    def update_generator(self, labels: Tensor | None, noise: Tensor) -> Metrics:
+        loss = generator_loss(self.critic(self.generator(noise, labels), labels))
         self._descend(loss, self.generator, self.generator_optimizer)
         return {"generator_loss": loss.detach()}
 
@@ -74,11 +83,19 @@ class GAN:
         optim, steps = self.config.optim, self.config.train.steps
         return optim.lr * min(1.0, (steps - self.step) / max(optim.decay_fraction * steps, 1))
 
+    def _set_optimizers(self) -> None:
+        """At every step, since loading an optimiser's state overwrites its settings."""
+        rate, held = self.learning_rate(), self._graph_rate
+        for optimizer in (self.generator_optimizer, self.critic_optimizer):
+            optimizer.param_groups[0].update(
+                lr=rate if held is None else held.fill_(rate),
+                betas=self.config.optim.betas,
+                capturable=held is not None,
+            )
+
     def _descend(self, loss: Tensor, network: nn.Module, optimizer: torch.optim.Optimizer) -> None:
         optimizer.zero_grad()
         torch.autograd.backward(loss, inputs=list(network.parameters()))
-        # Set each time, since loading an optimiser's state overwrites them.
-        optimizer.param_groups[0].update(lr=self.learning_rate(), betas=self.config.optim.betas)
         optimizer.step()
 
     @torch.no_grad()

@@ -36,7 +36,10 @@ def train(config: Config, folder: Path, resume_from: Path | None = None) -> Outc
     check_free(folder, resume_from)
     device = choose_device(config.device, config.model.backend)
     data = _load_data(config)
-    backend = select(config.model.backend, config.model.cell, device, torch.float32).name
+    model = config.model
+    backend = select(
+        model.backend, model.cell, model.critic.hidden_size, device, torch.float32
+    ).name
     if data.description.source == BUNDLED:  # resuming must not switch to all of MNIST
         config = dataclasses.replace(config, data=dataclasses.replace(config.data, bundled=True))
     gan = GAN(config, data, device)

@@ -1,10 +1,18 @@
 import logging
 import os
 
+import hydra
 import pytest
 import torch
 
+from seqwgan._gan import GAN
+from seqwgan._hydra import _typed
+from seqwgan.data._images import load_images
 from tests.commands import SMOKE, seqwgan_command
+from tests.image_sets import IMAGES, write_set
+
+# Triton reads this when it is imported. Its kernels then run on the CPU, in numpy.
+os.environ["TRITON_INTERPRET"] = "1"
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -39,3 +47,17 @@ def smoke_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("smoke") / "run"
     assert seqwgan_command("train", *SMOKE, f"hydra.run.dir={folder}").status == 0
     return folder
+
+
+@pytest.fixture
+def make_gan(tmp_path):
+    def make(*overrides, images=IMAGES, rows=1):
+        with hydra.initialize_config_module("seqwgan.configs", version_base="1.3"):
+            config = _typed(hydra.compose("config", ["experiment=smoke", *overrides]))
+        folder = write_set(tmp_path, images=images)
+        data = load_images(
+            "mnist", folder, pixels_per_step=28 * rows, labelled=config.model.conditional
+        )
+        return GAN(config, data, torch.device("cpu"))
+
+    return make

@@ -13,7 +13,7 @@ LABELS = torch.tensor([2, 5, 2, 9, 2, 5] * 2, dtype=torch.uint8)
 
 def write_set(root, title="MNIST", suffix="", images=IMAGES):
     folder = root / title / "raw"
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     for names in FILES.values():
         for name, values in zip(names, (images, LABELS), strict=True):
             header = struct.pack(f">{1 + values.dim()}I", 0x800 + values.dim(), *values.shape)

@@ -2,28 +2,12 @@
 
 import copy
 
-import hydra
 import pytest
 import torch
 from torch import nn
 
-from seqwgan._gan import GAN
-from seqwgan._hydra import _typed
-from seqwgan.data._images import load_images
-from tests.image_sets import IMAGES, LABELS, write_set
+from tests.image_sets import LABELS
 from tests.rnn.oracle import assert_matches, gradients
-
-
-@pytest.fixture
-def make_gan(tmp_path):
-    def make(*overrides, images=IMAGES):
-        with hydra.initialize_config_module("seqwgan.configs", version_base="1.3"):
-            config = _typed(hydra.compose("config", ["experiment=smoke", *overrides]))
-        folder = write_set(tmp_path, images=images)
-        data = load_images("mnist", folder, pixels_per_step=28, labelled=config.model.conditional)
-        return GAN(config, data, torch.device("cpu"))
-
-    return make
 
 
 def on_stock_layers(network):
@@ -38,11 +22,10 @@ def test_the_critic_update_is_the_paper_s(make_gan, cell, backend):
     gan = make_gan(f"model.cell={cell}", f"model.backend={backend}", "loss.lambda_gp=7")
     generator, critic = on_stock_layers(gan.generator), on_stock_layers(gan.critic)
     real, labels = gan.batches.next(6)
-    metrics = gan.update_critic(real, labels, torch.Generator().manual_seed(1))
+    noise, epsilon = generator.draw_noise(6, torch.Generator()), torch.rand(6, 1, 1)
+    metrics = gan.update_critic(real, labels, noise, epsilon)
 
-    rng, real = torch.Generator().manual_seed(1), real.double()
-    fake = generator(generator.draw_noise(6, rng).double(), labels).detach()
-    epsilon = torch.rand(6, 1, 1, generator=rng).double()
+    fake, epsilon = generator(noise.double(), labels).detach(), epsilon.double()
     between = (epsilon * real + (1 - epsilon) * fake).requires_grad_()
     (slope,) = torch.autograd.grad(critic(between, labels).sum(), between, create_graph=True)
     penalty = (slope.flatten(1).norm(dim=1) - 1).square().mean()
@@ -59,9 +42,10 @@ def test_the_critic_update_is_the_paper_s(make_gan, cell, backend):
 
 
 def test_the_generator_update_raises_the_score_and_leaves_the_critic(make_gan):
-    gan = make_gan("optim.lr=1e-4")
+    gan = make_gan()
+    labels, noise = torch.arange(3), gan.generator.draw_noise(3, torch.Generator())
     critic = copy.deepcopy(gan.critic.state_dict())
-    first, second = (gan.update_generator(torch.Generator().manual_seed(1)) for _ in range(2))
+    first, second = (gan.update_generator(labels, noise) for _ in range(2))
     assert second["generator_loss"] < first["generator_loss"]
     assert_matches(gan.critic.state_dict(), critic, 0)
 

@@ -114,7 +114,8 @@ class FusedRNNBase(nn.RNNBase):
         cell, dtype = self.mode.lower(), self._parameter_list()[0].dtype
         # Half precision is computed in float32. The casts stay out here, where autograd sees them.
         working = torch.promote_types(dtype, torch.float32)
-        stack = Stack(select(self.backend, cell, x.device, working), cell, lengths)
+        backend = select(self.backend, cell, self.hidden_size, x.device, working)
+        stack = Stack(backend, cell, lengths)
         x, h0, c0 = _as(working, (x, states[0], states[-1]))  # without a cell state, c is h
         with without_autocast(x.device):
             outputs = stack.run(x, h0, c0, self._weights(working), 1 + self.bidirectional, between)
@@ -175,8 +176,8 @@ def _permuted(states: Sequence[Tensor], order: Tensor | None) -> tuple[Tensor, .
 class LSTM(FusedRNNBase, nn.LSTM):
     """`torch.nn.LSTM` with exact derivatives of every order.
 
-    Takes the same arguments, and `backend`: "auto" for the fastest that works, "cpp" or "torch".
-    After a call, `last_backend` names the one that ran.
+    Takes the same arguments, and `backend`: "auto" for the fastest that works, or one of "cpp",
+    "triton" and "torch". After a call, `last_backend` names the one that ran.
     """
 
 

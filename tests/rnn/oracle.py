@@ -61,7 +61,7 @@ def scalar(tensors):
     """A smooth function of all the values, which weighs each one differently."""
     total = 0
     for tensor in tensors:
-        phase = torch.arange(tensor.numel()).view(tensor.shape) % 7
+        phase = torch.arange(tensor.numel(), device=tensor.device).view(tensor.shape) % 7
         total = total + (tensor + phase).sin().sum()
     return total
 

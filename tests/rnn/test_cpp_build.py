@@ -24,7 +24,7 @@ def kernels(tmp_path, monkeypatch):
     """As in a new process on a new machine."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setattr(_backends, "_cpp", functools.cache(_backends._cpp.__wrapped__))
-    monkeypatch.setattr(_backends, "_warned", [])
+    monkeypatch.setattr(_backends, "_warned", set())
     return tmp_path / "cache/seqwgan/kernels"
 
 

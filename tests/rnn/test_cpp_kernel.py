@@ -14,7 +14,7 @@ SHAPES = Inputs((4, 2, 3), (20, 3), (20, 5), (20,), (20,), (2, 5), (2, 5))
 
 def run_kernel(lengths=None, cell="lstm", **changes):
     inputs = Inputs(*map(torch.zeros, SHAPES))._replace(**changes)
-    kernel = select("cpp", "lstm", torch.device("cpu"), torch.float32)
+    kernel = select("cpp", "lstm", 5, torch.device("cpu"), torch.float32)
     return kernel.forward(Layer(cell, inputs, lengths), keep=True)
 
 
@@ -54,7 +54,7 @@ def test_activations_are_accurate_from_tiny_to_huge(dtype):
     a = torch.cat([size, -size])
     state, ones = torch.zeros(len(a), 1, dtype=dtype), torch.ones(4, 1, dtype=dtype)
     inputs = Inputs(a.view(1, -1, 1), ones, ones, None, None, state, state)
-    _, saved = select("cpp", "lstm", a.device, dtype).forward(
+    _, saved = select("cpp", "lstm", 1, a.device, dtype).forward(
         Layer("lstm", inputs, None), keep=True
     )
     close = {"rtol": 4 * torch.finfo(dtype).eps, "atol": 0, "check_dtype": False}

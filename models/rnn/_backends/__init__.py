@@ -9,9 +9,11 @@ from seqwgan.models.rnn._backends.cpp.build import REAL_TYPES
 from seqwgan.models.rnn._backends.cpp.sweeps import CppSweeps
 from seqwgan.models.rnn._backends.interface import Backend, BackendUnavailableError
 from seqwgan.models.rnn._backends.torch_sweeps import TorchSweeps
+from seqwgan.models.rnn._backends.triton import choice as triton_choice
 
-BACKEND_NAMES = ("auto", "cpp", "torch")
+BACKEND_NAMES = ("auto", "cpp", "triton", "torch")
 TORCH = TorchSweeps()
+_warned: set[str] = set()
 
 
 def check_name(name: str) -> str:
@@ -20,34 +22,43 @@ def check_name(name: str) -> str:
     return name
 
 
-def select(name: str, cell: str, device: torch.device, dtype: torch.dtype) -> Backend:
-    if check_name(name) == "torch":
+def select(name: str, cell: str, hidden: int, device: torch.device, dtype: torch.dtype) -> Backend:
+    named = check_name(name) != "auto"
+    if not named:
+        name = _fastest(cell, hidden, device, dtype)
+    if name == "torch":
         return TORCH
-    if device.type != "cpu" or dtype not in REAL_TYPES:
-        if name == "auto":
-            return TORCH
-        raise BackendUnavailableError(
-            f"The cpp backend runs real numbers on the CPU, not {dtype} on {device}. "
-            "Use the auto or torch backend."
-        )
-    sweeps = _cpp(cell, dtype)
+    if name == "cpp":
+        sweeps: Backend | str = _cpp(cell, device.type, dtype)
+    else:
+        sweeps = triton_choice.find(cell, hidden, device, dtype, tried=not named)
     if not isinstance(sweeps, str):
         return sweeps
-    if name == "cpp":
-        raise BackendUnavailableError(f"The cpp backend cannot run: {sweeps}")
-    if not _warned:
-        _warned.append(sweeps)
-        message = f"seqwgan is using its slower torch backend, since cpp cannot run: {sweeps}"
+    if named:
+        raise BackendUnavailableError(f"The {name} backend cannot run: {sweeps}")
+    if name not in _warned:
+        _warned.add(name)
+        message = f"seqwgan is using its slower torch backend, since {name} cannot run: {sweeps}"
         warnings.warn(message, RuntimeWarning, stacklevel=2)
     return TORCH
 
 
-_warned: list[str] = []
+def _fastest(cell: str, hidden: int, device: torch.device, dtype: torch.dtype) -> str:
+    if dtype in REAL_TYPES and device.type == "cpu":
+        return "cpp"
+    if dtype in REAL_TYPES and device.type == "cuda" and triton_choice.suits(cell, hidden):
+        return "triton"
+    return "torch"
 
 
 @functools.cache
-def _cpp(cell: str, dtype: torch.dtype) -> CppSweeps | str:
+def _cpp(cell: str, device: str, dtype: torch.dtype) -> CppSweeps | str:
     """The backend, or why it cannot be had: a failed build is not tried again at every call."""
+    if device != "cpu" or dtype not in REAL_TYPES:
+        return (
+            f"it runs real numbers on the CPU, not {dtype} on {device}. "
+            "Use the auto or torch backend."
+        )
     try:
         return CppSweeps(cell, dtype)
     except BackendUnavailableError as error:

@@ -76,7 +76,7 @@ class OutputDeltas(NamedTuple):
 class Layer(NamedTuple):
     cell: str
     inputs: Inputs
-    lengths: Tensor | None  # (B,) int64 in [0, T], on the inputs' device
+    lengths: Tensor | None  # (B,) int64 in [1, T], on the inputs' device
 
 
 class Trace(NamedTuple):
@@ -131,7 +131,28 @@ def or_zeros(delta: Tensor | None, like: Tensor) -> Tensor:
     return torch.zeros_like(like) if delta is None else delta
 
 
-def is_backed(tensor: Tensor) -> bool:
+def checked(
+    backend: str,
+    name: str,
+    tensor: Tensor,
+    shape: tuple[int, ...],
+    dtype: torch.dtype,
+    device: torch.device,
+) -> Tensor:
+    """A dense tensor that a kernel may read through its pointer and strides."""
+    if tensor.shape != shape or tensor.dtype is not dtype or tensor.device != device:
+        raise ValueError(
+            f"the {backend} kernel needs {shape} of {dtype} on {device} for its {name}, "
+            f"but got {tuple(tensor.shape)} of {tensor.dtype} on {tensor.device}"
+        )
+    if tensor.layout is not torch.strided:
+        tensor = tensor.to_dense()
+    if not _is_backed(tensor):
+        raise ValueError(f"the {backend} kernel was given a tensor with no storage for its {name}")
+    return tensor
+
+
+def _is_backed(tensor: Tensor) -> bool:
     """Whether its storage holds all of it. Sharding and offloading free a live tensor's storage."""
     if not (count := tensor.numel()):
         return True

@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from seqwgan.models.rnn._backends.cpp import memory
-from seqwgan.models.rnn._backends.interface import CELLS, Layer, is_backed
+from seqwgan.models.rnn._backends.interface import CELLS, Layer, checked
 
 
 class Sweep(enum.IntEnum):
@@ -34,6 +34,7 @@ class _Slot(NamedTuple):
     strides: tuple[int, ...]  # if it is contiguous
 
 
+_CPU = torch.device("cpu")
 _LENGTHS, _HEADER = 7, 8
 _ARGUMENTS = struct.Struct(f"{_HEADER + 3 * (3 * 7 + 3 * 3 + 4)}q")
 
@@ -141,15 +142,7 @@ class Call:
     def _usable(
         self, field: str, tensor: Tensor, shape: tuple[int, ...], dtype: torch.dtype
     ) -> Tensor:
-        if tensor.shape != shape or tensor.dtype is not dtype or not tensor.is_cpu:
-            raise ValueError(
-                f"the cpp kernel needs {shape} of {dtype} on cpu for its {field}, "
-                f"but got {tuple(tensor.shape)} of {tensor.dtype} on {tensor.device}"
-            )
-        if tensor.layout is not torch.strided:
-            tensor = tensor.to_dense()
-        if not is_backed(tensor):
-            raise ValueError(f"the cpp kernel was given a tensor with no storage for its {field}")
+        tensor = checked("cpp", field, tensor, shape, dtype, _CPU)
         if (tensor.stride()[-1] != 1 and shape[-1] != 1) or tensor.is_neg():
             tensor = memory.empty(shape, dtype).copy_(tensor)
         self._alive.append(tensor)

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 _SMALLEST = 1 << 17  # bytes; malloc reuses smaller blocks by itself
-_SLACK = 1.25  # how much larger than the request a block may be
+_SLACK = 2.5  # how much larger than the request a block may be
 _HEADROOM = 1.5  # the most that is held, over the most that was ever in use at once
 
 
@@ -60,6 +60,10 @@ class _Pool:
             self._lent -= len(block)
 
     def _map(self, size: int) -> mmap.mmap:
+        # The new block can do the work of a somewhat smaller one, so it takes that one's place.
+        smaller = [block for block in self._idle if size / _SLACK <= len(block) < size]
+        if smaller:
+            self._idle.remove(max(smaller, key=len))
         needed = self._lent + size
         while needed + sum(map(len, self._idle)) > _HEADROOM * max(self._peak, needed):
             del self._idle[0]

@@ -1,0 +1,95 @@
+"""Checks the triton backend on a GPU, then times it. Needs no Hydra."""
+
+import argparse
+import logging
+import statistics
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from benchmarks import gpu_checks
+from benchmarks.contenders import SHAPES, Problem, Shape, check_agreement, contender, stock_names
+from benchmarks.measuring import interleaved, milliseconds, print_header, print_row
+from seqwgan._run import train
+
+
+def run_checks(names: Sequence[str], device: torch.device) -> bool:
+    """All of them, whatever fails."""
+    passed = True
+    for name in names:
+        start, verdict = time.perf_counter(), "passed"
+        try:
+            getattr(gpu_checks, name)(device)
+        except Exception:
+            traceback.print_exc()
+            passed, verdict = False, "FAILED"
+        print(f"{name}: {verdict} in {time.perf_counter() - start:.0f} s", flush=True)
+        torch.cuda.empty_cache()
+    return passed
+
+
+def critic_steps(cell: str, shapes: Sequence[Shape], device: torch.device, rounds: int) -> None:
+    stock = stock_names(cell, "critic_step", device.type)
+    yardstick = "cuDNN, first order"
+    print_header(
+        f"{cell.upper()}, critic step, in ms", ["shape", *stock, "seqwgan", yardstick, "gain"]
+    )
+    gains = []
+    for shape in shapes:
+        problem = Problem(cell, shape, device)
+        work = {name: contender(name, problem).critic_step for name in [*stock, "seqwgan"]}
+        check_agreement(work)
+        work[yardstick] = contender("torch.nn", problem).first_order
+        seconds = interleaved({name: _to_the_end(run) for name, run in work.items()}, rounds)
+        gains.append(min(seconds[name] for name in stock) / seconds["seqwgan"])
+        print_row([shape, *map(milliseconds, seconds.values()), f"{gains[-1]:.1f}x"])
+    print(f"\nGeometric mean of the gains: {statistics.geometric_mean(gains):.1f}x.")
+
+
+def training_steps(device: torch.device, rounds: int) -> None:
+    gans = {on: gpu_checks.default_gan(device, cuda_graphs=on) for on in (False, True)}
+    seconds = interleaved({on: _to_the_end(gan.train_step) for on, gan in gans.items()}, rounds)
+    print_header("A default training step", ["train.cuda_graphs", "ms"])
+    for on, taken in seconds.items():
+        print_row([str(on).lower(), milliseconds(taken)])
+
+
+def _to_the_end(run: Callable[[], Any]) -> Callable[[], None]:
+    def finished() -> None:
+        run()
+        torch.cuda.synchronize()
+
+    return finished
+
+
+def main() -> None:
+    names = [check.__name__ for check in gpu_checks.CHECKS]
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--checks", nargs="*", choices=names, default=names)
+    add("--shapes", nargs="*", type=Shape.parse, default=SHAPES[:5], metavar="B,T,I,H,L")
+    add("--rounds", type=int, default=5)
+    add("--train", type=Path, metavar="FOLDER", help="then make the default run, in this folder")
+    args = parser.parse_args()
+    if not torch.cuda.is_available():
+        parser.error("torch sees no CUDA device")
+    device = torch.device("cuda", 0)
+    print(f"{torch.cuda.get_device_name(device)}, torch {torch.__version__}")
+    if not run_checks(args.checks, device):
+        raise SystemExit("A check failed, so nothing was timed.")
+    if args.shapes:
+        torch.backends.cudnn.allow_tf32 = False  # all contenders do the same arithmetic
+        for cell in gpu_checks.CELLS:
+            critic_steps(cell, args.shapes, device, args.rounds)
+        training_steps(device, args.rounds)
+    if args.train:
+        logging.basicConfig(level=logging.INFO)
+        train(gpu_checks.default_config(), args.train)
+
+
+if __name__ == "__main__":
+    main()

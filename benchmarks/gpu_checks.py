@@ -1,0 +1,143 @@
+"""What only a GPU can show about the triton backend and the trainer. Each check asserts."""
+
+import contextlib
+import dataclasses
+import itertools
+from collections.abc import Iterator, Sequence
+from importlib import resources
+from typing import Any
+
+import torch
+import yaml
+from torch import Tensor
+
+import seqwgan
+from seqwgan._config import Config
+from seqwgan._gan import GAN
+from seqwgan._run import _load_data
+from seqwgan._schema import build
+from tests.rnn.oracle import TOLERANCE, assert_matches, derivatives, pair, randn, random_states
+
+CELLS = ("lstm", "gru")
+HIDDEN = (7, 32, 100, 128, 512)
+
+
+def default_config(**train: Any) -> Config:
+    """The default run on the bundled digits, read without Hydra."""
+    folder = resources.files("seqwgan.configs")
+    values = yaml.safe_load((folder / "config.yaml").read_text())
+    del values["defaults"], values["hydra"]
+    values["data"] = yaml.safe_load((folder / "data/mnist.yaml").read_text()) | {"bundled": True}
+    config = build(Config, values)
+    return dataclasses.replace(config, train=dataclasses.replace(config.train, **train))
+
+
+def default_gan(device: torch.device, **train: Any) -> GAN:
+    config = default_config(**train)
+    return GAN(config, _load_data(config), device)
+
+
+def parity(device: torch.device, sizes: Sequence[int] = HIDDEN, steps: int = 12) -> None:
+    """Every derivative up to the second matches float64 torch.nn, and is the same when repeated."""
+    for cell, hidden in itertools.product(CELLS, sizes):
+        for dtype in (torch.float32, torch.float64) if hidden == sizes[0] else (torch.float32,):
+            first, expected = _derivatives(cell, hidden, steps, device, dtype)
+            assert_matches(first, expected, TOLERANCE[dtype])
+            assert_matches(_derivatives(cell, hidden, steps, device, dtype)[0], first, 0)
+
+
+def tf32(device: torch.device) -> None:
+    """Where the user allows tf32, the results stay within its precision."""
+    with _allowing_tf32():
+        for cell in CELLS:
+            assert_matches(*_derivatives(cell, 128, 12, device, torch.float32), 2e-2)
+
+
+def no_race(device: torch.device) -> None:
+    """A long sweep on a full GPU gives the same bits twenty times."""
+    for cell, hidden in itertools.product(CELLS, (32, 128)):
+        layer = pair(cell, "triton", 5, hidden, dtype=torch.float32)[0].to(device)
+        x = torch.randn(100, 2500, 5, device=device)
+        first = derivatives(layer, x)
+        for _ in range(20):
+            assert_matches(derivatives(layer, x), first, 0)
+
+
+def large_offsets(device: torch.device) -> None:
+    """With over 2^31 saved values, the last rows get what they get alone. Needs 64 GB."""
+    layer, oracle = pair("lstm", "triton", 2, 128, dtype=torch.float32)
+    x = torch.randn(420, 8192, 2, device=device)
+
+    def second_order(layer: torch.nn.Module, x: Tensor) -> Tensor:
+        x = x.detach().requires_grad_()
+        (slope,) = torch.autograd.grad(layer(x)[0].sum(), x, create_graph=True)
+        return torch.autograd.grad(slope.square().sum(), x)[0][:, -3:].cpu()
+
+    actual = second_order(layer.to(device), x)
+    assert_matches(actual, second_order(oracle, x[:, -3:].cpu().double()), 1e-4)
+
+
+def auto(device: torch.device) -> None:
+    """`auto` picks triton, in half precision too, and leaves the random state and cuDNN alone."""
+    for dtype in (torch.float32, torch.float16, torch.bfloat16):
+        layer = seqwgan.LSTM(3, 32, device=device, dtype=dtype)
+        x = torch.randn(5, 2, 3, device=device, dtype=dtype)
+        before = torch.get_rng_state(), torch.cuda.get_rng_state(device)
+        assert layer(x)[0].dtype == dtype
+        assert layer.last_backend == "triton"
+        assert all(
+            map(torch.equal, before, (torch.get_rng_state(), torch.cuda.get_rng_state(device)))
+        )
+        assert torch.backends.cudnn.enabled
+
+
+def no_waiting(device: torch.device) -> None:
+    """Training steps never wait for the GPU, even where an epoch ends."""
+    gan = default_gan(device)
+    gan.train_step()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        while gan.batches.position <= gan.data.sequences:
+            gan.train_step()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert gan.critic.rnn.last_backend == "triton"
+
+
+def graphs(device: torch.device) -> None:
+    """Replayed updates give the weights that plain ones do, under a falling learning rate."""
+    weights = []
+    for replayed in (False, True):
+        gan = default_gan(device, steps=16, cuda_graphs=replayed)
+        optim = dataclasses.replace(gan.config.optim, lr=2**-9)  # a graph holds it as a float32
+        gan.config = dataclasses.replace(gan.config, optim=optim)
+        for _ in range(16):
+            gan.train_step()
+        weights.append(gan.generator.state_dict())
+    assert_matches(*weights, 1e-4)
+
+
+CHECKS = (parity, tf32, no_race, auto, no_waiting, graphs, large_offsets)
+
+
+def _derivatives(
+    cell: str, hidden: int, steps: int, device: torch.device, dtype: torch.dtype
+) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    torch.manual_seed(0)
+    ours, oracle = pair(cell, "triton", 5, hidden, bidirectional=True, dtype=dtype)
+    x, states = randn(steps, 19, 5), random_states(ours, 19)
+    lengths = torch.randint(1, steps + 1, (19,)).tolist()
+    moved = [state.to(device) for state in states]
+    actual = derivatives(ours.to(device), x.to(device), moved, lengths=lengths)
+    assert ours.last_backend == "triton"
+    on_cpu = {name: value.cpu() for name, value in actual.items()}
+    return on_cpu, derivatives(oracle, x, states, lengths=lengths)
+
+
+@contextlib.contextmanager
+def _allowing_tf32() -> Iterator[None]:
+    torch.set_float32_matmul_precision("high")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision("highest")

@@ -1,0 +1,1 @@
+"""The GPU backend. All of it but `choice` imports Triton."""
