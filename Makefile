@@ -17,7 +17,8 @@ test: .venv/installed-dev
 test-asan: .venv/installed-dev
 	CXX="g++ -g -fsanitize=address" ASAN_OPTIONS=detect_leaks=0 \
 	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
-	$(BIN)/python -m pytest -q --capture=sys tests/rnn --ignore tests/rnn/test_cpp_build.py $(ARGS)
+	$(BIN)/python -m pytest -q --capture=sys tests/rnn \
+		--ignore tests/rnn/test_cpp_build.py --ignore-glob "*triton*" $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

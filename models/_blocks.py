@@ -37,13 +37,14 @@ class Body:
 
 
 class _LeakyReLU(nn.Module):
-    """nn.LeakyReLU(0.2). Under a penalty, that one backpropagates its second derivative, which is
-    all zeros, through everything before it."""
+    """nn.LeakyReLU(0.2, inplace=True). Under a penalty, that one backpropagates its second
+    derivative, which is all zeros, through everything before it."""
 
     class Function(torch.autograd.Function):
         @staticmethod
         def forward(ctx: Any, x: Tensor) -> Tensor:
-            y = nn.functional.leaky_relu(x, _LEAK)
+            y = nn.functional.leaky_relu_(x, _LEAK)
+            ctx.mark_dirty(y)
             ctx.save_for_backward(y)
             return y
 

@@ -22,6 +22,7 @@ class Critic(nn.Module):
     def forward(self, x: Tensor, labels: Tensor | None) -> Tensor:
         """(B, T, F) and (B,) to (B,)."""
         states, _ = self.rnn(self.label([x.transpose(0, 1)], labels))
-        hidden = self.hidden(states if self.score == "mean" else states[-1:])
+        scored = states if self.score == "mean" else states[-1:]
+        hidden = self.hidden(scored.flatten(0, 1)).view(*scored.shape[:2], -1)
         # The output layer is linear, so the mean can come first. A sum's gradient needs no copy.
         return self.output(hidden.sum(0) / len(hidden)).squeeze(1)

@@ -37,4 +37,5 @@ class Generator(nn.Module):
             position = position[torch.arange(steps).clamp(max=len(position) - 1)]
         parts = [noise.expand(len(position), -1, -1), position[:, None].expand(-1, len(noise), -1)]
         states, _ = self.rnn(self.label(parts, labels))
-        return torch.tanh(self.output(self.hidden(states))).transpose(0, 1)
+        x = self.output(self.hidden(states.flatten(0, 1))).tanh_()
+        return x.view(*states.shape[:2], -1).transpose(0, 1)

@@ -65,7 +65,7 @@ class GAN:
         norms = gradient_norms(lambda x: self.critic(x, labels), points)
         penalty = PENALTIES[self.config.loss.penalty](norms)
         loss = self.config.loss.lambda_gp * penalty - distance
-        self._descend(loss, self.critic, self.critic_optimizer)
+        self._descend(loss, self.critic_optimizer)
         return {
             "critic_loss": loss.detach(),
             "wasserstein": distance.detach(),
@@ -75,7 +75,7 @@ class GAN:
 
     def update_generator(self, labels: Tensor | None, noise: Tensor) -> Metrics:
         loss = generator_loss(self.critic(self.generator(noise, labels), labels))
-        self._descend(loss, self.generator, self.generator_optimizer)
+        self._descend(loss, self.generator_optimizer)
         return {"generator_loss": loss.detach()}
 
     def learning_rate(self) -> float:
@@ -93,9 +93,11 @@ class GAN:
                 capturable=held is not None,
             )
 
-    def _descend(self, loss: Tensor, network: nn.Module, optimizer: torch.optim.Optimizer) -> None:
-        optimizer.zero_grad()
-        torch.autograd.backward(loss, inputs=list(network.parameters()))
+    def _descend(self, loss: Tensor, optimizer: torch.optim.Optimizer) -> None:
+        parameters = optimizer.param_groups[0]["params"]
+        grads = torch.autograd.grad(loss, parameters)
+        for parameter, grad in zip(parameters, grads, strict=True):
+            parameter.grad = grad.contiguous()
         optimizer.step()
 
     @torch.no_grad()

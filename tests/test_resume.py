@@ -33,10 +33,10 @@ def at_step(monkeypatch):
     """Does something once, in the middle of a step."""
 
     def arrange(step, action):
-        def update(gan, rng, original=GAN.update_generator):
+        def update(gan, *inputs, original=GAN.update_generator):
             if gan.step + 1 == step and pending:
                 pending.pop()()
-            return original(gan, rng)
+            return original(gan, *inputs)
 
         pending = [action]
         monkeypatch.setattr(GAN, "update_generator", update)
