@@ -14,7 +14,7 @@ from torch import Tensor
 import seqwgan
 from seqwgan._config import Config
 from seqwgan._gan import GAN
-from seqwgan._run import _load_data
+from seqwgan._loading import load_data
 from seqwgan._schema import build
 from tests.rnn.oracle import TOLERANCE, assert_matches, derivatives, pair, randn, random_states
 
@@ -27,14 +27,14 @@ def default_config(**train: Any) -> Config:
     folder = resources.files("seqwgan.configs")
     values = yaml.safe_load((folder / "config.yaml").read_text())
     del values["defaults"], values["hydra"]
-    values["data"] = yaml.safe_load((folder / "data/mnist.yaml").read_text()) | {"bundled": True}
+    values["data"] |= yaml.safe_load((folder / "data/mnist.yaml").read_text()) | {"bundled": True}
     config = build(Config, values)
     return dataclasses.replace(config, train=dataclasses.replace(config.train, **train))
 
 
 def default_gan(device: torch.device, **train: Any) -> GAN:
     config = default_config(**train)
-    return GAN(config, _load_data(config), device)
+    return GAN(config, load_data(config), device)
 
 
 def parity(device: torch.device, sizes: Sequence[int] = HIDDEN, steps: int = 12) -> None:

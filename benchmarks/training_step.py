@@ -3,7 +3,6 @@
 import argparse
 from collections.abc import Callable
 
-import hydra
 import torch
 from torch import Tensor, nn
 
@@ -11,14 +10,14 @@ from benchmarks.contenders import without_onednn
 from benchmarks.measuring import interleaved, machine, milliseconds, print_header, print_row
 from seqwgan._config import Config
 from seqwgan._gan import GAN
-from seqwgan._hydra import _typed
-from seqwgan._run import _load_data
+from seqwgan._hydra import compose
+from seqwgan._loading import load_data
 
 WAYS = ("torch.nn", "oneDNN off", "mix", "seqwgan")
 
 
 def training_step(way: str, config: Config) -> Callable[[], dict[str, Tensor]]:
-    gan = GAN(config, _load_data(config), torch.device("cpu"))
+    gan = GAN(config, load_data(config), torch.device("cpu"))
     if way != "seqwgan":
         for network in (gan.generator, gan.critic):
             network.rnn.__class__ = getattr(nn, network.rnn.mode)
@@ -27,9 +26,9 @@ def training_step(way: str, config: Config) -> Callable[[], dict[str, Tensor]]:
     if way == "mix":
         usual = gan.critic.forward
 
-        def forward(x: Tensor, labels: Tensor | None) -> Tensor:
+        def forward(x: Tensor, *given: Tensor | None) -> Tensor:
             is_penalty = type(x.grad_fn).__name__ == "CloneBackward0"
-            return (without_onednn()(usual) if is_penalty else usual)(x, labels)
+            return (without_onednn()(usual) if is_penalty else usual)(x, *given)
 
         gan.critic.forward = forward  # type: ignore[method-assign]
     return gan.train_step
@@ -43,9 +42,7 @@ def main() -> None:
     args = parser.parse_args()
     torch.set_flush_denormal(True)
     torch.set_num_threads(args.threads)
-    with hydra.initialize_config_module("seqwgan.configs", version_base="1.3"):
-        overrides = ["data.bundled=true", "model.backend=cpp", *args.overrides]
-        config = _typed(hydra.compose("config", overrides))
+    config = compose(["data.bundled=true", "model.backend=cpp", *args.overrides])
 
     steps = {way: training_step(way, config) for way in WAYS}
     first = [step() for step in steps.values()]

@@ -9,11 +9,34 @@ seed: 0
 device: auto
 resume: null
 
+data:
+  holdout: 0.0
+  # Image sets:
+  root: null
+  pixels_per_step: 28
+  bundled: false
+  mirror: null
+  timeout: 15.0
+  # With data=file:
+  path: null
+  window: null
+  stride: 1
+  id_column: null
+  time_column: null
+  label_column: null
+  columns: null
+  drop_columns: null
+  header_row: null
+  decimal: null
+  date_order: null
+  interpolate: false
+
 model:
   cell: lstm
   backend: auto
   conditional: true
   noise_size: 32
+  step_noise_size: 0
   embedding_size: 16
   generator: {hidden_size: 128, num_layers: 1, head_size: 128}
   critic: {hidden_size: 64, num_layers: 1, head_size: 64, score: mean}

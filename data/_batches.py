@@ -3,9 +3,8 @@
 from collections.abc import Callable
 
 import torch
-from torch import Tensor
 
-from seqwgan.data._sequences import Sequences
+from seqwgan.data._sequences import Batch, Sequences
 
 
 class BatchStream:
@@ -21,7 +20,7 @@ class BatchStream:
         self._data, self._rng_for_epoch, self.position = data, rng_for_epoch, position
         self._epoch, self._order = -1, torch.empty(0)
 
-    def next(self, size: int) -> tuple[Tensor, Tensor | None]:
+    def next(self, size: int) -> Batch:
         rows, end = [], self.position + size
         while self.position < end:
             epoch, start = divmod(self.position, len(self._data))

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from seqwgan.data import _idx
 from seqwgan.data._download import DownloadError, download
-from seqwgan.data._sequences import DataError, Description, Sequences, fingerprint
+from seqwgan.data._scaling import Scaling
+from seqwgan.data._sequences import DataError, Description, Sequences, fingerprint, groups_of
+from seqwgan.data._series import equal_spans, split
 
 log = logging.getLogger(__name__)
 
@@ -51,24 +53,25 @@ def locate(
     return folder
 
 
-def load_images(name: str, folder: Path, *, pixels_per_step: int, labelled: bool) -> Sequences:
+def load_images(
+    name: str, folder: Path, *, pixels_per_step: int, labelled: bool, holdout: float = 0
+) -> Sequences:
     """The training images in reading order, cut into steps."""
     originals = _MNIST_ORIGINALS if name == "mnist" else {}
     images, labels = _idx.read_split(folder, "train", originals)
     _idx.read_split(folder, "test", originals)  # a damaged set is reported before it is trained on
-    classes, positions, counts = labels.unique(return_inverse=True, return_counts=True)
+    classes, positions = labels.unique(return_inverse=True)
+    spans = equal_spans(positions.numpy(), PIXELS // pixels_per_step)
+    training, held_out, _ = split(spans, holdout, None)
     description = Description(
         name=name,
         source=BUNDLED if folder == _SAMPLE else str(folder),
-        fingerprint=fingerprint(images, labels),
-        sequences=len(images),
-        steps=PIXELS // pixels_per_step,
+        fingerprint=fingerprint(images.numpy(), labels.numpy()),
         columns=[f"pixel_{index}" for index in range(pixels_per_step)],
-        low=[0.0] * pixels_per_step,
-        high=[1.0] * pixels_per_step,
-        classes=classes.tolist() if labelled else [],
-        class_counts=counts.tolist() if labelled else [],
+        scaling=Scaling.of_pixels(pixels_per_step),
+        classes=[str(label) for label in classes.tolist()] if labelled else [],
+        groups=groups_of(training, labelled=labelled),
+        held_out=len(held_out.start),
         image_shape=list(images.shape[1:]),
     )
-    values = images.view(len(images), description.steps, pixels_per_step)
-    return Sequences(values, positions if labelled else None, description)
+    return Sequences.of(images.view(-1, pixels_per_step), training, description)

@@ -1,15 +1,29 @@
-"""A set of sequences, and the description of it that a checkpoint keeps."""
+"""A set of training sequences, and the description of it that a checkpoint keeps."""
 
+import dataclasses
 import functools
 import hashlib
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
+
+from seqwgan.data._scaling import Scaling, magnified
+from seqwgan.data._series import Spans
 
 
 class DataError(ValueError):
     """Data is missing or cannot be read. The message is meant for the user."""
+
+
+class Batch(NamedTuple):
+    x: Tensor  # (B, T, F) in the networks' units, zero beyond a length
+    labels: Tensor | None  # (B,) positions in Description.classes
+    lengths: Tensor | None  # (B,); None if all are as long as x
 
 
 @dataclass(frozen=True)
@@ -17,65 +31,118 @@ class Description:
     """All that sampling needs to know of the data, and all that resuming compares."""
 
     name: str
-    source: str  # the folder that was read, or "bundled sample"
+    source: str  # the file or folder that was read, "bundled sample" or "generated"
     fingerprint: str
-    sequences: int
-    steps: int
     columns: list[str]
-    low: list[float]  # for each column, the values in the data's units that -1 and 1 stand for
-    high: list[float]
-    classes: list[int]  # empty without labels; the networks see positions in this list
-    class_counts: list[int]
-    image_shape: list[int]
+    scaling: Scaling
+    classes: list[str]  # empty without labels; the networks see positions in this list
+    groups: list[list[int]]  # sorted: a class's position, a length, how many sequences have both
+    held_out: int  # sequences
+    image_shape: list[int]  # empty for series
 
     @property
     def features(self) -> int:
         return len(self.columns)
 
-    def to_data_units(self, x: Tensor) -> Tensor:
-        """From the networks' -1 to 1, in float64."""
-        low, high = torch.tensor([self.low, self.high], dtype=torch.float64)
-        return low + (x.cpu().double() + 1) / 2 * (high - low)
+    @functools.cached_property
+    def sequences(self) -> int:
+        return sum(count for _, _, count in self.groups)
 
-    def draw_labels(self, count: int, rng: torch.Generator) -> Tensor | None:
-        """Labels in random order, each class within one of its share of `count`."""
-        if not self.classes:
-            return None
-        start = torch.randint(self.sequences, (), generator=rng, device=rng.device)
+    @functools.cached_property
+    def steps(self) -> int:
+        return max(length for _, length, _ in self.groups)
+
+    @functools.cached_property
+    def min_steps(self) -> int:
+        return min(length for _, length, _ in self.groups)
+
+    @property
+    def has_lengths(self) -> bool:
+        return self.min_steps < self.steps
+
+    def steps_for(self, lengths: Tensor | None) -> int:
+        """What to pad a batch to. Asking a GPU for its longest would wait for it."""
+        return int(lengths.max()) if lengths is not None and lengths.is_cpu else self.steps
+
+    def draw(
+        self, count: int, rng: torch.Generator, label: int | None = None
+    ) -> tuple[Tensor | None, Tensor | None]:
+        """Labels and lengths in random order. Each class is within one of its share of `count`."""
+        if not self.classes and not self.has_lengths:
+            return None, None
+        total, (labels, lengths, ends) = self._groups_on(rng.device, label)
+        start = torch.randint(total, (), generator=rng, device=rng.device)
         places = torch.randperm(count, generator=rng, device=rng.device)
-        ends = _running_totals(tuple(self.class_counts), rng.device)
-        return torch.bucketize((places * self.sequences + start) // count, ends, right=True)
+        chosen = torch.bucketize((places * total + start) // count, ends, right=True)
+        return labels[chosen] if self.classes else None, lengths[
+            chosen
+        ] if self.has_lengths else None
 
+    def _groups_on(self, device: torch.device, label: int | None) -> tuple[int, Tensor]:
+        """Kept, since a copy to a GPU waits for all that is queued on it."""
+        if (device, label) not in self._kept:
+            groups = torch.tensor([group for group in self.groups if label in (None, group[0])])
+            groups[:, 2] = groups[:, 2].cumsum(0)
+            self._kept[device, label] = int(groups[-1, 2]), groups.T.contiguous().to(device)
+        return self._kept[device, label]
 
-@functools.lru_cache(maxsize=8)
-def _running_totals(counts: tuple[int, ...], device: torch.device) -> Tensor:
-    """Kept, since a copy to a GPU waits for all that is queued on it."""
-    return torch.tensor(counts, device=device).cumsum(0)
+    @functools.cached_property
+    def _kept(self) -> dict[tuple[torch.device, int | None], tuple[int, Tensor]]:
+        return {}
 
 
 @dataclass(frozen=True)
 class Sequences:
-    """Pixels stay as bytes until a batch is taken, which needs a quarter of the memory."""
+    """Each sequence is a run of rows, so windows that overlap share them."""
 
-    values: Tensor  # (N, T, F) uint8
-    labels: Tensor | None  # (N,) positions in description.classes
+    values: Tensor  # (R, F): standardised float32, or pixels as bytes
+    starts: Tensor  # (N,)
+    lengths: Tensor  # (N,)
+    labels: Tensor  # (N,)
+    gain: Tensor  # (F,), 1 / Scaling.spread
     description: Description
+    notes: list[str] = field(default_factory=list)  # for the user: how the data was read
+
+    @classmethod
+    def of(cls, values: Tensor, spans: Spans, description: Description) -> "Sequences":
+        starts, lengths, labels = (torch.from_numpy(part).long() for part in spans[:3])
+        gain = 1 / torch.tensor(description.scaling.spread)
+        return cls(values, starts, lengths, labels, gain, description)
 
     def __len__(self) -> int:
-        return len(self.values)
+        return len(self.starts)
 
     def to(self, device: torch.device) -> "Sequences":
-        labels = None if self.labels is None else self.labels.to(device)
-        return Sequences(self.values.to(device), labels, self.description)
+        moved: dict[str, Any] = {
+            name: part.to(device) for name, part in vars(self).items() if torch.is_tensor(part)
+        }
+        return dataclasses.replace(self, **moved)
 
-    def take(self, rows: Tensor) -> tuple[Tensor, Tensor | None]:
-        """Sequences between -1 and 1, and their labels."""
-        x = self.values.index_select(0, rows) / 127.5 - 1
-        return x, None if self.labels is None else self.labels[rows]
+    def take(self, which: Tensor) -> Batch:
+        data = self.description
+        lengths = self.lengths[which] if data.has_lengths else None
+        rows = self.starts[which, None] + torch.arange(data.steps_for(lengths), device=which.device)
+        x = self.values.index_select(0, rows.flatten().clamp(max=len(self.values) - 1))
+        x = x.view(*rows.shape, -1)
+        x = x / 127.5 - 1 if data.image_shape else magnified(x, lengths, self.gain)
+        return Batch(x, self.labels[which] if data.classes else None, lengths)
 
 
-def fingerprint(*tensors: Tensor) -> str:
+def groups_of(spans: Spans, *, labelled: bool) -> list[list[int]]:
+    base = int(spans.length.max()) + 1
+    keys, counts = np.unique(spans.label * labelled * base + spans.length, return_counts=True)
+    return np.stack((*np.divmod(keys, base), counts), 1).tolist()
+
+
+def typed_classes(classes: list[str]) -> list[int] | list[str]:
+    """As integers, if they all are written as such."""
+    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in classes):
+        return [int(name) for name in classes]
+    return list(classes)
+
+
+def fingerprint(*arrays: NDArray[Any]) -> str:
     digest = hashlib.sha256()
-    for tensor in tensors:
-        digest.update(tensor.contiguous().numpy().data)
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()[:16]

@@ -1,7 +1,7 @@
 """Parts that the generator and the critic share."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import torch
@@ -57,18 +57,46 @@ class _LeakyReLU(nn.Module):
         return self.Function.apply(x)
 
 
-class LabelInput(nn.Module):
-    """Joins a label's embedding to every step's inputs. With no classes it adds nothing."""
+@dataclass(frozen=True)
+class Conditions:
+    """What both networks are told about a sequence."""
 
-    def __init__(self, classes: int, size: int) -> None:
+    classes: int  # 0 without labels
+    embedding_size: int
+    longest: int | None  # None if all lengths are equal
+
+    def module(self) -> "_Join":
+        return _Join(self)
+
+
+class _Join(nn.Module):
+    """Joins to each step's inputs the label's embedding, the length, and the share that is past."""
+
+    def __init__(self, conditions: Conditions) -> None:
         super().__init__()
+        classes, size, self.longest = astuple(conditions)
         self.embedding = nn.Embedding(classes, size) if classes else None
-        self.size = size if classes else 0
+        self.size: int = (size if classes else 0) + (2 if self.longest else 0)
 
-    def forward(self, parts: list[Tensor], labels: Tensor | None) -> Tensor:
+    def forward(self, parts: list[Tensor], labels: Tensor | None, lengths: Tensor | None) -> Tensor:
         """Each part is (T, B, some width)."""
+        steps = len(parts[0])
+        if (self.embedding is not None and labels is None) or (self.longest and lengths is None):
+            raise ValueError(
+                "This network is conditioned on labels or lengths that it was not given"
+            )
         if self.embedding is not None:
-            if labels is None:
-                raise ValueError("This network is conditioned on labels, and was given none")
-            parts = [*parts, self.embedding(labels).expand(len(parts[0]), -1, -1)]
+            parts = [*parts, self.embedding(labels).expand(steps, -1, -1)]
+        if self.longest and lengths is not None:
+            past = torch.arange(1, steps + 1, device=lengths.device)[:, None] / lengths
+            shares = torch.stack((past, (lengths / self.longest).expand_as(past)), -1)
+            parts = [*parts, 4 * shares.clamp(max=1).to(parts[0].dtype) - 2]
         return torch.cat(parts, -1)
+
+
+def zero_padded(x: Tensor, lengths: Tensor | None) -> Tensor:
+    """(T, B, some width)."""
+    if lengths is None:
+        return x
+    live = torch.arange(len(x), device=x.device)[:, None] < lengths
+    return torch.where(live[..., None], x, 0)

@@ -13,7 +13,7 @@ from seqwgan._config import Config
 from seqwgan._errors import UserError
 from seqwgan._files import replacing
 from seqwgan._schema import build
-from seqwgan.data._sequences import Description
+from seqwgan.data._sequences import Batch, Description
 
 FORMAT = "seqwgan"
 # Any change to what is stored, a new config key included, needs a new version, a migration in
@@ -27,6 +27,7 @@ BEST = Path("checkpoints/best.pt")
 class Checkpoint:
     config: Config
     data: Description
+    examples: Batch | None  # real series for plots; None for images
     state: dict[str, Any]  # GAN.state_dict()
 
     @property
@@ -40,6 +41,7 @@ def write(path: Path, checkpoint: Checkpoint) -> None:
         "version": VERSION,
         "config": dataclasses.asdict(checkpoint.config),
         "data": dataclasses.asdict(checkpoint.data),
+        "examples": checkpoint.examples and checkpoint.examples._asdict(),
         "state": checkpoint.state,
     }
     buffer = io.BytesIO()  # torch.save would turn a full disk's error into an obscure one
@@ -71,8 +73,9 @@ def read(path: Path) -> Checkpoint:
         )
     try:
         config, data = build(Config, contents["config"]), build(Description, contents["data"])
-        return Checkpoint(config, data, contents["state"])
-    except (KeyError, UserError) as error:
+        examples = contents["examples"] and Batch(**contents["examples"])
+        return Checkpoint(config, data, examples, contents["state"])
+    except (KeyError, TypeError, UserError) as error:
         raise UserError(f"{path} is incomplete or was altered: {error}") from None
 
 

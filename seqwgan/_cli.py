@@ -1,6 +1,8 @@
 """The `seqwgan` command."""
 
 import argparse
+import dataclasses
+import json
 import logging
 import secrets
 import signal
@@ -10,8 +12,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import seqwgan
-from seqwgan._errors import USER_ERRORS, describe, plain_memory_errors
+from seqwgan._errors import USER_ERRORS, UserError, describe, plain_memory_errors
 from seqwgan._export import check_target, export
+from seqwgan._inspecting import as_text, inspect
 
 log = logging.getLogger("seqwgan")
 
@@ -27,7 +30,8 @@ def main(argv: Sequence[str] | None = None, program: str = "seqwgan train") -> i
                 from seqwgan._hydra import run_hydra  # noqa: PLC0415 (sampling needs no Hydra)
 
                 return run_hydra(argv[1:], program)
-            _sample(_parser().parse_args(argv))
+            args = _parse(argv)
+            (_sample if args.command == "sample" else _inspect)(args)
     except USER_ERRORS as error:
         log.error("Error: %s", describe(error))
         return 1
@@ -51,15 +55,37 @@ def _parser() -> argparse.ArgumentParser:
     add("--length", type=int, metavar="T", help="their steps (default: as in the training data)")
     add("--seed", type=int, metavar="S", help="makes them repeatable (default: a new one)")
     add("--force", action="store_true", help="replace FILE if it exists")
+    about = "show how a data file is read, and train nothing"
+    add = commands.add_parser("inspect", help=about, description=about).add_argument
+    add("file", type=Path, metavar="FILE", help="a table, .npy, .npz or .ts")
+    add("overrides", nargs="*", default=[], metavar="data.KEY=VALUE", help="as for training")
+    add("--json", action="store_true", help="print JSON and nothing else")
     return parser
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    """argparse takes no more positional arguments once it has seen a flag."""
+    if argv and argv[0] == "inspect":
+        argv = sorted(argv, key=lambda argument: argument == "--json")
+    return _parser().parse_args(argv)
+
+
+def _inspect(args: argparse.Namespace) -> None:
+    from seqwgan._hydra import compose  # noqa: PLC0415 (sampling needs no Hydra)
+
+    for override in args.overrides:
+        if not override.startswith("data.") and override != "data=file":
+            raise UserError(f"inspect takes settings such as data.window=24, not {override}.")
+    data = compose(["data=file", *args.overrides]).data
+    facts = inspect(dataclasses.replace(data, path=str(args.file.expanduser())))
+    print(json.dumps(facts) if args.json else as_text(facts))
 
 
 def _sample(args: argparse.Namespace) -> None:
     check_target(args.output, overwrite=args.force)
-    sampler = seqwgan.load(args.run)
     seed = secrets.randbits(31) if args.seed is None else args.seed
-    samples = sampler.sample(args.n, args.label, length=args.length, seed=seed)
-    export(args.output, samples, sampler._data)
+    draw = seqwgan.load(args.run)._draw(args.n, args.label, args.length, seed)
+    export(args.output, draw, overwrite=args.force)
     log.info("Wrote %d sequences to %s (--seed %d).", args.n, args.output, seed)
 
 
@@ -70,3 +96,4 @@ def _log_to_console() -> None:
     trouble.setLevel(logging.WARNING)
     log.handlers, log.propagate = [news, trouble], False
     log.setLevel(logging.INFO)
+    logging.getLogger("matplotlib").setLevel(logging.WARNING)  # or Hydra prints its news

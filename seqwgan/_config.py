@@ -6,12 +6,14 @@ from typing import Annotated
 
 from seqwgan._schema import Rule, one_of
 from seqwgan.data._images import IMAGE_SETS, PIXELS
+from seqwgan.data._readers.source import DATE_ORDERS, DECIMAL_MARKS
 from seqwgan.losses._penalty import PENALTIES
 from seqwgan.models._blocks import RECURRENT_LAYERS
 from seqwgan.models._critic import SCORES
 from seqwgan.models.rnn._backends import BACKEND_NAMES
 
-Count = Annotated[int, Rule("at least 1 and at most 1e12", lambda n: 1 <= n <= 1e12)]
+_COUNT = Rule("at least 1 and at most 1e12", lambda n: 1 <= n <= 1e12)
+Count = Annotated[int, _COUNT]
 CountOrZero = Annotated[int, Rule("at least 0 and at most 1e12", lambda n: 0 <= n <= 1e12)]
 Positive = Annotated[float, Rule("above 0", lambda x: x > 0)]
 Decay = Annotated[float, Rule("at least 0 and below 1", lambda x: 0 <= x < 1)]
@@ -29,12 +31,27 @@ _DEVICE = Rule(
 
 @dataclass(frozen=True)
 class DataConfig:
-    name: Annotated[str, one_of(IMAGE_SETS)]
+    name: Annotated[str, one_of([*IMAGE_SETS, "file", "sines"])]
+    holdout: Decay
+    # Image sets:
     root: str | None
     pixels_per_step: Annotated[int, _DIVIDES_IMAGE]
     bundled: bool
     mirror: Annotated[str | None, _WEB_ADDRESS]
     timeout: Annotated[float, Rule("above 0 and at most 3600", lambda x: 0 < x <= 3600)]
+    # Files:
+    path: str | None
+    window: Annotated[int | None, _COUNT]
+    stride: Count
+    id_column: str | None
+    time_column: str | None
+    label_column: str | None
+    columns: Annotated[list[str] | None, Rule("at least one name", bool)]
+    drop_columns: list[str] | None
+    header_row: Annotated[int | None, Rule("from 0 to 100000", lambda n: 0 <= n <= 100_000)]
+    decimal: Annotated[str | None, one_of(DECIMAL_MARKS)]
+    date_order: Annotated[str | None, one_of(DATE_ORDERS)]
+    interpolate: bool
 
 
 @dataclass(frozen=True)
@@ -55,6 +72,7 @@ class ModelConfig:
     backend: Annotated[str, one_of(BACKEND_NAMES)]
     conditional: bool
     noise_size: Count
+    step_noise_size: CountOrZero
     embedding_size: Count
     generator: NetworkConfig
     critic: CriticConfig

@@ -1,19 +1,28 @@
-"""Writes samples to .npz, .csv or .png."""
+"""Streams samples to .npz, .csv or .png."""
 
 import csv
 import io
 import math
-from collections.abc import Callable, Mapping
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+import torch
+from numpy.lib import format as npy
+from tqdm import tqdm
 
 from seqwgan._errors import UserError
 from seqwgan._files import replacing
 from seqwgan._pictures import grid, write_png
-from seqwgan._sampling import Samples
-from seqwgan.data._sequences import Description
+from seqwgan._plots import LINES, plot
+from seqwgan._sampling import Draw
+from seqwgan.data._sequences import Batch
+from seqwgan.data._spreadsheet_text import escaped, own_header
+
+Batches = Iterator[Batch]
 
 
 def check_target(path: Path, *, overwrite: bool) -> None:
@@ -25,39 +34,81 @@ def check_target(path: Path, *, overwrite: bool) -> None:
         raise UserError(f"{path} exists. Choose another name, or add --force to replace it.")
 
 
-def export(path: Path, samples: Samples, data: Description) -> None:
-    with replacing(path) as file:
-        _WRITERS[path.suffix.lower()](file, samples, data)
+def export(path: Path, draw: Draw, *, overwrite: bool) -> None:
+    with replacing(path) as file, tqdm(total=draw.count, unit="sequence", disable=None) as bar:
+
+        def batches() -> Batches:
+            for batch in draw.batches():
+                yield batch
+                bar.update(len(batch.x))
+
+        _WRITERS[path.suffix.lower()](file, draw, batches())
+        check_target(path, overwrite=overwrite)  # again, as this can take long
 
 
-def _write_npz(file: BinaryIO, samples: Samples, data: Description) -> None:
-    arrays: dict[str, Any] = {"x": samples.x, "columns": np.asarray(data.columns)}
-    if samples.labels is not None:
-        arrays["labels"] = samples.labels
-    np.savez(file, **arrays)
+def _write_npz(file: BinaryIO, draw: Draw, batches: Batches) -> None:
+    others: dict[str, Any] = {
+        "columns": np.asarray(draw.data.columns),
+        "labels": draw.named_labels(),
+        "lengths": None if draw.lengths is None else draw.lengths.numpy(),
+    }
+    header = {"descr": npy.dtype_to_descr(draw.dtype), "fortran_order": False, "shape": draw.shape}
+    with zipfile.ZipFile(file, "w") as archive:
+        with archive.open("x.npy", "w", force_zip64=True) as member:
+            npy.write_array_header_1_0(member, header)
+            for batch in batches:
+                member.write(batch.x.numpy().astype(draw.dtype).tobytes())
+        for name, array in others.items():
+            if array is not None:
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    npy.write_array(member, array, allow_pickle=False)
 
 
-def _write_csv(file: BinaryIO, samples: Samples, data: Description) -> None:
+def _write_csv(file: BinaryIO, draw: Draw, batches: Batches) -> None:
     """Long form: a row for each step of each sequence."""
-    text = io.TextIOWrapper(file, encoding="utf-8", newline="")
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["id", "step", *([] if samples.labels is None else ["label"]), *data.columns])
-    for index, sequence in enumerate(samples.x):
-        label = [] if samples.labels is None else [samples.labels[index]]
-        writer.writerows([index, step, *label, *row] for step, row in enumerate(sequence))
-    text.detach()
+
+    def write(rows: Any) -> None:
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(rows)
+        file.write(text.getvalue().encode(errors="replace"))
+
+    write([own_header(draw.data.columns, labelled=draw.labels is not None)])
+    names, index = [escaped(name) for name in draw.data.classes], 0
+    for x, labels, lengths in batches:
+        for row, sequence in enumerate(x.numpy().astype(draw.dtype)):
+            label = [] if labels is None else [names[labels[row]]]
+            steps = sequence if lengths is None else sequence[: lengths[row]]
+            write([index, step, *label, *values] for step, values in enumerate(steps))
+            index += 1
 
 
-def _write_png(file: BinaryIO, samples: Samples, data: Description) -> None:
-    if samples.x[0].size != math.prod(data.image_shape):
+def _write_png(file: BinaryIO, draw: Draw, batches: Batches) -> None:
+    data = draw.data
+    if draw.examples is not None:
+        return write_png(file, plot(draw.examples, _first_of_each_class(batches), data))
+    if draw.steps * data.features != math.prod(data.image_shape):
         raise UserError(
             f"A picture needs whole images of {data.steps} steps. "
             "Leave out --length, or write a .npz or .csv."
         )
-    write_png(file, grid(samples.x, samples.labels, data.image_shape))
+    x = np.concatenate([batch.x.float().numpy() for batch in batches])
+    return write_png(file, grid(x, draw.named_labels(), data.image_shape))
 
 
-_WRITERS: Mapping[str, Callable[[BinaryIO, Samples, Description], None]] = {
+def _first_of_each_class(batches: Batches) -> Batch:
+    kept, seen = [], Counter[int]()
+    for batch in batches:
+        rows = []
+        for row in range(len(batch.x)):
+            seen[label := 0 if batch.labels is None else int(batch.labels[row])] += 1
+            rows += [row] if seen[label] <= LINES else []
+        kept.append([None if part is None else part[rows] for part in batch])
+    x, labels, lengths = (None if p[0] is None else torch.cat(p) for p in zip(*kept, strict=True))
+    assert x is not None
+    return Batch(x, labels, lengths)
+
+
+_WRITERS: Mapping[str, Callable[[BinaryIO, Draw, Batches], None]] = {
     ".npz": _write_npz,
     ".csv": _write_csv,
     ".png": _write_png,

@@ -16,6 +16,7 @@ from seqwgan.losses._penalty import PENALTIES, gradient_norms
 from seqwgan.losses._wasserstein import generator_loss, wasserstein_estimate
 
 Metrics = dict[str, Tensor]  # left on the device: reading one would wait for it
+Given = Tensor | None  # labels or lengths, where the data has them
 
 
 class GAN:
@@ -43,26 +44,28 @@ class GAN:
         self._set_optimizers()
         updates = []
         for _ in range(self.config.train.critic_iterations):
-            real, labels = self.batches.next(size)
-            noise = self.generator.draw_noise(size, rng)
+            real = self.batches.next(size)
+            noise = self.generator.draw_noise(size, real.x.shape[1], rng)
             epsilon = torch.rand(size, 1, 1, generator=rng, device=self.device)
-            updates.append(update_critic(real, labels, noise, epsilon))
+            updates.append(update_critic(*real, noise, epsilon))
         metrics = {name: torch.stack([u[name] for u in updates]).mean() for name in updates[0]}
-        labels = self.data.draw_labels(size, rng)
-        metrics |= update_generator(labels, self.generator.draw_noise(size, rng))
+        labels, lengths = self.data.draw(size, rng)
+        noise = self.generator.draw_noise(size, self.data.steps_for(lengths), rng)
+        metrics |= update_generator(noise, labels, lengths)
         self._update_average()
         self.step += 1
         return metrics
 
     def update_critic(
-        self, real: Tensor, labels: Tensor | None, noise: Tensor, epsilon: Tensor
+        self, real: Tensor, labels: Given, lengths: Given, noise: Tensor, epsilon: Tensor
     ) -> Metrics:
+        """Each fake sample has the label and the length of its real one."""
         with torch.no_grad():
-            fake = self.generator(noise, labels)
-        both = self.critic(torch.cat((real, fake)), None if labels is None else labels.repeat(2))
-        distance = wasserstein_estimate(*both.chunk(2))
+            fake = self.generator(noise, labels, lengths)
+        twice = (None if given is None else given.repeat(2) for given in (labels, lengths))
+        distance = wasserstein_estimate(*self.critic(torch.cat((real, fake)), *twice).chunk(2))
         points = real if self.config.loss.penalty == "r1" else torch.lerp(fake, real, epsilon)
-        norms = gradient_norms(lambda x: self.critic(x, labels), points)
+        norms = gradient_norms(lambda x: self.critic(x, labels, lengths), points)
         penalty = PENALTIES[self.config.loss.penalty](norms)
         loss = self.config.loss.lambda_gp * penalty - distance
         self._descend(loss, self.critic_optimizer)
@@ -73,8 +76,9 @@ class GAN:
             "gradient_norm": norms.detach().mean(),
         }
 
-    def update_generator(self, labels: Tensor | None, noise: Tensor) -> Metrics:
-        loss = generator_loss(self.critic(self.generator(noise, labels), labels))
+    def update_generator(self, noise: Tensor, labels: Given, lengths: Given) -> Metrics:
+        fake = self.generator(noise, labels, lengths)
+        loss = generator_loss(self.critic(fake, labels, lengths))
         self._descend(loss, self.generator_optimizer)
         return {"generator_loss": loss.detach()}
 

@@ -26,6 +26,7 @@ from seqwgan._advice import what_next
 from seqwgan._config import Config
 from seqwgan._errors import USER_ERRORS, UserError, describe, plain_memory_errors, unknown_key
 from seqwgan._folder import foreign_files
+from seqwgan._loading import check_data_keys
 from seqwgan._resume import resumed_config
 from seqwgan._run import Outcome, train
 from seqwgan._schema import build, flatten, keys_of
@@ -65,6 +66,15 @@ def run_hydra(argv: Sequence[str], program: str) -> int:
     return 1 if failures else 0
 
 
+def compose(overrides: Sequence[str]) -> Config:
+    """The config that `seqwgan train` would make of these overrides."""
+    try:
+        with hydra.initialize_config_module("seqwgan.configs", version_base="1.3"):
+            return _typed(hydra.compose("config", list(overrides)))
+    except (HydraException, OmegaConfBaseException) as error:
+        raise _explained(error) from None
+
+
 class CheckSweep(Callback):
     """Refuses a bad value anywhere in a sweep before its first job starts."""
 
@@ -88,7 +98,9 @@ class CheckSweep(Callback):
                     f"{config.hydra.sweep.dir} already holds a sweep. Choose another folder."
                 )
             for overrides in jobs:
-                _typed(hydra.compose(config.hydra.job.config_name, overrides))
+                job = _typed(hydra.compose(config.hydra.job.config_name, overrides))
+                if job.resume is None:
+                    check_data_keys(job.data)
         except (UserError, HydraException, OmegaConfBaseException) as error:
             sys.exit(f"Error: {_explained(error)}")  # Hydra would swallow an exception here
 
@@ -115,7 +127,9 @@ def _train(composed: DictConfig, in_sweep: bool) -> Outcome:
 def _typed(composed: DictConfig) -> Config:
     values = cast("dict[str, Any]", OmegaConf.to_container(composed, resolve=True))
     config = build(Config, values)
-    data = dataclasses.replace(config.data, root=_absolute(config.data.root))
+    data = dataclasses.replace(
+        config.data, root=_absolute(config.data.root), path=_absolute(config.data.path)
+    )
     return dataclasses.replace(config, data=data, resume=_absolute(config.resume))
 
 
@@ -131,7 +145,9 @@ def _asked(config: Config) -> dict[str, Any]:
         for item in overrides
         for key in flatten({item.key_or_group: item.value()})  # train={steps:9} is train.steps
     }
-    defaults = flatten(dataclasses.asdict(_typed(hydra.compose("config"))))
+    plain = hydra.compose("config", [f"data={config.data.name}"])
+    defaults = flatten(dataclasses.asdict(_typed(plain)))
+    defaults["data.name"] = _typed(hydra.compose("config")).data.name  # a preset may have chosen it
     values = flatten(dataclasses.asdict(config))
     return {key: value for key, value in values.items() if key in typed or value != defaults[key]}
 

@@ -5,7 +5,7 @@ import torch
 from seqwgan._config import ModelConfig, NetworkConfig
 from seqwgan._errors import UserError
 from seqwgan.data._sequences import Description
-from seqwgan.models._blocks import Body
+from seqwgan.models._blocks import Body, Conditions
 from seqwgan.models._critic import Critic
 from seqwgan.models._generator import Generator
 
@@ -13,22 +13,23 @@ from seqwgan.models._generator import Generator
 def build_generator(model: ModelConfig, data: Description) -> Generator:
     return Generator(
         _body(model, model.generator),
+        _conditions(model, data),
         steps=data.steps,
         features=data.features,
-        classes=len(data.classes),
         noise_size=model.noise_size,
-        embedding_size=model.embedding_size,
+        step_noise_size=model.step_noise_size,
+        bounded=bool(data.image_shape),
     )
 
 
 def build_critic(model: ModelConfig, data: Description) -> Critic:
-    return Critic(
-        _body(model, model.critic),
-        features=data.features,
-        classes=len(data.classes),
-        embedding_size=model.embedding_size,
-        score=model.critic.score,
-    )
+    body, conditions = _body(model, model.critic), _conditions(model, data)
+    return Critic(body, conditions, features=data.features, score=model.critic.score)
+
+
+def _conditions(model: ModelConfig, data: Description) -> Conditions:
+    longest = data.steps if data.has_lengths else None
+    return Conditions(len(data.classes), model.embedding_size, longest)
 
 
 def _body(model: ModelConfig, network: NetworkConfig) -> Body:

@@ -19,6 +19,7 @@ from seqwgan._files import replacing, write_text
 from seqwgan._folder import CONFIG, METRICS, SUMMARY
 from seqwgan._gan import GAN
 from seqwgan._pictures import write_png
+from seqwgan.data._sequences import typed_classes
 
 _TAGS = {
     "critic_loss": "loss/critic",
@@ -51,7 +52,7 @@ class Reporter:
     def picture(self, step: int, picture: NDArray[np.uint8]) -> None:
         with replacing(self._folder / "samples" / f"step_{step:07d}.png") as file:
             write_png(file, picture)
-        self._board.add_image("samples", picture, step, dataformats="HW")
+        self._board.add_image("samples", picture, step, dataformats="HWC"[: picture.ndim])
         self.flush()
 
     def flush(self) -> None:
@@ -87,7 +88,8 @@ class Summary:
                 "sequences": data.sequences,
                 "steps": data.steps,
                 "features": data.features,
-                "classes": data.classes,
+                "classes": typed_classes(data.classes),
+                "held_out": data.held_out,
             },
             **more,
         }

@@ -13,7 +13,8 @@ from seqwgan.data._sequences import Description
 
 def _is_fixed(key: str) -> bool:
     is_model = key.startswith("model.") and key != "model.backend"
-    return is_model or key in ("seed", "data.name", "data.pixels_per_step")
+    cutting = ("data.pixels_per_step", "data.window", "data.stride", "data.holdout")
+    return is_model or key in ("seed", "data.name", *cutting)
 
 
 def resumed_config(checkpoint: Checkpoint, asked: Mapping[str, Any]) -> Config:
@@ -40,8 +41,9 @@ def resumed_config(checkpoint: Checkpoint, asked: Mapping[str, Any]) -> Config:
 
 def check_same_data(stored: Description, found: Description) -> None:
     if stored.fingerprint != found.fingerprint:
+        key = "data.root" if stored.image_shape else "data.path"
         raise UserError(
             f"Cannot resume on other data: the run read {stored.sequences:,} sequences from "
             f"{stored.source}, and the {found.sequences:,} from {found.source} differ. "
-            "Point data.root at the run's data."
+            f"Point {key} at the run's data, and read it with the run's settings."
         )

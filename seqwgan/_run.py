@@ -12,13 +12,15 @@ from seqwgan import _checkpoint
 from seqwgan._config import Config
 from seqwgan._folder import LOG, check_free, locked
 from seqwgan._gan import GAN
+from seqwgan._loading import load_data
 from seqwgan._networks import choose_device
+from seqwgan._plots import examples
 from seqwgan._reporting import Reporter, Summary, logging_to
 from seqwgan._resume import check_same_data
 from seqwgan._stopping import deferred_stop
 from seqwgan._trainer import Trainer
-from seqwgan.data._images import BUNDLED, load_images, locate
-from seqwgan.data._sequences import Sequences
+from seqwgan.data._images import BUNDLED
+from seqwgan.data._sequences import Batch
 from seqwgan.models.rnn._backends import select
 
 log = logging.getLogger(__name__)
@@ -35,7 +37,7 @@ def train(config: Config, folder: Path, resume_from: Path | None = None) -> Outc
     """Train in `folder`, from the start or from a checkpoint file."""
     check_free(folder, resume_from)
     device = choose_device(config.device, config.model.backend)
-    data = _load_data(config)
+    data = load_data(config)
     model = config.model
     backend = select(
         model.backend, model.cell, model.critic.hidden_size, device, torch.float32
@@ -53,15 +55,15 @@ def train(config: Config, folder: Path, resume_from: Path | None = None) -> Outc
         summary = Summary(folder, gan, backend)
         summary.write("interrupted")  # which stays true if the process is killed
         with logging_to(folder / LOG):
-            _announce(gan, folder, backend)
-            return _train(gan, folder, summary)
+            _announce(gan, data.notes, folder, backend)
+            return _train(gan, None if gan.data.image_shape else examples(data), folder, summary)
 
 
-def _train(gan: GAN, folder: Path, summary: Summary) -> Outcome:
+def _train(gan: GAN, real: Batch | None, folder: Path, summary: Summary) -> Outcome:
     with deferred_stop() as stop:
         try:
             with contextlib.closing(Reporter(folder, gan.config, gan.step)) as reporter:
-                status = Trainer(gan, folder, reporter, summary).run(stop)
+                status = Trainer(gan, real, folder, reporter, summary).run(stop)
         except Exception as error:
             with contextlib.suppress(OSError):  # the first error is the one to show
                 summary.write("failed", error=str(error) or repr(error))
@@ -71,21 +73,14 @@ def _train(gan: GAN, folder: Path, summary: Summary) -> Outcome:
     return Outcome(folder, status, gan.step, stop.signal)
 
 
-def _load_data(config: Config) -> Sequences:
-    data = config.data
-    folder = locate(
-        data.name, data.root, bundled=data.bundled, mirror=data.mirror, timeout=data.timeout
-    )
-    return load_images(
-        data.name, folder, pixels_per_step=data.pixels_per_step, labelled=config.model.conditional
-    )
-
-
-def _announce(gan: GAN, folder: Path, backend: str) -> None:
+def _announce(gan: GAN, notes: list[str], folder: Path, backend: str) -> None:
     data, config = gan.data, gan.config
+    for note in notes:
+        log.info("%s", note)
+    steps = f"{data.min_steps} to {data.steps}" if data.has_lengths else data.steps
     log.info(
         f"Data: {data.name} ({data.source}), {data.sequences:,} sequences of "
-        f"{data.steps} steps x {data.features}, {len(data.classes) or 'no'} classes."
+        f"{steps} steps x {data.features}, {len(data.classes) or 'no'} classes."
     )
     log.info(
         f"{'Resuming' if gan.step else 'Training'} from step {gan.step} to {config.train.steps} in "

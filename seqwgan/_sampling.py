@@ -6,8 +6,10 @@ import os
 import secrets
 import sys
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,36 +20,80 @@ from seqwgan import _checkpoint
 from seqwgan._errors import UserError
 from seqwgan._networks import build_generator
 from seqwgan._randomness import Purpose, seeded_weights, stream
-from seqwgan.data._sequences import Description
+from seqwgan.data._sequences import Batch, Description, typed_classes
 from seqwgan.models._generator import Generator
 
-_STEPS_AT_ONCE = 1 << 15  # over all sequences; bounds the memory of one forward pass
+# Over all sequences of one pass. It bounds the memory, and what a seed gives depends on it.
+_STEPS_AT_ONCE = 1 << 15
 
 
 @dataclass(frozen=True)
 class Samples:
     """Generated sequences, as numpy arrays."""
 
-    x: NDArray[np.float32]  # (N, T, F), in the data's own units
-    labels: NDArray[np.int64] | None  # (N,); None if the run was trained without labels
+    x: NDArray[np.floating[Any]]  # (N, T, F) in the data's own units; zero beyond a length
+    labels: NDArray[Any] | None  # (N,) integers or strings; None if the run had no labels
     lengths: NDArray[np.int64]  # (N,)
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Sequences whose labels and lengths are drawn, and whose values are made on demand, once."""
+
+    generator: Generator
+    data: Description
+    examples: Batch | None
+    rng: torch.Generator
+    count: int
+    steps: int
+    labels: Tensor | None
+    lengths: Tensor | None
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.count, self.steps, self.data.features
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.float32 if self.data.image_shape else np.float64)
+
+    def named_labels(self) -> NDArray[Any] | None:
+        names = np.asarray(typed_classes(self.data.classes))
+        return None if self.labels is None else names[self.labels.numpy()]
+
+    def batches(self) -> Iterator[Batch]:
+        """In the data's units."""
+        size = max(1, _STEPS_AT_ONCE // self.steps)
+        for start in range(0, self.count, size):
+            given = (self.labels, self.lengths)
+            labels, lengths = (
+                None if all_ is None else all_[start : start + size] for all_ in given
+            )
+            noise = self.generator.draw_noise(min(size, self.count - start), self.steps, self.rng)
+            x = self.generator(noise, labels, lengths)
+            yield Batch(self.data.scaling.to_data_units(x, lengths), labels, lengths)
 
 
 class Sampler:
     """A trained generator, on the CPU. `load` makes one."""
 
-    def __init__(self, generator: Generator, data: Description) -> None:
-        self._generator, self._data = generator, data
+    def __init__(self, generator: Generator, data: Description, examples: Batch | None) -> None:
+        self._generator, self._data, self._examples = generator, data, examples
 
     @property
-    def classes(self) -> list[int]:
+    def classes(self) -> list[int] | list[str]:
         """The labels that can be asked for."""
-        return list(self._data.classes)
+        return typed_classes(self._data.classes)
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the features."""
+        return list(self._data.columns)
 
     def sample(
         self,
         n: int,
-        label: int | str | None = None,
+        label: object = None,
         *,
         length: int | None = None,
         seed: int | None = None,
@@ -57,9 +103,18 @@ class Sampler:
         Args:
             n: How many.
             label: The class of all of them. By default, classes follow the training data's shares.
-            length: Their number of steps; by default the training data's.
+            length: Their number of steps. By default, lengths follow the data's, class by class.
             seed: The same seed gives the same samples. By default every call gives new ones.
         """
+        draw = self._draw(n, label, length, seed)
+        x, start = np.empty(draw.shape, draw.dtype), 0
+        for batch in draw.batches():
+            x[start : start + len(batch.x)] = batch.x.numpy()
+            start += len(batch.x)
+        lengths = torch.full((draw.count,), draw.steps) if draw.lengths is None else draw.lengths
+        return Samples(x, draw.named_labels(), lengths.numpy())
+
+    def _draw(self, n: int, label: object, length: int | None, seed: int | None) -> Draw:
         data, n = self._data, _whole("n", n, least=1)
         steps = data.steps if length is None else _whole("length", length, least=1)
         seed = secrets.randbits(64) if seed is None else _whole("seed", seed, least=0)
@@ -68,33 +123,28 @@ class Sampler:
             warnings.warn(
                 f"The generator was trained on {data.steps} steps, so the rest of these {steps} "
                 "may not resemble the data.",
-                stacklevel=2,
+                stacklevel=3,
             )
         if n * steps * data.features > sys.maxsize // 8:
             raise MemoryError(f"{n:,} sequences of {steps:,} steps cannot be held")
-        x = np.empty((n, steps, data.features), np.float32)
         rng = stream(seed, Purpose.SAMPLES)
-        noise = self._generator.draw_noise(n, rng)
-        labels = data.draw_labels(n, rng) if position is None else torch.full((n,), position)
-        self._generate(x, noise, labels)
-        named = None if labels is None else np.asarray(data.classes, np.int64)[labels.numpy()]
-        return Samples(x, named, np.full(n, steps, np.int64))
-
-    def _generate(self, x: NDArray[np.float32], noise: Tensor, labels: Tensor | None) -> None:
-        n, steps, _ = x.shape
-        batch = max(1, _STEPS_AT_ONCE // steps)
-        for rows in (slice(start, start + batch) for start in range(0, n, batch)):
-            made = self._generator(noise[rows], None if labels is None else labels[rows], steps)
-            x[rows] = self._data.to_data_units(made).numpy()
+        labels, lengths = data.draw(n, rng, position)
+        if lengths is not None and length is not None:
+            lengths = torch.full((n,), steps)
+        return Draw(self._generator, data, self._examples, rng, n, steps, labels, lengths)
 
     def _position_of(self, label: object) -> int:
-        names = [str(known) for known in self._data.classes]
-        name = str(label.item() if isinstance(label, Tensor) else label)
+        """The label as it is spelt, else the only one that differs just in case or by a .0."""
+        names = self._data.classes
+        name = str(label.item() if isinstance(label, Tensor) else label).strip()
         if not names:
             raise UserError("This run was trained without labels, so none can be asked for.")
-        if name not in names:
-            raise UserError(f"There is no label {name}. The labels are {', '.join(names)}.")
-        return names.index(name)
+        alike = [k for k in names if k.casefold() in (name.casefold(), name.removesuffix(".0"))]
+        if name not in names and len(alike) != 1:
+            known = ", ".join(k if k.isalnum() else repr(k) for k in names[:100])
+            more = f" and {len(names) - 100} more" if len(names) > 100 else ""
+            raise UserError(f"There is no label {name}. The labels are {known}{more}.")
+        return names.index(name if name in names else alike[0])
 
 
 def load(run: str | os.PathLike[str]) -> Sampler:
@@ -108,7 +158,7 @@ def load(run: str | os.PathLike[str]) -> Sampler:
     with seeded_weights(0):  # leaves the caller's random state alone
         generator = build_generator(model, checkpoint.data)
     generator.load_state_dict(checkpoint.state["average"])
-    return Sampler(generator.requires_grad_(False), checkpoint.data)
+    return Sampler(generator.requires_grad_(False), checkpoint.data, checkpoint.examples)
 
 
 def _whole(name: str, value: object, *, least: int) -> int:

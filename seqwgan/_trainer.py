@@ -4,23 +4,28 @@ import math
 import time
 from pathlib import Path
 
+import numpy as np
 import torch
 from tqdm import tqdm
 
 from seqwgan import _checkpoint
 from seqwgan._gan import GAN, Metrics
 from seqwgan._pictures import grid
+from seqwgan._plots import LINES, PANELS, plot
 from seqwgan._randomness import Purpose, stream
 from seqwgan._reporting import Reporter, Summary
 from seqwgan._stopping import StopRequest
+from seqwgan.data._sequences import Batch
 
 _GRID_ROWS, _GRID_COLUMNS = 10, 16
 
 
 class Trainer:
-    def __init__(self, gan: GAN, folder: Path, reporter: Reporter, summary: Summary) -> None:
+    def __init__(
+        self, gan: GAN, examples: Batch | None, folder: Path, reporter: Reporter, summary: Summary
+    ) -> None:
         self._gan, self._config, self._folder, self._reporter = gan, gan.config, folder, reporter
-        self._summary = summary
+        self._examples, self._summary = examples, summary
         self._last_report = (gan.step, time.perf_counter())
 
     def run(self, stop: StopRequest) -> str:
@@ -74,16 +79,32 @@ class Trainer:
         self._reporter.scalars(step, values)
 
     def _draw_samples(self) -> None:
-        """A row for each class, from the same noise every time."""
-        gan = self._gan
-        rows = torch.arange(len(gan.data.classes) or _GRID_ROWS).repeat_interleave(_GRID_COLUMNS)
-        noise = gan.average.draw_noise(len(rows), stream(self._config.seed, Purpose.GRID))
-        x = gan.data.to_data_units(gan.average(noise, rows.to(gan.device)))
-        picture = grid(x.float().numpy(), rows.numpy(), gan.data.image_shape)
-        self._reporter.picture(gan.step, picture)
+        """Some of each class, from the same noise every time."""
+        data, step = self._gan.data, self._gan.step
+        if self._examples is None:
+            rows = len(data.classes) or _GRID_ROWS
+            x = self._generate(rows, _GRID_COLUMNS).x.float().numpy()
+            picture = grid(x, np.arange(rows).repeat(_GRID_COLUMNS), data.image_shape)
+        else:
+            generated = self._generate(min(len(data.classes) or 1, PANELS), LINES)
+            picture = plot(self._examples, generated, data)
+        self._reporter.picture(step, picture)
+
+    def _generate(self, groups: int, each: int) -> Batch:
+        gan, data, rng = self._gan, self._gan.data, stream(self._config.seed, Purpose.GRID)
+        noise = gan.average.draw_noise(groups * each, data.steps, rng)
+        drawn = [data.draw(each, rng, label if data.classes else None) for label in range(groups)]
+        labels, lengths = (None if p[0] is None else torch.cat(p) for p in zip(*drawn, strict=True))
+        x = gan.average(
+            noise, *(None if p is None else p.to(gan.device) for p in (labels, lengths))
+        )
+        return Batch(data.scaling.to_data_units(x, lengths), labels, lengths)
 
     def _save(self) -> None:
         self._reporter.flush()
-        checkpoint = _checkpoint.Checkpoint(self._config, self._gan.data, self._gan.state_dict())
+        gan = self._gan
+        checkpoint = _checkpoint.Checkpoint(
+            self._config, gan.data, self._examples, gan.state_dict()
+        )
         _checkpoint.write(self._folder / _checkpoint.LAST, checkpoint)
         self._summary.write("interrupted")

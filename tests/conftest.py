@@ -1,12 +1,11 @@
 import logging
 import os
 
-import hydra
 import pytest
 import torch
 
 from seqwgan._gan import GAN
-from seqwgan._hydra import _typed
+from seqwgan._hydra import compose
 from seqwgan.data._images import load_images
 from tests.commands import SMOKE, seqwgan_command
 from tests.image_sets import IMAGES, write_set
@@ -52,8 +51,7 @@ def smoke_run(tmp_path_factory):
 @pytest.fixture
 def make_gan(tmp_path):
     def make(*overrides, images=IMAGES, rows=1):
-        with hydra.initialize_config_module("seqwgan.configs", version_base="1.3"):
-            config = _typed(hydra.compose("config", ["experiment=smoke", *overrides]))
+        config = compose(["experiment=smoke", *overrides])
         folder = write_set(tmp_path, images=images)
         data = load_images(
             "mnist", folder, pixels_per_step=28 * rows, labelled=config.model.conditional

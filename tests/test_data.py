@@ -30,18 +30,18 @@ def test_the_bundled_sample(split, each):
 @pytest.mark.parametrize("pixels", [1, 28, 56, 784])
 def test_pixels_come_in_reading_order(tmp_path, suffix, pixels):
     data = load(write_set(tmp_path, suffix=suffix), pixels)
-    x, labels = data.take(torch.tensor([3, 0]))
+    x, labels, _ = data.take(torch.tensor([3, 0]))
     assert x.shape == (2, 784 // pixels, pixels)
     assert (x.min(), x.max()) == (-1, 1)
-    in_units = data.description.to_data_units(x)
+    in_units = data.description.scaling.to_data_units(x, None)
     torch.testing.assert_close(in_units.view(2, 28, 28).float(), IMAGES[[3, 0]] / 255)
-    assert [data.description.classes[i] for i in labels] == LABELS[[3, 0]].tolist()
+    assert [int(data.description.classes[i]) for i in labels] == LABELS[[3, 0]].tolist()
 
 
 def test_a_file_unpacked_under_its_gz_name(tmp_path):
     folder = write_set(tmp_path)
     (folder / TRAIN_IMAGES).rename(folder / f"{TRAIN_IMAGES}.gz")
-    assert torch.equal(load(folder).values, IMAGES)
+    assert torch.equal(load(folder).values, IMAGES.view(-1, 28))
 
 
 @pytest.mark.parametrize(("name", "title"), _images.IMAGE_SETS.items())
@@ -57,6 +57,7 @@ def test_a_given_folder_is_read_in_place(tmp_path, name, title):
         "steps": 28,
         "features": 28,
         "classes": [2, 5, 9],
+        "held_out": 0,
     }
 
 
@@ -112,7 +113,9 @@ def batch_stream(data, position=0):
 def test_each_epoch_serves_everything_once_in_a_new_order(tmp_path, size):
     data = load(write_set(tmp_path))
     batches = batch_stream(data)
-    x, labels = map(torch.cat, zip(*(batches.next(size) for _ in range(36 // size)), strict=True))
+    x, labels = map(
+        torch.cat, zip(*(batches.next(size)[:2] for _ in range(36 // size)), strict=True)
+    )
     rows = torch.cdist(x.flatten(1), data.take(torch.arange(12))[0].flatten(1)).argmin(1)
     epochs = rows.view(3, 12).tolist()
     assert [sorted(epoch) for epoch in epochs] == [list(range(12))] * 3
@@ -125,9 +128,13 @@ def test_each_epoch_serves_everything_once_in_a_new_order(tmp_path, size):
 def test_drawn_labels_follow_the_shares(tmp_path, count):
     description = load(write_set(tmp_path)).description
     rng = torch.Generator().manual_seed(0)
-    drawn = torch.stack(
-        [description.draw_labels(count, rng).bincount(minlength=3) for _ in range(400)]
-    )
+    drawn = torch.stack([description.draw(count, rng)[0].bincount(minlength=3) for _ in range(400)])
     expected = count * torch.tensor([6, 4, 2]) / 12
     assert (drawn - expected).abs().max() < 1
     assert (drawn.float().mean(0) - expected).abs().max() < 0.1
+
+
+def test_a_share_of_each_class_can_be_held_out(tmp_path):
+    write_set(tmp_path)
+    assert train("run", f"data.root={tmp_path}", "data.holdout=0.5").status == 0
+    assert [summary("run")["data"][key] for key in ("sequences", "held_out")] == [6, 6]

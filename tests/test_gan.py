@@ -21,15 +21,15 @@ def on_stock_layers(network):
 def test_the_critic_update_is_the_paper_s(make_gan, cell, backend):
     gan = make_gan(f"model.cell={cell}", f"model.backend={backend}", "loss.lambda_gp=7")
     generator, critic = on_stock_layers(gan.generator), on_stock_layers(gan.critic)
-    real, labels = gan.batches.next(6)
-    noise, epsilon = generator.draw_noise(6, torch.Generator()), torch.rand(6, 1, 1)
-    metrics = gan.update_critic(real, labels, noise, epsilon)
+    real, labels, _ = gan.batches.next(6)
+    noise, epsilon = generator.draw_noise(6, 28, torch.Generator()), torch.rand(6, 1, 1)
+    metrics = gan.update_critic(real, labels, None, noise, epsilon)
 
-    fake, epsilon = generator(noise.double(), labels).detach(), epsilon.double()
+    fake, epsilon = generator(noise.double(), labels, None).detach(), epsilon.double()
     between = (epsilon * real + (1 - epsilon) * fake).requires_grad_()
-    (slope,) = torch.autograd.grad(critic(between, labels).sum(), between, create_graph=True)
+    (slope,) = torch.autograd.grad(critic(between, labels, None).sum(), between, create_graph=True)
     penalty = (slope.flatten(1).norm(dim=1) - 1).square().mean()
-    loss = critic(fake, labels).mean() - critic(real, labels).mean() + 7 * penalty
+    loss = critic(fake, labels, None).mean() - critic(real, labels, None).mean() + 7 * penalty
 
     assert_matches(metrics["critic_loss"], loss, 1e-5)
     actual = {name: parameter.grad for name, parameter in gan.critic.named_parameters()}
@@ -43,16 +43,16 @@ def test_the_critic_update_is_the_paper_s(make_gan, cell, backend):
 
 def test_the_generator_update_raises_the_score_and_leaves_the_critic(make_gan):
     gan = make_gan()
-    labels, noise = torch.arange(3), gan.generator.draw_noise(3, torch.Generator())
+    labels, noise = torch.arange(3), gan.generator.draw_noise(3, 28, torch.Generator())
     critic = copy.deepcopy(gan.critic.state_dict())
-    first, second = (gan.update_generator(labels, noise) for _ in range(2))
+    first, second = (gan.update_generator(noise, labels, None) for _ in range(2))
     assert second["generator_loss"] < first["generator_loss"]
     assert_matches(gan.critic.state_dict(), critic, 0)
 
 
 def test_each_critic_step_has_fresh_data_and_noise(make_gan):
     gan, noise, real = make_gan("train.critic_iterations=3", "train.batch_size=2"), [], []
-    gan.generator.register_forward_pre_hook(lambda _, inputs: noise.append(inputs[0]))
+    gan.generator.register_forward_pre_hook(lambda _, inputs: noise.append(inputs[0][:, 0]))
     gan.critic.register_forward_pre_hook(
         lambda _, inputs: real.append(inputs[0][:2]) if len(inputs[0]) == 4 else None
     )
@@ -98,6 +98,7 @@ def test_it_learns_what_each_label_looks_like(make_gan):
     for _ in range(200):
         gan.train_step()
     labels = torch.arange(3).repeat_interleave(20)
-    x = gan.data.to_data_units(gan.average(gan.average.draw_noise(60, torch.Generator()), labels))
+    x = gan.average(gan.average.draw_noise(60, 28, torch.Generator()), labels, None)
+    x = gan.data.scaling.to_data_units(x, None)
     brightness = x.reshape(3, -1).mean(1).tolist()
     assert brightness == pytest.approx([label * 28 / 255 for label in (2, 5, 9)], abs=0.12)

@@ -2,11 +2,9 @@
 
 import contextlib
 import copy
-import dataclasses
 import os
 from unittest import mock
 
-import hydra
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -14,7 +12,7 @@ from torch.utils._pytree import tree_leaves
 
 from benchmarks.gpu_checks import default_config
 from seqwgan import _gan
-from seqwgan._hydra import _typed
+from seqwgan._hydra import compose
 from seqwgan.models.rnn import _autograd
 from tests.commands import ROOT, assert_same_state, python, train
 from tests.rnn.oracle import assert_matches
@@ -101,9 +99,7 @@ def test_on_a_cpu_the_setting_changes_nothing():
 
 
 def test_the_gpu_command_reads_hydra_s_default_config_without_hydra():
-    with hydra.initialize_config_module("seqwgan.configs", version_base="1.3"):
-        composed = _typed(hydra.compose("config", ["data.bundled=true"]))
-    assert dataclasses.asdict(default_config()) == dataclasses.asdict(composed)
+    assert default_config() == compose(["data.bundled=true"])
     code = "import sys, runpy; sys.modules.update(hydra=None, omegaconf=None)\n"
     code += "runpy.run_module('benchmarks.gpu', run_name='__main__')"
     result = python("-c", code, cwd=ROOT, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})

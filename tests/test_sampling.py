@@ -39,9 +39,9 @@ def test_seed_and_label(smoke_run):
 
 
 def test_the_size_of_a_pass_changes_nothing(smoke_run, monkeypatch):
-    whole = seqwgan.load(smoke_run).sample(11, seed=0)
-    monkeypatch.setattr(_sampling, "_STEPS_AT_ONCE", 100)
-    np.testing.assert_allclose(seqwgan.load(smoke_run).sample(11, seed=0).x, whole.x, atol=1e-6)
+    whole = seqwgan.load(smoke_run).sample(12, seed=0)
+    monkeypatch.setattr(_sampling, "_STEPS_AT_ONCE", 4 * 28)
+    np.testing.assert_allclose(seqwgan.load(smoke_run).sample(12, seed=0).x, whole.x, atol=1e-6)
 
 
 def test_other_lengths(smoke_run):

@@ -1,5 +1,1 @@
-defaults:
-  - mnist
-  - _self_
-
 name: fashion_mnist

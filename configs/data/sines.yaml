@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - file
+  - _self_
+
+data: {name: sines}

@@ -1,0 +1,78 @@
+"""From series to training sequences: split, then cut into windows, then scale."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from seqwgan.data._scaling import Scaling
+from seqwgan.data._sequences import DataError, Description, Sequences, fingerprint, groups_of
+from seqwgan.data._series import Series, Spans, split, windows
+
+MOST_STEPS = 100_000
+_SAMPLE_VALUES = 1 << 21  # how many are looked at to measure a sequence's movement
+
+
+class Cutting(NamedTuple):
+    window: int | None
+    stride: int
+    holdout: float
+
+
+class Cut(NamedTuple):
+    training: Spans
+    held_out: Spans
+    notes: list[str]
+
+
+def cut(spans: Spans, how: Cutting) -> Cut:
+    longest, notes = int(spans.length.max()), []
+    if how.window is not None and how.window > longest:
+        raise DataError(f"data.window is {how.window}, but the longest series has {longest} steps.")
+    if short := int((spans.length < (how.window or 0)).sum()):
+        notes.append(f"{short:,} series are shorter than data.window, and are kept whole.")
+    parts = split(spans, how.holdout, how.window)
+    training, held_out = (windows(part, how.window, how.stride) for part in parts[:2])
+    if how.holdout:
+        held = f"{len(held_out.start):,} sequence(s) are held out, from {parts.how}."
+        notes.append(held if len(held_out.start) else "There is too little data to hold any out.")
+    return Cut(training, held_out, notes)
+
+
+def why_untrainable(spans: Spans, window: int | None) -> str | None:
+    longest = int(spans.length.max())
+    if window is None and len(spans.start) == 1:
+        return (
+            f"The data is one series of {longest:,} steps, and training needs many sequences. Cut "
+            f"it with data.window={min(24, (longest + 1) // 2)}, say, or name its data.id_column."
+        )
+    if (steps := window or longest) > MOST_STEPS:
+        return f"A sequence has {steps:,} steps, and the limit is {MOST_STEPS:,}. Set data.window."
+    return None
+
+
+def prepare(name: str, source: str, series: Series, how: Cutting, *, labelled: bool) -> Sequences:
+    if reason := why_untrainable(series.spans, how.window):
+        raise DataError(reason)
+    training, held_out, notes = cut(series.spans, how)
+    scaling = Scaling.fit(series.values, training.covers(len(series.values)))
+    names = np.array([*series.columns, *series.classes])
+    description = Description(
+        name=name,
+        source=source,
+        fingerprint=fingerprint(*series.values.T, *series.spans, names),
+        columns=series.columns,
+        scaling=scaling,
+        classes=series.classes if labelled else [],
+        groups=groups_of(training, labelled=labelled),
+        held_out=len(held_out.start),
+        image_shape=[],
+    )
+    values = scaling.standardised(series.values)
+    unmagnified = Sequences.of(values, training, description)
+    count = min(len(unmagnified), 1 + _SAMPLE_VALUES // (description.steps * description.features))
+    sample = unmagnified.take(torch.arange(count) * len(unmagnified) // count)
+    scaling = scaling.with_spread(sample.x, sample.lengths)
+    sequences = Sequences.of(values, training, dataclasses.replace(description, scaling=scaling))
+    return dataclasses.replace(sequences, notes=notes)

@@ -1,0 +1,103 @@
+"""Series as they are read, and how they are split and cut into windows. Only indices move."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Indices = NDArray[np.intp]
+
+
+class Spans(NamedTuple):
+    """Runs of consecutive rows, each with one label."""
+
+    start: Indices
+    length: Indices
+    label: Indices  # a position among the classes; 0 if there are none
+    owner: Indices  # the series that it is a part of
+
+    def select(self, which: Indices | NDArray[np.bool_]) -> "Spans":
+        return Spans(*(field[which] for field in self))
+
+    def covers(self, rows: int) -> NDArray[np.bool_]:
+        edges = np.bincount(self.start, minlength=rows + 1)
+        edges -= np.bincount(self.start + self.length, minlength=rows + 1)
+        return edges.cumsum()[:rows] > 0
+
+
+@dataclass(frozen=True)
+class Series:
+    values: NDArray[np.float64]  # (R, F), in the data's units: series after series, in time order
+    columns: list[str]
+    spans: Spans
+    classes: list[str]  # empty without labels
+
+
+class Split(NamedTuple):
+    training: Spans
+    held_out: Spans
+    how: str
+
+
+def numbered_columns(count: int) -> list[str]:
+    return [f"column_{number}" for number in range(1, count + 1)]
+
+
+def equal_spans(labels: Indices, steps: int) -> Spans:
+    owners = np.arange(len(labels))
+    return Spans(owners * steps, np.full(len(labels), steps), labels, owners)
+
+
+def windows(spans: Spans, window: int | None, stride: int) -> Spans:
+    """A span that is shorter than the window stays whole."""
+    if window is None:
+        return spans
+    counts = np.maximum(spans.length - window, 0) // stride + 1
+    cut = spans.select(np.repeat(np.arange(len(counts)), counts))
+    nth = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+    return cut._replace(start=cut.start + nth * stride, length=np.minimum(cut.length, window))
+
+
+def split(spans: Spans, fraction: float, window: int | None) -> Split:
+    """Holds out whole series if there are enough, and else their ends. No class leaves training.
+
+    The run's seed plays no part, so that runs on the same data can be compared.
+    """
+    held = _whole_series(spans, fraction)
+    if held.any() or not fraction:
+        return Split(spans.select(~held), spans.select(held), "whole series")
+    kept = _without_ends(spans, fraction, window)
+    ends = spans._replace(start=spans.start + kept, length=spans.length - kept)
+    training = spans._replace(length=kept).select(kept > 0)
+    return Split(training, ends.select(ends.length > 0), "the last rows")
+
+
+def _share(fraction: float, count: int) -> int:
+    return min(int(fraction * count + 1e-9), count - 1)
+
+
+def _whole_series(spans: Spans, fraction: float) -> NDArray[np.bool_]:
+    owners, first = np.unique(spans.owner, return_index=True)
+    rng, chosen = np.random.RandomState(0), []  # a generator whose stream numpy never changes
+    for label in np.unique(spans.label[first]):
+        members = owners[spans.label[first] == label]
+        chosen.append(rng.permutation(members)[: _share(fraction, len(members))])
+    held = np.isin(spans.owner, np.concatenate(chosen))
+    lost = ~np.isin(spans.label, spans.label[~held])
+    return held & ~np.isin(spans.owner, spans.owner[lost])
+
+
+def _without_ends(spans: Spans, fraction: float, window: int | None) -> Indices:
+    """How many rows of each span stay. A cut leaves a whole window on both of its sides."""
+    kept = spans.length.copy()
+    groups: dict[tuple[int, int], list[int]] = {}
+    for index, key in enumerate(zip(spans.owner.tolist(), spans.label.tolist(), strict=True)):
+        groups.setdefault(key, []).append(index)
+    for members in groups.values():
+        wanted = _share(fraction, int(kept[members].sum()))
+        while kept[last := members.pop()] <= wanted:
+            wanted, kept[last] = wanted - kept[last], 0
+        if window is not None and window <= wanted <= kept[last] - window:
+            kept[last] -= wanted
+    return kept

@@ -1,0 +1,93 @@
+"""Plots real series beside generated ones."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from seqwgan.data._sequences import Batch, Description, Sequences
+
+LINES = 8  # of each kind in a panel
+PANELS = 24
+_MOST_STEPS = 2000
+_COLOURS = {"real": "#1f5fa8", "generated": "#d95f02"}
+
+
+def examples(data: Sequences) -> Batch:
+    """A few training sequences of each class in the data's units, cut to what a plot can show."""
+    description, parts = data.description, []
+    steps, classes = min(description.steps, _MOST_STEPS), len(description.classes)
+    for label in range(max(classes, 1)):
+        members = (data.labels == label).nonzero()[:, 0] if classes else torch.arange(len(data))
+        count = min(len(members), LINES if classes <= PANELS else 2)
+        which = members[torch.arange(count) * len(members) // count]
+        x, _, lengths = data.take(which)
+        x = description.scaling.to_data_units(x, lengths)[:, :steps, :PANELS]
+        x = torch.nn.functional.pad(x, (0, 0, 0, steps - x.shape[1]))
+        parts.append((x, data.labels[which], data.lengths[which].clamp(max=steps)))
+    x, labels, lengths = map(torch.cat, zip(*parts, strict=True))
+    return Batch(x, labels if classes else None, lengths)
+
+
+def plot(real: Batch, generated: Batch, data: Description) -> NDArray[np.uint8]:
+    """A panel for each class and column, as far as there is room. Returns (height, width, 3)."""
+    import matplotlib.style  # noqa: PLC0415 (slow to import)
+    from matplotlib.backends.backend_agg import FigureCanvasAgg  # noqa: PLC0415
+    from matplotlib.figure import Figure  # noqa: PLC0415
+
+    found = [None] if generated.labels is None else generated.labels.unique().tolist()
+    classes = found[:PANELS]
+    columns = min(data.features, PANELS // len(classes))
+    panels = [(label, column) for label in classes for column in range(columns)]
+    across = columns if len(classes) > 1 and 1 < columns <= 4 else min(4, math.isqrt(len(panels)))
+    down = math.ceil(len(panels) / across)
+    title = "Real (left) and generated (right)"
+    title += f"; {columns} of {data.features} columns" if columns < data.features else ""
+    title += f"; {len(classes)} of {len(found)} classes" if len(classes) < len(found) else ""
+
+    # Users' text must not be read as mathematics or TeX, whatever their matplotlibrc says.
+    style = {"text.parse_math": False, "font.size": 8}
+    with matplotlib.style.context(["default", style]), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about letters that the font lacks
+        width, height = 4.4 * across + 0.2, 1.7 * down + 0.5
+        figure = Figure((width, height), dpi=100)
+        figure.suptitle(title, y=1 - 0.08 / height, fontsize=9)
+        for index, (label, column) in enumerate(panels):
+            left, top = 0.75 + 4.4 * (index % across), 0.6 + 1.7 * (index // across)
+            axes = figure.add_axes(
+                (left / width, 1 - (top + 1.2) / height, 3.6 / width, 1.2 / height)
+            )
+            names = [data.columns[column], *([] if label is None else [data.classes[label]])]
+            axes.set_title(", class ".join(map(_printable, names)), loc="right", fontsize=8, pad=3)
+            _panel(axes, _lines(real, label, column), _lines(generated, label, column))
+        canvas = FigureCanvasAgg(figure)
+        canvas.draw()
+    return np.asarray(canvas.buffer_rgba())[..., :3].copy()
+
+
+def _lines(batch: Batch, label: int | None, column: int) -> list[NDArray[np.float64]]:
+    labels = [None] * len(batch.x) if batch.labels is None else batch.labels.tolist()
+    rows = [row for row, found in enumerate(labels) if found == label]
+    return [
+        batch.x[row, : None if batch.lengths is None else batch.lengths[row], column].numpy()
+        for row in rows[:LINES]
+    ]
+
+
+def _panel(axes: Any, real: list[NDArray[np.float64]], fake: list[NDArray[np.float64]]) -> None:
+    """Both halves share one vertical scale."""
+    steps = min(max(map(len, real + fake)), _MOST_STEPS)
+    shift = 1.15 * steps
+    for start, lines, colour in zip((0, shift), (real, fake), _COLOURS.values(), strict=True):
+        for line in (line[:steps] for line in lines):
+            marker = "." if len(line) == 1 else None
+            axes.plot(start + np.arange(len(line)), line, color=colour, lw=0.8, marker=marker)
+    axes.set_xticks([0, steps - 1, shift, shift + steps - 1], [0, steps - 1] * 2)
+    axes.locator_params(axis="y", nbins=3)
+
+
+def _printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text[:30])
