@@ -86,6 +86,7 @@ def test_a_damaged_table_is_read_or_refused_but_never_crashes(seed):
         ("a,b\n1.500,2\n2.000,3\n", [[1.5, 2], [2, 3]]),
         ("Rate,100\na,b\n1,2\n3,4\n", [[1, 2], [3, 4]]),
         ("a,b,c\n°C,%,m/s\n1,2,3\n4,5,6\n", [[1, 2, 3], [4, 5, 6]]),
+        ("a,b,c,d\n,,m,kg\n1,2,3,4\n5,6,7,8\n", [[1, 2, 3, 4], [5, 6, 7, 8]]),
         (",0,1\n0,5,6\n1,7,8\n", [[5, 6], [7, 8]]),
         ("0,1\n5.5,6\n7.5,8\n", [[5.5, 6], [7.5, 8]]),
         ("Unnamed: 0.1,Unnamed: 0,a\n0,7,5\n1,3,6\n", [[5], [6]]),
@@ -144,6 +145,7 @@ def test_what_is_unclear_is_refused_and_its_remedy_works(text, words, remedy, ex
         ("d,a\n2024-02-28,1\n2024-02-30,2\n", "row 3, column 'd': '2024-02-30'"),
         ("d,a\n2024-02-28,1\n,2\n", "row 3, column 'd' is empty"),
         ("d,a\n2024-01-01,1\n2024-01-02,2\nTotal,3\n", "row 4, column 'd': 'Total'"),
+        ("a,b\n1,\n2,\n", "data.drop_columns=[b]"),
         ("d\n2024-01-01\n", "no column is left"),
     ],
 )
@@ -168,7 +170,12 @@ def test_roles():
 
 @pytest.mark.parametrize(
     ("labels", "classes"),
-    [("10 9 2.0 2", ["2", "9", "10"]), ("0.5 1.0", ["0.5", "1.0"]), ("b A a", ["A", "a", "b"])],
+    [
+        ("10 9 2.0 2", ["2", "9", "10"]),
+        ("0.5 1.0", ["0.5", "1.0"]),
+        ("b A a", ["A", "a", "b"]),
+        ("UP up up e\u0301 \xe9", ["up", "\xe9"]),
+    ],
 )
 def test_classes(labels, classes):
     text = "k,v\n" + "".join(f"{label},1\n" for label in labels.split())

@@ -1,5 +1,6 @@
 """Reads a table's column as numbers, as times or as names."""
 
+import unicodedata
 from collections.abc import Mapping
 from typing import Literal
 
@@ -92,7 +93,26 @@ def read_names(source: Source, table: Table, column: Column) -> tuple[Ids, list[
     if "" in names:
         row = int((codes == names.index("")).argmax())
         raise source.error(f"{table.where(row, column)} is empty. Fill it in, or delete the row.")
-    return codes, names
+    return _merged_spellings(source, column, codes, names)
+
+
+def _merged_spellings(
+    source: Source, column: Column, codes: Ids, names: list[str]
+) -> tuple[Ids, list[str]]:
+    """Up and UP are one word, under its commonest spelling. Codes such as a and A, or aB1, are not."""
+    names = [unicodedata.normalize("NFC", name) for name in names]
+    keys = [unicodedata.normalize("NFKC", name) for name in names]
+    keys = [k.casefold() if len(k) > 1 and not any(map(str.isdigit, k)) else k for k in keys]
+    merged, distinct = pd.factorize(np.array(keys, object))
+    if len(distinct) == len(names):
+        return codes, names
+    usual: dict[int, str] = {}
+    for index in np.argsort(-np.bincount(codes), kind="stable"):
+        if (name := usual.setdefault(merged[index], names[index])) != names[index]:
+            source.note(
+                f"In {quoted(column.name)}, {quoted(names[index])} is read as {quoted(name)}."
+            )
+    return merged[codes], [usual[code] for code in range(len(distinct))]
 
 
 def read_times(source: Source, table: Table, column: Column, ids: Ids) -> NDArray[np.float64]:

@@ -11,7 +11,7 @@ MISSING = frozenset(
     | {"-", "--", "\u2013", "\u2014", "?", "."}
 )
 _TRUTHS = {"true": 1.0, "false": 0.0}
-_PLAIN = str.maketrans(
+_PLAIN = {0xFF00 + code: 0x20 + code for code in range(1, 0x5F)} | str.maketrans(  # full width
     dict.fromkeys("\u2212\u2013", "-") | dict.fromkeys("\xa0\u202f\u2009'\u2019", " ")
 )
 _CURRENCY = r"(?:[$€£¥₹]\s*)"

@@ -41,6 +41,11 @@ def table_series(source: Source, table: Table) -> Series:
     values = np.empty((len(features), len(ids)))
     for row, column in zip(values, features, strict=True):
         row[:] = read_numbers(source, table, column)
+        if np.isnan(row[0]) and np.isnan(row).all():
+            remedy = f"data.drop_columns=[{_as_override(column.name)}]"
+            raise source.error(
+                f"column {quoted(column.name)} is empty. Leave it out with {remedy}."
+            )
     names = [column.name for column in features]
     rows = Rows(values.T, names, ids, labels, times, lambda r, k: table.where(r, features[k]))
     if id_names is not None and len(id_names) == len(ids) > 1:

@@ -95,7 +95,10 @@ def find_layout(rows: Sequence[Row], header_row: int | None) -> Layout:
         header = wordy[-1]
         while len(used) > 2 and header - 1 in wordy and not values(rows[header]):
             header -= 1  # titles do not fill a wide row, so the lower one holds units
-        return Layout(rows[header], header, wordy[-1] + 1)
+        start = wordy[-1] + 1
+        if start < first_plain and words(rows[start]) > 1 and not values(rows[start]):
+            start += 1  # units, for some of the columns
+        return Layout(rows[header], header, start)
     start = next((i for i, row in enumerate(rows) if is_full(row) or values(row) > words(row)), 0)
     if _counts_columns(rows[start], body):
         return Layout(rows[start], start, start + 1)
