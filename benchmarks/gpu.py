@@ -3,9 +3,10 @@
 import argparse
 import logging
 import statistics
+import sys
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,8 @@ def run_checks(names: Sequence[str], device: torch.device) -> bool:
         start, verdict = time.perf_counter(), "passed"
         try:
             getattr(gpu_checks, name)(device)
+        except torch.OutOfMemoryError:
+            verdict = "NOT RUN, for lack of memory,"
         except Exception:
             traceback.print_exc()
             passed, verdict = False, "FAILED"
@@ -35,19 +38,34 @@ def run_checks(names: Sequence[str], device: torch.device) -> bool:
 def critic_steps(cell: str, shapes: Sequence[Shape], device: torch.device, rounds: int) -> None:
     stock = stock_names(cell, "critic_step", device.type)
     yardstick = "cuDNN, first order"
-    print_header(
-        f"{cell.upper()}, critic step, in ms", ["shape", *stock, "seqwgan", yardstick, "gain"]
-    )
+    columns = [*stock, "seqwgan", yardstick]
+    print_header(f"{cell.upper()}, critic step, in ms", ["shape", *columns, "gain"])
     gains = []
     for shape in shapes:
         problem = Problem(cell, shape, device)
         work = {name: contender(name, problem).critic_step for name in [*stock, "seqwgan"]}
+        for name in stock[1:]:
+            if not _works(name, {each: work[each] for each in (stock[0], name)}):
+                del work[name]
         check_agreement(work)
         work[yardstick] = contender("torch.nn", problem).first_order
         seconds = interleaved({name: _to_the_end(run) for name, run in work.items()}, rounds)
-        gains.append(min(seconds[name] for name in stock) / seconds["seqwgan"])
-        print_row([shape, *map(milliseconds, seconds.values()), f"{gains[-1]:.1f}x"])
+        gains.append(min(seconds[name] for name in stock if name in work) / seconds["seqwgan"])
+        times = [milliseconds(seconds[name]) if name in work else "failed" for name in columns]
+        print_row([shape, *times, f"{gains[-1]:.1f}x"])
     print(f"\nGeometric mean of the gains: {statistics.geometric_mean(gains):.1f}x.")
+
+
+def _works(name: str, work: Mapping[str, Callable[[], Any]]) -> bool:
+    """A stock way that fails must not cost the other figures."""
+    try:
+        for _ in range(3):  # TorchScript optimises on its third call
+            work[name]()
+        check_agreement(work)
+    except (RuntimeError, SystemExit) as error:
+        print(f"{name} is left out: {error}", file=sys.stderr)
+        return False
+    return True
 
 
 def training_steps(device: torch.device, rounds: int) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import io
 import itertools
 from collections.abc import Iterator, Sequence
 from importlib import resources
@@ -117,7 +118,22 @@ def graphs(device: torch.device) -> None:
     assert_matches(*weights, 1e-4)
 
 
-CHECKS = (parity, tf32, no_race, auto, no_waiting, graphs, large_offsets)
+def moving(device: torch.device) -> None:
+    """A graphed run goes on without graphs on the CPU, and then back on the GPU."""
+    state, devices = None, (device, torch.device("cpu"), device)
+    for index, where in enumerate(devices):
+        gan = default_gan(where, cuda_graphs=True)
+        if state is not None:
+            state.seek(0)
+            gan.load_state_dict(torch.load(state, map_location="cpu", weights_only=True))
+        for _ in range(5):
+            gan.train_step()
+        assert gan.is_finite()
+        assert int(gan.critic_optimizer.state_dict()["state"][0]["step"]) == 25 * (index + 1)
+        torch.save(gan.state_dict(), state := io.BytesIO())
+
+
+CHECKS = (parity, tf32, no_race, auto, no_waiting, graphs, moving, large_offsets)
 
 
 def _derivatives(

@@ -3,6 +3,7 @@ defaults:
   - _self_
   - data: mnist
   - experiment: null
+  - search: null
   - override hydra/job_logging: none
 
 seed: 0
@@ -10,10 +11,12 @@ device: auto
 resume: null
 
 data:
-  holdout: 0.0
+  holdout: 0.04
   # Image sets:
   root: null
   pixels_per_step: 28
+  image_size: 28
+  keep_labels: null
   bundled: false
   mirror: null
   timeout: 15.0
@@ -27,6 +30,7 @@ data:
   columns: null
   drop_columns: null
   header_row: null
+  separator: null
   decimal: null
   date_order: null
   interpolate: false
@@ -59,7 +63,7 @@ optim:
 
 log: {every: 20, samples_every: 200}
 checkpoint: {every: 200}
-eval: {every: 0}
+eval: {every: 100}
 
 hydra:
   job: {name: train, chdir: false}

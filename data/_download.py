@@ -3,6 +3,7 @@
 import contextlib
 import io
 import logging
+import os
 import socket
 import sys
 import tempfile
@@ -16,6 +17,10 @@ from seqwgan.data import _idx
 from seqwgan.data._sequences import DataError
 
 log = logging.getLogger(__name__)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "seqwgan"
 
 
 class DownloadError(DataError):

@@ -1,11 +1,15 @@
 """MNIST and Fashion-MNIST, read as sequences of pixels."""
 
+import dataclasses
 import logging
-import os
+from collections.abc import Sequence
 from pathlib import Path
 
+import torch
+from torch import Tensor
+
 from seqwgan.data import _idx
-from seqwgan.data._download import DownloadError, download
+from seqwgan.data._download import DownloadError, cache_folder, download
 from seqwgan.data._scaling import Scaling
 from seqwgan.data._sequences import DataError, Description, Sequences, fingerprint, groups_of
 from seqwgan.data._series import equal_spans, split
@@ -39,8 +43,7 @@ def locate(
         return folder
     if bundled and name == "mnist":
         return _SAMPLE
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    folder = cache / "seqwgan" / "data" / title / "raw"
+    folder = cache_folder() / "data" / title / "raw"
     try:
         download(folder, title, mirror, timeout)
     except DownloadError as error:
@@ -54,14 +57,22 @@ def locate(
 
 
 def load_images(
-    name: str, folder: Path, *, pixels_per_step: int, labelled: bool, holdout: float = 0
+    name: str,
+    folder: Path,
+    *,
+    pixels_per_step: int,
+    labelled: bool,
+    holdout: float = 0,
+    keep_labels: Sequence[int] | None = None,
+    size: int = _idx.SIDE,
 ) -> Sequences:
-    """The training images in reading order, cut into steps."""
+    """The images in reading order, cut into steps."""
     originals = _MNIST_ORIGINALS if name == "mnist" else {}
-    images, labels = _idx.read_split(folder, "train", originals)
-    _idx.read_split(folder, "test", originals)  # a damaged set is reported before it is trained on
-    classes, positions = labels.unique(return_inverse=True)
-    spans = equal_spans(positions.numpy(), PIXELS // pixels_per_step)
+    images, labels = _kept(*_idx.read_split(folder, "train", originals), keep_labels, size)
+    classes, steps = labels.unique(), size**2 // pixels_per_step
+    if absent := sorted(set(keep_labels or ()) - set(classes.tolist())):
+        raise DataError(f"data.keep_labels has {absent}, but no training image has those labels.")
+    spans = equal_spans(torch.bucketize(labels, classes).numpy(), steps)
     training, held_out, _ = split(spans, holdout, None)
     description = Description(
         name=name,
@@ -72,6 +83,23 @@ def load_images(
         classes=[str(label) for label in classes.tolist()] if labelled else [],
         groups=groups_of(training, labelled=labelled),
         held_out=len(held_out.start),
-        image_shape=list(images.shape[1:]),
+        image_shape=[size, size],
     )
-    return Sequences.of(images.view(-1, pixels_per_step), training, description)
+    data = Sequences.of(images.view(-1, pixels_per_step), training, description).beside(held_out)
+
+    images, labels = _kept(*_idx.read_split(folder, "test", originals), classes.tolist(), size)
+    spans = equal_spans(torch.bucketize(labels, classes).numpy(), steps)
+    test = Sequences.of(images.view(-1, pixels_per_step), spans, description)
+    return dataclasses.replace(data, test=test if len(test) else None)
+
+
+def _kept(
+    images: Tensor, labels: Tensor, keep_labels: Sequence[int] | None, size: int
+) -> tuple[Tensor, Tensor]:
+    if keep_labels is not None:
+        kept = torch.isin(labels, torch.tensor(keep_labels))
+        images, labels = images[kept], labels[kept]
+    if (factor := _idx.SIDE // size) > 1:
+        blocks = images.view(-1, size, factor, size, factor)
+        images = blocks.mean((2, 4), dtype=torch.float32).round().to(torch.uint8)
+    return images, labels

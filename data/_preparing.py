@@ -75,4 +75,5 @@ def prepare(name: str, source: str, series: Series, how: Cutting, *, labelled: b
     sample = unmagnified.take(torch.arange(count) * len(unmagnified) // count)
     scaling = scaling.with_spread(sample.x, sample.lengths)
     sequences = Sequences.of(values, training, dataclasses.replace(description, scaling=scaling))
-    return dataclasses.replace(sequences, notes=notes)
+    by_time = bool(np.isin(held_out.owner, training.owner).any())
+    return dataclasses.replace(sequences.beside(held_out), notes=notes, is_split_by_time=by_time)

@@ -66,17 +66,17 @@ class Scaling:
         x, lengths = x.cpu().double(), None if lengths is None else lengths.cpu()
         if min(self.spread) < 1:
             x = magnified(x, lengths, spread)
-        return _zero_padded((center + x * scale).clamp(low, high), lengths)
+        return zero_padded((center + x * scale).clamp(low, high), lengths)
 
 
 def magnified(x: Tensor, lengths: Tensor | None, factor: Tensor | float) -> Tensor:
     """Multiplies each sequence's movement about its mean. 1 / factor undoes it."""
     steps = x.shape[1] if lengths is None else lengths[:, None, None]
-    mean = _zero_padded(x, lengths).sum(1, keepdim=True) / steps
-    return _zero_padded(mean + (x - mean) * factor, lengths)
+    mean = zero_padded(x, lengths).sum(1, keepdim=True) / steps
+    return zero_padded(mean + (x - mean) * factor, lengths)
 
 
-def _zero_padded(x: Tensor, lengths: Tensor | None) -> Tensor:
+def zero_padded(x: Tensor, lengths: Tensor | None) -> Tensor:
     if lengths is None:
         return x
     live = torch.arange(x.shape[1], device=x.device) < lengths[:, None]

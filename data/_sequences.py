@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from seqwgan.data._scaling import Scaling, magnified
+from seqwgan.data._scaling import Scaling, magnified, zero_padded
 from seqwgan.data._series import Spans
 
 
@@ -102,12 +102,19 @@ class Sequences:
     gain: Tensor  # (F,), 1 / Scaling.spread
     description: Description
     notes: list[str] = field(default_factory=list)  # for the user: how the data was read
+    held_out: "Sequences | None" = None
+    is_split_by_time: bool = False
+    test: "Sequences | None" = None  # an image set's own; only `evaluate` reads it
 
     @classmethod
     def of(cls, values: Tensor, spans: Spans, description: Description) -> "Sequences":
         starts, lengths, labels = (torch.from_numpy(part).long() for part in spans[:3])
         gain = 1 / torch.tensor(description.scaling.spread)
         return cls(values, starts, lengths, labels, gain, description)
+
+    def beside(self, held_out: Spans) -> "Sequences":
+        rest = Sequences.of(self.values, held_out, self.description)
+        return dataclasses.replace(self, held_out=rest if len(rest) else None)
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -121,11 +128,19 @@ class Sequences:
     def take(self, which: Tensor) -> Batch:
         data = self.description
         lengths = self.lengths[which] if data.has_lengths else None
-        rows = self.starts[which, None] + torch.arange(data.steps_for(lengths), device=which.device)
-        x = self.values.index_select(0, rows.flatten().clamp(max=len(self.values) - 1))
-        x = x.view(*rows.shape, -1)
-        x = x / 127.5 - 1 if data.image_shape else magnified(x, lengths, self.gain)
+        x = self._gather(which, data.steps_for(lengths))
+        x = x if data.image_shape else magnified(x, lengths, self.gain)
         return Batch(x, self.labels[which] if data.classes else None, lengths)
+
+    def standardised(self, which: Tensor) -> Tensor:
+        """(B, T, F), zero beyond a length, and not magnified."""
+        lengths = self.lengths[which]
+        return zero_padded(self._gather(which, int(lengths.max())), lengths)
+
+    def _gather(self, which: Tensor, steps: int) -> Tensor:
+        rows = self.starts[which, None] + torch.arange(steps, device=which.device)
+        x = self.values.index_select(0, rows.flatten().clamp(max=len(self.values) - 1))
+        return (x / 127.5 - 1 if x.dtype is torch.uint8 else x).view(*rows.shape, -1)
 
 
 def groups_of(spans: Spans, *, labelled: bool) -> list[list[int]]:

@@ -23,8 +23,13 @@ def what_next(outcome: Outcome, program: str) -> str:
         lines.append(f"  Continue:  {_command(start)} {rest} {shlex.quote(f'resume={value}')}")
     lines.append(f"  Look:      {_command('tensorboard')} --logdir {run}")
     if outcome.status != "diverged":
+        lines.append(f"  Evaluate:  {seqwgan} evaluate {run}")
         lines.append(f"  Sample:    {seqwgan} sample {run} -n 100 -o samples.png")
     return "\n".join(lines)
+
+
+def how_to_rank(sweep: Path) -> str:
+    return f"Rank the trials:  {_command('seqwgan')} report {shlex.quote(_short(sweep))}"
 
 
 def _command(name: str) -> str:

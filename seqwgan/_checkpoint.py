@@ -29,6 +29,7 @@ class Checkpoint:
     data: Description
     examples: Batch | None  # real series for plots; None for images
     state: dict[str, Any]  # GAN.state_dict()
+    score: float | None = None  # in best.pt
 
     @property
     def step(self) -> int:
@@ -43,6 +44,7 @@ def write(path: Path, checkpoint: Checkpoint) -> None:
         "data": dataclasses.asdict(checkpoint.data),
         "examples": checkpoint.examples and checkpoint.examples._asdict(),
         "state": checkpoint.state,
+        "score": checkpoint.score,
     }
     buffer = io.BytesIO()  # torch.save would turn a full disk's error into an obscure one
     torch.save(contents, buffer)
@@ -74,7 +76,7 @@ def read(path: Path) -> Checkpoint:
     try:
         config, data = build(Config, contents["config"]), build(Description, contents["data"])
         examples = contents["examples"] and Batch(**contents["examples"])
-        return Checkpoint(config, data, examples, contents["state"])
+        return Checkpoint(config, data, examples, contents["state"], contents["score"])
     except (KeyError, TypeError, UserError) as error:
         raise UserError(f"{path} is incomplete or was altered: {error}") from None
 

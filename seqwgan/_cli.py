@@ -12,17 +12,18 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import seqwgan
+from seqwgan import _evaluating, _inspecting, _ranking
 from seqwgan._errors import USER_ERRORS, UserError, describe, plain_memory_errors
 from seqwgan._export import check_target, export
-from seqwgan._inspecting import as_text, inspect
 
 log = logging.getLogger("seqwgan")
+_JSON = "print JSON and nothing else"
 
 
 def main(argv: Sequence[str] | None = None, program: str = "seqwgan train") -> int:
     """`program` is how the user starts a training, for the advice that ends one."""
     argv = sys.argv[1:] if argv is None else argv
-    _log_to_console()
+    _log_to_console(is_json="--json" in argv)
     try:
         with warnings.catch_warnings(), plain_memory_errors():
             warnings.showwarning = lambda message, *_: log.warning("Warning: %s", message)
@@ -31,7 +32,7 @@ def main(argv: Sequence[str] | None = None, program: str = "seqwgan train") -> i
 
                 return run_hydra(argv[1:], program)
             args = _parse(argv)
-            (_sample if args.command == "sample" else _inspect)(args)
+            _COMMANDS[args.command](args)
     except USER_ERRORS as error:
         log.error("Error: %s", describe(error))
         return 1
@@ -59,7 +60,20 @@ def _parser() -> argparse.ArgumentParser:
     add = commands.add_parser("inspect", help=about, description=about).add_argument
     add("file", type=Path, metavar="FILE", help="a table, .npy, .npz or .ts")
     add("overrides", nargs="*", default=[], metavar="data.KEY=VALUE", help="as for training")
-    add("--json", action="store_true", help="print JSON and nothing else")
+    add("--json", action="store_true", help=_JSON)
+    about = "score a run's samples, each score beside what real data gets"
+    add = commands.add_parser("evaluate", help=about, description=about).add_argument
+    add("run", type=Path, metavar="RUN", help="a run's folder, or a checkpoint file")
+    add("--samples", type=Path, metavar="FILE", help="score these instead, against RUN's data")
+    add("--test", type=Path, metavar="FILE", help="unseen real data (default: the run's own)")
+    add("--data", type=Path, metavar="PATH", help="the run's data.path or data.root, if it moved")
+    add("--judges", type=int, default=5, metavar="N", help="for each score of series (default: 5)")
+    add("-o", "--output", type=Path, metavar="DIR", help="for plots (default: RUN/evaluation)")
+    add("--json", action="store_true", help=_JSON)
+    about = "rank a sweep's trials by their score"
+    add = commands.add_parser("report", help=about, description=about).add_argument
+    add("sweep", type=Path, metavar="SWEEP_DIR", help="any folder that holds runs")
+    add("--json", action="store_true", help=_JSON)
     return parser
 
 
@@ -77,8 +91,19 @@ def _inspect(args: argparse.Namespace) -> None:
         if not override.startswith("data.") and override != "data=file":
             raise UserError(f"inspect takes settings such as data.window=24, not {override}.")
     data = compose(["data=file", *args.overrides]).data
-    facts = inspect(dataclasses.replace(data, path=str(args.file.expanduser())))
-    print(json.dumps(facts) if args.json else as_text(facts))
+    facts = _inspecting.inspect(dataclasses.replace(data, path=str(args.file.expanduser())))
+    print(json.dumps(facts) if args.json else _inspecting.as_text(facts))
+
+
+def _evaluate(args: argparse.Namespace) -> None:
+    asked = (args.run, args.samples, args.test, args.data, args.output, args.judges)
+    result = _evaluating.evaluate(_evaluating.Request(*asked))
+    print(json.dumps(result) if args.json else _evaluating.as_text(result))
+
+
+def _report(args: argparse.Namespace) -> None:
+    rows = _ranking.rank(args.sweep)
+    print(json.dumps(rows) if args.json else _ranking.as_text(rows))
 
 
 def _sample(args: argparse.Namespace) -> None:
@@ -89,9 +114,13 @@ def _sample(args: argparse.Namespace) -> None:
     log.info("Wrote %d sequences to %s (--seed %d).", args.n, args.output, seed)
 
 
-def _log_to_console() -> None:
-    """News goes to standard output, and warnings and errors to standard error."""
-    news, trouble = logging.StreamHandler(sys.stdout), logging.StreamHandler(sys.stderr)
+_COMMANDS = {"sample": _sample, "inspect": _inspect, "evaluate": _evaluate, "report": _report}
+
+
+def _log_to_console(*, is_json: bool) -> None:
+    """News goes to standard output, unless JSON does, and all else to standard error."""
+    news = logging.StreamHandler(sys.stderr if is_json else sys.stdout)
+    trouble = logging.StreamHandler(sys.stderr)
     news.addFilter(lambda record: record.levelno < logging.WARNING)
     trouble.setLevel(logging.WARNING)
     log.handlers, log.propagate = [news, trouble], False

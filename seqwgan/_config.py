@@ -6,7 +6,7 @@ from typing import Annotated
 
 from seqwgan._schema import Rule, one_of
 from seqwgan.data._images import IMAGE_SETS, PIXELS
-from seqwgan.data._readers.source import DATE_ORDERS, DECIMAL_MARKS
+from seqwgan.data._readers.source import DATE_ORDERS, DECIMAL_MARKS, SEPARATORS
 from seqwgan.losses._penalty import PENALTIES
 from seqwgan.models._blocks import RECURRENT_LAYERS
 from seqwgan.models._critic import SCORES
@@ -36,6 +36,8 @@ class DataConfig:
     # Image sets:
     root: str | None
     pixels_per_step: Annotated[int, _DIVIDES_IMAGE]
+    image_size: Annotated[int, Rule("28, 14, 7 or 4", lambda n: n in (28, 14, 7, 4))]
+    keep_labels: Annotated[list[CountOrZero] | None, Rule("at least one label", bool)]
     bundled: bool
     mirror: Annotated[str | None, _WEB_ADDRESS]
     timeout: Annotated[float, Rule("above 0 and at most 3600", lambda x: 0 < x <= 3600)]
@@ -49,6 +51,7 @@ class DataConfig:
     columns: Annotated[list[str] | None, Rule("at least one name", bool)]
     drop_columns: list[str] | None
     header_row: Annotated[int | None, Rule("from 0 to 100000", lambda n: 0 <= n <= 100_000)]
+    separator: Annotated[str | None, one_of(SEPARATORS)]
     decimal: Annotated[str | None, one_of(DECIMAL_MARKS)]
     date_order: Annotated[str | None, one_of(DATE_ORDERS)]
     interpolate: bool
@@ -113,7 +116,7 @@ class CheckpointConfig:
 
 @dataclass(frozen=True)
 class EvalConfig:
-    every: Annotated[int, Rule("0, as this version evaluates nothing", lambda n: n == 0)]
+    every: CountOrZero
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Replays an update as a CUDA graph: one launch in place of hundreds."""
 
+import gc
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -44,7 +46,8 @@ class Replayed:
     def _warm_up(self, inputs: tuple[Tensor | None, ...]) -> dict[str, Tensor]:
         """A real update, which compiles kernels and makes the optimiser's state."""
         self._stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(self._stream):
+        with torch.cuda.stream(self._stream), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*constructed with capturable=True")
             outputs = self._update(*inputs)
         torch.cuda.current_stream().wait_stream(self._stream)
         return outputs
@@ -52,5 +55,6 @@ class Replayed:
     def _capture(self, inputs: tuple[Tensor | None, ...]) -> None:
         """Records the update without running it."""
         self._inputs = [None if given is None else given.clone() for given in inputs]
+        gc.collect()  # if an earlier run's graph were freed during the capture, that would end it
         with torch.cuda.graph(self._graph, stream=self._stream):
             self._outputs = self._update(*self._inputs)

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import logging
+import math
 import os
 import secrets
 import sys
@@ -22,11 +23,12 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from seqwgan import _checkpoint
-from seqwgan._advice import what_next
+from seqwgan._advice import how_to_rank, what_next
 from seqwgan._config import Config
 from seqwgan._errors import USER_ERRORS, UserError, describe, plain_memory_errors, unknown_key
 from seqwgan._folder import foreign_files
 from seqwgan._loading import check_data_keys
+from seqwgan._reporting import record_failure
 from seqwgan._resume import resumed_config
 from seqwgan._run import Outcome, train
 from seqwgan._schema import build, flatten, keys_of
@@ -39,10 +41,14 @@ def run_hydra(argv: Sequence[str], program: str) -> int:
     name = f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{secrets.token_hex(2)}"
     OmegaConf.register_new_resolver("seqwgan_run_name", lambda: name, replace=True)
     failures: list[Exception] = []
+    sweeps: set[Path] = set()
 
     @hydra.main(config_path="pkg://seqwgan.configs", config_name="config", version_base="1.3")
-    def job(composed: DictConfig) -> None:
+    def job(composed: DictConfig) -> float:
+        """Returns the score, for a sweeper to minimise. A NaN would end an Optuna sweep."""
         in_sweep = HydraConfig.get().mode == RunMode.MULTIRUN
+        if in_sweep:
+            sweeps.add(Path(to_absolute_path(HydraConfig.get().sweep.dir)))
         try:
             with plain_memory_errors():
                 outcome = _train(composed, in_sweep)
@@ -51,18 +57,22 @@ def run_hydra(argv: Sequence[str], program: str) -> int:
                 raise
             failures.append(error)
             log.error("Error: %s", describe(error), exc_info=not isinstance(error, USER_ERRORS))
-            return
+            _mark_failed(composed, error)
+            return math.inf
         log.info("%s", what_next(outcome, program))
         if outcome.signal is not None and (in_sweep or outcome.status == "interrupted"):
             sys.exit(128 + outcome.signal)  # ends a sweep too
         if outcome.status == "diverged" and not in_sweep:
             sys.exit(1)
+        return math.inf if outcome.score is None or outcome.status != "finished" else outcome.score
 
     try:
         with _command_line(argv):
             job()
     except (HydraException, OmegaConfBaseException) as error:
         raise _explained(error) from None
+    for folder in sweeps:
+        log.info("%s", how_to_rank(folder))
     return 1 if failures else 0
 
 
@@ -124,6 +134,13 @@ def _train(composed: DictConfig, in_sweep: bool) -> Outcome:
                 new_folder.rmdir()  # Hydra made it; this removes it only if it is still empty
 
 
+def _mark_failed(composed: DictConfig, error: Exception) -> None:
+    folder = Path(HydraConfig.get().runtime.output_dir)
+    with contextlib.suppress(OSError):
+        if not foreign_files(folder):
+            record_failure(folder, cast("dict[str, Any]", OmegaConf.to_container(composed)), error)
+
+
 def _typed(composed: DictConfig) -> Config:
     values = cast("dict[str, Any]", OmegaConf.to_container(composed, resolve=True))
     config = build(Config, values)
@@ -156,7 +173,7 @@ def _explained(error: Exception) -> UserError:
     """Hydra's message, cut down to the cause. Its advice to add a misspelt key with + misleads."""
     text = str(error)
     if text.startswith("Could not override '") and "To append" in text:
-        return unknown_key(text.split("'")[1], [*keys_of(Config), "data", "experiment"])
+        return unknown_key(text.split("'")[1], [*keys_of(Config), "data", "experiment", "search"])
     if type(error).__name__ == "OverrideParseException":
         text = (
             f"Cannot read the override {getattr(error, 'override', '')}. Write KEY=VALUE, and "

@@ -22,8 +22,11 @@ def check_data_keys(data: DataConfig) -> None:
             raise UserError(f"data.{key} is for your own data. Add data=file, or leave it out.")
     if data.name == "file" and data.path is None:
         raise UserError("data=file needs data.path, such as data.path=mine.csv.")
-    if data.name not in IMAGE_SETS and data.root is not None:
-        raise UserError(f"data.root is for image sets, not for data={data.name}. Leave it out.")
+    for key in ("root", "keep_labels") if data.name not in IMAGE_SETS else ():
+        if getattr(data, key) is not None:
+            raise UserError(f"data.{key} is for image sets, not data={data.name}. Leave it out.")
+    if (pixels := data.image_size**2) % data.pixels_per_step:
+        raise UserError(f"data.pixels_per_step must divide {pixels}, as {data.image_size} does.")
     if data.window is None and data.stride != 1:
         raise UserError("data.stride is the distance between windows, so it needs data.window.")
 
@@ -55,6 +58,8 @@ def load_data(config: Config) -> Sequences:
             pixels_per_step=data.pixels_per_step,
             labelled=labelled,
             holdout=data.holdout,
+            keep_labels=data.keep_labels,
+            size=data.image_size,
         )
     series, notes = read_series(data)
     source = data.path or "generated"

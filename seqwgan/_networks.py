@@ -40,8 +40,8 @@ def _body(model: ModelConfig, network: NetworkConfig) -> Body:
 
 def choose_device(name: str, backend: str) -> torch.device:
     if name == "auto":
-        return torch.device("cuda" if backend != "cpp" and torch.cuda.is_available() else "cpu")
-    device = torch.device(name)
+        name = "cuda" if backend != "cpp" and torch.cuda.is_available() else "cpu"
+    device = torch.device("cuda:0" if name == "cuda" else name)
     found = torch.get_device_module(device).device_count()
     if (device.index or 0) >= found:
         raise UserError(

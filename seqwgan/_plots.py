@@ -1,7 +1,9 @@
 """Plots real series beside generated ones."""
 
+import contextlib
 import math
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from seqwgan.data._sequences import Batch, Description, Sequences
 LINES = 8  # of each kind in a panel
 PANELS = 24
 _MOST_STEPS = 2000
-_COLOURS = {"real": "#1f5fa8", "generated": "#d95f02"}
+COLOURS = {"real": "#1f5fa8", "generated": "#d95f02"}
 
 
 def examples(data: Sequences) -> Batch:
@@ -34,10 +36,6 @@ def examples(data: Sequences) -> Batch:
 
 def plot(real: Batch, generated: Batch, data: Description) -> NDArray[np.uint8]:
     """A panel for each class and column, as far as there is room. Returns (height, width, 3)."""
-    import matplotlib.style  # noqa: PLC0415 (slow to import)
-    from matplotlib.backends.backend_agg import FigureCanvasAgg  # noqa: PLC0415
-    from matplotlib.figure import Figure  # noqa: PLC0415
-
     found = [None] if generated.labels is None else generated.labels.unique().tolist()
     classes = found[:PANELS]
     columns = min(data.features, PANELS // len(classes))
@@ -48,12 +46,8 @@ def plot(real: Batch, generated: Batch, data: Description) -> NDArray[np.uint8]:
     title += f"; {columns} of {data.features} columns" if columns < data.features else ""
     title += f"; {len(classes)} of {len(found)} classes" if len(classes) < len(found) else ""
 
-    # Users' text must not be read as mathematics or TeX, whatever their matplotlibrc says.
-    style = {"text.parse_math": False, "font.size": 8}
-    with matplotlib.style.context(["default", style]), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about letters that the font lacks
-        width, height = 4.4 * across + 0.2, 1.7 * down + 0.5
-        figure = Figure((width, height), dpi=100)
+    width, height = 4.4 * across + 0.2, 1.7 * down + 0.5
+    with drawing(width, height) as figure:
         figure.suptitle(title, y=1 - 0.08 / height, fontsize=9)
         for index, (label, column) in enumerate(panels):
             left, top = 0.75 + 4.4 * (index % across), 0.6 + 1.7 * (index // across)
@@ -61,11 +55,27 @@ def plot(real: Batch, generated: Batch, data: Description) -> NDArray[np.uint8]:
                 (left / width, 1 - (top + 1.2) / height, 3.6 / width, 1.2 / height)
             )
             names = [data.columns[column], *([] if label is None else [data.classes[label]])]
-            axes.set_title(", class ".join(map(_printable, names)), loc="right", fontsize=8, pad=3)
+            axes.set_title(", class ".join(map(printable, names)), loc="right", fontsize=8, pad=3)
             _panel(axes, _lines(real, label, column), _lines(generated, label, column))
-        canvas = FigureCanvasAgg(figure)
-        canvas.draw()
-    return np.asarray(canvas.buffer_rgba())[..., :3].copy()
+        return rendered(figure)
+
+
+@contextlib.contextmanager
+def drawing(width: float, height: float, **options: Any) -> Iterator[Any]:
+    """A figure in which users' text is never read as mathematics or TeX."""
+    import matplotlib.style  # noqa: PLC0415 (slow to import)
+    from matplotlib.backends.backend_agg import FigureCanvasAgg  # noqa: PLC0415
+    from matplotlib.figure import Figure  # noqa: PLC0415
+
+    style = {"text.parse_math": False, "font.size": 8}
+    with matplotlib.style.context(["default", style]), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about letters that the font lacks
+        yield FigureCanvasAgg(Figure((width, height), dpi=100, **options)).figure
+
+
+def rendered(figure: Any) -> NDArray[np.uint8]:
+    figure.canvas.draw()
+    return np.asarray(figure.canvas.buffer_rgba())[..., :3].copy()
 
 
 def _lines(batch: Batch, label: int | None, column: int) -> list[NDArray[np.float64]]:
@@ -81,7 +91,7 @@ def _panel(axes: Any, real: list[NDArray[np.float64]], fake: list[NDArray[np.flo
     """Both halves share one vertical scale."""
     steps = min(max(map(len, real + fake)), _MOST_STEPS)
     shift = 1.15 * steps
-    for start, lines, colour in zip((0, shift), (real, fake), _COLOURS.values(), strict=True):
+    for start, lines, colour in zip((0, shift), (real, fake), COLOURS.values(), strict=True):
         for line in (line[:steps] for line in lines):
             marker = "." if len(line) == 1 else None
             axes.plot(start + np.arange(len(line)), line, color=colour, lw=0.8, marker=marker)
@@ -89,5 +99,5 @@ def _panel(axes: Any, real: list[NDArray[np.float64]], fake: list[NDArray[np.flo
     axes.locator_params(axis="y", nbins=3)
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in text[:30])

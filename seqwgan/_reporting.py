@@ -6,19 +6,23 @@ import json
 import logging
 import textwrap
 import time
+import traceback
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import yaml
 from numpy.typing import NDArray
+from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from torch.utils.tensorboard import SummaryWriter
 
 from seqwgan._config import Config
 from seqwgan._files import replacing, write_text
-from seqwgan._folder import CONFIG, METRICS, SUMMARY
+from seqwgan._folder import CONFIG, LOG, METRICS, SUMMARY
 from seqwgan._gan import GAN
 from seqwgan._pictures import write_png
+from seqwgan._schema import flatten, settings_of
 from seqwgan.data._sequences import typed_classes
 
 _TAGS = {
@@ -27,6 +31,8 @@ _TAGS = {
     "wasserstein": "critic/wasserstein",
     "gradient_penalty": "critic/gradient_penalty",
     "gradient_norm": "critic/gradient_norm",
+    "score": "eval/score",
+    "best_score": "eval/best_score",
     "learning_rate": "optim/learning_rate",
     "steps_per_second": "throughput/steps_per_second",
     "sequences_per_second": "throughput/sequences_per_second",
@@ -42,6 +48,9 @@ class Reporter:
         text = yaml.safe_dump(dataclasses.asdict(config), sort_keys=False)
         write_text(folder / CONFIG, text)
         self._board.add_text("config", textwrap.indent(text, "    "), step)
+        settings = settings_of(flatten(dataclasses.asdict(config)))
+        assert self._board.file_writer is not None
+        self._board.file_writer.add_summary(hparams_pb(settings))  # add_hparams groups no seeds
 
     def scalars(self, step: int, values: dict[str, float]) -> None:
         with self._metrics.open("a") as file:
@@ -73,12 +82,16 @@ class Summary:
     def __init__(self, folder: Path, gan: GAN, backend: str) -> None:
         self._path, self._gan, self._backend = folder / SUMMARY, gan, backend
         self._start = time.perf_counter()
+        self.score: float | None = None  # the best so far
+        self.best_step: int | None = None
 
     def write(self, status: str, **more: str) -> None:
         gan, data = self._gan, self._gan.data
         summary = {
             "status": status,
             "step": gan.step,
+            "score": self.score,
+            "best_step": self.best_step,
             "backend": gan.critic.rnn.last_backend or self._backend,
             "device": str(gan.device),
             "seconds": round(time.perf_counter() - self._start, 1),
@@ -94,6 +107,20 @@ class Summary:
             **more,
         }
         write_text(self._path, json.dumps(summary, indent=2) + "\n")
+
+
+def record_failure(folder: Path, config: dict[str, Any], error: BaseException) -> None:
+    """Marks a sweep's job that failed before its run began."""
+    if not (folder / SUMMARY).exists():
+        facts = {"status": "failed", "step": 0, "backend": None, "data": None, "error": str(error)}
+        write_text(folder / SUMMARY, json.dumps(facts, indent=2) + "\n")
+        write_text(folder / CONFIG, yaml.safe_dump(config, sort_keys=False))
+        log_error(folder, error)
+
+
+def log_error(folder: Path, error: BaseException) -> None:
+    with (folder / LOG).open("a", encoding="utf-8", errors="backslashreplace") as file:
+        file.writelines(traceback.format_exception(error))
 
 
 @contextlib.contextmanager

@@ -13,8 +13,16 @@ from seqwgan.data._sequences import Description
 
 def _is_fixed(key: str) -> bool:
     is_model = key.startswith("model.") and key != "model.backend"
-    cutting = ("data.pixels_per_step", "data.window", "data.stride", "data.holdout")
-    return is_model or key in ("seed", "data.name", *cutting)
+    cutting = (
+        "name",
+        "pixels_per_step",
+        "image_size",
+        "keep_labels",
+        "window",
+        "stride",
+        "holdout",
+    )
+    return is_model or key in ("seed", *(f"data.{name}" for name in cutting))
 
 
 def resumed_config(checkpoint: Checkpoint, asked: Mapping[str, Any]) -> Config:

@@ -153,7 +153,10 @@ def load(run: str | os.PathLike[str]) -> Sampler:
     The training data is not needed. Raises ValueError if `run` is missing or damaged.
     """
     path = _checkpoint.find(Path(run).expanduser(), _checkpoint.BEST, _checkpoint.LAST)
-    checkpoint = _checkpoint.read(path)
+    return sampler_of(_checkpoint.read(path))
+
+
+def sampler_of(checkpoint: _checkpoint.Checkpoint) -> Sampler:
     model = dataclasses.replace(checkpoint.config.model, backend="auto")  # this may be another host
     with seeded_weights(0):  # leaves the caller's random state alone
         generator = build_generator(model, checkpoint.data)

@@ -51,6 +51,15 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def settings_of(flat: Mapping[str, Any]) -> dict[str, Any]:
+    """What tells trials apart, as plain values. Trials that differ only in their seed are one."""
+    return {
+        key: value if isinstance(value, (bool, int, float, str)) else str(value)
+        for key, value in flat.items()
+        if key not in ("seed", "resume")
+    }
+
+
 def unflatten(flat: Mapping[str, Any]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for key, value in flat.items():

@@ -9,23 +9,25 @@ import torch
 from tqdm import tqdm
 
 from seqwgan import _checkpoint
+from seqwgan._evaluation.score import Scorer
 from seqwgan._gan import GAN, Metrics
 from seqwgan._pictures import grid
-from seqwgan._plots import LINES, PANELS, plot
+from seqwgan._plots import LINES, PANELS, examples, plot
 from seqwgan._randomness import Purpose, stream
 from seqwgan._reporting import Reporter, Summary
 from seqwgan._stopping import StopRequest
-from seqwgan.data._sequences import Batch
+from seqwgan.data._sequences import Batch, Sequences
 
 _GRID_ROWS, _GRID_COLUMNS = 10, 16
 
 
 class Trainer:
     def __init__(
-        self, gan: GAN, examples: Batch | None, folder: Path, reporter: Reporter, summary: Summary
+        self, gan: GAN, data: Sequences, folder: Path, reporter: Reporter, summary: Summary
     ) -> None:
         self._gan, self._config, self._folder, self._reporter = gan, gan.config, folder, reporter
-        self._examples, self._summary = examples, summary
+        self._examples, self._summary = None if gan.data.image_shape else examples(data), summary
+        self._scorer = Scorer(data) if gan.config.eval.every else None
         self._last_report = (gan.step, time.perf_counter())
 
     def run(self, stop: StopRequest) -> str:
@@ -44,13 +46,14 @@ class Trainer:
                 bar.update()
 
                 stopping = stop.signal is not None
-                report = self._is_due(config.log.every)
+                score = self._scorer is not None and self._is_due(config.eval.every)
+                report = self._is_due(config.log.every) or score
                 draw = self._is_due(config.log.samples_every)
                 save = self._is_due(config.checkpoint.every) or stopping
                 if (report or draw or save) and not self._is_healthy(metrics):
                     return "diverged"
                 if report:
-                    self._report(metrics, learning_rate)
+                    self._report(metrics, learning_rate, self._score() if score else {})
                     bar.set_postfix_str(f"wasserstein={metrics['wasserstein']:.3f}", refresh=False)
                 if draw:
                     self._draw_samples()
@@ -67,7 +70,18 @@ class Trainer:
     def _is_healthy(self, metrics: Metrics) -> bool:
         return all(map(math.isfinite, metrics.values())) and self._gan.is_finite()
 
-    def _report(self, metrics: Metrics, learning_rate: float) -> None:
+    def _score(self) -> dict[str, float]:
+        """Keeps the best checkpoint, too."""
+        assert self._scorer is not None
+        score, summary = self._scorer(self._gan.average), self._summary
+        if math.isfinite(score) and (summary.score is None or score < summary.score):
+            self._write(_checkpoint.BEST, score)
+            summary.score, summary.best_step = score, self._gan.step
+        if summary.score is None or not math.isfinite(score):
+            return {}
+        return {"score": score, "best_score": summary.score}
+
+    def _report(self, metrics: Metrics, learning_rate: float, scores: dict[str, float]) -> None:
         train, step, now = self._config.train, self._gan.step, time.perf_counter()
         rate = (step - self._last_report[0]) / (now - self._last_report[1])
         self._last_report = (step, now)
@@ -76,7 +90,7 @@ class Trainer:
             "steps_per_second": rate,
             "sequences_per_second": rate * train.critic_iterations * train.batch_size,
         }
-        self._reporter.scalars(step, values)
+        self._reporter.scalars(step, values | scores)
 
     def _draw_samples(self) -> None:
         """Some of each class, from the same noise every time."""
@@ -102,9 +116,9 @@ class Trainer:
 
     def _save(self) -> None:
         self._reporter.flush()
-        gan = self._gan
-        checkpoint = _checkpoint.Checkpoint(
-            self._config, gan.data, self._examples, gan.state_dict()
-        )
-        _checkpoint.write(self._folder / _checkpoint.LAST, checkpoint)
+        self._write(_checkpoint.LAST)
         self._summary.write("interrupted")
+
+    def _write(self, name: Path, score: float | None = None) -> None:
+        parts = self._config, self._gan.data, self._examples, self._gan.state_dict()
+        _checkpoint.write(self._folder / name, _checkpoint.Checkpoint(*parts, score))

@@ -40,7 +40,7 @@ def test_fewer_axes():
     x = X[0]
     assert sequences(read(npz(x=x[:, 0]))[0]) == [(None, x[:, :1].tolist())]
     assert sequences(read(npz(x=x), window=2)[0]) == [(None, x.tolist())]
-    assert sequences(read(npz(x=x, labels=list("abab")))[0])[1] == ("b", [[2], [3]])
+    assert sequences(read(npz(x=x, labels=list("abab")), window=2)[0])[1] == ("b", [[2], [3]])
     assert_unreadable(npz(x=x), "data.window", "x[:, :, None]")
 
 

@@ -138,3 +138,13 @@ def test_a_share_of_each_class_can_be_held_out(tmp_path):
     write_set(tmp_path)
     assert train("run", f"data.root={tmp_path}", "data.holdout=0.5").status == 0
     assert [summary("run")["data"][key] for key in ("sequences", "held_out")] == [6, 6]
+
+
+def test_some_classes_at_a_smaller_size(tmp_path):
+    settings = {"pixels_per_step": 14, "labelled": True, "keep_labels": [9, 2], "size": 14}
+    data = _images.load_images("mnist", write_set(tmp_path), **settings)
+    kept = LABELS != 5
+    expected = torch.nn.functional.avg_pool2d(IMAGES[kept].float(), 2)
+    assert (data.values.view(-1, 14, 14) - expected).abs().max() <= 0.5
+    assert [int(data.description.classes[i]) for i in data.labels] == LABELS[kept].tolist()
+    assert set(data.test.labels.tolist()) <= {0, 1}

@@ -11,13 +11,20 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from seqwgan.data._readers import sheets, source
+from seqwgan.data._readers import delimited, sheets, source
 from seqwgan.data._sequences import DataError
 from tests.data_files import assert_unreadable, read, sequences, values, write
 
 DAYS = [datetime.date(2024, 1, 9) + datetime.timedelta(5 * n) for n in range(8)]
 TRUTH = [[1234.5 + 100.25 * n, -0.125 * n] for n in range(8)]
 NAMES = ["price €", "été"]
+
+
+@pytest.fixture(params=[False, True])
+def large(request, monkeypatch):
+    """A large file takes another way to pandas."""
+    if request.param:
+        monkeypatch.setattr(delimited, "_LARGE", 0)
 
 
 def saved(draw):
@@ -99,10 +106,28 @@ def test_a_damaged_table_is_read_or_refused_but_never_crashes(seed):
         ("day,at,a\n2024-01-02,9:00,7\n2024-01-01,10:00,6\n2024-01-01,9:00,5\n", [[5], [6], [7]]),
         ("at,a\n23:58,5\n23:59,6\n00:00,7\n", [[5], [6], [7]]),
         ("d,a\n2024-01-02,7\n2024-01-01,6\n2024-01-01,5\n", [[5], [6], [7]]),
+        ("x y\n512 300\n513 301\n", [[512, 300], [513, 301]]),
+        ("v\n1 512\n2 513\n", [[1512], [2513]]),
+        ("Device,ABC\ntime,a,b\n2,7,8\n1,5,6\n", [[5, 6], [7, 8]]),
+        ("Plant A, line 2, March\ntime,a,b\n2,7,8\n1,5,6\n", [[5, 6], [7, 8]]),
+        ("time,temp\ns,degC\n2,6\n1,5\n", [[5], [6]]),
+        ("Price,Low,High\nTicker,X,X\nDate,,\n2024-01-01,5,6\n2024-01-02,7,8\n", [[5, 6], [7, 8]]),
+        ("d,a\n12/31/67,5\n12/31/68,6\n12/31/69,7\n", [[5], [6], [7]]),
+        ("d,a\n24.01.30,5\n24.01.31,6\n24.02.01,7\n", [[5], [6], [7]]),
+        ("at,a\n00:05,7\n23:55,6\n23:50,5\n", [[5], [6], [7]]),
+        ("d,lap,a\n2024-01-01 10:00,9:30,5\n2024-01-01 10:05,1:10,6\n", [[5], [6]]),
+        ("0,1,2\n7,5,6\n4,8,9\n3,3,3\n", [[7, 5, 6], [4, 8, 9], [3, 3, 3]]),
+        ("0,1,2\n3,4,5\n6,7,8\n", [[0, 1, 2], [3, 4, 5], [6, 7, 8]]),
+        ("0\n5.5\n6.5\n", [[5.5], [6.5]]),
+        (",,a\n0,0,5\n0,1,6\n", [[5], [6]]),
+        ("Index,a\n4010,5\n4001,6\n", [[4010, 5], [4001, 6]]),
+        ("Vd,Id\n1,0.5\n2,0.5\n", [[1, 0.5], [2, 0.5]]),
+        ("id,step,a\n1,0,5\n2,1,6\n", [[5], [6]]),
+        ("id,step,2020,2021,2022\n0,0,1,2,3\n0,1,4,5,6\n", [[1, 2, 3], [4, 5, 6]]),
         ("d,a\n01/03/2024,6\n01/02/2024,5\n", [[5], [6]]),
     ],
 )
-def test_a_table_s_values(text, expected):
+def test_a_table_s_values(text, expected, large):
     assert values(text) == expected
 
 
@@ -116,6 +141,14 @@ def test_a_table_s_values(text, expected):
         ("a,b\n1,x\n2,y\n", "data.id_column=b", {"columns": ["a"]}, [[1], [2]]),
         ("time,a\n5,1\n1,2\n2,3\n", "not in order", {"time_column": "time"}, [[2], [3], [1]]),
         ("p,q,a\n2024-01-01,2024-02-01,1\n", "'p', 'q'", {"time_column": "q"}, [[1]]),
+        ("a\tb\n998\t2\n1.000\t3\n", "thousands", {"decimal": "comma"}, [[998, 2], [1000, 3]]),
+        ("p,a\n5:30,1\n5:10,2\n5:55,3\n", "not in order", {"drop_columns": ["p"]}, [[1], [2], [3]]),
+        (
+            "date,a\n30012024,1\n31012024,2\n01022024,3\n",
+            "order",
+            {"columns": ["a"], "drop_columns": ["date"]},
+            [[1], [2], [3]],
+        ),
         ("a,2020\n1,2\n3,4\n", "data.header_row", {"header_row": 1}, [[1, 2], [3, 4]]),
         ("a,b\n1,2\n,4\n", "row 3, column 'a' has no", {"interpolate": True}, [[1, 2], [1, 4]]),
     ],
@@ -149,12 +182,23 @@ def test_what_is_unclear_is_refused_and_its_remedy_works(text, words, remedy, ex
         ("d\n2024-01-01\n", "no column is left"),
     ],
 )
-def test_a_fault_is_named(text, words):
+def test_a_fault_is_named(text, words, large):
     assert_unreadable(write(text), words)
 
 
 def test_a_decimal_mark_that_shows_only_late():
     assert values("a;b\n" + "1;2\n" * 300 + "1.000;2,5\n")[-1] == [1000, 2.5]
+
+
+def test_the_separator_can_be_named():
+    assert values("1,5\n7,25\n", separator="none") == [[1.5], [7.25]]
+
+
+@pytest.mark.parametrize("roles", [{}, {"id_column": "ticker"}])
+def test_labels_that_share_their_times_are_series(roles):
+    text = "time,ticker,p\n1,A,1\n2,A,2\n1,B,3\n2,B,4\n"
+    series, _ = read(write(text), label_column="ticker", **roles)
+    assert sequences(series) == [("A", [[1], [2]]), ("B", [[3], [4]])]
 
 
 def test_roles():
@@ -163,7 +207,7 @@ def test_roles():
     assert sequences(series) == [("NA", [[1], [2]]), ("b", [[7], [8]]), ("NA", [[9]])]
     assert "label changes" in notes
     assert_unreadable("data.csv", "'who'", "'ID', 'When'", id_column="who")
-    assert_unreadable("data.csv", "has a role already", id_column="ID", label_column="id")
+    assert_unreadable("data.csv", "has a role already", id_column="ID", time_column="id")
     assert_unreadable("data.csv", "id of its own", id_column="v", drop_columns=["Kind"])
     assert_unreadable(write("k,v\na,1\n,2\n"), "row 3, column 'k' is empty", label_column="k")
 
@@ -202,11 +246,11 @@ def test_binary_tables(ending, index):
 def test_a_sheet_with_a_title_and_numbers_as_text():
     book = openpyxl.Workbook()
     sheet = book.create_sheet("Data")
-    for row in (["Title"], [], [None, "a", "b"], [None, 1, "2,5"], [], [None, 3.5, "4"]):
+    for row in (["Title"], [], [None, "a", "b"], [None, 1, "2,5"], [], [None, 3.5, 4.125]):
         sheet.append(row)
     book.save("t.xlsx")
     series, notes = read("t.xlsx")
-    assert (series.values.tolist(), series.columns) == ([[1, 2.5], [3.5, 4]], ["a", "b"])
+    assert (series.values.tolist(), series.columns) == ([[1, 2.5], [3.5, 4.125]], ["a", "b"])
     assert "'Data' is read" in notes
     sheet["B6"] = "oops"
     book.save("t.xlsx")
@@ -237,3 +281,11 @@ def test_a_file_of_another_kind(name):
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     assert_unreadable(write("", "t.xlsx"), "pip install openpyxl")
+
+
+def test_a_file_large_enough_for_several_threads():
+    head, row = "Title\n\nday,a,b\n", "2024-01-01,0.123456789012,1234567.25\n"
+    series, _ = read(write(head + row * 300_000 + "2023-01-01,7,8\n"))
+    assert series.values[:2].tolist() == [[7, 8], [0.123456789012, 1234567.25]]
+    assert len(series.values) == 300_001
+    assert_unreadable(write(head + row * 300_000 + "2023-01-01,7,8,9\n"), "row 300004 has 4")

@@ -27,6 +27,7 @@ from tests.commands import (
     summary,
     train,
 )
+from tests.data_files import write
 
 
 def test_a_run_s_folder(smoke_run):
@@ -81,6 +82,8 @@ def test_a_terminal_gets_a_bar_with_rate_and_time_left(monkeypatch):
 @pytest.mark.parametrize("preset", [p.stem for p in (ROOT / "configs/experiment").glob("*.yaml")])
 def test_every_preset_runs(preset):
     quick = ("data.bundled=true", "train.steps=1", "train.batch_size=4", "hydra.run.dir=run")
+    if preset in ("stocks", "energy"):
+        quick += ("data.path=" + write("v\n" + "\n".join(map(str, range(5, 35)))),)
     assert seqwgan_command("train", f"experiment={preset}", *quick).status == 0
     assert summary("run")["status"] == "finished"
 
@@ -138,6 +141,8 @@ def test_a_setting_takes_effect(override, shape):
         ("loss.lambda_gp=-1", "at least 0"),
         ("model.cell=rnn", "one of lstm, gru"),
         ("data.pixels_per_step=5", "divisor of 784"),
+        ("data.image_size=7", "must divide 49"),
+        ("data.keep_labels=[1,300]", "[300]"),
         ("device=gpu", "auto, cpu, cuda"),
         ("device=cuda:99", "not available"),
         ("device=cuda:01", "cuda:N"),
@@ -159,8 +164,10 @@ def test_intervals_and_the_global_random_state_change_nothing():
     train("plain")
     torch.manual_seed(123)
     before = torch.get_rng_state()
-    train("busy", "log.every=1", "log.samples_every=1", "checkpoint.every=1", "eval.every=0")
+    train("busy", "log.every=1", "log.samples_every=1", "checkpoint.every=1", "eval.every=1")
+    train("idle", "eval.every=0")
     assert_same_state("plain", "busy")
+    assert_same_state("plain", "idle")
     assert torch.equal(before, torch.get_rng_state())
 
 

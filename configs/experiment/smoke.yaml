@@ -9,3 +9,4 @@ model:
   critic: {hidden_size: 16, head_size: 16}
 train: {steps: 20, batch_size: 16}
 log: {every: 5}
+eval: {every: 10}

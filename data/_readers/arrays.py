@@ -102,7 +102,8 @@ def _with_three_axes(source: Source, arrays: Arrays) -> NDArray[Any]:
     if x.ndim != 2:
         return x if x.ndim == 3 else x[None, :, None]
     rows, columns = x.shape
-    is_table = window is not None or arrays.get("columns", x[:0]).size == columns or columns == 1
+    is_cut = window is not None and "labels" not in arrays
+    is_table = is_cut or arrays.get("columns", x[:0]).size == columns or columns == 1
     if is_table and "lengths" not in arrays:
         source.note(f"x is taken as one series of {rows:,} steps and {columns:,} feature(s).")
         return x[None]

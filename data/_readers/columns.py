@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from seqwgan.data._readers import dates
 from seqwgan.data._readers.numbers import is_missing, is_number, marks_shown, number, numbers
+from seqwgan.data._readers.ordering import Ids, direction
 from seqwgan.data._readers.source import DATE_ORDERS, DECIMAL_MARKS, Source, quoted
 from seqwgan.data._readers.table import Column, Table, as_text
 from seqwgan.data._spreadsheet_text import unescaped
 
 Kind = Literal["number", "date", "time of day", "text"]
-Ids = NDArray[np.intp]
 _ORDER_NAMES = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
+_IF_NAMES = "Correct it, or if that row holds names, give its number as data.header_row."
 _TOO_MANY_FOR_CHANCE = 20  # rows that are in time order under one reading of their dates
 
 
@@ -45,7 +46,7 @@ def read_numbers(source: Source, table: Table, column: Column) -> NDArray[np.flo
         values, bad = (found[codes] for found in numbers(cells, mark))
         if bad.any():
             row = int(bad.argmax())
-            advice = "Correct it." if row else "If that row holds names, set data.header_row."
+            advice = "Correct it." if row else _IF_NAMES
             cell = quoted(column.cells.iloc[row])
             raise source.error(f"{table.where(row, column)}: {cell} is not a number. {advice}")
         _note_units(source, table, column, cells)
@@ -99,7 +100,7 @@ def read_names(source: Source, table: Table, column: Column) -> tuple[Ids, list[
 def _merged_spellings(
     source: Source, column: Column, codes: Ids, names: list[str]
 ) -> tuple[Ids, list[str]]:
-    """Up and UP are one word, under its commonest spelling. Codes such as a and A, or aB1, are not."""
+    """Up and UP are one word, in its usual spelling. a and A, or aB1 and Ab1, are not."""
     names = [unicodedata.normalize("NFC", name) for name in names]
     keys = [unicodedata.normalize("NFKC", name) for name in names]
     keys = [k.casefold() if len(k) > 1 and not any(map(str.isdigit, k)) else k for k in keys]
@@ -131,7 +132,8 @@ def read_times(source: Source, table: Table, column: Column, ids: Ids) -> NDArra
         row = int(np.isfinite(times).argmin())
         cell = as_text(column.cells).iloc[row]
         what = f": {quoted(cell)} is not a date or time like the others" if cell else " is empty"
-        raise source.error(f"{table.where(row, column)}{what}. Correct it, or delete the row.")
+        advice = "Correct it, or delete the row." if row else _IF_NAMES
+        raise source.error(f"{table.where(row, column)}{what}. {advice}")
     return times
 
 
@@ -147,10 +149,10 @@ def _read_dates(source: Source, column: Column, ids: Ids) -> dates.Times:
     ranks = [np.lexsort((times, ids)) for times in best.values()]
     if len(best) > 1 and all(np.array_equal(ranks[0], other) for other in ranks[1:]):
         return best[first]
-    if len(best) > 1 and len(ids) >= _TOO_MANY_FOR_CHANCE:
-        best = {order: times for order, times in best.items() if direction(times, ids)} or best
     if "dmy" in best and column.cells.iloc[0].partition(" ")[0].count(".") == 2:
-        best = {"dmy": best["dmy"]}  # nobody writes the month first with dots
+        best.pop("mdy", None)  # nobody writes the month first with dots
+    if len(ids) >= _TOO_MANY_FOR_CHANCE or not best.keys() >= {"dmy", "mdy"}:
+        best = {order: times for order, times in best.items() if direction(times, ids)} or best
     if len(best) > 1:
         choices = " or ".join(f"data.date_order={order}" for order in best)
         raise source.error(
@@ -160,15 +162,3 @@ def _read_dates(source: Source, column: Column, ids: Ids) -> dates.Times:
     ((order, times),) = best.items()
     source.note(f"Dates in column {quoted(column.name)} are read as {_ORDER_NAMES[order]}.")
     return times
-
-
-def steps_within(times: NDArray[np.float64], ids: Ids) -> NDArray[np.float64]:
-    """The time from each row to the next of its series, in the file's order."""
-    order = np.argsort(ids, kind="stable")
-    return np.diff(times[order])[np.diff(ids[order]) == 0]
-
-
-def direction(times: NDArray[np.float64], ids: Ids) -> int:
-    """1 if every series runs forwards in the file, -1 if backwards, and else 0."""
-    steps = steps_within(times, ids)
-    return 1 if (steps >= 0).all() else -1 if (steps <= 0).all() else 0

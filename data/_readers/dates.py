@@ -3,7 +3,9 @@
 A cell's shape gives a strptime format, and pandas applies that to the whole column.
 """
 
+import datetime
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from numpy.typing import NDArray
 
 Times = NDArray[np.float64]  # seconds; NaN where a cell is no date
 DAY = 86_400
+_CENTURY = 36_525 * DAY
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _CLOCK = (
@@ -27,8 +30,17 @@ _DATE = re.compile(
 )
 _ISO = re.compile(r"\d{4}-\d\d(-\d\d((T\d\d| \d\d:)[-+:.\dZ]*)?)?|\d{8}T\d{4}[-+.\dZ]*")
 _TIME_OF_DAY = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d))?([.,]\d+)?\s*(?:([ap])m)?", re.IGNORECASE)
-_ORDINAL = re.compile(r"(?<=\d)(?:st|nd|rd|th)\b|(?<=\bsep)t\b", re.IGNORECASE)
-_QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])", re.IGNORECASE)
+_ZONES = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_ZONES |= {"BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}  # any other counts as UTC
+_RESPELLINGS: list[tuple[re.Pattern[str], Any]] = [
+    (re.compile(r"(?<=\d)(?:st|nd|rd|th)\b|(?<=\bsep)t\b", re.IGNORECASE), ""),
+    (re.compile(r"^(\d{4})[- ]?[Qq]([1-4])$"), lambda m: f"{m[1]}-{3 * int(m[2]):02}"),
+    (re.compile(r"^([12]\d{3})-?W([0-4]\d|5[0-3])$"), lambda m: _week(int(m[1]), int(m[2]))),
+    (re.compile(r"^(\d{4})(\d\d)(\d\d)(?= \d\d?:)"), r"\1-\2-\3"),
+    (re.compile(r"^(\d\d?)([A-Za-z]{3})(\d{4}|\d\d)\b"), r"\1 \2 \3"),
+    (re.compile(r"^(\w+ \w+ \d\d?) (\d\d:\S+(?: \S+)?) (\d{4})$"), r"\1 \3 \2"),  # ctime
+    (re.compile(r"(?<=[\dM]) ([A-Z]{2,3}T)$"), lambda m: _offset(m[0], m.string)),
+]
 _MOST_SPELLINGS = 12  # in one column
 
 
@@ -63,23 +75,43 @@ def as_seconds(moments: pd.Series) -> Times:
 
 
 def _tidy(cell: str) -> str:
-    cell = _ORDINAL.sub("", " ".join(cell.split()))
-    quarter = _QUARTER.fullmatch(cell)
-    return f"{quarter[1]}-{3 * int(quarter[2]):02}" if quarter else cell
+    """Respells what `_DATE` does not take."""
+    cell = " ".join(cell.split())
+    for pattern, replacement in _RESPELLINGS:
+        cell = pattern.sub(replacement, cell)
+    return cell
+
+
+def _week(year: int, week: int) -> str:
+    return str(datetime.date.fromisocalendar(year, 1, 1) + datetime.timedelta(weeks=week - 1))
+
+
+def _offset(name: str, cell: str) -> str:
+    return f" {_ZONES.get(name.strip(), 0):+03}00" if ":" in cell else name  # not OCT
 
 
 def _in_order(cells: "pd.Series[str]", order: str) -> Times:
     times = np.full(len(cells), np.nan)
-    waiting = np.ones(len(cells), bool)
+    waiting, has_century = np.ones(len(cells), bool), True
     for _ in range(_MOST_SPELLINGS):
         if not waiting.any():
             break
         first = int(waiting.argmax())
         if spelling := _format_of(cells.iloc[first], order):
             times[waiting] = _parsed(cells[waiting], spelling)
+            has_century &= "%y" not in spelling
         waiting &= np.isnan(times)
         waiting[first] = False
-    return times
+    return times if has_century else _in_the_fewest_years(times)
+
+
+def _in_the_fewest_years(times: Times) -> Times:
+    """strptime puts the year 68 a century after 69."""
+    known = np.sort(times[~np.isnan(times)])
+    gaps = np.diff(known)
+    if not len(gaps) or gaps.max() <= _CENTURY - (known[-1] - known[0]):
+        return times
+    return np.where(times > known[gaps.argmax()], times - _CENTURY, times)
 
 
 def _parsed(cells: "pd.Series[str]", spelling: str) -> Times:
@@ -109,7 +141,9 @@ def _fields(parts: list[str], gap: str, order: str) -> str | None:
     long = [index for index, part in enumerate(parts) if part.isdigit() and len(part) > 2]
     if len(named) > 1 or len(long) > 1 or any(len(parts[index]) == 3 for index in long):
         return None
-    if len(parts) == 2:  # a month; 2024.10 and 1,2024 are numbers, and Jan-24 may be a day
+    if len(parts) == 2:  # a month; 2024.10 and 1,2024 are numbers
+        if named == [0] and not long:  # Jan-24
+            return {"mdy": "md", "dmy": "my"}.get(order) if gap == "-" else None
         if not long or (not named and gap not in "-/"):
             return None
         return "ym" if long == [0] else "my"

@@ -7,37 +7,28 @@ import warnings
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from seqwgan.data._readers.encoding import read_utf8
-from seqwgan.data._readers.numbers import is_missing, is_number, marks_shown
-from seqwgan.data._readers.source import DECIMAL_MARKS, MOST_COLUMNS, Source
-from seqwgan.data._readers.table import (
+from seqwgan.data._readers.encoding import as_utf8
+from seqwgan.data._readers.layout import (
     HEAD_ROWS,
     Row,
-    Table,
-    as_text,
-    assemble,
     find_layout,
     is_value,
     layout_of,
     lower_half,
     usual_width,
 )
+from seqwgan.data._readers.numbers import is_missing, is_number, marks_shown
+from seqwgan.data._readers.source import DECIMAL_MARKS, MOST_COLUMNS, SEPARATORS, Source
+from seqwgan.data._readers.table import Table, as_text, assemble
 
-_ONE_COLUMN, _SPACES = "\x1f", " "
-_SEPARATORS = {
-    "\t": "tabs",
-    ";": "semicolons",
-    "|": "bars",
-    ",": "commas",
-    _ONE_COLUMN: "nothing",
-    _SPACES: "spaces",
-}
+_ONE_COLUMN, _SPACES = SEPARATORS["none"], SEPARATORS["space"]
 _HEAD_BYTES = 1 << 20
 # Before 3.1, pandas reads only 17 digits of a number, unless it is asked to be three times slower.
 _IS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
-_WORTH_EXACTNESS = 1 << 22  # bytes
+_LARGE = 1 << 22  # bytes
 
 
 class _Head(NamedTuple):
@@ -47,15 +38,17 @@ class _Head(NamedTuple):
 
 
 def read_delimited(source: Source) -> Table:
-    raw = read_utf8(source)
-    heads = [_head(source, raw, separator) for separator in _SEPARATORS]
-    head = max(heads, key=_plausibility)
+    stored = source.path.read_bytes()
+    raw = as_utf8(source, stored)
+    choices = [source.options.separator] if source.options.separator else SEPARATORS
+    heads = {name: _head(source, raw, SEPARATORS[name]) for name in choices}
+    name, head = max(heads.items(), key=lambda item: _plausibility(item[1]))
     layout = layout_of(source, head.rows)
     if head.separator not in (",", _ONE_COLUMN):
-        source.note(f"Cells are separated by {_SEPARATORS[head.separator]}.")
+        source.note(f"Cells are separated by {name}s.")
     body, names = head.rows[layout.start :], layout.names or ()
     width = max(map(len, [*body, names]))
-    source.limit_table(raw.count(b"\n"), width)
+    source.limit_table(_count_lines(raw), width)
     if not any(map(any, body)):
         raise source.error("it holds no rows of data.")
 
@@ -65,14 +58,21 @@ def read_delimited(source: Source) -> Table:
     mark = DECIMAL_MARKS.get(source.options.decimal or "") or (
         min(shown) if len(shown) == 1 else None
     )
-    likely_mark = None if head.separator == ";" else "."
+    likely_mark = None if head.separator == ";" or any(map(_looks_grouped, sample)) else "."
     if mark is None and (shown or likely_mark is None):
         text |= {k for k, cells in enumerate(sample) if re.search("[.,]", "".join(cells))}
     text |= _role_positions(source, names, width)
 
+    # pandas reads a file on several threads, but only by its name.
+    is_plain = raw == stored and b'"' not in raw[: head.offsets[layout.start]]
+    content = None if is_plain and len(raw) >= _LARGE else raw
+    del raw, stored
+
     def read(text: Collection[int], only: list[int] | None = None) -> pd.DataFrame:
         decimal = "." if mark in (None, head.separator) else mark
-        return _body(source, raw, head, layout.start, width, text, decimal=decimal, usecols=only)
+        return _body(
+            source, content, head, layout.start, width, text, decimal=decimal, usecols=only
+        )
 
     frame = read(text)
     numeric = "iuf" if mark or likely_mark else "iu"
@@ -84,8 +84,21 @@ def read_delimited(source: Source) -> Table:
     return table
 
 
+def _count_lines(raw: bytes) -> int:
+    """Several times as fast as bytes.count."""
+    codes, size = np.frombuffer(raw, np.uint8), 1 << 18
+    return sum(
+        int(np.count_nonzero(codes[at : at + size] == 10)) for at in range(0, len(raw), size)
+    )
+
+
 def _is_numeric(cell: str) -> bool:
     return is_missing(cell) or is_number(cell)
+
+
+def _looks_grouped(cells: list[str]) -> bool:
+    """Nobody writes 998 beside 1.000 and means one."""
+    return any(map(str.isdigit, cells)) and any(re.fullmatch(r"-?\d+\.\d\d0", c) for c in cells)
 
 
 def _role_positions(source: Source, names: Row, width: int) -> set[int]:
@@ -102,8 +115,8 @@ def _head(source: Source, raw: bytes, separator: str) -> _Head:
 
     def lines() -> Iterator[str]:
         while line := stream.readline(64 * MOST_COLUMNS * 4).decode(errors="replace"):
-            line = line.removeprefix("# ")  # numpy's header
-            yield " ".join(line.split()) if separator == _SPACES else line
+            line = re.sub("^# (?!of )", "", line)  # numpy's header
+            yield re.sub("[ \t]+", " ", line).strip() if separator == _SPACES else line
 
     most, filled = HEAD_ROWS + (source.options.header_row or 0), 0
     try:
@@ -139,19 +152,20 @@ def _plausibility(head: _Head) -> tuple[float, bool]:
 
 def _body(
     source: Source,
-    raw: bytes,
+    content: bytes | None,
     head: _Head,
     start: int,
     width: int,
     text: Collection[int],
     **options: Any,
 ) -> pd.DataFrame:
-    stream = io.BytesIO(raw)
-    stream.seek(head.offsets[start])
+    """The rows from `start` on, of `content` or else of the file as it is stored."""
+    stream = source.path if content is None else io.BytesIO(content[head.offsets[start] :])
+    skipped = start if content is None else 0
     options["na_values"] = {
         k: [""] if k in text else ["", "NA", "NaN", "nan"] for k in range(width)
     }
-    if not _IS_EXACT and len(raw) < _WORTH_EXACTNESS:
+    if not _IS_EXACT and content is not None and len(content) < _LARGE:
         options["float_precision"] = "round_trip"
     try:
         with warnings.catch_warnings():
@@ -160,6 +174,7 @@ def _body(
                 stream,
                 sep=r"\s+" if head.separator == _SPACES else head.separator,
                 header=None,
+                skiprows=skipped,
                 names=range(width),
                 dtype=dict.fromkeys(text, object),
                 keep_default_na=False,
@@ -169,12 +184,11 @@ def _body(
                 **options,
             )
     except pd.errors.ParserError as error:
+        above = start - skipped  # rows that pandas has not counted
         if found := re.search(r"in line (\d+), saw (\d+)", str(error)):
-            cause = (
-                f"row {start + int(found[1])} has {found[2]} cells, and those above have {width}"
-            )
+            cause = f"row {above + int(found[1])} has {found[2]} cells, not {width}"
         elif found := re.search(r"string starting at row (\d+)", str(error)):
-            cause = f"a quote that opens in row {start + int(found[1]) + 1} never closes"
+            cause = f"a quote that opens in row {above + int(found[1]) + 1} never closes"
         else:
             cause = f"it cannot be read as a table ({str(error).strip()})"
         raise source.error(f"{cause}.") from None

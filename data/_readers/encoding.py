@@ -13,13 +13,12 @@ _MARKS = (  # UTF-32's begins with UTF-16's, so it goes first
 )
 
 
-def read_utf8(source: Source) -> bytes:
+def as_utf8(source: Source, raw: bytes) -> bytes:
     """The file's text in UTF-8, with no byte order mark, and lines that end in \\n or \\r\\n."""
-    raw = source.path.read_bytes()
     if not raw.isascii() or b"\0" in raw:
         raw = _decoded(source, raw).lstrip("\ufeff").encode()
-    if b"\0" in raw:
-        raise source.error("it is not a text file. Does its name have the right ending?")
+        if b"\0" in raw:
+            raise source.error("it is not a text file. Does its name have the right ending?")
     if b"\r" in raw and raw.count(b"\r") != raw.count(b"\r\n"):
         raw = raw.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return raw.removesuffix(b"\x1a")  # the end mark of DOS

@@ -5,19 +5,26 @@ import shlex
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from seqwgan.data._readers.columns import (
-    Ids,
-    direction,
     kind_of,
     read_names,
     read_numbers,
     read_times,
-    steps_within,
 )
 from seqwgan.data._readers.dates import DAY
 from seqwgan.data._readers.gathering import Rows, gather
+from seqwgan.data._readers.ordering import (
+    Ids,
+    are_dates,
+    direction,
+    is_even,
+    repeats,
+    steps_within,
+    way_past_midnight,
+)
 from seqwgan.data._readers.source import Source, listed, quoted
 from seqwgan.data._readers.table import Column, Table
 from seqwgan.data._series import Series
@@ -36,7 +43,11 @@ def table_series(source: Source, table: Table) -> Series:
     if id_column := columns.id or columns.guess_id():
         ids, id_names = read_names(source, table, id_column)
     labels = None if columns.label is None else read_names(source, table, columns.label)
-    times = columns.times(ids)
+    groups = ids if labels is None else pd.factorize(ids * len(labels[1]) + labels[0])[0]
+    times = columns.times(ids, groups)
+    if times is not None and labels and repeats(times, ids) and not repeats(times, groups):
+        source.note("The labels have times in common, so each label's rows are a series.")
+        ids = groups
     features = columns.features()
     values = np.empty((len(features), len(ids)))
     for row, column in zip(values, features, strict=True):
@@ -61,7 +72,8 @@ class _Columns:
         self._free = list(table.columns)
         self.id = self._claim("data.id_column", options.id_column)
         self.time = self._claim("data.time_column", options.time_column)
-        self.label = self._claim("data.label_column", options.label_column)
+        is_id = self.id and (options.label_column or "").casefold() == self.id.name.casefold()
+        self.label = self.id if is_id else self._claim("data.label_column", options.label_column)
         self._chosen = self._claim_all("data.columns", options.columns or ())
         self._claim_all("data.drop_columns", options.drop_columns or ())
         for role, column in zip(("id", "time", "label"), self._own_header(), strict=False):
@@ -71,11 +83,13 @@ class _Columns:
     def guess_id(self) -> Column | None:
         for column in self._free:
             is_id = _key(column) == "id" and kind_of(column) == "number" and len(self._free) > 1
-            if is_id and not column.cells.is_unique:
+            if is_id and not column.cells.is_unique and _is_whole(self._numbers(column)):
                 return self._guess(column, "the id of each series")
         return None
 
-    def times(self, ids: Ids) -> NDArray[np.float64] | None:
+    def times(self, ids: Ids, groups: Ids) -> NDArray[np.float64] | None:
+        """`groups` tells rows apart by id and label."""
+        is_guess = self.time is None
         self._drop_index()
         days, clocks = ([c for c in self._free if kind_of(c) == k] for k in ("date", "time of day"))
         if self.time is None and (days or clocks):
@@ -83,18 +97,21 @@ class _Columns:
                 names = listed([column.name for column in days or clocks])
                 raise self._source.error(f"{names} all hold times. Set data.time_column to one.")
             self.time = self._guess((days or clocks).pop(), "the time")
-        if self.time is None and (column := self._numeric_time(ids)):
+        if self.time is None and (column := self._numeric_time(ids, groups)):
             self.time = self._guess(column, "the time")
         if self.time is None:
             return None
         times, kind = self._read_times(self.time, ids), kind_of(self.time)
         partners = {"date": clocks, "time of day": days}.get(kind, [])
-        if len(partners) == 1:  # the date in one column, and the time of day in another
-            self._guess(partner := partners.pop(), "a part of the time")
-            times = times + self._read_times(partner, ids)
-        elif kind == "time of day" and _passes_midnight(steps_within(times, ids)):
-            self._source.note("The times pass midnight, so the rows stay in the file's order.")
-            times = np.arange(len(ids), dtype=np.float64)
+        other = self._read_times(partners[0], ids) if len(partners) == 1 else None
+        if other is not None and not np.ptp((times if kind == "date" else other) % DAY):
+            self._guess(partners.pop(), "a part of the time")  # a bare date, and its time of day
+            times = times + other
+        elif kind == "time of day" and (way := way_past_midnight(steps_within(times, ids))):
+            self._source.note("The times of day pass midnight.")
+            times = way * np.arange(len(ids), dtype=np.float64)
+        elif kind == "time of day" and is_guess:
+            self._check_order(self.time, times, ids, groups)
         for column in days + clocks:
             self._guess(column, "another time, and left out")
         return times
@@ -126,48 +143,58 @@ class _Columns:
                 is_leading and named_so and len(self._free) > 1 and kind_of(column) == "number"
             ):
                 continue
-            values = read_numbers(self._source, self._table, column)
+            values = self._numbers(column)
             counts = values[0] in (0, 1) and (np.diff(values) == 1).all()
             has_header = any(other.is_named for other in self._table.columns)
-            is_whole = (values == values.round()).all()
+            is_whole = _is_whole(values)
             if column is self._table.columns[0] and not has_header:
                 is_index = counts
             elif column.is_named:
-                is_index = counts or (is_whole and column.cells.is_unique)
+                is_plausible = (np.diff(values) > 0).all() or values.max() < 2 * len(values)
+                is_index = is_whole and column.cells.is_unique and is_plausible
             else:
                 is_index = has_header and is_whole and column is self._free[0]
             if is_index:
                 self._guess(column, "a saved index, and left out")
 
-    def _numeric_time(self, ids: Ids) -> Column | None:
+    def _numeric_time(self, ids: Ids, groups: Ids) -> Column | None:
         for column in self._free if len(self._free) + len(self._chosen) > 1 else ():
             key = _key(column)
             patterns = (_DATE_NAME, _TIME_NAME, _COUNTER_NAME)
             if kind_of(column) != "number" or not any(p.fullmatch(key) for p in patterns):
                 continue
-            times = read_numbers(self._source, self._table, column)
-            order = np.lexsort((times, ids))
-            steps = steps_within(times[order], ids[order])
-            is_even = len(steps) and steps[0] > 0 and np.allclose(steps, steps[0], 1e-3, 0)
+            times = self._numbers(column)
             if _COUNTER_NAME.fullmatch(key):
-                if is_even and direction(times, ids):
-                    return column
-            elif _DATE_NAME.fullmatch(key) or is_even or direction(times, ids):
-                return column
-            else:
-                name = _as_override(column.name)
-                raise self._source.error(
-                    f"column {quoted(column.name)} is named like the time, but is not in order. "
-                    f"Set data.time_column={name} to sort by it, data.id_column if there are "
-                    "several series, or list it in data.columns to learn it."
-                )
+                if not any(is_even(times, by) and direction(times, by) for by in (ids, groups)):
+                    continue
+            elif not (_DATE_NAME.fullmatch(key) and are_dates(times)):
+                self._check_order(column, times, ids, groups)
+            return column
         return None
+
+    def _check_order(
+        self, column: Column, times: NDArray[np.float64], ids: Ids, groups: Ids
+    ) -> None:
+        """Sorting by a duration that passes for the time would shuffle the rows."""
+        if not any(direction(times, by) or is_even(times, by) for by in (ids, groups)):
+            name = _as_override(column.name)
+            raise self._source.error(
+                f"column {quoted(column.name)} looks like the time, but is not in order. Set "
+                f"data.time_column={name} to sort by it, data.id_column if there are several "
+                f"series, data.drop_columns=[{name}] to keep the file's order, or data.columns "
+                "to say what to learn."
+            )
+
+    def _numbers(self, column: Column) -> NDArray[np.float64]:
+        return read_numbers(self._source, self._table, column)
 
     def _read_times(self, column: Column, ids: Ids) -> NDArray[np.float64]:
         return read_times(self._source, self._table, column, ids)
 
     def _own_header(self) -> Sequence[Column]:
-        return self._table.columns[: own_roles([c.name for c in self._table.columns])]
+        columns = self._table.columns
+        ours = columns[: own_roles([column.name for column in columns])]
+        return ours if ours and not ours[0].cells.is_unique else ()
 
     def _guess(self, column: Column, role: str) -> Column:
         self._source.note(f"Column {quoted(column.name)} is taken as {role}.")
@@ -199,8 +226,8 @@ def _key(column: Column) -> str:
     return re.sub(r"[^\w#]+", "_", column.name.casefold()).strip("_")
 
 
-def _passes_midnight(steps: NDArray[np.float64]) -> bool:
-    return bool((steps < 0).any() and (steps[steps < 0] < -DAY / 2).all())
+def _is_whole(values: NDArray[np.float64]) -> bool:
+    return bool((values == values.round()).all())
 
 
 def _as_override(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import decimal
 import importlib
 import warnings
 from collections.abc import Sequence
@@ -10,8 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from seqwgan.data._readers.layout import (
+    HEAD_ROWS,
+    layout_of,
+)
+from seqwgan.data._readers.numbers import is_missing, is_number
 from seqwgan.data._readers.source import MOST_BYTES, Source, listed, quoted
-from seqwgan.data._readers.table import HEAD_ROWS, Table, as_text, assemble, layout_of
+from seqwgan.data._readers.table import Table, as_text, assemble
 
 _MOST_SHEET_BYTES = 1 << 30  # unpacked
 _MOST_SHEET_CELLS = 10**8
@@ -54,7 +60,15 @@ def _sheet_column(cells: Sequence[Any]) -> pd.Series:
         return _plain(pd.Series(cells))
     if kinds <= {int, float} and all(abs(cell or 0) < 2**53 for cell in cells):
         return pd.Series(cells, dtype=np.float64)
+    if float in kinds and all(is_number(c) or is_missing(c) for c in cells if isinstance(c, str)):
+        cells = [_without_mark(cell) if isinstance(cell, float) else cell for cell in cells]
     return as_text(pd.Series(cells, dtype=object))
+
+
+def _without_mark(value: float) -> str:
+    """1.125 as 1125e-3, which no decimal comma in the cells beside it can change."""
+    sign, digits, exponent = decimal.Decimal(repr(value)).as_tuple()
+    return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
 
 
 def read_parquet(source: Source) -> Table:

@@ -12,6 +12,8 @@ MOST_BYTES = 8 << 30
 MOST_VALUES = 10**9
 MOST_COLUMNS = 10_000
 DECIMAL_MARKS = {"point": ".", "comma": ","}
+# Where two fit a file equally well, the earlier one wins.
+SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " ", "none": "\x1f"}
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 
@@ -26,6 +28,7 @@ class Options:
     columns: Sequence[str] | None = None
     drop_columns: Sequence[str] | None = None
     header_row: int | None = None
+    separator: str | None = None
     decimal: str | None = None
     date_order: str | None = None
     interpolate: bool = False

@@ -1,22 +1,18 @@
-"""A table from any kind of file, and where its header is."""
+"""A table from any kind of file."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from seqwgan.data._readers.dates import is_date, is_time_of_day
-from seqwgan.data._readers.numbers import is_missing, is_number
-from seqwgan.data._readers.source import Source, listed, quoted
+from seqwgan.data._readers.dates import is_date
+from seqwgan.data._readers.layout import Row
+from seqwgan.data._readers.source import Source, quoted
 from seqwgan.data._spreadsheet_text import unescaped
 
-Row = Sequence[str]
-HEAD_ROWS = 200  # how many are looked at to find the layout
 _UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?)?")
 
 
@@ -40,101 +36,6 @@ class Table:
 
     def where(self, row: int, column: Column) -> str:
         return f"row {self.rows[row]}, column {quoted(column.name)}"
-
-
-class Layout(NamedTuple):
-    names: Row | None
-    header: int  # the number of rows above the header, or above the data if there is none
-    start: int  # the number of rows above the data
-
-
-def is_value(cell: str) -> bool:
-    return is_number(cell) or is_date(cell) or is_time_of_day(cell)
-
-
-def usual_width(rows: Sequence[Row]) -> int:
-    widths = Counter(map(len, lower_half(rows)))
-    return max(widths, key=lambda width: (widths[width], width))
-
-
-def lower_half(rows: Sequence[Row]) -> list[Row]:
-    """The rows that are surest to be data."""
-    filled = [row for row in rows if any(row)]
-    return filled[len(filled) // 2 :][-20:]
-
-
-def find_layout(rows: Sequence[Row], header_row: int | None) -> Layout:
-    """The header is the row with words where the data has values. Above it may be anything."""
-    body, width = lower_half(rows), usual_width(rows)
-    used = [k for k in range(width) if any(k < len(row) and row[k] for row in body)]
-    valued = [k for k in used if _mostly_values([row[k] for row in body if k < len(row)])] or used
-
-    def words(row: Row) -> int:
-        return sum(k < len(row) and not is_missing(row[k]) and not is_value(row[k]) for k in valued)
-
-    def values(row: Row) -> int:
-        return sum(k < len(row) and is_value(row[k]) for k in valued)
-
-    def is_full(row: Row) -> bool:  # an index column may have no name
-        return sum(map(bool, row)) >= max(len(used) - 1, min(len(used), 2)) or (
-            len(row) > 1 and not row[0] and all(row[1:])
-        )
-
-    def is_wordy(row: Row) -> bool:
-        return is_full(row) and words(row) > values(row)
-
-    if header_row is not None:
-        start = header_row
-        while 0 < start < len(rows) - 1 and is_wordy(rows[start]) and not values(rows[start]):
-            start += 1
-        return Layout(rows[header_row - 1] if header_row else None, max(header_row - 1, 0), start)
-    plain = (i for i, row in enumerate(rows) if is_full(row) and values(row) and not words(row))
-    first_plain = next(plain, 1)
-    wordy = [i for i, row in enumerate(rows[:first_plain]) if is_wordy(row)]
-    if wordy:
-        header = wordy[-1]
-        while len(used) > 2 and header - 1 in wordy and not values(rows[header]):
-            header -= 1  # titles do not fill a wide row, so the lower one holds units
-        start = wordy[-1] + 1
-        if start < first_plain and words(rows[start]) > 1 and not values(rows[start]):
-            start += 1  # units, for some of the columns
-        return Layout(rows[header], header, start)
-    start = next((i for i, row in enumerate(rows) if is_full(row) or values(row) > words(row)), 0)
-    if _counts_columns(rows[start], body):
-        return Layout(rows[start], start, start + 1)
-    return Layout(None, start, start)
-
-
-def _mostly_values(cells: Sequence[str]) -> bool:
-    present = [cell for cell in cells if not is_missing(cell)]
-    return 2 * sum(map(is_value, present)) >= len(present)
-
-
-def _counts_columns(row: Row, body: Sequence[Row]) -> bool:
-    """pandas names columns 0, 1, 2, ... when it has nothing better."""
-    indexed = not row[0]
-    if list(row[indexed:]) != [str(k) for k in range(len(row) - indexed)]:
-        return False
-    return indexed or (len(row) > 1 and all("." in "".join(other) for other in body))
-
-
-def layout_of(source: Source, rows: Sequence[Row]) -> Layout:
-    """`find_layout`, with its guesses noted."""
-    asked = source.options.header_row
-    if not any(map(any, rows)):
-        raise source.error("it holds no data.")
-    if asked is not None and asked > len(rows):
-        raise source.error(f"data.header_row is {asked}, but must be at most {len(rows)}.")
-    layout = find_layout(rows, asked)
-    if above := [" ".join(filter(None, row)) for row in rows[: layout.header] if any(row)]:
-        source.note(f"Left out above the table: {listed(above, 3)}.")
-    if layout.names is None:
-        source.note("There is no header, so the columns are called column_1, column_2, ...")
-    elif below := rows[layout.header + 1 : layout.start]:
-        source.note(
-            f"Left out below the header, as units: {listed(list(map(' '.join, below)), 3)}."
-        )
-    return layout
 
 
 def as_text(cells: pd.Series) -> pd.Series:

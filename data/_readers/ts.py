@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from seqwgan.data._readers.columns import read_times
-from seqwgan.data._readers.encoding import read_utf8
+from seqwgan.data._readers.encoding import as_utf8
 from seqwgan.data._readers.gathering import Rows, gather
 from seqwgan.data._readers.numbers import is_missing
 from seqwgan.data._readers.source import Source, listed, quoted
@@ -26,7 +26,7 @@ _BETWEEN_CHANNELS = re.compile(r"(?<=\))\s*:")
 
 
 def read_ts(source: Source) -> Series:
-    raw = read_utf8(source)
+    raw = as_utf8(source, source.path.read_bytes())
     source.limit_table(raw.count(b",") + raw.count(b":"), 1)
     numbered = enumerate(map(str.strip, raw.decode().split("\n")), 1)
     lines = ((number, line) for number, line in numbered if line and line[0] not in "#%")

@@ -1,6 +1,8 @@
 """Finds the triton backend for a layer, or the reason why there is none."""
 
+import contextlib
 import functools
+from collections.abc import Iterator
 
 import torch
 
@@ -47,4 +49,22 @@ def _find(
     if not tried:
         return backend
     tolerance = _TF32_TOLERANCE if tf32 else _TOLERANCE[dtype]
-    return find_fault(backend, cell, hidden, device, dtype, tolerance) or backend
+    with _allowed_to_wait(device):
+        return find_fault(backend, cell, hidden, device, dtype, tolerance) or backend
+
+
+@contextlib.contextmanager
+def _allowed_to_wait(device: torch.device) -> Iterator[None]:
+    """A trial reads its results. Where that is impossible, it must not count as a failure."""
+    if device.type != "cuda" or not torch.cuda.is_initialized():
+        yield
+        return
+    if torch.cuda.is_current_stream_capturing():
+        raise RuntimeError("Run a seqwgan layer once before you capture it in a CUDA graph")
+    if mode := torch.cuda.get_sync_debug_mode():
+        torch.cuda.set_sync_debug_mode(0)
+    try:
+        yield
+    finally:
+        if mode:
+            torch.cuda.set_sync_debug_mode(mode)

@@ -1,0 +1,78 @@
+"""A small convolutional classifier, for images or series."""
+
+import contextlib
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from seqwgan._evaluation.fitting import BATCH, batch_of, fit
+from seqwgan._evaluation.sets import Set
+from seqwgan._files import replacing
+from seqwgan.data._sequences import Description
+
+RECIPE = 1  # a part of a cached classifier's name: raise it with any change here
+LEAST_STEPS, MOST_STEPS = 400, 1500
+_EPOCHS, _FEATURES, _MOST_SERIES_STEPS = 10, 64, 128
+
+
+class Classifier(nn.Module):
+    def __init__(self, data: Description) -> None:
+        super().__init__()
+        self._shape, self._steps = data.image_shape, min(data.steps, _MOST_SERIES_STEPS)
+        layers: list[nn.Module]
+        if self._shape:
+            layers = [nn.Conv2d(1, 16, 5, padding=2), nn.MaxPool2d(2, ceil_mode=True), nn.ReLU()]
+            layers += [nn.Conv2d(16, 32, 3, padding=1), nn.MaxPool2d(2, ceil_mode=True), nn.ReLU()]
+            width = 32 * (-self._shape[0] // 4) * (-self._shape[1] // 4)
+        else:
+            layers = [nn.Conv1d(data.features, 32, 5, padding=2), nn.ReLU()]
+            layers += [nn.Conv1d(32, 32, 5, padding=2), nn.ReLU(), nn.AdaptiveAvgPool1d(4)]
+            width = 32 * 4
+        self.body = nn.Sequential(*layers, nn.Flatten(), nn.Linear(width, _FEATURES), nn.ReLU())
+        self.head = nn.Sequential(nn.Dropout(0.2), nn.Linear(_FEATURES, len(data.classes)))
+
+    def features_of(self, sequences: Set) -> Tensor:
+        if not self._shape:
+            return self.body(sequences.stretched(self._steps).transpose(1, 2))
+        images = sequences.x.reshape(len(sequences), *self._shape, 1)
+        return self.body(images.permute(0, 3, 1, 2))  # channels last, which a CPU does faster
+
+    def all_features(self, sequences: Set) -> Tensor:
+        parts = torch.arange(len(sequences)).split(4 * BATCH)
+        return torch.cat([self.features_of(sequences[rows]) for rows in parts])
+
+    def accuracy(self, sequences: Set) -> float:
+        said = self.head(self.all_features(sequences)).argmax(1)
+        return float((said == sequences.labels).double().mean())
+
+
+def trained(data: Description, teaching: Set, seed: int = 0) -> Classifier:
+    def loss(network: Classifier) -> Tensor:
+        batch = teaching[batch_of(len(teaching))]
+        assert batch.labels is not None
+        return nn.functional.cross_entropy(network.head(network.features_of(batch)), batch.labels)
+
+    steps = min(max(_EPOCHS * len(teaching) // BATCH, LEAST_STEPS), MOST_STEPS)
+    return fit("classifier", lambda: Classifier(data), loss, steps, seed, peak_rate=5e-3)
+
+
+def cached(data: Description, teaching: Set, path: Path) -> Classifier:
+    """`trained`, from `path` if that holds one. A cache that fails only costs time."""
+    with contextlib.suppress(Exception), torch.random.fork_rng(devices=[]):
+        classifier = Classifier(data)
+        classifier.load_state_dict(torch.load(path, weights_only=True))
+        return classifier.eval().requires_grad_(False)
+    classifier = trained(data, teaching)
+    with contextlib.suppress(OSError, RuntimeError), replacing(path) as file:
+        torch.save(classifier.state_dict(), file)
+    return classifier
+
+
+def frechet(first: Tensor, second: Tensor) -> float:
+    """The squared Fréchet distance between Gaussians fitted to two sets of features, (N, D)."""
+    first, second = first.double(), second.double()
+    a, b = (torch.atleast_2d(x.T.cov(correction=min(1, len(x) - 1))) for x in (first, second))
+    shared = torch.linalg.eigvals(a @ b).real.clamp(min=0).sqrt().sum()
+    gap = (first.mean(0) - second.mean(0)).square().sum()
+    return max(0.0, float(gap + a.trace() + b.trace() - 2 * shared))

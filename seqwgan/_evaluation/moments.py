@@ -1,0 +1,44 @@
+"""Distances that need no judge: between marginals, autocorrelations and cross-correlations."""
+
+import torch
+from torch import Tensor
+
+from seqwgan._evaluation.sets import Set
+
+MOST_LAGS = 24
+_QUANTILES = 500
+
+
+def quantiles(sequences: Set) -> Tensor:
+    """(levels, F)."""
+    rows = sequences.rows()
+    at = ((torch.arange(_QUANTILES) + 0.5).double() / _QUANTILES * len(rows)).long()
+    return torch.stack([column.sort().values[at] for column in rows.T], 1)
+
+
+def autocorrelations(sequences: Set, lags: int) -> Tensor:
+    """(lags, F), from lag 1, of each sequence's movement about its own mean."""
+    x, live = sequences.x.double(), sequences.live()[..., None]
+    x = (x - (x * live).sum(1, keepdim=True) / sequences.lengths[:, None, None]) * live
+    sums = torch.stack([(x[:, lag:] * x[:, : -lag or None]).sum((0, 1)) for lag in range(lags + 1)])
+    return sums[1:] / sums[0].clamp(min=1e-9 * len(x))
+
+
+def correlations(sequences: Set) -> Tensor:
+    """Of each pair of columns. A constant column has none."""
+    rows = sequences.rows().double()
+    rows = rows - rows.mean(0)
+    rows = rows / rows.norm(dim=0).clamp(min=1e-9)
+    first, second = torch.triu_indices(rows.shape[1], rows.shape[1], 1)
+    return (rows.T @ rows)[first, second]
+
+
+def distances(first: Set, second: Set) -> dict[str, float]:
+    """Mean absolute differences. That of the marginals is in standard deviations."""
+    lags = min(MOST_LAGS, int(first.lengths.max()) - 1, int(second.lengths.max()) - 1)
+    gaps = {
+        "marginal": quantiles(first) - quantiles(second),
+        "autocorrelation": autocorrelations(first, lags) - autocorrelations(second, lags),
+        "cross_correlation": correlations(first) - correlations(second),
+    }
+    return {name: float(gap.abs().mean()) for name, gap in gaps.items() if gap.numel()}

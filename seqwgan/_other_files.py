@@ -1,0 +1,64 @@
+"""Reads another tool's samples, or more real data, to match a run's own."""
+
+import dataclasses
+import math
+from pathlib import Path
+
+import numpy as np
+
+from seqwgan._config import DataConfig
+from seqwgan._loading import read_series
+from seqwgan.data._readers.source import Options, Source, listed
+from seqwgan.data._sequences import DataError, Description, Sequences
+from seqwgan.data._series import Series, equal_spans, numbered_columns, windows
+
+
+def read_like(path: Path, config: DataConfig, data: Description) -> Sequences:
+    source, series = Source(path), _read(path, config, data)
+    series = (_as_images if data.image_shape else _as_series)(source, series, data)
+    spans = windows(series.spans, config.window, config.stride)
+    if len(spans.start) < 2:
+        raise source.error("it holds one sequence, and many are needed. Give a table an id column.")
+    is_labelled = bool(series.classes and data.classes)
+    if is_labelled:
+        if unknown := [name for name in series.classes if name not in data.classes]:
+            raise source.error(f"it has the labels {listed(unknown)}, not {listed(data.classes)}.")
+        positions = np.array([data.classes.index(name) for name in series.classes])
+        spans = spans._replace(label=positions[spans.label])
+    values = data.scaling.standardised(series.values).clamp(-1e6, 1e6)  # squares must stay finite
+    return Sequences.of(
+        values, spans, data if is_labelled else dataclasses.replace(data, classes=[])
+    )
+
+
+def _read(path: Path, config: DataConfig, data: Description) -> Series:
+    """With the run's settings if they fit the file, and else with none."""
+    plain = dataclasses.asdict(Options(window=config.window))
+    config = dataclasses.replace(config, path=str(path))
+    try:
+        return read_series(config)[0]
+    except DataError:
+        return read_series(dataclasses.replace(config, **plain))[0]
+
+
+def _as_series(source: Source, series: Series, data: Description) -> Series:
+    """Columns are matched by name, or by position where they have none."""
+    is_unnamed = data.columns == numbered_columns(data.features)
+    if set(series.columns) >= set(data.columns) and not is_unnamed:
+        order = [series.columns.index(name) for name in data.columns]
+        return dataclasses.replace(series, values=series.values[:, order])
+    is_unnamed |= series.columns == numbered_columns(data.features)
+    if is_unnamed and len(series.columns) == data.features:
+        return series
+    raise source.error(f"its columns are {listed(series.columns)}, not {listed(data.columns)}.")
+
+
+def _as_images(source: Source, series: Series, data: Description) -> Series:
+    values, spans, pixels = series.values, series.spans, math.prod(data.image_shape)
+    if (spans.length * values.shape[1] != pixels).any():
+        raise source.error(f"each of its sequences must hold the {pixels} pixels of one image.")
+    if values.min() < -0.25 or values.max() > 1.25:
+        found = f"{values.min():g} to {values.max():g}"
+        raise source.error(f"pixels must go from 0 to 1, but go from {found}.")
+    values, spans = values.reshape(-1, data.features), equal_spans(spans.label, data.steps)
+    return dataclasses.replace(series, values=values, spans=spans)

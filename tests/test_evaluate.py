@@ -1,0 +1,163 @@
+"""`seqwgan evaluate`, with judges that train for only a moment."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from seqwgan._evaluation import classifier, timegan
+from tests.commands import assert_refused, seqwgan_command, train
+from tests.data_files import up_and_down, write
+from tests.image_sets import IMAGES, LABELS, write_set
+
+
+@pytest.fixture(autouse=True)
+def quick_judges(monkeypatch):
+    for name in ("DISCRIMINATIVE_STEPS", "PREDICTIVE_STEPS"):
+        monkeypatch.setattr(timegan, name, 3)
+    for name in ("LEAST_STEPS", "MOST_STEPS"):
+        monkeypatch.setattr(classifier, name, 40)
+
+
+def evaluate(run, *arguments):
+    result = seqwgan_command("evaluate", run, "--json", *arguments)
+    assert result.status == 0, result.err
+    return json.loads(result.out, parse_constant=pytest.fail)
+
+
+def waves(count, seed):
+    """Class 0 rises and class 1 falls."""
+    rng, labels = np.random.default_rng(seed), np.arange(count) % 2
+    slope = (1 - 2 * labels)[:, None, None] * np.linspace(-1, 1, 8)[:, None]
+    return {"x": slope + 0.3 * rng.normal(size=(count, 8, 2)), "labels": labels}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("waves")
+    np.savez(folder / "real.npz", **waves(300, 0))
+    assert train(folder / "run", "data=file", f"data.path={folder}/real.npz").status == 0
+    return folder / "run"
+
+
+def judged(run, **arrays):
+    np.savez("other.npz", **arrays)
+    return evaluate(run, "--samples", "other.npz", "--judges", 0, "-o", "plots")
+
+
+def test_a_perfect_generator_scores_as_real_data_does(run):
+    result = judged(run, **waves(300, 1))
+    assert result["warnings"] == []
+    for name in (
+        "label_agreement",
+        "train_on_synthetic",
+        "coverage",
+        "variety",
+        "nearest_training",
+    ):
+        score = result["scores"][name]
+        assert score["generated"] == pytest.approx(score["real"], rel=0.12), name
+    assert result["scores"]["label_agreement"]["generated"] == 1
+
+
+def test_wrong_labels_show(run):
+    arrays = waves(300, 1)
+    scores = judged(run, x=arrays["x"], labels=1 - arrays["labels"])["scores"]
+    assert [scores[name]["generated"] for name in ("label_agreement", "train_on_synthetic")] == [
+        0,
+        0,
+    ]
+
+
+@pytest.mark.parametrize("noise", [0, 0.03])
+def test_a_copier_and_a_collapsed_generator_are_called_so(noise, run):
+    real, blur = waves(300, 0)["x"], noise * np.random.default_rng(5).normal(size=(300, 8, 2))
+    repeated = waves(2, 1)["x"][np.arange(300) % 2]
+    for x, fault in ((real, "Copying"), (repeated, "Collapse")):
+        assert [text.split(":")[0] for text in judged(run, x=x + blur)["warnings"]] == [fault]
+
+
+def test_copied_windows_of_a_drifting_series_are_caught_and_fresh_ones_are_not():
+    def walk(seed):
+        return np.random.default_rng(seed).normal(size=(600, 2)).cumsum(0)
+
+    np.save("walk.npy", walk(0))
+    np.save("fresh.npy", walk(1))
+    train("run", "data=file", "data.path=walk.npy", "data.window=10")
+    for name, is_copy in (("walk.npy", True), ("fresh.npy", False)):
+        warnings = evaluate("run", "--samples", name, "--judges", 0)["warnings"]
+        assert any("Copying" in text for text in warnings) == is_copy
+
+
+def test_the_run_s_own_samples_as_text_and_again_the_same(run):
+    shutil.copytree(run, "run")
+    state, first = torch.get_rng_state(), evaluate("run", "--judges", 2)
+    assert first["checkpoint"] == "run/checkpoints/best.pt"
+    assert first["scores"]["predictive"].keys() >= {"generated_spread", "real", "constant"}
+    assert len(first["scores"]) == 13
+    text = seqwgan_command("evaluate", "run", "--judges", 2).out
+    assert f"{first['scores']['discriminative_32']['generated']:.4f} ±" in text
+    assert json.loads(Path("run/evaluation/scores.json").read_text()) == first
+    assert {p.stem for p in Path("run/evaluation").glob("*.png")} == {
+        "overview",
+        "samples",
+        "columns",
+    }
+    assert torch.equal(state, torch.get_rng_state())
+
+
+@pytest.mark.parametrize("shape", [(3, 1500, 1), (5, 1, 3), (2, 4, 1)])
+def test_few_sequences_one_channel_or_one_step(shape):
+    np.save("x.npy", np.random.default_rng(0).normal(size=shape))
+    train("run", "data=file", "data.path=x.npy", "train.steps=1", "eval.every=0")
+    assert evaluate("run", "--judges", 1)["scores"]["marginal"]["generated"] > 0
+
+
+def test_unequal_lengths_in_our_table_and_in_the_user_s():
+    roles = ("data.id_column=who", "data.label_column=trend")
+    train("run", "data=file", f"data.path={up_and_down()}", *roles)
+    seqwgan_command("sample", "run", "-o", "fake.csv")
+    assert evaluate("run", "--samples", "fake.csv", "--judges", 1)["sequences"] == 100
+    result = evaluate("run", "--samples", "trends.csv", "--test", "trends.csv", "--judges", 0)
+    assert result["scores"]["copies"]["generated"] == pytest.approx(36 / 40)  # 4 are held out
+    assert "tested on 40" in result["notes"][0]
+
+
+def test_images_and_their_cached_classifier(tmp_path, monkeypatch):
+    write_set(tmp_path)
+    train("run", f"data.root={tmp_path}", "data.image_size=7", "data.pixels_per_step=7")
+    small = IMAGES.view(-1, 7, 4, 7, 4).double().mean((2, 4)).numpy() / 255
+    np.savez("flat.npz", x=small.reshape(-1, 49), labels=LABELS.numpy())
+    result = evaluate("run", "--samples", "flat.npz")
+    assert result["scores"]["copies"]["generated"] == 1
+    assert "discriminative" not in result["scores"]
+
+    trained, calls = classifier.trained, []
+    monkeypatch.setattr(classifier, "trained", lambda *a, **k: calls.append(k) or trained(*a, **k))
+    assert evaluate("run", "--samples", "flat.npz") == result
+    assert len(calls) == 2  # the two pupils
+    np.save("bytes.npy", small * 255)
+    assert_refused(seqwgan_command("evaluate", "run", "--samples", "bytes.npy"), "from 0 to 1")
+
+
+@pytest.mark.parametrize(
+    ("arrays", "words"),
+    [
+        ({"x": np.ones((4, 8, 3))}, "its columns are"),
+        ({"x": np.ones((2, 8, 2)), "labels": [0, 7]}, "'7'"),
+    ],
+)
+def test_samples_that_do_not_fit(arrays, words, run):
+    np.savez("other.npz", **arrays)
+    assert_refused(seqwgan_command("evaluate", run, "--samples", "other.npz"), "other.npz", words)
+
+
+def test_the_data_may_move_but_not_change():
+    train("run", "data=file", f"data.path={write('v' + 9 * (chr(10) + '1.5'))}", "data.window=2")
+    shutil.move("data.csv", "moved.csv")
+    assert_refused(seqwgan_command("evaluate", "run"), "no such file", "--data")
+    assert_refused(seqwgan_command("evaluate", "run", "--data", write("v\n1\n2\n3\n")), "not what")
+    assert evaluate("run", "--data", "moved.csv", "--judges", 0)["scores"]["marginal"]["real"] == 0

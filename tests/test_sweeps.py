@@ -1,0 +1,134 @@
+"""The score during training, and what is ranked by it."""
+
+import dataclasses
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import yaml
+from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+from tensorboard.plugins.hparams import metadata
+
+from seqwgan import _hydra
+from seqwgan._evaluation.score import Scorer, _reference
+from seqwgan._gan import GAN
+from seqwgan._loading import load_data
+from tests.commands import SMOKE, assert_refused, metrics, seqwgan_command, summary, train
+
+
+class Replayer:
+    """A generator that gives real training sequences of the labels asked for, spoilt somehow."""
+
+    def __init__(self, data, spoil):
+        self.data, self.spoil = data, spoil
+
+    def draw_noise(self, count, steps, rng):
+        return torch.rand(count, generator=rng)
+
+    def __call__(self, noise, labels, lengths):
+        labels = torch.zeros(len(noise)).long() if labels is None else labels
+        order, counts = self.data.labels.argsort(), self.data.labels.bincount()
+        rows = order[(counts.cumsum(0) - counts)[labels] + (noise * counts[labels]).long()]
+        return self.spoil(self.data.take(rows).x)
+
+
+@pytest.mark.parametrize("choice", ["data.bundled=true", "data=sines"])
+def test_the_score_ranks_real_data_before_each_fault(choice):
+    data = load_data(_hydra.compose([choice]))
+    scorer = Scorer(data)
+    real = scorer(Replayer(data, lambda x: x))
+    faults = [
+        lambda x: x.flip(1),
+        lambda x: x + 0.3 * torch.randn_like(x),
+        lambda x: x[:1].expand_as(x),
+    ]
+    faults += [lambda x: x.roll(1, 0)] if data.description.classes else []
+    assert all(scorer(Replayer(data, fault)) > 1.5 * real for fault in faults)
+
+
+def test_the_score_reads_held_out_data_and_never_the_test_split():
+    data = load_data(_hydra.compose(["data.bundled=true", "data.holdout=0.25"]))
+    held_out = {
+        tuple(row) for row in data.held_out.standardised(torch.arange(2500)).sum(2).tolist()
+    }
+    real = _reference(dataclasses.replace(data, test=None))
+    assert all(tuple(row) in held_out for row in real.x.sum(2).tolist())
+    assert torch.equal(real.x, _reference(data).x)
+
+
+def test_the_best_checkpoint_is_kept_across_a_resume(monkeypatch):
+    scores = iter([3.0, 1.0, math.nan, 2.0, 4.0, 0.5])
+    monkeypatch.setattr(Scorer, "__call__", lambda self, generator: next(scores))
+
+    def best():
+        step = torch.load("run/checkpoints/best.pt", weights_only=True)["state"]["step"]
+        return step, summary("run")["best_step"], summary("run")["score"]
+
+    train("run", "eval.every=1")
+    assert best() == (2, 2, 1)
+    seqwgan_command("train", "resume=run", "train.steps=5")
+    assert best() == (2, 2, 1)
+    seqwgan_command("train", "resume=run", "train.steps=6")
+    assert best() == (6, 6, 0.5)
+    assert [row.get("score") for row in metrics("run")] == [3, 1, None, 2, 4, 0.5]
+
+
+def test_no_evaluation():
+    train("run", "eval.every=0")
+    assert summary("run")["score"] is None
+    assert not Path("run/checkpoints/best.pt").exists()
+    assert "No trial has a score" in seqwgan_command("report", "run").out
+
+
+def sweep(*overrides):
+    quick = ("data=sines", "train.steps=3", "log.samples_every=0", "hydra.sweep.dir=jobs")
+    return seqwgan_command("train", "-m", *SMOKE, *quick, *overrides)
+
+
+def test_trials_are_grouped_over_seeds_and_one_that_diverges_is_marked():
+    assert "report jobs" in sweep("optim.lr=1e30,1e-7,1e-2", "seed=0,1").out
+    rows = json.loads(seqwgan_command("report", "jobs", "--json").out)
+    assert [row["settings"] for row in rows] == [{"optim.lr": lr} for lr in (1e-2, 1e-7, 1e30)]
+    scores = [summary(f"jobs/{job}")["score"] for job in (4, 5)]
+    assert (rows[0]["score"], rows[0]["spread"]) == pytest.approx(
+        (np.mean(scores), np.std(scores, ddof=1))
+    )
+    text = seqwgan_command("report", "jobs").out
+    assert "2 diverged" in text
+    assert f"The winner is jobs/{4 + np.argmin(scores)}  optim.lr=0.01" in text
+
+    def session(job):
+        (content,) = EventAccumulator(f"jobs/{job}").Reload().PluginTagToContent("hparams").values()
+        return metadata.parse_session_start_info_plugin_data(content)
+
+    assert session(4).hparams["optim.lr"].number_value == 1e-2
+    assert session(3).group_name != session(4).group_name == session(5).group_name
+
+
+def test_a_trial_that_fails_has_its_error_in_its_own_log(monkeypatch):
+    step = GAN.train_step
+    monkeypatch.setattr(GAN, "train_step", lambda gan: step(gan) if gan.config.seed else 1 / 0)
+    assert sweep("device=cuda:99,cpu", "seed=0,1").status == 1
+    for job, words in ((0, "cuda:99 is not available"), (2, "ZeroDivisionError")):
+        assert summary(f"jobs/{job}")["status"] == "failed"
+        assert words in Path(f"jobs/{job}/train.log").read_text()
+    assert "The winner is jobs/3" in seqwgan_command("report", "jobs").out
+
+
+def test_optuna_minimises_the_score_and_outlives_a_diverged_trial(monkeypatch):
+    healthy = GAN.is_finite
+    monkeypatch.setattr(GAN, "is_finite", lambda gan: Path("jobs/1").exists() and healthy(gan))
+    assert sweep("search=optuna", "hydra.sweeper.n_trials=3").status == 0
+    found = [summary(f"jobs/{job}") for job in range(3)]
+    assert [each["status"] for each in found] == ["diverged", "finished", "finished"]
+    best = yaml.safe_load(Path("jobs/optimization_results.yaml").read_text())
+    assert best["best_value"] == min(each["score"] for each in found[1:])
+
+
+def test_a_folder_that_is_no_sweep():
+    assert_refused(seqwgan_command("report", "nowhere"), "not a folder")
+    Path("summary.json").write_text("[]")
+    assert_refused(seqwgan_command("report", "."), "holds no runs")
