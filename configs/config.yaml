@@ -42,8 +42,8 @@ model:
   noise_size: 32
   step_noise_size: 0
   embedding_size: 16
-  generator: {hidden_size: 128, num_layers: 1, head_size: 128}
-  critic: {hidden_size: 64, num_layers: 1, head_size: 64, score: mean}
+  generator: {hidden_size: 128, num_layers: 1, head_size: 128, level_size: 0}
+  critic: {hidden_size: 64, num_layers: 1, head_size: 64, level_size: 0, score: mean}
 
 train:
   steps: 3000

@@ -1,7 +1,8 @@
 """Between the data's units and the networks'.
 
-Each column is standardised. A sequence of prices then still moves far less than sequences differ,
-too little for a critic to see. So its movement about its own mean is magnified as well.
+Each column is standardised. A critic would then still miss the fine structure: a sequence of prices
+moves far less than sequences differ, and related columns stay close together. So each is taken
+apart into its mean and its movement about that mean, and each of the two is whitened.
 """
 
 import dataclasses
@@ -12,42 +13,50 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+Matrix = list[list[float]]
 _LEAST_SPREAD = 1e-3  # magnifying more would bring up float32's rounding
+_LEAST_AXIS = 0.05  # whitening magnifies no direction by more than 1 over this
+_MOST_WHITENED = 256  # columns
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """One number for each column, all from the training part."""
+    """All from the training part. A list has one number for each column."""
 
     center: list[float]
     scale: list[float]  # 0 for a constant column
-    spread: list[float]  # of a sequence about its mean, once standardised
     low: list[float]
     high: list[float]
+    spread: list[float]  # of a standardised sequence about its mean
+    axes: list[Matrix]  # roots of the covariances of the means and of the movement; or empty
 
     @classmethod
     def of_pixels(cls, count: int) -> "Scaling":
-        return cls(*([value] * count for value in (0.5, 0.5, 1.0, 0.0, 1.0)))
+        center, scale, low, high, spread = ([value] * count for value in (0.5, 0.5, 0.0, 1.0, 1.0))
+        return cls(center, scale, low, high, spread, [])
 
     @classmethod
     def fit(cls, values: NDArray[np.float64], training: NDArray[np.bool_]) -> "Scaling":
-        """On the chosen rows of (R, F). `with_spread` completes it."""
+        """On the chosen rows of (R, F). `with_whitening` completes it."""
         facts = []
         for column in values.T:
             cells = column[training]
             low, high = float(cells.min()), float(cells.max())
             unit = (cells - low) / ((high - low) or 1)  # whose squares cannot underflow
             mean, deviation = (high - low) * float(unit.mean()), (high - low) * float(unit.std())
-            facts.append((low + mean, deviation, 1.0, low, high))
-        return cls(*map(list, zip(*facts, strict=True)))
+            facts.append((low + mean, deviation, low, high, 1.0))
+        center, scale, lows, highs, spread = map(list, zip(*facts, strict=True))
+        return cls(center, scale, lows, highs, spread, [])
 
-    def with_spread(self, standardised: Tensor, lengths: Tensor | None) -> "Scaling":
+    def with_whitening(self, standardised: Tensor, lengths: Tensor) -> "Scaling":
         """From a padded batch, (B, T, F)."""
-        x = standardised.double()
-        movement = magnified(x, lengths, 1) - magnified(x, lengths, 0)
-        steps = x.shape[0] * x.shape[1] if lengths is None else lengths.sum()
-        spread = (movement.square().sum((0, 1)) / steps).sqrt().clamp(_LEAST_SPREAD, 1)
-        return dataclasses.replace(self, spread=spread.tolist())
+        means, movement = _apart(standardised.double(), lengths)
+        movement = movement[torch.arange(movement.shape[1]) < lengths[:, None]]
+        spread = movement.square().mean(0).sqrt().clamp(_LEAST_SPREAD, 1)
+        axes = []
+        if len(spread) <= _MOST_WHITENED:
+            axes = [_root(means[:, 0]).tolist(), _root(movement / spread).tolist()]
+        return dataclasses.replace(self, spread=spread.tolist(), axes=axes)
 
     def standardised(self, values: NDArray[np.float64]) -> Tensor:
         """(R, F) in float32. The centre is taken off in float64, which keeps small changes."""
@@ -60,20 +69,62 @@ class Scaling:
 
     def to_data_units(self, x: Tensor, lengths: Tensor | None) -> Tensor:
         """(B, T, F) to float64 on the CPU, within the training data's range. Padding is zero."""
-        center, scale, spread, low, high = torch.tensor(
-            [self.center, self.scale, self.spread, self.low, self.high], dtype=torch.float64
+        center, scale, low, high = torch.tensor(
+            [self.center, self.scale, self.low, self.high], dtype=torch.float64
         )
         x, lengths = x.cpu().double(), None if lengths is None else lengths.cpu()
-        if min(self.spread) < 1:
-            x = magnified(x, lengths, spread)
+        x = Whitening(self, x.device, x.dtype).undo(x, lengths)
         return zero_padded((center + x * scale).clamp(low, high), lengths)
 
 
-def magnified(x: Tensor, lengths: Tensor | None, factor: Tensor | float) -> Tensor:
-    """Multiplies each sequence's movement about its mean. 1 / factor undoes it."""
+class Whitening:
+    """Between standardised sequences and the networks', both (B, T, F) and zero-padded."""
+
+    def __init__(self, scaling: Scaling, device: torch.device, dtype: torch.dtype) -> None:
+        spread = torch.tensor(scaling.spread, dtype=torch.float64)
+        backward = [torch.ones_like(spread), spread]  # for the means and for the movement
+        forward = [1 / factors for factors in backward]
+        if scaling.axes:
+            axes = torch.tensor(scaling.axes, dtype=torch.float64)
+            backward = [axes[0], axes[1] * spread]
+            forward = [matrix.inverse() for matrix in backward]
+        self._is_idle = not scaling.axes and min(scaling.spread) == 1
+        self._forward, self._backward = (
+            [part.to(device, dtype) for part in parts] for parts in (forward, backward)
+        )
+        self._range = scaling.standardised(np.array([scaling.low, scaling.high])).to(device, dtype)
+
+    def apply(self, x: Tensor, lengths: Tensor | None) -> Tensor:
+        return self._map(x, lengths, self._forward)
+
+    def undo(self, x: Tensor, lengths: Tensor | None) -> Tensor:
+        return self._map(x, lengths, self._backward)
+
+    def clipped(self, x: Tensor, lengths: Tensor | None) -> Tensor:
+        """As it would be after sampling's clipping, which is how a column can rest at a bound."""
+        plain = self.undo(x, lengths)
+        return x + self.apply(plain.clamp(*self._range) - plain, lengths)
+
+    def _map(self, x: Tensor, lengths: Tensor | None, factors: list[Tensor]) -> Tensor:
+        if self._is_idle:
+            return zero_padded(x, lengths)
+        means, movement = (
+            part @ factor if factor.dim() == 2 else part * factor
+            for part, factor in zip(_apart(x, lengths), factors, strict=True)
+        )
+        return zero_padded(means + movement, lengths)
+
+
+def _apart(x: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor]:
     steps = x.shape[1] if lengths is None else lengths[:, None, None]
-    mean = zero_padded(x, lengths).sum(1, keepdim=True) / steps
-    return zero_padded(mean + (x - mean) * factor, lengths)
+    means = zero_padded(x, lengths).sum(1, keepdim=True) / steps
+    return means, x - means
+
+
+def _root(rows: Tensor) -> Tensor:
+    """The symmetric root of the second moments. Of all whitenings, its mixes the columns least."""
+    variances, directions = torch.linalg.eigh(rows.T @ rows / len(rows))
+    return directions * (variances.clamp(min=0) + _LEAST_AXIS**2).sqrt() @ directions.T
 
 
 def zero_padded(x: Tensor, lengths: Tensor | None) -> Tensor:

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from seqwgan.data._scaling import Scaling, magnified, zero_padded
+from seqwgan.data._scaling import Scaling, Whitening, zero_padded
 from seqwgan.data._series import Spans
 
 
@@ -99,7 +99,6 @@ class Sequences:
     starts: Tensor  # (N,)
     lengths: Tensor  # (N,)
     labels: Tensor  # (N,)
-    gain: Tensor  # (F,), 1 / Scaling.spread
     description: Description
     notes: list[str] = field(default_factory=list)  # for the user: how the data was read
     held_out: "Sequences | None" = None
@@ -109,8 +108,11 @@ class Sequences:
     @classmethod
     def of(cls, values: Tensor, spans: Spans, description: Description) -> "Sequences":
         starts, lengths, labels = (torch.from_numpy(part).long() for part in spans[:3])
-        gain = 1 / torch.tensor(description.scaling.spread)
-        return cls(values, starts, lengths, labels, gain, description)
+        return cls(values, starts, lengths, labels, description)
+
+    @functools.cached_property
+    def whitening(self) -> Whitening:
+        return Whitening(self.description.scaling, self.values.device, torch.float32)
 
     def beside(self, held_out: Spans) -> "Sequences":
         rest = Sequences.of(self.values, held_out, self.description)
@@ -128,12 +130,11 @@ class Sequences:
     def take(self, which: Tensor) -> Batch:
         data = self.description
         lengths = self.lengths[which] if data.has_lengths else None
-        x = self._gather(which, data.steps_for(lengths))
-        x = x if data.image_shape else magnified(x, lengths, self.gain)
+        x = self.whitening.apply(self._gather(which, data.steps_for(lengths)), lengths)
         return Batch(x, self.labels[which] if data.classes else None, lengths)
 
     def standardised(self, which: Tensor) -> Tensor:
-        """(B, T, F), zero beyond a length, and not magnified."""
+        """(B, T, F), zero beyond a length, and not whitened."""
         lengths = self.lengths[which]
         return zero_padded(self._gather(which, int(lengths.max())), lengths)
 

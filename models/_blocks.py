@@ -22,6 +22,7 @@ class Body:
     hidden_size: int
     num_layers: int
     head_size: int  # 0 makes the head linear
+    level_size: int  # 0 for no network on the sequence's mean
 
     def rnn(self, inputs: int) -> LSTM | GRU:
         layer = RECURRENT_LAYERS[self.cell]
@@ -34,6 +35,12 @@ class Body:
 
     def output_layer(self, outputs: int) -> nn.Linear:
         return nn.Linear(self.head_size or self.hidden_size, outputs)
+
+    def level_network(self, inputs: int, outputs: int) -> nn.Module | None:
+        if not (size := self.level_size):
+            return None
+        first, second = nn.Linear(inputs, size), nn.Linear(size, size)
+        return nn.Sequential(first, _LeakyReLU(), second, _LeakyReLU(), nn.Linear(size, outputs))
 
 
 class _LeakyReLU(nn.Module):
@@ -64,19 +71,21 @@ class Conditions:
     classes: int  # 0 without labels
     embedding_size: int
     longest: int | None  # None if all lengths are equal
+    positions: int  # steps that get a learned term, which tells them where they are; or 0
 
     def module(self) -> "_Join":
         return _Join(self)
 
 
 class _Join(nn.Module):
-    """Joins to each step's inputs the label's embedding, the length, and the share that is past."""
+    """Joins to each step's inputs its position, the label, the length and the share gone by."""
 
     def __init__(self, conditions: Conditions) -> None:
         super().__init__()
-        classes, size, self.longest = astuple(conditions)
+        classes, size, self.longest, positions = astuple(conditions)
+        self.position = nn.Parameter(torch.randn(positions, size)) if positions else None
         self.embedding = nn.Embedding(classes, size) if classes else None
-        self.size: int = (size if classes else 0) + (2 if self.longest else 0)
+        self.size: int = size * (bool(classes) + bool(positions)) + (2 if self.longest else 0)
 
     def forward(self, parts: list[Tensor], labels: Tensor | None, lengths: Tensor | None) -> Tensor:
         """Each part is (T, B, some width)."""
@@ -85,6 +94,12 @@ class _Join(nn.Module):
             raise ValueError(
                 "This network is conditioned on labels or lengths that it was not given"
             )
+        position: Tensor | None = self.position
+        if position is not None:
+            if steps != len(position):  # steps beyond the trained length repeat its last term
+                last = len(position) - 1
+                position = position[torch.arange(steps, device=position.device).clamp(max=last)]
+            parts = [*parts, position[:, None].expand(-1, parts[0].shape[1], -1)]
         if self.embedding is not None:
             parts = [*parts, self.embedding(labels).expand(steps, -1, -1)]
         if self.longest and lengths is not None:
@@ -100,3 +115,8 @@ def zero_padded(x: Tensor, lengths: Tensor | None) -> Tensor:
         return x
     live = torch.arange(len(x), device=x.device)[:, None] < lengths
     return torch.where(live[..., None], x, 0)
+
+
+def mean_over_steps(x: Tensor, lengths: Tensor | None) -> Tensor:
+    """(T, B, some width). A sum's gradient, unlike a mean's, needs no copy."""
+    return zero_padded(x, lengths).sum(0) / (len(x) if lengths is None else lengths[:, None])

@@ -3,18 +3,22 @@
 import torch
 from torch import Tensor, nn
 
-from seqwgan.models._blocks import Body, Conditions, zero_padded
+from seqwgan.models._blocks import Body, Conditions, mean_over_steps, zero_padded
 
 
 class Generator(nn.Module):
-    """Every step sees its noise, the conditions, and a learned term that tells it where it is."""
+    """Recurrent layers read the noise and the conditions, and a head makes each step's values.
+
+    With `body.level_size`, those are only the movement about the sequence's mean, which a
+    feed-forward network makes. Fresh noise also reaches the output directly, so that a noisy column
+    need not be squeezed through the recurrent state.
+    """
 
     def __init__(
         self,
         body: Body,
         conditions: Conditions,
         *,
-        steps: int,
         features: int,
         noise_size: int,
         step_noise_size: int,
@@ -22,17 +26,20 @@ class Generator(nn.Module):
     ) -> None:
         super().__init__()
         self.noise_size, self.step_noise_size, self.bounded = noise_size, step_noise_size, bounded
-        self.position = nn.Parameter(torch.randn(steps, conditions.embedding_size))
-        self.join = conditions.module()
-        inputs = noise_size + step_noise_size + conditions.embedding_size + self.join.size
-        self.rnn = body.rnn(inputs)
+        self.join, told = conditions.module(), conditions.embedding_size if body.level_size else 0
+        self.rnn = body.rnn(noise_size + step_noise_size + told + self.join.size)
         self.hidden, self.output = body.hidden_layer(), body.output_layer(features)
+        self.level = body.level_network(noise_size + self.join.size, features)
+        self.tell_level = nn.Linear(features, told) if told else None
+        self.skip = None
+        if step_noise_size:
+            self.skip = nn.Linear(noise_size + step_noise_size, features, bias=False)
 
     def draw_noise(self, count: int, steps: int, rng: torch.Generator) -> Tensor:
         """(B, T, N): some values are the same at every step, and the rest are fresh."""
 
         def draw(*shape: int) -> Tensor:
-            return torch.randn(shape, generator=rng, device=rng.device).to(self.position.device)
+            return torch.randn(shape, generator=rng, device=rng.device).to(self.output.bias.device)
 
         noise = draw(count, 1, self.noise_size).expand(-1, steps, -1)
         if not self.step_noise_size:
@@ -41,14 +48,15 @@ class Generator(nn.Module):
 
     def forward(self, noise: Tensor, labels: Tensor | None, lengths: Tensor | None) -> Tensor:
         """To (B, T, F), which is zero beyond a length, and if `bounded` between -1 and 1."""
-        count, steps, _ = noise.shape
-        position: Tensor = self.position
-        if steps != len(position):  # steps beyond the trained length repeat its last term
-            position = position[
-                torch.arange(steps, device=noise.device).clamp(max=len(position) - 1)
-            ]
-        parts = [noise.transpose(0, 1), position[:, None].expand(-1, count, -1)]
+        noise = noise.transpose(0, 1)
+        parts, level = [noise], None
+        if self.level is not None and self.tell_level is not None:
+            level = self.level(self.join([noise[:1, :, : self.noise_size]], labels, lengths)[0])
+            parts.append(self.tell_level(level).expand(len(noise), -1, -1))
         states, _ = self.rnn(self.join(parts, labels, lengths))
-        x = self.output(self.hidden(states.flatten(0, 1)))
-        x = (x.tanh_() if self.bounded else x).view(steps, count, -1)
-        return zero_padded(x, lengths).transpose(0, 1)
+        x = self.output(self.hidden(states.flatten(0, 1))).view(*noise.shape[:2], -1)
+        if self.skip is not None:
+            x = x + self.skip(noise)
+        if level is not None:
+            x = x + (level - mean_over_steps(x, lengths))
+        return zero_padded(x.tanh() if self.bounded else x, lengths).transpose(0, 1)

@@ -62,6 +62,7 @@ class NetworkConfig:
     hidden_size: Count
     num_layers: Count
     head_size: CountOrZero
+    level_size: CountOrZero
 
 
 @dataclass(frozen=True)

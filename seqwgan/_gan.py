@@ -23,10 +23,12 @@ class GAN:
     def __init__(self, config: Config, data: Sequences, device: torch.device) -> None:
         self.config, self.data, self.device = config, data.description, device
         self.step = 0
-        self.batches = BatchStream(data.to(device), lambda n: stream(config.seed, Purpose.EPOCH, n))
+        data = data.to(device)
+        self._whitening = data.whitening
+        self.batches = BatchStream(data, lambda n: stream(config.seed, Purpose.EPOCH, n))
         with seeded_weights(config.seed):
-            self.generator = build_generator(config.model, self.data).to(device)
-            self.critic = build_critic(config.model, self.data).to(device)
+            self.generator = build_generator(config, self.data).to(device)
+            self.critic = build_critic(config, self.data).to(device)
         self.average = copy.deepcopy(self.generator).requires_grad_(False)
         self.generator_optimizer = torch.optim.Adam(self.generator.parameters(), fused=True)
         self.critic_optimizer = torch.optim.Adam(self.critic.parameters(), fused=True)
@@ -61,7 +63,7 @@ class GAN:
     ) -> Metrics:
         """Each fake sample has the label and the length of its real one."""
         with torch.no_grad():
-            fake = self.generator(noise, labels, lengths)
+            fake = self._fake(noise, labels, lengths)
         twice = (None if given is None else given.repeat(2) for given in (labels, lengths))
         distance = wasserstein_estimate(*self.critic(torch.cat((real, fake)), *twice).chunk(2))
         points = real if self.config.loss.penalty == "r1" else torch.lerp(fake, real, epsilon)
@@ -77,10 +79,14 @@ class GAN:
         }
 
     def update_generator(self, noise: Tensor, labels: Given, lengths: Given) -> Metrics:
-        fake = self.generator(noise, labels, lengths)
+        fake = self._fake(noise, labels, lengths)
         loss = generator_loss(self.critic(fake, labels, lengths))
         self._descend(loss, self.generator_optimizer)
         return {"generator_loss": loss.detach()}
+
+    def _fake(self, noise: Tensor, labels: Given, lengths: Given) -> Tensor:
+        x = self.generator(noise, labels, lengths)
+        return x if self.generator.bounded else self._whitening.clipped(x, lengths)
 
     def learning_rate(self) -> float:
         """Constant, then falling in a line to zero over the last `decay_fraction` of the steps."""

@@ -2,7 +2,7 @@
 
 import torch
 
-from seqwgan._config import ModelConfig, NetworkConfig
+from seqwgan._config import Config, ModelConfig, NetworkConfig
 from seqwgan._errors import UserError
 from seqwgan.data._sequences import Description
 from seqwgan.models._blocks import Body, Conditions
@@ -10,11 +10,11 @@ from seqwgan.models._critic import Critic
 from seqwgan.models._generator import Generator
 
 
-def build_generator(model: ModelConfig, data: Description) -> Generator:
+def build_generator(config: Config, data: Description) -> Generator:
+    model = config.model
     return Generator(
         _body(model, model.generator),
-        _conditions(model, data),
-        steps=data.steps,
+        _conditions(model, data, positions=config.data.window is None),
         features=data.features,
         noise_size=model.noise_size,
         step_noise_size=model.step_noise_size,
@@ -22,20 +22,24 @@ def build_generator(model: ModelConfig, data: Description) -> Generator:
     )
 
 
-def build_critic(model: ModelConfig, data: Description) -> Critic:
-    body, conditions = _body(model, model.critic), _conditions(model, data)
-    return Critic(body, conditions, features=data.features, score=model.critic.score)
+def build_critic(config: Config, data: Description) -> Critic:
+    model, positions = config.model, config.data.window is None and not data.image_shape
+    conditions = _conditions(model, data, positions=positions)
+    return Critic(
+        _body(model, model.critic), conditions, features=data.features, score=model.critic.score
+    )
 
 
-def _conditions(model: ModelConfig, data: Description) -> Conditions:
+def _conditions(model: ModelConfig, data: Description, *, positions: bool) -> Conditions:
+    """A window's steps are all alike. A generator that can tell them apart, where the critic
+    cannot, passes off a fixed pattern as noise."""
     longest = data.steps if data.has_lengths else None
-    return Conditions(len(data.classes), model.embedding_size, longest)
+    return Conditions(len(data.classes), model.embedding_size, longest, data.steps * positions)
 
 
 def _body(model: ModelConfig, network: NetworkConfig) -> Body:
-    return Body(
-        model.cell, model.backend, network.hidden_size, network.num_layers, network.head_size
-    )
+    sizes = network.hidden_size, network.num_layers, network.head_size, network.level_size
+    return Body(model.cell, model.backend, *sizes)
 
 
 def choose_device(name: str, backend: str) -> torch.device:

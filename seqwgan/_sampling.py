@@ -159,7 +159,9 @@ def load(run: str | os.PathLike[str]) -> Sampler:
 def sampler_of(checkpoint: _checkpoint.Checkpoint) -> Sampler:
     model = dataclasses.replace(checkpoint.config.model, backend="auto")  # this may be another host
     with seeded_weights(0):  # leaves the caller's random state alone
-        generator = build_generator(model, checkpoint.data)
+        generator = build_generator(
+            dataclasses.replace(checkpoint.config, model=model), checkpoint.data
+        )
     generator.load_state_dict(checkpoint.state["average"])
     return Sampler(generator.requires_grad_(False), checkpoint.data, checkpoint.examples)
 

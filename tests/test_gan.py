@@ -75,10 +75,12 @@ def test_training_never_calls_torch_s_recurrent_kernels(make_gan):
 
 def test_the_moving_average(make_gan):
     gan = make_gan("train.ema_decay=0.75", "train.steps=100")
-    gan.step, before = 50, gan.average.position.clone()
+    gan.step, before = 50, gan.average.join.position.clone()
     gan.train_step()
-    assert not torch.equal(gan.average.position, before)
-    torch.testing.assert_close(gan.average.position, 0.75 * before + 0.25 * gan.generator.position)
+    assert not torch.equal(gan.average.join.position, before)
+    torch.testing.assert_close(
+        gan.average.join.position, 0.75 * before + 0.25 * gan.generator.join.position
+    )
 
 
 @pytest.mark.parametrize(

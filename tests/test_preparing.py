@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from seqwgan.data import _scaling
 from seqwgan.data._preparing import Cutting, cut, prepare
 from seqwgan.data._sequences import DataError
 from seqwgan.data._series import Series, Spans
@@ -51,8 +52,27 @@ def test_tiny_huge_and_constant_columns_come_back():
     data = prepared(values, [200], window=10, stride=10)
     error = np.abs(in_units(data).reshape(200, 3) - values).max(0)
     assert (error <= 1e-5 * np.ptp(values, axis=0)).all()
-    movement = data.take(torch.arange(20)).x.var(1, correction=0).mean(0)
-    assert movement.tolist() == pytest.approx([1, 1, 0], abs=1e-3)
+
+
+def test_means_and_movement_are_whitened_apart():
+    rng = np.random.default_rng(0)
+    walks = 30 * rng.normal(size=(500, 1, 2)) + rng.normal(size=(500, 6, 2))
+    x = prepared(walks @ [[1, 1], [0, 0.6]], [6] * 500).take(torch.arange(500)).x
+    for part in (x.mean(1), (x - x.mean(1, keepdim=True)).flatten(0, 1)):
+        torch.testing.assert_close(part.T @ part / len(part), torch.eye(2), atol=0.03, rtol=0)
+
+
+@pytest.mark.parametrize("most_whitened", [1, 256])
+def test_the_critic_sees_what_sampling_would_write(most_whitened, monkeypatch):
+    monkeypatch.setattr(_scaling, "_MOST_WHITENED", most_whitened)
+    data = prepared(np.random.default_rng(0).exponential(size=(24, 2)), [3, 5, 7, 9])
+    scaling, lengths = data.description.scaling, torch.tensor([9, 4])
+    wild = _scaling.zero_padded(5 * torch.randn(2, 9, 2), lengths)
+    seen = data.whitening.undo(data.whitening.clipped(wild, lengths), lengths)
+    written = scaling.to_data_units(wild, lengths)
+    expected = scaling.standardised(written.flatten(0, 1).numpy()).view(2, 9, 2)
+    torch.testing.assert_close(seen, _scaling.zero_padded(expected, lengths), atol=1e-4, rtol=0)
+    assert (written[0] == torch.tensor(scaling.low, dtype=torch.float64)).any()
 
 
 def test_scaling_never_sees_the_held_out_part():

@@ -10,7 +10,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from seqwgan._evaluation.sets import Set, affordable, joined
-from seqwgan.data._scaling import magnified
 from seqwgan.data._sequences import Sequences
 from seqwgan.models._generator import Generator
 
@@ -29,11 +28,11 @@ class Scorer:
         self._biases = 0.5 * torch.randn(len(_DILATIONS), _KERNELS, generator=rng)
         self._biases[:, ::2] = 0
 
-        real = _reference(data)
+        real, self._whitening = _reference(data), data.whitening
         self._labels, self._lengths = real.labels, real.lengths.clamp(max=self._data.steps)
         x = real.x[:, : self._data.steps]
         self._steps = x.shape[1]
-        x = magnified(x, self._lengths, data.gain)
+        x = data.whitening.apply(x, self._lengths)
         features = torch.cat([self._features(x[rows], rows) for rows in self._chunks()])
         self._scale = features.std(0) + 0.05 * features.std(0).mean() + 1e-6
         self._real = self._sorted(features)
@@ -46,7 +45,8 @@ class Scorer:
             noise = generator.draw_noise(len(rows), self._steps, rng)
             labels = None if self._labels is None else self._labels[rows].to(noise.device)
             lengths = self._lengths[rows].to(noise.device) if self._data.has_lengths else None
-            features.append(self._features(generator(noise, labels, lengths).cpu(), rows))
+            x = generator(noise, labels, lengths).cpu()
+            features.append(self._features(self._whitening.clipped(x, self._lengths[rows]), rows))
         return float(((self._sorted(torch.cat(features)) - self._real).abs() / self._scale).mean())
 
     def _chunks(self) -> tuple[Tensor, ...]:
