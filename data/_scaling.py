@@ -16,6 +16,7 @@ from torch import Tensor
 Matrix = list[list[float]]
 _LEAST_SPREAD = 1e-3  # magnifying more would bring up float32's rounding
 _LEAST_AXIS = 0.05  # whitening magnifies no direction by more than 1 over this
+_RESTING_SHARE = 0.01
 _MOST_WHITENED = 256  # columns
 
 
@@ -27,13 +28,14 @@ class Scaling:
     scale: list[float]  # 0 for a constant column
     low: list[float]
     high: list[float]
+    rests: list[list[bool]]  # for each column: whether many rows equal its low, and its high
     spread: list[float]  # of a standardised sequence about its mean
     axes: list[Matrix]  # roots of the covariances of the means and of the movement; or empty
 
     @classmethod
     def of_pixels(cls, count: int) -> "Scaling":
         center, scale, low, high, spread = ([value] * count for value in (0.5, 0.5, 0.0, 1.0, 1.0))
-        return cls(center, scale, low, high, spread, [])
+        return cls(center, scale, low, high, [[False, False]] * count, spread, [])
 
     @classmethod
     def fit(cls, values: NDArray[np.float64], training: NDArray[np.bool_]) -> "Scaling":
@@ -44,9 +46,11 @@ class Scaling:
             low, high = float(cells.min()), float(cells.max())
             unit = (cells - low) / ((high - low) or 1)  # whose squares cannot underflow
             mean, deviation = (high - low) * float(unit.mean()), (high - low) * float(unit.std())
-            facts.append((low + mean, deviation, low, high, 1.0))
-        center, scale, lows, highs, spread = map(list, zip(*facts, strict=True))
-        return cls(center, scale, lows, highs, spread, [])
+            many = max(2, _RESTING_SHARE * len(cells))
+            rests = [bool(np.count_nonzero(cells == bound) >= many) for bound in (low, high)]
+            facts.append((low + mean, deviation, low, high, rests, 1.0))
+        center, scale, lows, highs, all_rests, spread = map(list, zip(*facts, strict=True))
+        return cls(center, scale, lows, highs, all_rests, spread, [])
 
     def with_whitening(self, standardised: Tensor, lengths: Tensor) -> "Scaling":
         """From a padded batch, (B, T, F)."""
@@ -92,7 +96,9 @@ class Whitening:
         self._forward, self._backward = (
             [part.to(device, dtype) for part in parts] for parts in (forward, backward)
         )
-        self._range = scaling.standardised(np.array([scaling.low, scaling.high])).to(device, dtype)
+        bounds = scaling.standardised(np.array([scaling.low, scaling.high]))
+        rests, beyond = torch.tensor(scaling.rests).T, torch.tensor([[-torch.inf], [torch.inf]])
+        self._range = bounds.where(rests, beyond).to(device, dtype) if rests.any() else None
 
     def apply(self, x: Tensor, lengths: Tensor | None) -> Tensor:
         return self._map(x, lengths, self._forward)
@@ -101,7 +107,12 @@ class Whitening:
         return self._map(x, lengths, self._backward)
 
     def clipped(self, x: Tensor, lengths: Tensor | None) -> Tensor:
-        """As it would be after sampling's clipping, which is how a column can rest at a bound."""
+        """At the bounds where a column rests, as rain does at 0: clipping is how samples can.
+
+        Elsewhere it would only stop the gradient that brings a stray value back.
+        """
+        if self._range is None:
+            return x
         plain = self.undo(x, lengths)
         return x + self.apply(plain.clamp(*self._range) - plain, lengths)
 

@@ -85,8 +85,7 @@ class GAN:
         return {"generator_loss": loss.detach()}
 
     def _fake(self, noise: Tensor, labels: Given, lengths: Given) -> Tensor:
-        x = self.generator(noise, labels, lengths)
-        return x if self.generator.bounded else self._whitening.clipped(x, lengths)
+        return self._whitening.clipped(self.generator(noise, labels, lengths), lengths)
 
     def learning_rate(self) -> float:
         """Constant, then falling in a line to zero over the last `decay_fraction` of the steps."""

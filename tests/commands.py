@@ -13,7 +13,7 @@ import torch
 from seqwgan._cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
-SMOKE = ("experiment=smoke", "device=cpu")
+SMOKE = ("experiment=smoke", "device=cpu", "eval.every=0")  # tests of the score turn it on
 
 
 class Result(NamedTuple):

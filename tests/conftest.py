@@ -8,7 +8,7 @@ from seqwgan._gan import GAN
 from seqwgan._hydra import compose
 from seqwgan.data._images import load_images
 from tests.commands import SMOKE, seqwgan_command
-from tests.image_sets import IMAGES, write_set
+from tests.image_sets import write_set
 
 # Triton reads this when it is imported. Its kernels then run on the CPU, in numpy.
 os.environ["TRITON_INTERPRET"] = "1"
@@ -50,9 +50,9 @@ def smoke_run(tmp_path_factory):
 
 @pytest.fixture
 def make_gan(tmp_path):
-    def make(*overrides, images=IMAGES, rows=1):
+    def make(*overrides, rows=1):
         config = compose(["experiment=smoke", *overrides])
-        folder = write_set(tmp_path, images=images)
+        folder = write_set(tmp_path)
         data = load_images(
             "mnist", folder, pixels_per_step=28 * rows, labelled=config.model.conditional
         )

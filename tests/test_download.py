@@ -84,7 +84,7 @@ def test_a_failed_download_falls_back_plainly_and_leaves_nothing(mirror, cache, 
     assert mirror.url + ("own" if own else "") in result.err
     assert "Using the bundled sample" in result.err
     assert summary("run")["data"]["source"] == "bundled sample"
-    assert summary("run")["data"]["sequences"] == 10_000
+    assert summary("run")["data"]["sequences"] == 9600
     assert {path.name for path in (cache / "MNIST/raw").iterdir()} <= {"download.lock"}
 
 

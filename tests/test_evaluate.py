@@ -39,7 +39,10 @@ def waves(count, seed):
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("waves")
     np.savez(folder / "real.npz", **waves(300, 0))
-    assert train(folder / "run", "data=file", f"data.path={folder}/real.npz").status == 0
+    assert (
+        train(folder / "run", "data=file", f"data.path={folder}/real.npz", "eval.every=2").status
+        == 0
+    )
     return folder / "run"
 
 

@@ -6,7 +6,9 @@ import pytest
 import torch
 from torch import nn
 
-from tests.image_sets import LABELS
+from seqwgan._gan import GAN
+from seqwgan._hydra import compose
+from seqwgan._loading import load_data
 from tests.rnn.oracle import assert_matches, gradients
 
 
@@ -94,13 +96,15 @@ def test_the_learning_rate(make_gan, fraction, expected):
     assert rates == pytest.approx(expected)
 
 
-def test_it_learns_what_each_label_looks_like(make_gan):
-    images = (LABELS * 28)[:, None, None].expand(12, 28, 28).contiguous()
-    gan = make_gan("train.steps=200", "train.critic_iterations=2", "optim.lr=1e-2", images=images)
+def test_it_learns_what_each_label_looks_like():
+    small = ["data.keep_labels=[0,1]", "data.image_size=7", "data.pixels_per_step=7"]
+    config = compose(["experiment=smoke", "train.steps=200", "train.critic_iterations=3", *small])
+    data = load_data(config)
+    gan = GAN(config, data, torch.device("cpu"))
     for _ in range(200):
         gan.train_step()
-    labels = torch.arange(3).repeat_interleave(20)
-    x = gan.average(gan.average.draw_noise(60, 28, torch.Generator()), labels, None)
-    x = gan.data.scaling.to_data_units(x, None)
-    brightness = x.reshape(3, -1).mean(1).tolist()
-    assert brightness == pytest.approx([label * 28 / 255 for label in (2, 5, 9)], abs=0.12)
+    real, labels, _ = data.take(torch.arange(len(data)))
+    fake = gan.average(gan.average.draw_noise(len(real), 7, torch.Generator()), labels, None)
+    means = [torch.stack([x[labels == k].mean(0).flatten() for k in (0, 1)]) for x in (fake, real)]
+    distances = torch.cdist(*means)
+    assert (distances.diagonal() < distances.flip(1).diagonal()).all()

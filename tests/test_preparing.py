@@ -65,7 +65,7 @@ def test_means_and_movement_are_whitened_apart():
 @pytest.mark.parametrize("most_whitened", [1, 256])
 def test_the_critic_sees_what_sampling_would_write(most_whitened, monkeypatch):
     monkeypatch.setattr(_scaling, "_MOST_WHITENED", most_whitened)
-    data = prepared(np.random.default_rng(0).exponential(size=(24, 2)), [3, 5, 7, 9])
+    data = prepared(np.random.default_rng(0).normal(size=(24, 2)).clip(-0.5, 0.5), [3, 5, 7, 9])
     scaling, lengths = data.description.scaling, torch.tensor([9, 4])
     wild = _scaling.zero_padded(5 * torch.randn(2, 9, 2), lengths)
     seen = data.whitening.undo(data.whitening.clipped(wild, lengths), lengths)
@@ -73,6 +73,7 @@ def test_the_critic_sees_what_sampling_would_write(most_whitened, monkeypatch):
     expected = scaling.standardised(written.flatten(0, 1).numpy()).view(2, 9, 2)
     torch.testing.assert_close(seen, _scaling.zero_padded(expected, lengths), atol=1e-4, rtol=0)
     assert (written[0] == torch.tensor(scaling.low, dtype=torch.float64)).any()
+    assert prepared(range(9), [9], window=9).whitening.clipped(wild, lengths) is wild
 
 
 def test_scaling_never_sees_the_held_out_part():

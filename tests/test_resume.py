@@ -49,7 +49,7 @@ def resume(folder, *overrides):
 
 
 def test_sigterm_to_a_real_process_then_resume_equals_an_unbroken_run(smoke_run):
-    settings = (*SMOKE, "train.steps=60", "log.every=1")
+    settings = (*SMOKE, "train.steps=60", "log.every=1", "eval.every=25")
     command = [sys.executable, ROOT / "train.py", *settings, "hydra.run.dir=broken"]
     log, deadline = Path("broken/metrics.jsonl"), time.monotonic() + 120
     with subprocess.Popen(command) as process:

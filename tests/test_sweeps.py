@@ -85,20 +85,22 @@ def test_no_evaluation():
 
 def sweep(*overrides):
     quick = ("data=sines", "train.steps=3", "log.samples_every=0", "hydra.sweep.dir=jobs")
-    return seqwgan_command("train", "-m", *SMOKE, *quick, *overrides)
+    return seqwgan_command("train", "-m", *SMOKE, *quick, "eval.every=3", *overrides)
 
 
-def test_trials_are_grouped_over_seeds_and_one_that_diverges_is_marked():
+def test_trials_are_grouped_over_seeds_and_one_that_diverges_is_marked(monkeypatch):
+    given = iter([0.1, 0.9, 0.6, 0.2])  # the best single trial is not in the best group
+    monkeypatch.setattr(Scorer, "__call__", lambda self, generator: next(given))
     assert "report jobs" in sweep("optim.lr=1e30,1e-7,1e-2", "seed=0,1").out
     rows = json.loads(seqwgan_command("report", "jobs", "--json").out)
     assert [row["settings"] for row in rows] == [{"optim.lr": lr} for lr in (1e-2, 1e-7, 1e30)]
-    scores = [summary(f"jobs/{job}")["score"] for job in (4, 5)]
+    scores = [0.2, 0.6]
     assert (rows[0]["score"], rows[0]["spread"]) == pytest.approx(
         (np.mean(scores), np.std(scores, ddof=1))
     )
     text = seqwgan_command("report", "jobs").out
     assert "2 diverged" in text
-    assert f"The winner is jobs/{4 + np.argmin(scores)}  optim.lr=0.01" in text
+    assert "The winner is jobs/5  optim.lr=0.01" in text
 
     def session(job):
         (content,) = EventAccumulator(f"jobs/{job}").Reload().PluginTagToContent("hparams").values()
