@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from benchmarks.contenders import without_onednn
 from benchmarks.measuring import interleaved, machine, milliseconds, print_header, print_row
 from seqwgan._config import Config
+from seqwgan._evaluation.score import Scorer
 from seqwgan._gan import GAN
 from seqwgan._hydra import compose
 from seqwgan._loading import load_data
@@ -48,12 +49,17 @@ def main() -> None:
     first = [step() for step in steps.values()]
     for metrics in first[1:]:
         torch.testing.assert_close(metrics, first[0], rtol=1e-2, atol=1e-3)
-    seconds = interleaved(steps, args.rounds)
+    data = load_data(config)
+    scorer, generator = Scorer(data), GAN(config, data, torch.device("cpu")).average
+    seconds = interleaved(steps | {"score": lambda: scorer(generator)}, args.rounds)
     print_header(
         f"{machine()}, {args.threads} thread(s)", ["layers", "ms a step", "ours is faster by"]
     )
     for way in WAYS:
         print_row([way, milliseconds(seconds[way]), f"{seconds[way] / seconds['seqwgan']:.1f}x"])
+    if every := config.eval.every:
+        share = seconds["score"] / (every * seconds["seqwgan"])
+        print(f"\nA score takes {milliseconds(seconds['score'])} ms, which adds {share:.1%}.")
 
 
 if __name__ == "__main__":

@@ -40,6 +40,14 @@ def assert_unreadable(name, *words, **options):
         assert word in str(caught.value)
 
 
+def assert_read_or_refused(name):
+    try:
+        outcome = bool(np.isfinite(read(name)[0].values).all())
+    except DataError as error:
+        outcome = str(error).startswith(name)
+    assert outcome
+
+
 def up_and_down(name="trends.csv", count=40):
     """Rising series of 4 or 6 steps and falling ones of 9, in very different units."""
     rng, lines = np.random.default_rng(0), ["who,trend,level,tiny,huge,fixed"]

@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 from numpy.lib import format as npy
 
-from seqwgan.data._sequences import DataError
-from tests.data_files import assert_unreadable, read, sequences, write
+from tests.data_files import assert_read_or_refused, assert_unreadable, read, sequences, write
 
 X = np.arange(24.0).reshape(3, 4, 2)
 
@@ -126,11 +125,7 @@ def test_a_ts_file_comes_back_and_a_damaged_one_never_crashes(seed):
     for _ in range(10):
         at = draw.randrange(len(text))
         write(text[:at] + draw.choice(":,()?@\n x") + text[at + draw.choice([0, 1, 40]) :], name)
-        try:
-            outcome = bool(np.isfinite(read(name)[0].values).all())
-        except DataError as error:
-            outcome = str(error).startswith(name)
-        assert outcome
+        assert_read_or_refused(name)
 
 
 @pytest.mark.parametrize(

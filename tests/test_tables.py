@@ -12,8 +12,14 @@ import pandas as pd
 import pytest
 
 from seqwgan.data._readers import delimited, sheets, source
-from seqwgan.data._sequences import DataError
-from tests.data_files import assert_unreadable, read, sequences, values, write
+from tests.data_files import (
+    assert_read_or_refused,
+    assert_unreadable,
+    read,
+    sequences,
+    values,
+    write,
+)
 
 DAYS = [datetime.date(2024, 1, 9) + datetime.timedelta(5 * n) for n in range(8)]
 TRUTH = [[1234.5 + 100.25 * n, -0.125 * n] for n in range(8)]
@@ -72,11 +78,7 @@ def test_a_damaged_table_is_read_or_refused_but_never_crashes(seed):
         at = draw.randrange(len(raw))
         raw[at : at + draw.choice([0, 1, 30, 300])] = bytes([draw.choice(b'\0\n",;.-:e9 \xff')])
     Path(name).write_bytes(raw)
-    try:
-        outcome = bool(np.isfinite(read(name)[0].values).all())
-    except DataError as error:
-        outcome = str(error).startswith(name)
-    assert outcome
+    assert_read_or_refused(name)
 
 
 @pytest.mark.parametrize(
