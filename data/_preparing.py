@@ -11,7 +11,7 @@ from seqwgan.data._sequences import DataError, Description, Sequences, fingerpri
 from seqwgan.data._series import Series, Spans, split, windows
 
 MOST_STEPS = 100_000
-_SAMPLE_VALUES = 1 << 21  # how many are looked at to fit the whitening
+_SAMPLE_VALUES = 1 << 21  # how many are looked at to measure the movement
 
 
 class Cutting(NamedTuple):
@@ -73,7 +73,7 @@ def prepare(name: str, source: str, series: Series, how: Cutting, *, labelled: b
     plain = Sequences.of(values, training, description)
     count = min(len(plain), 1 + _SAMPLE_VALUES // (description.steps * description.features))
     sample = torch.arange(count) * len(plain) // count
-    scaling = scaling.with_whitening(plain.standardised(sample), plain.lengths[sample])
+    scaling = scaling.with_spread(plain.standardised(sample), plain.lengths[sample])
     sequences = Sequences.of(values, training, dataclasses.replace(description, scaling=scaling))
     by_time = bool(np.isin(held_out.owner, training.owner).any())
     return dataclasses.replace(sequences.beside(held_out), notes=notes, is_split_by_time=by_time)

@@ -1,8 +1,7 @@
 """Between the data's units and the networks'.
 
-Each column is standardised. A critic would then still miss the fine structure: a sequence of prices
-moves far less than sequences differ, and related columns stay close together. So each is taken
-apart into its mean and its movement about that mean, and each of the two is whitened.
+Each column is standardised. A sequence of prices then still moves far less than sequences differ,
+too little for a critic to see. So its movement about its own mean is magnified as well.
 """
 
 import dataclasses
@@ -13,11 +12,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-Matrix = list[list[float]]
 _LEAST_SPREAD = 1e-3  # magnifying more would bring up float32's rounding
-_LEAST_AXIS = 0.05  # whitening magnifies no direction by more than 1 over this
 _RESTING_SHARE = 0.01
-_MOST_WHITENED = 256  # columns
 
 
 @dataclass(frozen=True)
@@ -30,16 +26,15 @@ class Scaling:
     high: list[float]
     rests: list[list[bool]]  # for each column: whether many rows equal its low, and its high
     spread: list[float]  # of a standardised sequence about its mean
-    axes: list[Matrix]  # roots of the covariances of the means and of the movement; or empty
 
     @classmethod
     def of_pixels(cls, count: int) -> "Scaling":
         center, scale, low, high, spread = ([value] * count for value in (0.5, 0.5, 0.0, 1.0, 1.0))
-        return cls(center, scale, low, high, [[False, False]] * count, spread, [])
+        return cls(center, scale, low, high, [[False, False]] * count, spread)
 
     @classmethod
     def fit(cls, values: NDArray[np.float64], training: NDArray[np.bool_]) -> "Scaling":
-        """On the chosen rows of (R, F). `with_whitening` completes it."""
+        """On the chosen rows of (R, F). `with_spread` completes it."""
         facts = []
         for column in values.T:
             cells = column[training]
@@ -50,17 +45,14 @@ class Scaling:
             rests = [bool(np.count_nonzero(cells == bound) >= many) for bound in (low, high)]
             facts.append((low + mean, deviation, low, high, rests, 1.0))
         center, scale, lows, highs, all_rests, spread = map(list, zip(*facts, strict=True))
-        return cls(center, scale, lows, highs, all_rests, spread, [])
+        return cls(center, scale, lows, highs, all_rests, spread)
 
-    def with_whitening(self, standardised: Tensor, lengths: Tensor) -> "Scaling":
+    def with_spread(self, standardised: Tensor, lengths: Tensor) -> "Scaling":
         """From a padded batch, (B, T, F)."""
-        means, movement = _apart(standardised.double(), lengths)
+        _, movement = _apart(standardised.double(), lengths)
         movement = movement[torch.arange(movement.shape[1]) < lengths[:, None]]
         spread = movement.square().mean(0).sqrt().clamp(_LEAST_SPREAD, 1)
-        axes = []
-        if len(spread) <= _MOST_WHITENED:
-            axes = [_root(means[:, 0]).tolist(), _root(movement / spread).tolist()]
-        return dataclasses.replace(self, spread=spread.tolist(), axes=axes)
+        return dataclasses.replace(self, spread=spread.tolist())
 
     def standardised(self, values: NDArray[np.float64]) -> Tensor:
         """(R, F) in float32. The centre is taken off in float64, which keeps small changes."""
@@ -77,34 +69,25 @@ class Scaling:
             [self.center, self.scale, self.low, self.high], dtype=torch.float64
         )
         x, lengths = x.cpu().double(), None if lengths is None else lengths.cpu()
-        x = Whitening(self, x.device, x.dtype).undo(x, lengths)
+        x = Magnifier(self, x.device, x.dtype).undo(x, lengths)
         return zero_padded((center + x * scale).clamp(low, high), lengths)
 
 
-class Whitening:
+class Magnifier:
     """Between standardised sequences and the networks', both (B, T, F) and zero-padded."""
 
     def __init__(self, scaling: Scaling, device: torch.device, dtype: torch.dtype) -> None:
-        spread = torch.tensor(scaling.spread, dtype=torch.float64)
-        backward = [torch.ones_like(spread), spread]  # for the means and for the movement
-        forward = [1 / factors for factors in backward]
-        if scaling.axes:
-            axes = torch.tensor(scaling.axes, dtype=torch.float64)
-            backward = [axes[0], axes[1] * spread]
-            forward = [matrix.inverse() for matrix in backward]
-        self._is_idle = not scaling.axes and min(scaling.spread) == 1
-        self._forward, self._backward = (
-            [part.to(device, dtype) for part in parts] for parts in (forward, backward)
-        )
+        self._spread = torch.tensor(scaling.spread, dtype=dtype, device=device)
+        self._gain, self._is_idle = 1 / self._spread, min(scaling.spread) == 1
         bounds = scaling.standardised(np.array([scaling.low, scaling.high]))
         rests, beyond = torch.tensor(scaling.rests).T, torch.tensor([[-torch.inf], [torch.inf]])
         self._range = bounds.where(rests, beyond).to(device, dtype) if rests.any() else None
 
     def apply(self, x: Tensor, lengths: Tensor | None) -> Tensor:
-        return self._map(x, lengths, self._forward)
+        return self._map(x, lengths, self._gain)
 
     def undo(self, x: Tensor, lengths: Tensor | None) -> Tensor:
-        return self._map(x, lengths, self._backward)
+        return self._map(x, lengths, self._spread)
 
     def clipped(self, x: Tensor, lengths: Tensor | None) -> Tensor:
         """At the bounds where a column rests, as rain does at 0: clipping is how samples can.
@@ -116,26 +99,17 @@ class Whitening:
         plain = self.undo(x, lengths)
         return x + self.apply(plain.clamp(*self._range) - plain, lengths)
 
-    def _map(self, x: Tensor, lengths: Tensor | None, factors: list[Tensor]) -> Tensor:
+    def _map(self, x: Tensor, lengths: Tensor | None, factor: Tensor) -> Tensor:
         if self._is_idle:
             return zero_padded(x, lengths)
-        means, movement = (
-            part @ factor if factor.dim() == 2 else part * factor
-            for part, factor in zip(_apart(x, lengths), factors, strict=True)
-        )
-        return zero_padded(means + movement, lengths)
+        means, movement = _apart(x, lengths)
+        return zero_padded(means + movement * factor, lengths)
 
 
 def _apart(x: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor]:
     steps = x.shape[1] if lengths is None else lengths[:, None, None]
     means = zero_padded(x, lengths).sum(1, keepdim=True) / steps
     return means, x - means
-
-
-def _root(rows: Tensor) -> Tensor:
-    """The symmetric root of the second moments. Of all whitenings, its mixes the columns least."""
-    variances, directions = torch.linalg.eigh(rows.T @ rows / len(rows))
-    return directions * (variances.clamp(min=0) + _LEAST_AXIS**2).sqrt() @ directions.T
 
 
 def zero_padded(x: Tensor, lengths: Tensor | None) -> Tensor:

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from seqwgan.data._scaling import Scaling, Whitening, zero_padded
+from seqwgan.data._scaling import Magnifier, Scaling, zero_padded
 from seqwgan.data._series import Spans
 
 
@@ -111,8 +111,8 @@ class Sequences:
         return cls(values, starts, lengths, labels, description)
 
     @functools.cached_property
-    def whitening(self) -> Whitening:
-        return Whitening(self.description.scaling, self.values.device, torch.float32)
+    def magnifier(self) -> Magnifier:
+        return Magnifier(self.description.scaling, self.values.device, torch.float32)
 
     def beside(self, held_out: Spans) -> "Sequences":
         rest = Sequences.of(self.values, held_out, self.description)
@@ -130,11 +130,11 @@ class Sequences:
     def take(self, which: Tensor) -> Batch:
         data = self.description
         lengths = self.lengths[which] if data.has_lengths else None
-        x = self.whitening.apply(self._gather(which, data.steps_for(lengths)), lengths)
+        x = self.magnifier.apply(self._gather(which, data.steps_for(lengths)), lengths)
         return Batch(x, self.labels[which] if data.classes else None, lengths)
 
     def standardised(self, which: Tensor) -> Tensor:
-        """(B, T, F), zero beyond a length, and not whitened."""
+        """(B, T, F), zero beyond a length, and not magnified."""
         lengths = self.lengths[which]
         return zero_padded(self._gather(which, int(lengths.max())), lengths)
 

@@ -24,7 +24,7 @@ class GAN:
         self.config, self.data, self.device = config, data.description, device
         self.step = 0
         data = data.to(device)
-        self._whitening = data.whitening
+        self._magnifier = data.magnifier
         self.batches = BatchStream(data, lambda n: stream(config.seed, Purpose.EPOCH, n))
         with seeded_weights(config.seed):
             self.generator = build_generator(config, self.data).to(device)
@@ -85,7 +85,7 @@ class GAN:
         return {"generator_loss": loss.detach()}
 
     def _fake(self, noise: Tensor, labels: Given, lengths: Given) -> Tensor:
-        return self._whitening.clipped(self.generator(noise, labels, lengths), lengths)
+        return self._magnifier.clipped(self.generator(noise, labels, lengths), lengths)
 
     def learning_rate(self) -> float:
         """Constant, then falling in a line to zero over the last `decay_fraction` of the steps."""

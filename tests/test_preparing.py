@@ -54,26 +54,23 @@ def test_tiny_huge_and_constant_columns_come_back():
     assert (error <= 1e-5 * np.ptp(values, axis=0)).all()
 
 
-def test_means_and_movement_are_whitened_apart():
+def test_a_small_movement_is_magnified():
     rng = np.random.default_rng(0)
-    walks = 30 * rng.normal(size=(500, 1, 2)) + rng.normal(size=(500, 6, 2))
-    x = prepared(walks @ [[1, 1], [0, 0.6]], [6] * 500).take(torch.arange(500)).x
-    for part in (x.mean(1), (x - x.mean(1, keepdim=True)).flatten(0, 1)):
-        torch.testing.assert_close(part.T @ part / len(part), torch.eye(2), atol=0.03, rtol=0)
+    walks = 30 * rng.normal(size=(500, 1, 2)) + rng.normal(size=(500, 6, 2)) * [1, 5]
+    x = prepared(walks, [6] * 500).take(torch.arange(500)).x
+    assert x.var(1, correction=0).mean(0).tolist() == pytest.approx([1, 1], abs=1e-3)
 
 
-@pytest.mark.parametrize("most_whitened", [1, 256])
-def test_the_critic_sees_what_sampling_would_write(most_whitened, monkeypatch):
-    monkeypatch.setattr(_scaling, "_MOST_WHITENED", most_whitened)
+def test_the_critic_sees_what_sampling_would_write():
     data = prepared(np.random.default_rng(0).normal(size=(24, 2)).clip(-0.5, 0.5), [3, 5, 7, 9])
     scaling, lengths = data.description.scaling, torch.tensor([9, 4])
     wild = _scaling.zero_padded(5 * torch.randn(2, 9, 2), lengths)
-    seen = data.whitening.undo(data.whitening.clipped(wild, lengths), lengths)
+    seen = data.magnifier.undo(data.magnifier.clipped(wild, lengths), lengths)
     written = scaling.to_data_units(wild, lengths)
     expected = scaling.standardised(written.flatten(0, 1).numpy()).view(2, 9, 2)
     torch.testing.assert_close(seen, _scaling.zero_padded(expected, lengths), atol=1e-4, rtol=0)
     assert (written[0] == torch.tensor(scaling.low, dtype=torch.float64)).any()
-    assert prepared(range(9), [9], window=9).whitening.clipped(wild, lengths) is wild
+    assert prepared(range(9), [9], window=9).magnifier.clipped(wild, lengths) is wild
 
 
 def test_scaling_never_sees_the_held_out_part():

@@ -28,11 +28,11 @@ class Scorer:
         self._biases = 0.5 * torch.randn(len(_DILATIONS), _KERNELS, generator=rng)
         self._biases[:, ::2] = 0
 
-        real, self._whitening = _reference(data), data.whitening
+        real, self._magnifier = _reference(data), data.magnifier
         self._labels, self._lengths = real.labels, real.lengths.clamp(max=self._data.steps)
         x = real.x[:, : self._data.steps]
         self._steps = x.shape[1]
-        x = data.whitening.apply(x, self._lengths)
+        x = data.magnifier.apply(x, self._lengths)
         features = torch.cat([self._features(x[rows], rows) for rows in self._chunks()])
         self._scale = features.std(0) + 0.05 * features.std(0).mean() + 1e-6
         self._real = self._sorted(features)
@@ -46,7 +46,7 @@ class Scorer:
             labels = None if self._labels is None else self._labels[rows].to(noise.device)
             lengths = self._lengths[rows].to(noise.device) if self._data.has_lengths else None
             x = generator(noise, labels, lengths).cpu()
-            features.append(self._features(self._whitening.clipped(x, self._lengths[rows]), rows))
+            features.append(self._features(self._magnifier.clipped(x, self._lengths[rows]), rows))
         return float(((self._sorted(torch.cat(features)) - self._real).abs() / self._scale).mean())
 
     def _chunks(self) -> tuple[Tensor, ...]:
