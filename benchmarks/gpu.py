@@ -15,7 +15,8 @@ import torch
 from benchmarks import gpu_checks
 from benchmarks.contenders import SHAPES, Problem, Shape, check_agreement, contender, stock_names
 from benchmarks.measuring import interleaved, milliseconds, print_header, print_row
-from seqwgan._run import train
+from seqwgan._run import Plan, train
+from seqwgan._team import Team
 
 
 def run_checks(names: Sequence[str], device: torch.device) -> bool:
@@ -106,7 +107,7 @@ def main() -> None:
         training_steps(device, args.rounds)
     if args.train:
         logging.basicConfig(level=logging.INFO)
-        train(gpu_checks.default_config(), args.train)
+        train(Plan(gpu_checks.default_config(), args.train), Team())
 
 
 if __name__ == "__main__":

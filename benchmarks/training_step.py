@@ -8,10 +8,10 @@ from torch import Tensor, nn
 
 from benchmarks.contenders import without_onednn
 from benchmarks.measuring import interleaved, machine, milliseconds, print_header, print_row
+from seqwgan._composing import compose
 from seqwgan._config import Config
 from seqwgan._evaluation.score import Scorer
 from seqwgan._gan import GAN
-from seqwgan._hydra import compose
 from seqwgan._loading import load_data
 
 WAYS = ("torch.nn", "oneDNN off", "mix", "seqwgan")

@@ -4,6 +4,7 @@ defaults:
   - data: mnist
   - experiment: null
   - search: null
+  - launcher: null
   - override hydra/job_logging: none
 
 seed: 0

@@ -29,7 +29,7 @@ class DownloadError(DataError):
 
 def download(folder: Path, title: str, mirror: str | None, timeout: float) -> None:
     """Fetch the files that `folder` lacks. `title` is the set's class name in torchvision."""
-    if all(_idx.find(folder, name) for name in _idx.ALL_FILES):
+    if _idx.is_complete(folder):
         return
     from torchvision import datasets  # noqa: PLC0415 (slow, and rarely needed)
 

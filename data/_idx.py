@@ -37,6 +37,10 @@ def find(folder: Path, name: str) -> Path | None:
     return next((path for path in (folder / name, folder / f"{name}.gz") if path.is_file()), None)
 
 
+def is_complete(folder: Path) -> bool:
+    return all(find(folder, name) for name in ALL_FILES)
+
+
 def read_split(folder: Path, split: str, originals: dict[str, Original]) -> tuple[Tensor, Tensor]:
     """Images (N, 28, 28) and labels (N,), as bytes."""
     paths = []

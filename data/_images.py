@@ -5,6 +5,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -44,6 +45,8 @@ def locate(
     if bundled and name == "mnist":
         return _SAMPLE
     folder = cache_folder() / "data" / title / "raw"
+    if mirror is not None and not _idx.is_complete(folder):  # no other run should trust its files
+        folder = cache_folder() / "mirrors" / fingerprint(np.array(mirror)) / title / "raw"
     try:
         download(folder, title, mirror, timeout)
     except DownloadError as error:

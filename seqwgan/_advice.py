@@ -15,8 +15,8 @@ def what_next(outcome: Outcome, program: str) -> str:
     lines = [f"The run is in {folder}"]
     if outcome.status == "diverged":
         lines.append("A loss or a weight is no longer finite; the last good checkpoint is kept.")
-        lines.append("Try a lower optim.lr, or more train.critic_iterations.")
-    if outcome.status == "interrupted":
+        lines.append("Add a lower optim.lr, or more train.critic_iterations, to go on from it.")
+    if outcome.status != "finished":
         plain = re.fullmatch(r"[\w./-]+", folder, re.ASCII)
         value = folder if plain else '"' + folder.replace('"', '\\"') + '"'  # for Hydra's parser
         start, _, rest = program.partition(" ")

@@ -1,6 +1,7 @@
 """The checkpoint file. It holds only tensors and plain values, so loading it runs no code."""
 
 import dataclasses
+import hashlib
 import io
 import zipfile
 from dataclasses import dataclass
@@ -18,9 +19,16 @@ from seqwgan.data._sequences import Batch, Description
 FORMAT = "seqwgan"
 # Any change to what is stored, a new config key included, needs a new version, a migration in
 # `read`, and a tiny checkpoint in tests/checkpoints.
-VERSION = 1
+VERSION = 2
 LAST = Path("checkpoints/last.pt")
 BEST = Path("checkpoints/best.pt")
+PREVIOUS = Path("checkpoints/previous.pt")  # what was last.pt before
+# The file is a zip archive, whose comment ends it: this, then the checksum of all before.
+_SEAL, _SEAL_BYTES = b"sha256:", 71
+
+
+class _DamagedError(UserError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -48,8 +56,19 @@ def write(path: Path, checkpoint: Checkpoint) -> None:
     }
     buffer = io.BytesIO()  # torch.save would turn a full disk's error into an obscure one
     torch.save(contents, buffer)
+    archive = buffer.getvalue()[:-2] + _SEAL_BYTES.to_bytes(2, "little")  # the comment's length
     with replacing(path) as file:
-        file.write(buffer.getbuffer())
+        file.write(archive + _seal_of(archive))
+
+
+def keep_previous(folder: Path) -> None:
+    """Copies last.pt to previous.pt, unless it is damaged. It never ceases to exist."""
+    try:
+        stored = _read_whole(folder / LAST)
+    except (_DamagedError, FileNotFoundError):
+        return
+    with replacing(folder / PREVIOUS) as file:
+        file.write(stored)
 
 
 def find(run: Path, *preferred: Path) -> Path:
@@ -64,30 +83,74 @@ def find(run: Path, *preferred: Path) -> Path:
     raise UserError(f"{run} has no {LAST}. {advice}")
 
 
+def read_best(run: Path) -> tuple[Path, Checkpoint]:
+    """What a command means by RUN: a file, or a folder's best checkpoint, else its last."""
+    path = find(run, BEST, LAST)
+    try:
+        return path, read(path)
+    except _DamagedError as error:
+        others = [run / name for name in (BEST, LAST, PREVIOUS) if run / name != path]
+        if not (found := [str(other) for other in others if other.exists()]):
+            raise
+        raise UserError(f"{error} Name another checkpoint: {' or '.join(found)}.") from None
+
+
+def read_or_previous(path: Path) -> tuple[Checkpoint, list[str]]:
+    """For a damaged last.pt, the one before it, and a warning."""
+    try:
+        return read(path), []
+    except _DamagedError as error:
+        previous = path.with_name(PREVIOUS.name)
+        if not (path.match(str(LAST)) and previous.exists()):
+            raise
+        try:
+            checkpoint = read(previous)
+        except UserError as second:
+            raise UserError(f"{error}\n{second}") from None
+        return checkpoint, [f"{error} Falling back on {previous}, from step {checkpoint.step}."]
+
+
 def read(path: Path) -> Checkpoint:
-    contents = _load(path)
+    stored = _read_whole(path)
+    try:
+        contents = torch.load(io.BytesIO(stored), map_location="cpu", weights_only=True)
+    except Exception:  # a foreign file can fail in any way
+        contents = None
     if not isinstance(contents, dict) or contents.get("format") != FORMAT:
         raise UserError(f"{path} is not a seqwgan checkpoint.")
-    if contents.get("version") != VERSION:
+    if (version := contents.get("version")) not in range(1, VERSION + 1):
         raise UserError(
-            f"{path} has checkpoint format {contents.get('version')}, and this seqwgan reads up to "
-            f"{VERSION}. Upgrade seqwgan."
+            f"{path} has checkpoint format {version}, and this seqwgan reads up to {VERSION}. "
+            "Upgrade seqwgan."
         )
+    if version > 1 and not _is_sealed(stored):
+        raise _DamagedError(f"{path} was altered: its checksum is missing.")
     try:
         config, data = build(Config, contents["config"]), build(Description, contents["data"])
         examples = contents["examples"] and Batch(**contents["examples"])
         return Checkpoint(config, data, examples, contents["state"], contents["score"])
     except (KeyError, TypeError, UserError) as error:
-        raise UserError(f"{path} is incomplete or was altered: {error}") from None
+        raise _DamagedError(f"{path} is incomplete or was altered: {error}") from None
 
 
-def _load(path: Path) -> Any:
-    stored = io.BytesIO(path.read_bytes())
-    try:
-        with zipfile.ZipFile(stored) as archive:  # torch.load ignores the archive's checksums
-            if archive.testzip() is None:
-                stored.seek(0)
-                return torch.load(stored, map_location="cpu", weights_only=True)
-    except Exception as error:  # a foreign or broken file can fail in any way
-        raise UserError(f"{path} is damaged, or is not a seqwgan checkpoint.") from error
-    raise UserError(f"{path} is damaged: its checksum does not match.")
+def _read_whole(path: Path) -> bytes:
+    stored = path.read_bytes()
+    if _is_sealed(stored):
+        is_whole = stored[-_SEAL_BYTES:] == _seal_of(stored[:-_SEAL_BYTES])
+    else:  # version 1 has only the archive's own checksums, which torch.load ignores
+        try:
+            with zipfile.ZipFile(io.BytesIO(stored)) as archive:
+                is_whole = archive.testzip() is None
+        except Exception as error:  # a broken archive can fail in any way
+            raise _DamagedError(f"{path} is damaged, or is not a seqwgan checkpoint.") from error
+    if not is_whole:
+        raise _DamagedError(f"{path} is damaged: its checksum does not match.")
+    return stored
+
+
+def _is_sealed(stored: bytes) -> bool:
+    return stored[-_SEAL_BYTES:].startswith(_SEAL)
+
+
+def _seal_of(archive: bytes) -> bytes:
+    return _SEAL + hashlib.sha256(archive).hexdigest().encode()

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import seqwgan
 from seqwgan import _evaluating, _inspecting, _ranking
+from seqwgan._console import log_to_console
 from seqwgan._errors import USER_ERRORS, UserError, describe, plain_memory_errors
 from seqwgan._export import check_target, export
 
@@ -23,7 +24,7 @@ _JSON = "print JSON and nothing else"
 def main(argv: Sequence[str] | None = None, program: str = "seqwgan train") -> int:
     """`program` is how the user starts a training, for the advice that ends one."""
     argv = sys.argv[1:] if argv is None else argv
-    _log_to_console(is_json="--json" in argv)
+    log_to_console(is_json="--json" in argv)
     try:
         with warnings.catch_warnings(), plain_memory_errors():
             warnings.showwarning = lambda message, *_: log.warning("Warning: %s", message)
@@ -85,7 +86,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def _inspect(args: argparse.Namespace) -> None:
-    from seqwgan._hydra import compose  # noqa: PLC0415 (sampling needs no Hydra)
+    from seqwgan._composing import compose  # noqa: PLC0415 (sampling needs no Hydra)
 
     for override in args.overrides:
         if not override.startswith("data.") and override != "data=file":
@@ -115,14 +116,3 @@ def _sample(args: argparse.Namespace) -> None:
 
 
 _COMMANDS = {"sample": _sample, "inspect": _inspect, "evaluate": _evaluate, "report": _report}
-
-
-def _log_to_console(*, is_json: bool) -> None:
-    """News goes to standard output, unless JSON does, and all else to standard error."""
-    news = logging.StreamHandler(sys.stderr if is_json else sys.stdout)
-    trouble = logging.StreamHandler(sys.stderr)
-    news.addFilter(lambda record: record.levelno < logging.WARNING)
-    trouble.setLevel(logging.WARNING)
-    log.handlers, log.propagate = [news, trouble], False
-    log.setLevel(logging.INFO)
-    logging.getLogger("matplotlib").setLevel(logging.WARNING)  # or Hydra prints its news

@@ -58,8 +58,7 @@ class Request:
 def evaluate(request: Request) -> dict[str, Any]:
     if request.judges < 0:
         raise UserError(f"--judges must be at least 0, not {request.judges}.")
-    path = _checkpoint.find(request.run, _checkpoint.BEST, _checkpoint.LAST)
-    checkpoint = _checkpoint.read(path)
+    path, checkpoint = _checkpoint.read_best(request.run)
     key = "data.root" if checkpoint.data.image_shape else "data.path"
     config = resumed_config(checkpoint, {key: str(request.data)} if request.data else {})
     try:

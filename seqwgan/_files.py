@@ -1,4 +1,4 @@
-"""Writes a file whole or not at all."""
+"""Writes files so that a kill, a full disk or a power cut loses nothing that was there."""
 
 import contextlib
 import os
@@ -14,13 +14,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{secrets.token_hex(4)}.partial")
     try:
-        with partial.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, f"Cannot write {path}: {error.strerror or error}") from error
+        with _naming(path):
+            with partial.open("xb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()
@@ -29,3 +28,28 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text.encode())
+
+
+def append(path: Path, contents: bytes) -> None:
+    with _naming(path), path.open("ab") as file:
+        file.write(contents)
+
+
+def sync(path: Path) -> None:
+    """Waits until what was appended is on the disk."""
+    with _naming(path), path.open("ab") as file:
+        os.fsync(file.fileno())
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Those that a kill has left. Nothing else may be writing in the folder."""
+    for path in folder.glob(f".{'[0-9a-f]' * 8}.partial"):
+        path.unlink()
+
+
+@contextlib.contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, f"Cannot write {path}: {error.strerror or error}") from error

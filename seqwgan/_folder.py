@@ -4,13 +4,19 @@ import contextlib
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+import yaml
 from filelock import FileLock, Timeout
 
 from seqwgan._checkpoint import LAST
 from seqwgan._errors import UserError
+from seqwgan._files import remove_partial_files, write_text
+from seqwgan._schema import flatten, settings_of
 
 CONFIG, METRICS, SUMMARY, LOG = "config.yaml", "metrics.jsonl", "summary.json", "train.log"
+PICTURES = "samples"
+_JOB = ".job"
 
 
 def check_free(folder: Path, resume_from: Path | None) -> None:
@@ -25,20 +31,43 @@ def check_free(folder: Path, resume_from: Path | None) -> None:
         )
 
 
-def foreign_files(folder: Path) -> list[str]:
-    """Files under a run's names that no run wrote. A run writes its summary before any other."""
+def status_of(folder: Path) -> str | None:
+    """None unless the folder has a run's summary."""
     with contextlib.suppress(OSError, ValueError, AttributeError):
-        if json.loads((folder / SUMMARY).read_bytes()).keys() >= {"status", "step", "backend"}:
-            return []
-    return [name for name in (CONFIG, METRICS, SUMMARY, LOG) if (folder / name).exists()]
+        summary = json.loads((folder / SUMMARY).read_bytes())
+        if summary.keys() >= {"status", "step", "backend"}:
+            return str(summary["status"])
+    return None
+
+
+def stored_settings(folder: Path) -> dict[str, Any] | None:
+    with contextlib.suppress(OSError, AttributeError, yaml.YAMLError):
+        return settings_of(flatten(yaml.safe_load((folder / CONFIG).read_bytes())))
+    return None
+
+
+def foreign_files(folder: Path) -> list[str]:
+    """Files under these names that no run wrote. A run writes its summary before the others."""
+    names = () if status_of(folder) else (CONFIG, METRICS, SUMMARY, LOG)
+    return [name for name in names if (folder / name).exists()]
+
+
+def is_begun_by(folder: Path, job: str) -> bool:
+    with contextlib.suppress(OSError, ValueError):
+        return (folder / _JOB).read_text() == job and (folder / LAST).exists()
+    return False
 
 
 @contextlib.contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def claimed(folder: Path, resume_from: Path | None, job: str) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     try:
         held = FileLock(folder / ".lock").acquire(blocking=False)
     except Timeout:
         raise UserError(f"Another process is training in {folder}. Stop it first.") from None
     with held:
+        check_free(folder, resume_from)  # only under the lock is the answer final
+        for inside in (folder, folder / LAST.parent, folder / PICTURES):
+            remove_partial_files(inside)
+        write_text(folder / _JOB, job)
         yield

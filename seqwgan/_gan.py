@@ -10,6 +10,7 @@ from seqwgan._config import Config
 from seqwgan._graphs import Replayed, Update, supports_graphs
 from seqwgan._networks import build_critic, build_generator
 from seqwgan._randomness import Purpose, seeded_weights, stream
+from seqwgan._team import Team
 from seqwgan.data._batches import BatchStream
 from seqwgan.data._sequences import Sequences
 from seqwgan.losses._penalty import PENALTIES, gradient_norms
@@ -20,9 +21,11 @@ Given = Tensor | None  # labels or lengths, where the data has them
 
 
 class GAN:
-    def __init__(self, config: Config, data: Sequences, device: torch.device) -> None:
+    def __init__(
+        self, config: Config, data: Sequences, device: torch.device, team: Team | None = None
+    ) -> None:
         self.config, self.data, self.device = config, data.description, device
-        self.step = 0
+        self.step, self.team = 0, team or Team()
         data = data.to(device)
         self._magnifier = data.magnifier
         self.batches = BatchStream(data, lambda n: stream(config.seed, Purpose.EPOCH, n))
@@ -34,12 +37,15 @@ class GAN:
         self.critic_optimizer = torch.optim.Adam(self.critic.parameters(), fused=True)
         self._updates: list[Update] = [self.update_critic, self.update_generator]
         self._graph_rate: Tensor | None = None  # a graph would keep a plain number for ever
-        if config.train.cuda_graphs and supports_graphs(device):
+        if config.train.cuda_graphs and supports_graphs(device) and self.team.size == 1:
             self._updates = [Replayed(update, device) for update in self._updates]
             self._graph_rate = torch.zeros((), device=device)
 
     def train_step(self) -> Metrics:
-        """Several critic updates, then one of the generator. All chance is drawn here."""
+        """Several critic updates, then one of the generator.
+
+        All chance is drawn here. Each process draws the whole batch, and works on its own rows.
+        """
         update_critic, update_generator = self._updates
         size = self.config.train.batch_size
         rng = stream(self.config.seed, Purpose.STEP, self.step, self.device)
@@ -49,11 +55,11 @@ class GAN:
             real = self.batches.next(size)
             noise = self.generator.draw_noise(size, real.x.shape[1], rng)
             epsilon = torch.rand(size, 1, 1, generator=rng, device=self.device)
-            updates.append(update_critic(*real, noise, epsilon))
+            updates.append(update_critic(*self._own_rows(*real, noise, epsilon)))
         metrics = {name: torch.stack([u[name] for u in updates]).mean() for name in updates[0]}
         labels, lengths = self.data.draw(size, rng)
         noise = self.generator.draw_noise(size, self.data.steps_for(lengths), rng)
-        metrics |= update_generator(noise, labels, lengths)
+        metrics |= update_generator(*self._own_rows(noise, labels, lengths))
         self._update_average()
         self.step += 1
         return metrics
@@ -70,19 +76,23 @@ class GAN:
         norms = gradient_norms(lambda x: self.critic(x, labels, lengths), points)
         penalty = PENALTIES[self.config.loss.penalty](norms)
         loss = self.config.loss.lambda_gp * penalty - distance
-        self._descend(loss, self.critic_optimizer)
-        return {
-            "critic_loss": loss.detach(),
-            "wasserstein": distance.detach(),
-            "gradient_penalty": penalty.detach(),
-            "gradient_norm": norms.detach().mean(),
-        }
+        return self._descend(
+            loss,
+            self.critic_optimizer,
+            critic_loss=loss,
+            wasserstein=distance,
+            gradient_penalty=penalty,
+            gradient_norm=norms.detach().mean(),
+        )
 
     def update_generator(self, noise: Tensor, labels: Given, lengths: Given) -> Metrics:
         fake = self._fake(noise, labels, lengths)
         loss = generator_loss(self.critic(fake, labels, lengths))
-        self._descend(loss, self.generator_optimizer)
-        return {"generator_loss": loss.detach()}
+        return self._descend(loss, self.generator_optimizer, generator_loss=loss)
+
+    def _own_rows(self, *batch: Given) -> list[Given]:
+        rows = self.team.rows_of(self.config.train.batch_size)
+        return [None if part is None else part[rows] for part in batch]
 
     def _fake(self, noise: Tensor, labels: Given, lengths: Given) -> Tensor:
         return self._magnifier.clipped(self.generator(noise, labels, lengths), lengths)
@@ -102,12 +112,20 @@ class GAN:
                 capturable=held is not None,
             )
 
-    def _descend(self, loss: Tensor, optimizer: torch.optim.Optimizer) -> None:
+    def _descend(
+        self, loss: Tensor, optimizer: torch.optim.Optimizer, **metrics: Tensor
+    ) -> Metrics:
+        """One step down the whole batch's gradient. Returns the whole batch's metrics.
+
+        DistributedDataParallel is avoided: under a penalty, it can go wrong without an error.
+        """
         parameters = optimizer.param_groups[0]["params"]
-        grads = torch.autograd.grad(loss, parameters)
-        for parameter, grad in zip(parameters, grads, strict=True):
+        own = (*torch.autograd.grad(loss, parameters), *(m.detach() for m in metrics.values()))
+        means = self.team.mean(own, self.config.train.batch_size)
+        for parameter, grad in zip(parameters, means[: len(parameters)], strict=True):
             parameter.grad = grad.contiguous()
         optimizer.step()
+        return dict(zip(metrics, means[len(parameters) :], strict=True))
 
     @torch.no_grad()
     def _update_average(self) -> None:
@@ -117,8 +135,11 @@ class GAN:
             mean.lerp_(now, 1 - decay)
 
     def is_finite(self) -> bool:
-        parameters = (*self.generator.parameters(), *self.critic.parameters())
-        return all(bool(parameter.isfinite().all()) for parameter in parameters)
+        """Adam's squares can overflow alone, and then freeze their weights for good."""
+        states = (*self.generator_optimizer.state.values(), *self.critic_optimizer.state.values())
+        squares = (state["exp_avg_sq"] for state in states)
+        tensors = (*self.generator.parameters(), *self.critic.parameters(), *squares)
+        return bool(torch.cat([tensor.detach().flatten() for tensor in tensors]).isfinite().all())
 
     def _parts(self) -> dict[str, nn.Module | torch.optim.Optimizer]:
         return {

@@ -1,185 +1,153 @@
 """Hydra's side of `seqwgan train`: overrides in, one run for each job."""
 
 import contextlib
-import dataclasses
 import logging
 import math
 import os
-import secrets
 import sys
-import time
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.errors import HydraException
 from hydra.experimental.callback import Callback
 from hydra.types import RunMode
-from hydra.utils import to_absolute_path
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
 from seqwgan import _checkpoint
 from seqwgan._advice import how_to_rank, what_next
+from seqwgan._composing import asked, check_sweep, plain_hydra_errors, typed
 from seqwgan._config import Config
-from seqwgan._errors import USER_ERRORS, UserError, describe, plain_memory_errors, unknown_key
-from seqwgan._folder import foreign_files
-from seqwgan._loading import check_data_keys
+from seqwgan._console import log_to_console
+from seqwgan._errors import USER_ERRORS, UserError, describe, plain_memory_errors
+from seqwgan._folder import foreign_files, is_begun_by, status_of
+from seqwgan._launch import Launch, identify
 from seqwgan._reporting import record_failure
 from seqwgan._resume import resumed_config
-from seqwgan._run import Outcome, train
-from seqwgan._schema import build, flatten, keys_of
+from seqwgan._run import Outcome, Plan, train
+from seqwgan._team import this_team
 
 log = logging.getLogger(__name__)
 
 
+@dataclass
+class _Command:
+    """What its jobs share. A launcher sends a copy to each process that runs some."""
+
+    current: ClassVar["_Command"]
+    program: str
+    launch: Launch
+    sweep: Path | None = None
+    failed: list[Path] = field(default_factory=list)
+
+    def install(self) -> None:
+        _Command.current = self
+        OmegaConf.register_new_resolver("seqwgan_run_name", lambda: self.launch.name, replace=True)
+        log_to_console(is_quiet=not this_team().is_leader)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Hydra resolves a job's folder before it calls the job, so this is the only chance."""
+        vars(self).update(state)
+        self.install()
+
+
 def run_hydra(argv: Sequence[str], program: str) -> int:
     """Run the job or the sweep that `argv` asks for. Returns the exit status."""
-    name = f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{secrets.token_hex(2)}"
-    OmegaConf.register_new_resolver("seqwgan_run_name", lambda: name, replace=True)
-    failures: list[Exception] = []
-    sweeps: set[Path] = set()
+    command = _Command(program, identify(this_team()))
+    command.install()
 
     @hydra.main(config_path="pkg://seqwgan.configs", config_name="config", version_base="1.3")
     def job(composed: DictConfig) -> float:
-        """Returns the score, for a sweeper to minimise. A NaN would end an Optuna sweep."""
-        in_sweep = HydraConfig.get().mode == RunMode.MULTIRUN
-        if in_sweep:
-            sweeps.add(Path(to_absolute_path(HydraConfig.get().sweep.dir)))
-        try:
-            with plain_memory_errors():
-                outcome = _train(composed, in_sweep)
-        except Exception as error:
-            if not in_sweep:
-                raise
-            failures.append(error)
-            log.error("Error: %s", describe(error), exc_info=not isinstance(error, USER_ERRORS))
-            _mark_failed(composed, error)
-            return math.inf
-        log.info("%s", what_next(outcome, program))
-        if outcome.signal is not None and (in_sweep or outcome.status == "interrupted"):
-            sys.exit(128 + outcome.signal)  # ends a sweep too
-        if outcome.status == "diverged" and not in_sweep:
-            sys.exit(1)
-        return math.inf if outcome.score is None or outcome.status != "finished" else outcome.score
+        return _job(composed, command)
 
-    try:
-        with _command_line(argv):
-            job()
-    except (HydraException, OmegaConfBaseException) as error:
-        raise _explained(error) from None
-    for folder in sweeps:
-        log.info("%s", how_to_rank(folder))
-    return 1 if failures else 0
-
-
-def compose(overrides: Sequence[str]) -> Config:
-    """The config that `seqwgan train` would make of these overrides."""
-    try:
-        with hydra.initialize_config_module("seqwgan.configs", version_base="1.3"):
-            return _typed(hydra.compose("config", list(overrides)))
-    except (HydraException, OmegaConfBaseException) as error:
-        raise _explained(error) from None
+    with plain_hydra_errors(), _command_line(argv):
+        job()
+    if command.sweep is not None:
+        jobs = (path.parent for path in command.sweep.rglob("summary.json"))
+        for folder in sorted({*command.failed, *(j for j in jobs if status_of(j) == "failed")}):
+            log.error("The job in %s failed.", folder)
+            command.failed.append(folder)
+        log.info("%s", how_to_rank(command.sweep))
+    return 1 if command.failed else 0
 
 
 class CheckSweep(Callback):
     """Refuses a bad value anywhere in a sweep before its first job starts."""
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
-        choices = [
-            [f"{item.get_key_element()}={value}" for value in item.sweep_string_iterator()]
-            if item.is_sweep_override()
-            else [str(item.input_line)]
-            for item in OverridesParser.create().parse_overrides(list(config.hydra.overrides.task))
-            if not item.is_interval_sweep()
-        ]
-        first = [values[0] for values in choices]
-        jobs = [first] + [
-            [*first[:i], value, *first[i + 1 :]]
-            for i, values in enumerate(choices)
-            for value in values[1:]
-        ]
+        command = _Command.current
+        folder = command.sweep = Path(config.hydra.sweep.dir).absolute()
+
+        def check() -> None:
+            if (folder / "multirun.yaml").exists() and not command.launch.is_restart:
+                raise UserError(f"{folder} already holds a sweep. Choose another folder.")
+            with plain_hydra_errors():
+                check_sweep(config.hydra.overrides.task, config.hydra.job.config_name)
+
         try:
-            if Path(config.hydra.sweep.dir, "multirun.yaml").exists():
-                raise UserError(
-                    f"{config.hydra.sweep.dir} already holds a sweep. Choose another folder."
-                )
-            for overrides in jobs:
-                job = _typed(hydra.compose(config.hydra.job.config_name, overrides))
-                if job.resume is None:
-                    check_data_keys(job.data)
-        except (UserError, HydraException, OmegaConfBaseException) as error:
-            sys.exit(f"Error: {_explained(error)}")  # Hydra would swallow an exception here
+            this_team().lead(check)
+        except USER_ERRORS as error:
+            sys.exit(f"Error: {describe(error)}")  # Hydra would swallow an exception here
 
 
-def _train(composed: DictConfig, in_sweep: bool) -> Outcome:
-    hydra_config = HydraConfig.get()
-    new_folder = Path(hydra_config.runtime.output_dir)
+def _job(composed: DictConfig, command: _Command) -> float:
+    """Returns the score, for a sweeper to minimise. A NaN would end an Optuna sweep."""
+    in_sweep, team = HydraConfig.get().mode == RunMode.MULTIRUN, this_team()
     try:
-        config = _typed(composed)
-        if config.resume is None:
-            return train(config, new_folder)
-        path = _checkpoint.find(Path(config.resume), _checkpoint.LAST)
-        config = resumed_config(_checkpoint.read(path), _asked(config))
-        moved = any("hydra.run.dir=" in override for override in hydra_config.overrides.hydra)
-        in_place = path.match(str(_checkpoint.LAST)) and not moved and not in_sweep
-        in_place = in_place and not foreign_files(path.parents[1])
-        return train(config, path.parents[1] if in_place else new_folder, path)
+        with plain_memory_errors():
+            outcome = _train(composed, command.launch)
+    except Exception as error:
+        if not in_sweep and not isinstance(error, USER_ERRORS):
+            raise
+        log.error("Error: %s", describe(error), exc_info=not isinstance(error, USER_ERRORS))
+        if not in_sweep:
+            sys.exit(1)  # Hydra would add a line of its own to an exception
+        command.failed.append(folder := Path(HydraConfig.get().runtime.output_dir))
+        with contextlib.suppress(OSError):
+            if team.is_leader and not foreign_files(folder):
+                config = cast("dict[str, Any]", OmegaConf.to_container(composed))
+                record_failure(folder, config, error)
+        if team.is_broken:
+            sys.exit(1)
+        return math.inf
+    log.info("%s", what_next(outcome, command.program))
+    if outcome.signal is not None and (in_sweep or outcome.status == "interrupted"):
+        sys.exit(128 + outcome.signal)  # ends a sweep too
+    if outcome.status == "diverged" and not in_sweep:
+        sys.exit(1)
+    return math.inf if outcome.score is None or outcome.status != "finished" else outcome.score
+
+
+def _train(composed: DictConfig, launch: Launch) -> Outcome:
+    new_folder, team = Path(HydraConfig.get().runtime.output_dir), this_team()
+    try:
+        with team.together():
+            config = typed(composed)
+        return train(team.lead(lambda: _plan(config, new_folder, launch)), team)
     finally:
         with contextlib.suppress(OSError):
             if not new_folder.samefile("."):  # as it is under hydra.job.chdir
                 new_folder.rmdir()  # Hydra made it; this removes it only if it is still empty
 
 
-def _mark_failed(composed: DictConfig, error: Exception) -> None:
-    folder = Path(HydraConfig.get().runtime.output_dir)
-    with contextlib.suppress(OSError):
-        if not foreign_files(folder):
-            record_failure(folder, cast("dict[str, Any]", OmegaConf.to_container(composed)), error)
-
-
-def _typed(composed: DictConfig) -> Config:
-    values = cast("dict[str, Any]", OmegaConf.to_container(composed, resolve=True))
-    config = build(Config, values)
-    data = dataclasses.replace(
-        config.data, root=_absolute(config.data.root), path=_absolute(config.data.path)
-    )
-    return dataclasses.replace(config, data=data, resume=_absolute(config.resume))
-
-
-def _absolute(path: str | None) -> str | None:
-    return None if path is None else to_absolute_path(str(Path(path).expanduser()))
-
-
-def _asked(config: Config) -> dict[str, Any]:
-    """The values that the user typed, or that a preset moved from their defaults."""
-    overrides = OverridesParser.create().parse_overrides(list(HydraConfig.get().overrides.task))
-    typed = {
-        "data.name" if key == "data" else key
-        for item in overrides
-        for key in flatten({item.key_or_group: item.value()})  # train={steps:9} is train.steps
-    }
-    plain = hydra.compose("config", [f"data={config.data.name}"])
-    defaults = flatten(dataclasses.asdict(_typed(plain)))
-    defaults["data.name"] = _typed(hydra.compose("config")).data.name  # a preset may have chosen it
-    values = flatten(dataclasses.asdict(config))
-    return {key: value for key, value in values.items() if key in typed or value != defaults[key]}
-
-
-def _explained(error: Exception) -> UserError:
-    """Hydra's message, cut down to the cause. Its advice to add a misspelt key with + misleads."""
-    text = str(error)
-    if text.startswith("Could not override '") and "To append" in text:
-        return unknown_key(text.split("'")[1], [*keys_of(Config), "data", "experiment", "search"])
-    if type(error).__name__ == "OverrideParseException":
-        text = (
-            f"Cannot read the override {getattr(error, 'override', '')}. Write KEY=VALUE, and "
-            "quote a value with unusual characters twice: \"KEY='VALUE'\"."
-        )
-    return UserError(text.split("Config search path:")[0].strip())
+def _plan(config: Config, new_folder: Path, launch: Launch) -> Plan:
+    settings = HydraConfig.get()
+    in_sweep = settings.mode == RunMode.MULTIRUN
+    job = f"{launch.name} {settings.job.id}" if in_sweep else launch.name
+    changes = {} if config.resume is None else asked(config, settings.overrides.task)
+    if is_begun_by(new_folder, job):  # it was restarted or requeued
+        folder, path = new_folder, new_folder / _checkpoint.LAST
+    elif config.resume is None:
+        return Plan(config, new_folder, None, job)
+    else:
+        path = _checkpoint.find(Path(config.resume), _checkpoint.LAST)
+        moved = any("hydra.run.dir=" in override for override in settings.overrides.hydra)
+        in_place = path.match(str(_checkpoint.LAST)) and not moved and not in_sweep
+        folder = path.parents[1] if in_place and not foreign_files(path.parents[1]) else new_folder
+    checkpoint, _ = _checkpoint.read_or_previous(path)
+    return Plan(resumed_config(checkpoint, changes), folder, path, job)
 
 
 @contextlib.contextmanager

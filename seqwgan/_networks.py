@@ -42,14 +42,14 @@ def _body(model: ModelConfig, network: NetworkConfig) -> Body:
     return Body(model.cell, model.backend, *sizes)
 
 
-def choose_device(name: str, backend: str) -> torch.device:
+def choose_device(name: str, backend: str, local_rank: int = 0) -> torch.device:
     if name == "auto":
         name = "cuda" if backend != "cpp" and torch.cuda.is_available() else "cpu"
-    device = torch.device("cuda:0" if name == "cuda" else name)
+    device = torch.device(f"cuda:{local_rank}" if name == "cuda" else name)
     found = torch.get_device_module(device).device_count()
     if (device.index or 0) >= found:
         raise UserError(
-            f"device={name} is not available: torch sees {found} {device.type} device(s). "
-            "Use device=auto or device=cpu."
+            f"device={device} is not available: torch sees {found} {device.type} device(s). "
+            f"Use {'fewer processes' if local_rank else 'device=auto'} or device=cpu."
         )
     return device

@@ -7,11 +7,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import yaml
-
 from seqwgan._errors import UserError
-from seqwgan._folder import CONFIG, SUMMARY
-from seqwgan._schema import flatten, settings_of
+from seqwgan._folder import SUMMARY, status_of, stored_settings
 
 
 class _Trial(NamedTuple):
@@ -40,13 +37,11 @@ def rank(sweep: Path) -> list[dict[str, Any]]:
 
 
 def _read(folder: Path) -> _Trial | None:
-    try:
-        summary = json.loads((folder / SUMMARY).read_bytes())
-        settings = settings_of(flatten(yaml.safe_load((folder / CONFIG).read_bytes())))
-        score = summary.get("score") if summary["status"] == "finished" else None
-        return _Trial(folder, settings, summary["status"], score)
-    except (OSError, ValueError, KeyError, AttributeError, yaml.YAMLError):  # not one of ours
+    status, settings = status_of(folder), stored_settings(folder)
+    if status is None or settings is None:  # not one of ours
         return None
+    score = json.loads((folder / SUMMARY).read_bytes()).get("score")
+    return _Trial(folder, settings, status, score if status == "finished" else None)
 
 
 def _row(group: list[_Trial], differing: list[str]) -> dict[str, Any]:

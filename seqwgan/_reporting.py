@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import json
 import logging
-import textwrap
+import math
 import time
 import traceback
 from collections.abc import Iterator
@@ -14,68 +14,62 @@ from typing import Any
 import numpy as np
 import yaml
 from numpy.typing import NDArray
-from tensorboard.plugins.hparams.summary_v2 import hparams_pb
-from torch.utils.tensorboard import SummaryWriter
 
+from seqwgan._board import Board
 from seqwgan._config import Config
-from seqwgan._files import replacing, write_text
-from seqwgan._folder import CONFIG, LOG, METRICS, SUMMARY
+from seqwgan._files import append, replacing, sync, write_text
+from seqwgan._folder import CONFIG, LOG, METRICS, PICTURES, SUMMARY, stored_settings
 from seqwgan._gan import GAN
 from seqwgan._pictures import write_png
 from seqwgan._schema import flatten, settings_of
 from seqwgan.data._sequences import typed_classes
 
-_TAGS = {
-    "critic_loss": "loss/critic",
-    "generator_loss": "loss/generator",
-    "wasserstein": "critic/wasserstein",
-    "gradient_penalty": "critic/gradient_penalty",
-    "gradient_norm": "critic/gradient_norm",
-    "score": "eval/score",
-    "best_score": "eval/best_score",
-    "learning_rate": "optim/learning_rate",
-    "steps_per_second": "throughput/steps_per_second",
-    "sequences_per_second": "throughput/sequences_per_second",
-}
-
 
 class Reporter:
     def __init__(self, folder: Path, config: Config, step: int) -> None:
-        """Opens the run's records at `step`, dropping what a killed run wrote beyond it."""
-        self._folder, self._metrics = folder, folder / METRICS
-        write_text(self._metrics, "".join(self._lines_up_to(step)))
-        self._board = SummaryWriter(str(folder), purge_step=step + 1 if step else None)
-        text = yaml.safe_dump(dataclasses.asdict(config), sort_keys=False)
+        """Opens the run's records after `step`, dropping what a killed run wrote beyond it."""
+        self._pictures, self._metrics = folder / PICTURES, folder / METRICS
+        first_step = step + 1 if step else 0  # step 0 is saved before it is recorded
+        rows = [row for row in self._rows() if row["step"] < first_step]
+        write_text(self._metrics, "".join(json.dumps(row) + "\n" for row in rows))
+        # Not best.pt's score, which may be from beyond the step.
+        self._best_score = min((row.get("score", math.inf) for row in rows), default=math.inf)
+
+        self.has_pictures = False
+        for path in self._pictures.glob(f"step_{'[0-9]' * 7}.png"):
+            if int(path.stem[-7:]) >= first_step:
+                path.unlink()
+            else:
+                self.has_pictures = True
+
+        self._board, values = Board(folder, first_step), dataclasses.asdict(config)
+        text, settings = yaml.safe_dump(values, sort_keys=False), settings_of(flatten(values))
+        if not step or settings != stored_settings(folder):
+            self._board.config(step, text, settings)
         write_text(folder / CONFIG, text)
-        self._board.add_text("config", textwrap.indent(text, "    "), step)
-        settings = settings_of(flatten(dataclasses.asdict(config)))
-        assert self._board.file_writer is not None
-        self._board.file_writer.add_summary(hparams_pb(settings))  # add_hparams groups no seeds
 
     def scalars(self, step: int, values: dict[str, float]) -> None:
-        with self._metrics.open("a") as file:
-            file.write(json.dumps({"step": step, **values}) + "\n")
-        for name, value in values.items():
-            self._board.add_scalar(_TAGS[name], value, step)
+        if "score" in values:
+            self._best_score = min(self._best_score, values["score"])
+            values = values | {"best_score": self._best_score}
+        append(self._metrics, (json.dumps({"step": step, **values}) + "\n").encode())
+        self._board.scalars(step, values)
 
     def picture(self, step: int, picture: NDArray[np.uint8]) -> None:
-        with replacing(self._folder / "samples" / f"step_{step:07d}.png") as file:
+        self._board.picture(step, picture)
+        with replacing(self._pictures / f"step_{step:07d}.png") as file:
             write_png(file, picture)
-        self._board.add_image("samples", picture, step, dataformats="HWC"[: picture.ndim])
-        self.flush()
 
-    def flush(self) -> None:
-        self._board.flush()
+    def sync(self) -> None:
+        sync(self._metrics)
+        sync(self._board.path)
 
-    def close(self) -> None:
-        self._board.close()
-
-    def _lines_up_to(self, step: int) -> Iterator[str]:
+    def _rows(self) -> Iterator[dict[str, Any]]:
         if self._metrics.exists():
             for line in self._metrics.read_text(errors="replace").splitlines():
                 with contextlib.suppress(ValueError, KeyError, TypeError):  # cut short by a kill
-                    if json.loads(line)["step"] <= step:
-                        yield line + "\n"
+                    if (row := json.loads(line))["step"] >= 0:
+                        yield row
 
 
 class Summary:
@@ -119,18 +113,23 @@ def record_failure(folder: Path, config: dict[str, Any], error: BaseException) -
 
 
 def log_error(folder: Path, error: BaseException) -> None:
-    with (folder / LOG).open("a", encoding="utf-8", errors="backslashreplace") as file:
-        file.writelines(traceback.format_exception(error))
+    _add_to_log(folder / LOG, "".join(traceback.format_exception(error)))
+
+
+def _add_to_log(path: Path, text: str) -> None:
+    append(path, text.encode(errors="backslashreplace"))
 
 
 @contextlib.contextmanager
 def logging_to(path: Path) -> Iterator[None]:
-    handler = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            _add_to_log(path, self.format(record) + "\n")  # FileHandler prints its errors
+
+    handler, logger = Handler(), logging.getLogger("seqwgan")
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    logger = logging.getLogger("seqwgan")
     logger.addHandler(handler)
     try:
         yield
     finally:
         logger.removeHandler(handler)
-        handler.close()

@@ -3,27 +3,37 @@
 import contextlib
 import dataclasses
 import logging
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
 from seqwgan import _checkpoint
 from seqwgan._config import Config
 from seqwgan._errors import UserError
-from seqwgan._folder import LOG, check_free, locked
+from seqwgan._folder import LOG, check_free, claimed
 from seqwgan._gan import GAN
 from seqwgan._loading import load_data
 from seqwgan._networks import choose_device
-from seqwgan._reporting import Reporter, Summary, log_error, logging_to
+from seqwgan._recording import Recorder
+from seqwgan._reporting import Summary, log_error, logging_to
 from seqwgan._resume import check_same_data
 from seqwgan._stopping import deferred_stop
-from seqwgan._trainer import Trainer
+from seqwgan._team import Team
+from seqwgan._trainer import run_schedule
 from seqwgan.data._images import BUNDLED
 from seqwgan.data._sequences import Sequences
 from seqwgan.models.rnn._backends import select
 
 log = logging.getLogger(__name__)
+
+
+class Plan(NamedTuple):
+    config: Config
+    folder: Path
+    resume_from: Path | None = None  # a checkpoint file
+    job: str = ""  # names the job that owns the folder, and may take it up again
 
 
 class Outcome(NamedTuple):
@@ -34,55 +44,87 @@ class Outcome(NamedTuple):
     score: float | None
 
 
-def train(config: Config, folder: Path, resume_from: Path | None = None) -> Outcome:
-    """Train in `folder`, from the start or from a checkpoint file."""
-    check_free(folder, resume_from)
-    device = choose_device(config.device, config.model.backend)
+def train(plan: Plan, team: Team) -> Outcome:
+    team.lead(lambda: check_free(plan.folder, plan.resume_from))
+    with team.together():
+        gan, data, backend = _build(plan.config, team)
+    team.use(gan.device)
+    _check_all_alike(gan)
+    summary, recorder = Summary(plan.folder, gan, backend), None
+
+    with deferred_stop() as stop, contextlib.ExitStack() as stack:
+
+        def begin() -> dict[str, Any]:
+            nonlocal recorder
+            stack.enter_context(claimed(plan.folder, plan.resume_from, plan.job))
+            warnings = _restore(gan, plan.resume_from) if plan.resume_from else []
+            stack.enter_context(_marking_failure(plan.folder, summary))
+            recorder = Recorder(gan, data, plan.folder, summary)
+            stack.enter_context(logging_to(plan.folder / LOG))
+            _announce(gan, warnings, data.notes, plan.folder, backend)
+            return gan.state_dict()
+
+        def end() -> float | None:
+            summary.write(status)
+            log.info("%s at step %d of %d.", status.capitalize(), gan.step, gan.config.train.steps)
+            if summary.score is not None:
+                log.info("The best score is %.4f, at step %d.", summary.score, summary.best_step)
+            return summary.score
+
+        state = team.lead(begin)  # so only the leader needs to see the folder
+        if not team.is_leader:
+            gan.load_state_dict(state)
+        status = run_schedule(gan, recorder, stop)
+        return Outcome(plan.folder, status, gan.step, stop.signal, team.lead(end))
+
+
+def _build(config: Config, team: Team) -> tuple[GAN, Sequences, str]:
+    model, batch = config.model, config.train.batch_size
+    if batch < team.size:
+        raise UserError(
+            f"train.batch_size is {batch} for all processes together, too few for {team.size}."
+        )
+    device = choose_device(config.device, model.backend, team.local_rank)
     data = load_data(config)
-    model = config.model
-    backend = select(
-        model.backend, model.cell, model.critic.hidden_size, device, torch.float32
-    ).name
+    backend = select(model.backend, model.cell, model.critic.hidden_size, device, torch.float32)
     if data.description.source == BUNDLED:  # resuming must not switch to all of MNIST
         config = dataclasses.replace(config, data=dataclasses.replace(config.data, bundled=True))
-    gan = GAN(config, data, device)
-
-    with locked(folder):
-        check_free(folder, resume_from)  # again: another run may have come and gone meanwhile
-        if resume_from is not None:
-            checkpoint = _checkpoint.read(resume_from)
-            check_same_data(checkpoint.data, gan.data)
-            gan.load_state_dict(checkpoint.state)
-        summary = Summary(folder, gan, backend)
-        if resume_from is not None and (folder / _checkpoint.BEST).exists():
-            with contextlib.suppress(UserError):  # a damaged one is replaced by the next score
-                best = _checkpoint.read(folder / _checkpoint.BEST)
-                summary.score, summary.best_step = best.score, best.step
-        summary.write("interrupted")  # which stays true if the process is killed
-        with logging_to(folder / LOG):
-            _announce(gan, data.notes, folder, backend)
-            return _train(gan, data, folder, summary)
+    return GAN(config, data, device, team), data, backend.name
 
 
-def _train(gan: GAN, data: Sequences, folder: Path, summary: Summary) -> Outcome:
-    with deferred_stop() as stop:
-        try:
-            with contextlib.closing(Reporter(folder, gan.config, gan.step)) as reporter:
-                status = Trainer(gan, data, folder, reporter, summary).run(stop)
-        except Exception as error:
-            with contextlib.suppress(OSError):  # the first error is the one to show
-                summary.write("failed", error=str(error) or repr(error))
-                log_error(folder, error)
-            raise
-        summary.write(status)
-    log.info("%s at step %d of %d.", status.capitalize(), gan.step, gan.config.train.steps)
-    if summary.score is not None:
-        log.info("The best score is %.4f, at step %d.", summary.score, summary.best_step)
-    return Outcome(folder, status, gan.step, stop.signal, summary.score)
+def _check_all_alike(gan: GAN) -> None:
+    """All have the leader's config, but nodes may see different files and devices."""
+    first, *others = gan.team.gather((gan.data.fingerprint, gan.data.source, gan.device.type))
+    for rank, theirs in enumerate(others, 1):
+        if (first[0], first[2]) != (theirs[0], theirs[2]):
+            raise UserError(
+                f"Processes 0 and {rank} differ in their data or device: {first[1]} on {first[2]}, "
+                f"and {theirs[1]} on {theirs[2]}. Give every node the same."
+            )
 
 
-def _announce(gan: GAN, notes: list[str], folder: Path, backend: str) -> None:
+def _restore(gan: GAN, path: Path) -> list[str]:
+    checkpoint, warnings = _checkpoint.read_or_previous(path)
+    check_same_data(checkpoint.data, gan.data)
+    gan.load_state_dict(checkpoint.state)
+    return warnings
+
+
+@contextlib.contextmanager
+def _marking_failure(folder: Path, summary: Summary) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        with contextlib.suppress(OSError):  # the first error is the one to show
+            summary.write("failed", error=str(error) or repr(error))
+            log_error(folder, error)
+        raise
+
+
+def _announce(gan: GAN, warnings: list[str], notes: list[str], folder: Path, backend: str) -> None:
     data, config = gan.data, gan.config
+    for warning in warnings:
+        log.warning("Warning: %s", warning)
     for note in notes:
         log.info("%s", note)
     steps = f"{data.min_steps} to {data.steps}" if data.has_lengths else data.steps
@@ -90,7 +132,8 @@ def _announce(gan: GAN, notes: list[str], folder: Path, backend: str) -> None:
         f"Data: {data.name} ({data.source}), {data.sequences:,} sequences of "
         f"{steps} steps x {data.features}, {len(data.classes) or 'no'} classes."
     )
+    processes = f", in {gan.team.size} processes" if gan.team.size > 1 else ""
     log.info(
         f"{'Resuming' if gan.step else 'Training'} from step {gan.step} to {config.train.steps} in "
-        f"{folder}: {config.model.cell.upper()}, {backend} backend, on {gan.device}."
+        f"{folder}: {config.model.cell.upper()}, {backend} backend, on {gan.device}{processes}."
     )

@@ -152,8 +152,7 @@ def load(run: str | os.PathLike[str]) -> Sampler:
 
     The training data is not needed. Raises ValueError if `run` is missing or damaged.
     """
-    path = _checkpoint.find(Path(run).expanduser(), _checkpoint.BEST, _checkpoint.LAST)
-    return sampler_of(_checkpoint.read(path))
+    return sampler_of(_checkpoint.read_best(Path(run).expanduser())[1])
 
 
 def sampler_of(checkpoint: _checkpoint.Checkpoint) -> Sampler:

@@ -16,16 +16,24 @@ class StopRequest:
 @contextlib.contextmanager
 def deferred_stop() -> Iterator[StopRequest]:
     """A repeated signal changes nothing: make and job schedulers pass on one that we also get."""
-    request = StopRequest()
+    request, requeue = StopRequest(), _requeue_signal()
 
     def handle(number: int, frame: FrameType | None) -> None:
         request.signal = number
 
     can_listen = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if can_listen else ()
+    numbers = (signal.SIGINT, requeue or signal.SIGTERM) if can_listen else ()
     before = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield request
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+        if requeue and request.signal == requeue:
+            signal.raise_signal(requeue)
+
+
+def _requeue_signal() -> signal.Signals | None:
+    """submitit ignores SIGTERM, and requeues its job on this one. It can have it once we saved."""
+    number = getattr(signal, "SIGUSR2", None)
+    return number if number and callable(signal.getsignal(number)) else None

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
+from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 from seqwgan._cli import main
 
@@ -38,6 +39,17 @@ def seqwgan_command(*arguments):
 
 def train(folder, *overrides):
     return seqwgan_command("train", *SMOKE, "train.steps=4", f"hydra.run.dir={folder}", *overrides)
+
+
+def tiny(folder, *overrides):
+    """The arguments of the cheapest run. Without a folder, it gets one under outputs/."""
+    data = ("data.image_size=7", "data.pixels_per_step=7", "data.keep_labels=[0,1]")
+    return (
+        *("train", *SMOKE, "train.steps=4", "train.batch_size=4", "train.critic_iterations=2"),
+        *(() if "data=file" in overrides else data),
+        *(() if folder is None else (f"hydra.run.dir={folder}",)),
+        *overrides,
+    )
 
 
 def python(*arguments, **options):
@@ -71,6 +83,34 @@ def checkpoint(folder):
 def assert_same_state(first, second):
     """Bit for bit: weights, moving average, optimisers and the position in the data."""
     _assert_identical(checkpoint(first)["state"], checkpoint(second)["state"], "")
+
+
+def assert_same_run(first, second):
+    """Its state, every point and picture, and no file more or less."""
+    assert_same_state(first, second)
+    assert metrics(first) == metrics(second)
+    assert _points(first) == _points(second)
+    assert _files(first) == _files(second)
+    for key in ("status", "step", "score", "best_step"):
+        assert summary(first)[key] == summary(second)[key]
+
+
+def _points(folder):
+    """All that the event files hold: a reader that hides doubled points must not be needed."""
+    points = [
+        (event.step, value.tag, value.simple_value, value.image.encoded_image_string)
+        for path in sorted(Path(folder).glob("events.*"))
+        for event in LegacyEventFileLoader(str(path)).Load()
+        for value in event.summary.value
+        if value.WhichOneof("value") in ("simple_value", "image")
+    ]
+    assert points
+    return [point[:2] if "throughput" in point[1] else point for point in points]
+
+
+def _files(folder):
+    names = {str(path.relative_to(folder)) for path in Path(folder).rglob("*")}
+    return {name for name in names if not name.startswith(("events.", ".lock"))}
 
 
 def _assert_identical(first, second, key):

@@ -4,8 +4,8 @@ import os
 import pytest
 import torch
 
+from seqwgan._composing import compose
 from seqwgan._gan import GAN
-from seqwgan._hydra import compose
 from seqwgan.data._images import load_images
 from tests.commands import SMOKE, seqwgan_command
 from tests.image_sets import write_set

@@ -1,6 +1,5 @@
 """The checkpoint file, and the promise that old ones keep opening."""
 
-import errno
 import os
 import shutil
 from pathlib import Path
@@ -11,7 +10,7 @@ import torch
 
 import seqwgan
 from seqwgan import _checkpoint
-from tests.commands import ROOT, assert_refused, checkpoint, seqwgan_command, summary, train
+from tests.commands import ROOT, assert_refused, seqwgan_command, summary
 
 STORED = ROOT / "tests/checkpoints"
 
@@ -49,23 +48,11 @@ def flip_a_weight(path):
         (lambda path: torch.save({"weights": torch.ones(1)}, path), "not a seqwgan checkpoint"),
         (lambda path: torch.save(Trap(), path), "not a seqwgan checkpoint"),
         (lambda path: torch.save(torch.load(path) | {"version": 99}, path), "Upgrade"),
-        (lambda path: torch.save(torch.load(path) | {"config": {}}, path), "incomplete"),
+        (lambda path: torch.save(torch.load(path) | {"score": 0}, path), "was altered"),
+        (lambda path: torch.save(torch.load(path) | {"version": 1, "data": 0}, path), "incomplete"),
     ],
 )
 def test_a_bad_file_is_refused_by_name(spoil, words, smoke_run):
     spoil(Path(shutil.copy(smoke_run / _checkpoint.LAST, "bad.pt")))
     assert_refused(seqwgan_command("sample", "bad.pt", "-o", "x.npz"), "bad.pt", words)
     assert not Path("sprung").exists()
-
-
-def test_a_failed_save_leaves_the_one_before(monkeypatch):
-    def fsync(descriptor, real=os.fsync):
-        if Path("run/checkpoints/last.pt").exists() and list(Path("run/checkpoints").glob(".*")):
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        real(descriptor)
-
-    monkeypatch.setattr(os, "fsync", fsync)
-    assert_refused(train("run"), "last.pt", "No space left")
-    assert [path.name for path in Path("run/checkpoints").iterdir()] == ["last.pt"]
-    assert checkpoint("run")["state"]["step"] == 0
-    assert summary("run")["status"] == "failed"

@@ -85,7 +85,18 @@ def test_a_failed_download_falls_back_plainly_and_leaves_nothing(mirror, cache, 
     assert "Using the bundled sample" in result.err
     assert summary("run")["data"]["source"] == "bundled sample"
     assert summary("run")["data"]["sequences"] == 9600
-    assert {path.name for path in (cache / "MNIST/raw").iterdir()} <= {"download.lock"}
+    assert {path.name for path in cache.parent.glob("**/raw/*")} <= {"download.lock"}
+
+    mirror.fault = None
+    assert train_online("again", *chosen).err == ""
+
+
+def test_what_a_user_s_own_mirror_served_reaches_no_other_run(mirror, cache):
+    """Its files have no checksum to be held to."""
+    assert train_online("own", f"data.mirror={mirror.url}own").status == 0
+    mirror.requests.clear()
+    assert train_online("usual").status == 0
+    assert len(set(mirror.requests)) == 4
 
 
 def test_a_run_that_fell_back_resumes_on_the_sample(mirror):

@@ -6,8 +6,8 @@ import pytest
 import torch
 from torch import nn
 
+from seqwgan._composing import compose
 from seqwgan._gan import GAN
-from seqwgan._hydra import compose
 from seqwgan._loading import load_data
 from tests.rnn.oracle import assert_matches, gradients
 

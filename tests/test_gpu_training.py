@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_leaves
 
 from benchmarks.gpu_checks import default_config
 from seqwgan import _gan
-from seqwgan._hydra import compose
+from seqwgan._composing import compose
 from seqwgan.models.rnn import _autograd
 from tests.commands import ROOT, assert_same_state, python, train
 from tests.rnn.oracle import assert_matches

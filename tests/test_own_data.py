@@ -17,8 +17,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import seqwgan
 from seqwgan import _plots
 from seqwgan._cli import main
+from seqwgan._composing import compose
 from seqwgan._gan import GAN
-from seqwgan._hydra import compose
 from seqwgan._loading import load_data
 from tests.commands import assert_refused, assert_same_state, seqwgan_command, summary, train
 from tests.data_files import read, sequences, up_and_down, write

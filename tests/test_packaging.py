@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 
 import seqwgan
-from tests.commands import ROOT, SMOKE, python, summary
+from tests.commands import ROOT, SMOKE, python, summary, tiny
 
 FOLDERS = ("configs", "data", "losses", "models")
 
@@ -20,7 +20,7 @@ def copy_project(target):
     return target
 
 
-def test_the_wheel_is_whole_and_trains_beside_a_user_s_own_folders(tmp_path):
+def test_the_wheel_is_whole_and_installs_and_trains_beside_a_user_s_own_folders(tmp_path):
     source = copy_project(tmp_path / "source")
     expected = {
         f"seqwgan/{path.relative_to(source)}".replace("seqwgan/seqwgan/", "seqwgan/")
@@ -30,18 +30,23 @@ def test_the_wheel_is_whole_and_trains_beside_a_user_s_own_folders(tmp_path):
     }
     build = "import setuptools.build_meta as backend; backend.build_wheel('..')"
     assert python("-c", build, cwd=source).status == 0
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
-        wheel.extractall("site")
+    with zipfile.ZipFile(wheel := next(tmp_path.glob("*.whl"))) as archive:
+        assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
+    offline = ("--no-index", "--no-deps", "--disable-pip-version-check", "--no-compile")
+    assert python("-m", "pip", "install", *offline, "--target", "site", wheel).status == 0
 
     for name in FOLDERS:
         Path(name).mkdir()
         Path(name, "__init__.py").write_text("raise SystemExit('imported the wrong package')")
-    code = "import seqwgan._cli as cli, sys; print(cli.__file__); cli.main(sys.argv[1:])"
-    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
-    result = python("-c", code, "train", *SMOKE, "hydra.run.dir=run", env=environment)
-    assert result.out.startswith(str(tmp_path / "site"))
-    assert (summary("run")["status"], summary("run")["backend"]) == ("finished", "cpp")
+    sweep = tiny(None, "seed=0,1", "hydra.sweep.dir=jobs", "-m")
+    environment = os.environ | {"PYTHONPATH": f"{tmp_path / 'site'}{os.pathsep}{tmp_path}"}
+    result = python(
+        "-v", "site/bin/seqwgan", *sweep, env=environment
+    )  # -v names each module's file
+    assert str(tmp_path / "site/seqwgan/models/rnn/_layers.py") in result.err
+    assert not any(str(ROOT / name) in result.err for name in ("seqwgan", *FOLDERS))
+    for job in ("jobs/0", "jobs/1"):
+        assert (summary(job)["status"], summary(job)["backend"]) == ("finished", "cpp")
 
 
 def test_a_copy_that_lost_its_links_trains(tmp_path):

@@ -10,8 +10,8 @@ import torch
 from PIL import Image
 
 import seqwgan
-from seqwgan import _sampling
-from tests.commands import assert_refused, checkpoint, seqwgan_command, train
+from seqwgan import _checkpoint, _sampling
+from tests.commands import assert_refused, seqwgan_command, train
 from tests.image_sets import write_set
 
 
@@ -65,9 +65,9 @@ def test_a_checkpoint_needs_neither_its_folder_nor_its_data(tmp_path):
 
 def test_the_best_checkpoint_s_moving_average_is_what_samples(smoke_run):
     shutil.copytree(smoke_run, "run")
-    contents = checkpoint("run")
-    contents["state"]["average"]["output.bias"] += 100
-    torch.save(contents, "run/checkpoints/best.pt")
+    stored = _checkpoint.read("run" / _checkpoint.LAST)
+    stored.state["average"]["output.bias"] += 100
+    _checkpoint.write("run" / _checkpoint.BEST, stored)
     assert (seqwgan.load("run").sample(2).x == 1).all()
 
 

@@ -12,7 +12,7 @@ import yaml
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams import metadata
 
-from seqwgan import _hydra
+from seqwgan._composing import compose
 from seqwgan._evaluation.score import Scorer, _reference
 from seqwgan._gan import GAN
 from seqwgan._loading import load_data
@@ -37,7 +37,7 @@ class Replayer:
 
 @pytest.mark.parametrize("choice", ["data.bundled=true", "data=sines"])
 def test_the_score_ranks_real_data_before_each_fault(choice):
-    data = load_data(_hydra.compose([choice]))
+    data = load_data(compose([choice]))
     scorer = Scorer(data)
     real = scorer(Replayer(data, lambda x: x))
     faults = [
@@ -50,7 +50,7 @@ def test_the_score_ranks_real_data_before_each_fault(choice):
 
 
 def test_the_score_reads_held_out_data_and_never_the_test_split():
-    data = load_data(_hydra.compose(["data.bundled=true", "data.holdout=0.25"]))
+    data = load_data(compose(["data.bundled=true", "data.holdout=0.25"]))
     held_out = {
         tuple(row) for row in data.held_out.standardised(torch.arange(2500)).sum(2).tolist()
     }

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -14,6 +15,7 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import seqwgan
+from seqwgan import _launch
 from seqwgan._cli import main
 from seqwgan._gan import GAN
 from tests.commands import (
@@ -171,10 +173,11 @@ def test_intervals_and_the_global_random_state_change_nothing():
     assert torch.equal(before, torch.get_rng_state())
 
 
-def test_runs_started_together_get_their_own_folders():
-    for _ in range(3):
+def test_runs_started_in_the_same_instant_get_their_own_folders(monkeypatch):
+    monkeypatch.setattr(_launch, "time", mock.Mock(strftime=lambda form: "noon"))
+    for _ in range(2):
         seqwgan_command("train", *SMOKE, "train.steps=1")
-    assert len(list(Path("outputs").iterdir())) == 3
+    assert len(list(Path("outputs").glob("noon*"))) == 2
 
 
 def test_a_new_run_never_overwrites_an_old_one():

@@ -1,0 +1,89 @@
+"""A run's TensorBoard events.
+
+They are written in the caller's thread. SummaryWriter's own thread dies of a full disk unnoticed.
+"""
+
+import contextlib
+import io
+import os
+import textwrap
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.tensorflow_stub.errors import OpError
+from tensorboard.compat.tensorflow_stub.pywrap_tensorflow import PyRecordReader_New
+from tensorboard.plugins.hparams.summary_v2 import hparams_pb
+from tensorboard.summary.writer.record_writer import RecordWriter
+from torch.utils.tensorboard import summary
+
+from seqwgan._files import append
+
+_SCALARS = {
+    "critic_loss": "loss/critic",
+    "generator_loss": "loss/generator",
+    "wasserstein": "critic/wasserstein",
+    "gradient_penalty": "critic/gradient_penalty",
+    "gradient_norm": "critic/gradient_norm",
+    "score": "eval/score",
+    "best_score": "eval/best_score",
+    "learning_rate": "optim/learning_rate",
+    "steps_per_second": "throughput/steps_per_second",
+    "sequences_per_second": "throughput/sequences_per_second",
+}
+_OUR_TAGS = {*_SCALARS.values(), "samples", "config/text_summary"}
+_PREFIX = "events.out.tfevents."
+_FRAME_BYTES = 16  # around each record: its length, and two checksums
+
+
+class Board:
+    def __init__(self, folder: Path, first_step: int) -> None:
+        """Drops the run's events from `first_step` on. Not every reader honours a request to."""
+        stamp = int(time.time())
+        for path in folder.glob(f"{_PREFIX}*"):
+            _cut(path, first_step)
+            with contextlib.suppress(ValueError):  # files are read in the order of their names
+                stamp = max(stamp, int(path.name.split(".")[3]) + 1)
+        self.path = folder / f"{_PREFIX}{stamp:010d}.seqwgan"
+        restart = {"step": first_step, "session_log": SessionLog(status=SessionLog.START)}
+        self._write({"file_version": "brain.Event:2"}, restart)  # for a reader that is running
+
+    def config(self, step: int, text: str, settings: dict[str, Any]) -> None:
+        shown = summary.text("config", textwrap.indent(text, "    "))
+        self._write({"summary": hparams_pb(settings)}, {"step": step, "summary": shown})
+
+    def scalars(self, step: int, values: dict[str, float]) -> None:
+        points = (summary.scalar(_SCALARS[name], value) for name, value in values.items())
+        self._write(*({"step": step, "summary": point} for point in points))
+
+    def picture(self, step: int, picture: NDArray[np.uint8]) -> None:
+        image = summary.image("samples", picture, dataformats="HWC"[: picture.ndim])
+        self._write({"step": step, "summary": image})
+
+    def _write(self, *events: dict[str, Any]) -> None:
+        writer = RecordWriter(records := io.BytesIO())
+        for fields in events:
+            writer.write(Event(wall_time=time.time(), **fields).SerializeToString())
+        append(self.path, records.getvalue())
+
+
+def _cut(path: Path, first_step: int) -> None:
+    size = 0
+    for record in _records(path):
+        event = Event.FromString(record)
+        if event.step >= first_step and any(v.tag in _OUR_TAGS for v in event.summary.value):
+            os.truncate(path, size)
+            return
+        size += len(record) + _FRAME_BYTES
+
+
+def _records(path: Path) -> Iterator[bytes]:
+    with contextlib.suppress(OpError):  # the end, or a record that a kill cut short
+        reader = PyRecordReader_New(str(path))
+        while True:
+            reader.GetNext()
+            yield reader.record()

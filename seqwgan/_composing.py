@@ -1,0 +1,102 @@
+"""From Hydra's overrides to a typed config."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+import hydra
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+from hydra.utils import to_absolute_path
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from seqwgan._config import Config
+from seqwgan._errors import UserError, unknown_key
+from seqwgan._loading import check_data_keys
+from seqwgan._schema import build, flatten, keys_of
+
+_GROUPS = ("data", "experiment", "search", "launcher")
+_EXTRAS = {"sweeper/optuna": "optuna", "launcher/joblib": "joblib", "launcher/submitit": "submitit"}
+
+
+def compose(overrides: Sequence[str], name: str = "config") -> Config:
+    """The config that `seqwgan train` would make of these overrides."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(plain_hydra_errors())
+        if not GlobalHydra.instance().is_initialized():
+            stack.enter_context(
+                hydra.initialize_config_module("seqwgan.configs", version_base="1.3")
+            )
+        return typed(hydra.compose(name, list(overrides)))
+
+
+def typed(composed: DictConfig) -> Config:
+    values = cast("dict[str, Any]", OmegaConf.to_container(composed, resolve=True))
+    config = build(Config, values)
+    data = dataclasses.replace(
+        config.data, root=_absolute(config.data.root), path=_absolute(config.data.path)
+    )
+    return dataclasses.replace(config, data=data, resume=_absolute(config.resume))
+
+
+def asked(config: Config, overrides: Sequence[str]) -> dict[str, Any]:
+    """The values that the user typed, or that a preset moved from their defaults."""
+    named = {
+        "data.name" if key == "data" else key
+        for item in OverridesParser.create().parse_overrides(list(overrides))
+        for key in flatten({item.key_or_group: item.value()})  # train={steps:9} is train.steps
+    }
+    defaults = flatten(dataclasses.asdict(compose([f"data={config.data.name}"])))
+    defaults["data.name"] = compose([]).data.name  # a preset may have chosen it
+    values = flatten(dataclasses.asdict(config))
+    return {key: value for key, value in values.items() if key in named or value != defaults[key]}
+
+
+def check_sweep(overrides: Sequence[str], name: str) -> None:
+    """Tries each swept value once."""
+    choices = [
+        [f"{item.get_key_element()}={value}" for value in item.sweep_string_iterator()]
+        if item.is_sweep_override()
+        else [str(item.input_line)]
+        for item in OverridesParser.create().parse_overrides(list(overrides))
+        if not item.is_interval_sweep()
+    ]
+    first = [values[0] for values in choices]
+    others = [
+        [*first[:i], value, *first[i + 1 :]]
+        for i, values in enumerate(choices)
+        for value in values[1:]
+    ]
+    for job in (first, *others):
+        if (config := compose(job, name)).resume is None:
+            check_data_keys(config.data)
+
+
+@contextlib.contextmanager
+def plain_hydra_errors() -> Iterator[None]:
+    """Hydra's message, cut down to the cause. Its advice to add a misspelt key with + misleads."""
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException) as error:
+        text = str(error)
+        if text.startswith("Could not override '") and "To append" in text:
+            raise unknown_key(text.split("'")[1], [*keys_of(Config), *_GROUPS]) from None
+        if type(error).__name__ == "OverrideParseException":
+            text = (
+                f"Cannot read the override {getattr(error, 'override', '')}. Write KEY=VALUE, and "
+                "quote a value with unusual characters twice: \"KEY='VALUE'\"."
+            )
+        for plugin, extra in _EXTRAS.items():
+            if f"Could not find 'hydra/{plugin}" in text:
+                text = (
+                    f"Hydra's plugin for this is missing. Install seqwgan with its [{extra}] extra."
+                )
+        raise UserError(text.split("Config search path:")[0].strip()) from None
+
+
+def _absolute(path: str | None) -> str | None:
+    return None if path is None else to_absolute_path(str(Path(path).expanduser()))

@@ -1,0 +1,39 @@
+"""Names a launch: one command, with all of its processes and all of their restarts."""
+
+import contextlib
+import os
+import secrets
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from seqwgan._files import write_text
+from seqwgan._team import Team
+
+
+class Launch(NamedTuple):
+    name: str  # also of its folder under outputs/
+    is_restart: bool
+
+
+def identify(team: Team) -> Launch:
+    memo, known = _memo(), None
+    with contextlib.suppress(OSError):
+        known = memo.read_text() if memo else None
+    new = f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{secrets.token_hex(3)}"
+    offers = team.gather((known, new))
+    earlier = next((name for name, _ in offers if name), None)  # any node may be new to the job
+    launch = Launch(earlier or offers[0][1], earlier is not None)
+    with team.together():
+        if memo:
+            write_text(memo, launch.name)
+    return launch
+
+
+def _memo() -> Path | None:
+    """In the log folder of this node's torchrun, which is its own and outlives its workers.
+
+    The variable reads FOLDER/attempt_N/RANK/error.json.
+    """
+    path = Path(os.environ.get("TORCHELASTIC_ERROR_FILE", ""))
+    return path.parents[2] / "seqwgan_launch" if path.match("attempt_*/*/*") else None
