@@ -43,7 +43,14 @@ model:
   noise_size: 32
   step_noise_size: 0
   embedding_size: 16
-  generator: {hidden_size: 128, num_layers: 1, head_size: 128, level_size: 0}
+  generator:
+    hidden_size: 128
+    num_layers: 1
+    head_size: 128
+    level_size: 0
+    anchors: 0
+    shaped: false
+    calibrated: false
   critic: {hidden_size: 64, num_layers: 1, head_size: 64, level_size: 0, score: mean}
 
 train:
@@ -60,6 +67,7 @@ loss:
 optim:
   lr: 0.003
   betas: [0.0, 0.9]
+  eps: 1.0e-8
   decay_fraction: 0.5
 
 log: {every: 20, samples_every: 200}

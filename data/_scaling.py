@@ -50,8 +50,7 @@ class Scaling:
     def with_spread(self, standardised: Tensor, lengths: Tensor) -> "Scaling":
         """From a padded batch, (B, T, F)."""
         _, movement = _apart(standardised.double(), lengths)
-        movement = movement[torch.arange(movement.shape[1]) < lengths[:, None]]
-        spread = movement.square().mean(0).sqrt().clamp(_LEAST_SPREAD, 1)
+        spread = live_rows(movement, lengths).square().mean(0).sqrt().clamp(_LEAST_SPREAD, 1)
         return dataclasses.replace(self, spread=spread.tolist())
 
     def standardised(self, values: NDArray[np.float64]) -> Tensor:
@@ -63,31 +62,35 @@ class Scaling:
                 result[start : start + rows] = (values[start : start + rows] - center) / scale
         return torch.from_numpy(result)
 
-    def to_data_units(self, x: Tensor, lengths: Tensor | None) -> Tensor:
-        """(B, T, F) to float64 on the CPU, within the training data's range. Padding is zero."""
+    def unmagnified(self, x: Tensor, lengths: Tensor | None) -> Tensor:
+        """From the networks' units to standardised ones, in float64 on the CPU."""
+        x, lengths = x.cpu().double(), None if lengths is None else lengths.cpu()
+        return _magnified(x, lengths, None if min(self.spread) == 1 else x.new_tensor(self.spread))
+
+    def to_data_units(self, standardised: Tensor, lengths: Tensor | None) -> Tensor:
+        """(B, T, F) on the CPU to float64, within the training data's range. Padding is zero."""
         center, scale, low, high = torch.tensor(
             [self.center, self.scale, self.low, self.high], dtype=torch.float64
         )
-        x, lengths = x.cpu().double(), None if lengths is None else lengths.cpu()
-        x = Magnifier(self, x.device, x.dtype).undo(x, lengths)
-        return zero_padded((center + x * scale).clamp(low, high), lengths)
+        return zero_padded((center + standardised * scale).clamp(low, high), lengths)
 
 
 class Magnifier:
     """Between standardised sequences and the networks', both (B, T, F) and zero-padded."""
 
-    def __init__(self, scaling: Scaling, device: torch.device, dtype: torch.dtype) -> None:
-        self._spread = torch.tensor(scaling.spread, dtype=dtype, device=device)
-        self._gain, self._is_idle = 1 / self._spread, min(scaling.spread) == 1
+    def __init__(self, scaling: Scaling, device: torch.device) -> None:
+        spread = torch.tensor(scaling.spread, dtype=torch.float32, device=device)
+        self._spread = spread if min(scaling.spread) < 1 else None
+        self._gain = None if self._spread is None else 1 / spread
         bounds = scaling.standardised(np.array([scaling.low, scaling.high]))
         rests, beyond = torch.tensor(scaling.rests).T, torch.tensor([[-torch.inf], [torch.inf]])
-        self._range = bounds.where(rests, beyond).to(device, dtype) if rests.any() else None
+        self._range = bounds.where(rests, beyond).to(device) if rests.any() else None
 
     def apply(self, x: Tensor, lengths: Tensor | None) -> Tensor:
-        return self._map(x, lengths, self._gain)
+        return _magnified(x, lengths, self._gain)
 
     def undo(self, x: Tensor, lengths: Tensor | None) -> Tensor:
-        return self._map(x, lengths, self._spread)
+        return _magnified(x, lengths, self._spread)
 
     def clipped(self, x: Tensor, lengths: Tensor | None) -> Tensor:
         """At the bounds where a column rests, as rain does at 0: clipping is how samples can.
@@ -99,17 +102,23 @@ class Magnifier:
         plain = self.undo(x, lengths)
         return x + self.apply(plain.clamp(*self._range) - plain, lengths)
 
-    def _map(self, x: Tensor, lengths: Tensor | None, factor: Tensor) -> Tensor:
-        if self._is_idle:
-            return zero_padded(x, lengths)
-        means, movement = _apart(x, lengths)
-        return zero_padded(means + movement * factor, lengths)
+
+def _magnified(x: Tensor, lengths: Tensor | None, factor: Tensor | None) -> Tensor:
+    if factor is None:
+        return zero_padded(x, lengths)
+    means, movement = _apart(x, lengths)
+    return zero_padded(means + movement * factor, lengths)
 
 
 def _apart(x: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor]:
     steps = x.shape[1] if lengths is None else lengths[:, None, None]
     means = zero_padded(x, lengths).sum(1, keepdim=True) / steps
     return means, x - means
+
+
+def live_rows(x: Tensor, lengths: Tensor | None) -> Tensor:
+    """(B, T, F) on the CPU to (R, F), without the padding."""
+    return x.flatten(0, 1) if lengths is None else x[torch.arange(x.shape[1]) < lengths[:, None]]
 
 
 def zero_padded(x: Tensor, lengths: Tensor | None) -> Tensor:

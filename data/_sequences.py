@@ -15,6 +15,8 @@ from torch import Tensor
 from seqwgan.data._scaling import Magnifier, Scaling, zero_padded
 from seqwgan.data._series import Spans
 
+_MEASURED_VALUES = 1 << 22
+
 
 class DataError(ValueError):
     """Data is missing or cannot be read. The message is meant for the user."""
@@ -74,9 +76,8 @@ class Description:
         start = torch.randint(total, (), generator=rng, device=rng.device)
         places = torch.randperm(count, generator=rng, device=rng.device)
         chosen = torch.bucketize((places * total + start) // count, ends, right=True)
-        return labels[chosen] if self.classes else None, lengths[
-            chosen
-        ] if self.has_lengths else None
+        labels, lengths = labels[chosen], lengths[chosen]
+        return labels if self.classes else None, lengths if self.has_lengths else None
 
     def _groups_on(self, device: torch.device, label: int | None) -> tuple[int, Tensor]:
         """Kept, since a copy to a GPU waits for all that is queued on it."""
@@ -112,7 +113,7 @@ class Sequences:
 
     @functools.cached_property
     def magnifier(self) -> Magnifier:
-        return Magnifier(self.description.scaling, self.values.device, torch.float32)
+        return Magnifier(self.description.scaling, self.values.device)
 
     def beside(self, held_out: Spans) -> "Sequences":
         rest = Sequences.of(self.values, held_out, self.description)
@@ -132,6 +133,12 @@ class Sequences:
         lengths = self.lengths[which] if data.has_lengths else None
         x = self.magnifier.apply(self._gather(which, data.steps_for(lengths)), lengths)
         return Batch(x, self.labels[which] if data.classes else None, lengths)
+
+    def spread_out(self, most: int) -> Tensor:
+        """Which sequences to measure: evenly spaced ones, no more than are quick to hold."""
+        size = self.description.steps * self.description.features
+        count = min(len(self), most, 1 + _MEASURED_VALUES // size)
+        return torch.arange(count) * len(self) // count
 
     def standardised(self, which: Tensor) -> Tensor:
         """(B, T, F), zero beyond a length, and not magnified."""

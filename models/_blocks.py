@@ -109,7 +109,7 @@ class _Join(nn.Module):
         return torch.cat(parts, -1)
 
 
-def zero_padded(x: Tensor, lengths: Tensor | None) -> Tensor:
+def zeroed_after(x: Tensor, lengths: Tensor | None) -> Tensor:
     """(T, B, some width)."""
     if lengths is None:
         return x
@@ -119,4 +119,4 @@ def zero_padded(x: Tensor, lengths: Tensor | None) -> Tensor:
 
 def mean_over_steps(x: Tensor, lengths: Tensor | None) -> Tensor:
     """(T, B, some width). A sum's gradient, unlike a mean's, needs no copy."""
-    return zero_padded(x, lengths).sum(0) / (len(x) if lengths is None else lengths[:, None])
+    return zeroed_after(x, lengths).sum(0) / (len(x) if lengths is None else lengths[:, None])

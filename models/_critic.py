@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from seqwgan.models._blocks import Body, Conditions, mean_over_steps, zero_padded
+from seqwgan.models._blocks import Body, Conditions, mean_over_steps, zeroed_after
 
 SCORES = ("mean", "last")
 
@@ -24,7 +24,7 @@ class Critic(nn.Module):
 
     def forward(self, x: Tensor, labels: Tensor | None, lengths: Tensor | None) -> Tensor:
         """(B, T, F) to (B,). Whatever lies beyond a length is not read, and gets no gradient."""
-        x = zero_padded(x.transpose(0, 1), lengths)
+        x = zeroed_after(x.transpose(0, 1), lengths)
         # The layers run forwards only, so they need no lengths: later steps change no earlier one.
         states, _ = self.rnn(self.join([x], labels, lengths))
         if self.score == "mean":  # the output layer is linear, so the mean can come first

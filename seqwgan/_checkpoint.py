@@ -38,6 +38,7 @@ class Checkpoint:
     examples: Batch | None  # real series for plots; None for images
     state: dict[str, Any]  # GAN.state_dict()
     score: float | None = None  # in best.pt
+    quantiles: torch.Tensor | None = None  # of the training data, if samples are calibrated
 
     @property
     def step(self) -> int:
@@ -53,6 +54,7 @@ def write(path: Path, checkpoint: Checkpoint) -> None:
         "examples": checkpoint.examples and checkpoint.examples._asdict(),
         "state": checkpoint.state,
         "score": checkpoint.score,
+        "quantiles": checkpoint.quantiles,
     }
     buffer = io.BytesIO()  # torch.save would turn a full disk's error into an obscure one
     torch.save(contents, buffer)
@@ -123,14 +125,23 @@ def read(path: Path) -> Checkpoint:
             f"{path} has checkpoint format {version}, and this seqwgan reads up to {VERSION}. "
             "Upgrade seqwgan."
         )
-    if version > 1 and not _is_sealed(stored):
+    if version != 1 and not _is_sealed(stored):
         raise _DamagedError(f"{path} was altered: its checksum is missing.")
     try:
+        if version == 1:
+            _migrate_from_1(contents)
         config, data = build(Config, contents["config"]), build(Description, contents["data"])
         examples = contents["examples"] and Batch(**contents["examples"])
-        return Checkpoint(config, data, examples, contents["state"], contents["score"])
+        rest = (contents[name] for name in ("state", "score", "quantiles"))
+        return Checkpoint(config, data, examples, *rest)
     except (KeyError, TypeError, UserError) as error:
         raise _DamagedError(f"{path} is incomplete or was altered: {error}") from None
+
+
+def _migrate_from_1(contents: dict[str, Any]) -> None:
+    contents["config"]["model"]["generator"] |= {"anchors": 0, "shaped": False, "calibrated": False}
+    contents["config"]["optim"]["eps"] = 1e-8
+    contents["quantiles"] = None
 
 
 def _read_whole(path: Path) -> bytes:

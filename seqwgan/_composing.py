@@ -92,9 +92,7 @@ def plain_hydra_errors() -> Iterator[None]:
             )
         for plugin, extra in _EXTRAS.items():
             if f"Could not find 'hydra/{plugin}" in text:
-                text = (
-                    f"Hydra's plugin for this is missing. Install seqwgan with its [{extra}] extra."
-                )
+                text = f"Hydra lacks a plugin for this. Install seqwgan with its [{extra}] extra."
         raise UserError(text.split("Config search path:")[0].strip()) from None
 
 

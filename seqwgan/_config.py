@@ -66,6 +66,13 @@ class NetworkConfig:
 
 
 @dataclass(frozen=True)
+class GeneratorConfig(NetworkConfig):
+    anchors: CountOrZero
+    shaped: bool
+    calibrated: bool
+
+
+@dataclass(frozen=True)
 class CriticConfig(NetworkConfig):
     score: Annotated[str, one_of(SCORES)]
 
@@ -78,7 +85,7 @@ class ModelConfig:
     noise_size: Count
     step_noise_size: CountOrZero
     embedding_size: Count
-    generator: NetworkConfig
+    generator: GeneratorConfig
     critic: CriticConfig
 
 
@@ -101,6 +108,7 @@ class LossConfig:
 class OptimConfig:
     lr: Positive
     betas: Annotated[list[Decay], Rule("two numbers", lambda pair: len(pair) == 2)]
+    eps: Positive
     decay_fraction: Annotated[float, Rule("between 0 and 1", lambda x: 0 <= x <= 1)]
 
 

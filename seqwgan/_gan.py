@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from seqwgan._config import Config
 from seqwgan._graphs import Replayed, Update, supports_graphs
-from seqwgan._networks import build_critic, build_generator
+from seqwgan._networks import build_critic, fitted_generator
 from seqwgan._randomness import Purpose, seeded_weights, stream
 from seqwgan._team import Team
 from seqwgan.data._batches import BatchStream
@@ -26,12 +26,12 @@ class GAN:
     ) -> None:
         self.config, self.data, self.device = config, data.description, device
         self.step, self.team = 0, team or Team()
+        with seeded_weights(config.seed):
+            self.generator = fitted_generator(config, data).to(device)
+            self.critic = build_critic(config, self.data).to(device)
         data = data.to(device)
         self._magnifier = data.magnifier
         self.batches = BatchStream(data, lambda n: stream(config.seed, Purpose.EPOCH, n))
-        with seeded_weights(config.seed):
-            self.generator = build_generator(config, self.data).to(device)
-            self.critic = build_critic(config, self.data).to(device)
         self.average = copy.deepcopy(self.generator).requires_grad_(False)
         self.generator_optimizer = torch.optim.Adam(self.generator.parameters(), fused=True)
         self.critic_optimizer = torch.optim.Adam(self.critic.parameters(), fused=True)
@@ -109,6 +109,7 @@ class GAN:
             optimizer.param_groups[0].update(
                 lr=rate if held is None else held.fill_(rate),
                 betas=self.config.optim.betas,
+                eps=self.config.optim.eps,
                 capturable=held is not None,
             )
 

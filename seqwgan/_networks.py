@@ -4,22 +4,40 @@ import torch
 
 from seqwgan._config import Config, ModelConfig, NetworkConfig
 from seqwgan._errors import UserError
-from seqwgan.data._sequences import Description
+from seqwgan.data._sequences import Description, Sequences
 from seqwgan.models._blocks import Body, Conditions
 from seqwgan.models._critic import Critic
 from seqwgan.models._generator import Generator
+from seqwgan.models._guides import Anchors, Shaper
 
 
 def build_generator(config: Config, data: Description) -> Generator:
-    model = config.model
+    model, network = config.model, config.model.generator
+    anchors = shaper = None
+    if network.level_size and network.anchors:
+        anchors = Anchors(min(network.anchors, data.sequences), len(data.classes), data.features)
+    if network.level_size and network.shaped:
+        shaper = Shaper(data.steps, data.features)
     return Generator(
-        _body(model, model.generator),
+        _body(model, network),
         _conditions(model, data, positions=config.data.window is None),
         features=data.features,
         noise_size=model.noise_size,
         step_noise_size=model.step_noise_size,
         bounded=bool(data.image_shape),
+        anchors=anchors,
+        shaper=shaper,
     )
+
+
+def fitted_generator(config: Config, data: Sequences) -> Generator:
+    generator = build_generator(config, data.description)
+    if generator.anchors is not None or generator.shaper is not None:
+        which = data.spread_out(most=8192)
+        x, labels, _ = data.take(which)
+        separate = min(len(data), len(data.values) * len(data) // int(data.lengths.sum()))
+        generator.fit(x, labels, data.lengths[which], separate)
+    return generator
 
 
 def build_critic(config: Config, data: Description) -> Critic:

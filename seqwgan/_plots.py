@@ -26,8 +26,8 @@ def examples(data: Sequences) -> Batch:
         members = (data.labels == label).nonzero()[:, 0] if classes else torch.arange(len(data))
         count = min(len(members), LINES if classes <= PANELS else 2)
         which = members[torch.arange(count) * len(members) // count]
-        x, _, lengths = data.take(which)
-        x = description.scaling.to_data_units(x, lengths)[:, :steps, :PANELS]
+        x = description.scaling.to_data_units(data.standardised(which), data.lengths[which])
+        x = x[:, :steps, :PANELS]
         x = torch.nn.functional.pad(x, (0, 0, 0, steps - x.shape[1]))
         parts.append((x, data.labels[which], data.lengths[which].clamp(max=steps)))
     x, labels, lengths = map(torch.cat, zip(*parts, strict=True))

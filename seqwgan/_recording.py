@@ -20,6 +20,7 @@ from seqwgan._pictures import grid
 from seqwgan._plots import LINES, PANELS, examples, plot
 from seqwgan._randomness import Purpose, stream
 from seqwgan._reporting import Reporter, Summary
+from seqwgan.data._calibration import quantiles_of
 from seqwgan.data._sequences import Batch, Sequences
 
 _GRID_ROWS, _GRID_COLUMNS = 10, 16
@@ -36,6 +37,7 @@ class Recorder:
     def __init__(self, gan: GAN, data: Sequences, folder: Path, summary: Summary) -> None:
         self._gan, self._config, self._folder, self._summary = gan, gan.config, folder, summary
         self._examples = None if gan.data.image_shape else examples(data)
+        self._quantiles = quantiles_of(data) if gan.config.model.generator.calibrated else None
         if not (folder / _checkpoint.LAST).exists():  # else new settings are yet to work
             self._write(_checkpoint.LAST)  # first of all, so that whatever shows can be resumed
         elif (folder / _checkpoint.BEST).exists():
@@ -102,8 +104,11 @@ class Recorder:
         x = gan.average(
             noise, *(None if p is None else p.to(gan.device) for p in (labels, lengths))
         )
+        x = data.scaling.unmagnified(x, lengths)
         return Batch(data.scaling.to_data_units(x, lengths), labels, lengths)
 
     def _write(self, name: Path, score: float | None = None) -> None:
         parts = self._config, self._gan.data, self._examples, self._gan.state_dict()
-        _checkpoint.write(self._folder / name, _checkpoint.Checkpoint(*parts, score))
+        _checkpoint.write(
+            self._folder / name, _checkpoint.Checkpoint(*parts, score, self._quantiles)
+        )

@@ -1,6 +1,7 @@
 """Draws sequences from a trained run."""
 
 import dataclasses
+import math
 import numbers
 import os
 import secrets
@@ -20,11 +21,14 @@ from seqwgan import _checkpoint
 from seqwgan._errors import UserError
 from seqwgan._networks import build_generator
 from seqwgan._randomness import Purpose, seeded_weights, stream
+from seqwgan.data._calibration import calibrated, quantiles
+from seqwgan.data._scaling import live_rows
 from seqwgan.data._sequences import Batch, Description, typed_classes
 from seqwgan.models._generator import Generator
 
 # Over all sequences of one pass. It bounds the memory, and what a seed gives depends on it.
 _STEPS_AT_ONCE = 1 << 15
+_MEASURED_STEPS, _OWN_SEED = 1 << 19, 1 << 64  # a seed that nobody draws
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ class Draw:
     steps: int
     labels: Tensor | None
     lengths: Tensor | None
+    quantiles: tuple[Tensor, Tensor] | None  # the generator's and the data's, to calibrate by
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -63,6 +68,12 @@ class Draw:
 
     def batches(self) -> Iterator[Batch]:
         """In the data's units."""
+        scaling = self.data.scaling
+        for x, labels, lengths in self.standardised():
+            x = x if self.quantiles is None else calibrated(x, *self.quantiles, scaling)
+            yield Batch(scaling.to_data_units(x, lengths), labels, lengths)
+
+    def standardised(self) -> Iterator[Batch]:
         size = max(1, _STEPS_AT_ONCE // self.steps)
         for start in range(0, self.count, size):
             given = (self.labels, self.lengths)
@@ -71,14 +82,23 @@ class Draw:
             )
             noise = self.generator.draw_noise(min(size, self.count - start), self.steps, self.rng)
             x = self.generator(noise, labels, lengths)
-            yield Batch(self.data.scaling.to_data_units(x, lengths), labels, lengths)
+            yield Batch(self.data.scaling.unmagnified(x, lengths), labels, lengths)
 
 
 class Sampler:
     """A trained generator, on the CPU. `load` makes one."""
 
-    def __init__(self, generator: Generator, data: Description, examples: Batch | None) -> None:
+    def __init__(
+        self,
+        generator: Generator,
+        data: Description,
+        examples: Batch | None,
+        quantiles: Tensor | None = None,
+    ) -> None:
         self._generator, self._data, self._examples = generator, data, examples
+        self._quantiles: tuple[Tensor, Tensor] | None = None
+        if quantiles is not None:
+            self._quantiles = self._own_quantiles(), quantiles
 
     @property
     def classes(self) -> list[int] | list[str]:
@@ -131,7 +151,18 @@ class Sampler:
         labels, lengths = data.draw(n, rng, position)
         if lengths is not None and length is not None:
             lengths = torch.full((n,), steps)
-        return Draw(self._generator, data, self._examples, rng, n, steps, labels, lengths)
+        return Draw(
+            self._generator, data, self._examples, rng, n, steps, labels, lengths, self._quantiles
+        )
+
+    def _own_quantiles(self) -> Tensor:
+        """From many more sequences than the data has, if that is quick."""
+        data = self._data
+        affordable = _MEASURED_STEPS // (data.steps * math.ceil(data.features / 16))
+        draw = self._draw(max(min(affordable, 16 * data.sequences), 1), None, None, _OWN_SEED)
+        return quantiles(
+            torch.cat([live_rows(b.x.float(), b.lengths) for b in draw.standardised()])
+        )
 
     def _position_of(self, label: object) -> int:
         """The label as it is spelt, else the only one that differs just in case or by a .0."""
@@ -162,7 +193,8 @@ def sampler_of(checkpoint: _checkpoint.Checkpoint) -> Sampler:
             dataclasses.replace(checkpoint.config, model=model), checkpoint.data
         )
     generator.load_state_dict(checkpoint.state["average"])
-    return Sampler(generator.requires_grad_(False), checkpoint.data, checkpoint.examples)
+    generator.requires_grad_(False)
+    return Sampler(generator, checkpoint.data, checkpoint.examples, checkpoint.quantiles)
 
 
 def _whole(name: str, value: object, *, least: int) -> int:

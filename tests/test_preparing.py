@@ -27,8 +27,8 @@ def prepared(values, lengths, window=None, stride=1, holdout=0, labels=None):
 
 
 def in_units(data):
-    x, _, lengths = data.take(torch.arange(len(data)))
-    return data.description.scaling.to_data_units(x, lengths).numpy()
+    (x, _, lengths), scaling = data.take(torch.arange(len(data))), data.description.scaling
+    return scaling.to_data_units(scaling.unmagnified(x, lengths), lengths).numpy()
 
 
 def test_every_window_of_a_ramp_rises_and_none_is_a_copy():
@@ -66,7 +66,7 @@ def test_the_critic_sees_what_sampling_would_write():
     scaling, lengths = data.description.scaling, torch.tensor([9, 4])
     wild = _scaling.zero_padded(5 * torch.randn(2, 9, 2), lengths)
     seen = data.magnifier.undo(data.magnifier.clipped(wild, lengths), lengths)
-    written = scaling.to_data_units(wild, lengths)
+    written = scaling.to_data_units(scaling.unmagnified(wild, lengths), lengths)
     expected = scaling.standardised(written.flatten(0, 1).numpy()).view(2, 9, 2)
     torch.testing.assert_close(seen, _scaling.zero_padded(expected, lengths), atol=1e-4, rtol=0)
     assert (written[0] == torch.tensor(scaling.low, dtype=torch.float64)).any()

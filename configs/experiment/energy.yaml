@@ -4,4 +4,4 @@ defaults:
   - override /data: file
 
 data: {window: 24, holdout: 0.0}
-train: {steps: 2000}
+train: {steps: 3000}

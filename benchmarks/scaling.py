@@ -1,0 +1,82 @@
+"""Times a training step in all of torchrun's processes against the same step in one of them."""
+
+import argparse
+import functools
+import statistics
+import time
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from benchmarks.measuring import machine, milliseconds, print_header, print_row
+from seqwgan._composing import compose
+from seqwgan._config import Config
+from seqwgan._gan import GAN
+from seqwgan._loading import load_data
+from seqwgan._team import Team, this_team
+
+_STEPS_IN_A_TURN = 3
+
+
+class _CountingTeam(Team):
+    def __init__(self, team: Team) -> None:
+        super().__init__(team.rank, team.size, team.local_rank)
+        self.sent: list[Tensor] = []
+
+    def mean(self, tensors: list[Tensor], batch: int) -> list[Tensor]:  # type: ignore[override]
+        self.sent.append(torch.cat([tensor.flatten() for tensor in tensors]))
+        return list(super().mean(tensors, batch))
+
+
+def row(config: Config, team: Team, rounds: int) -> list[object]:
+    data, cpu, counting = load_data(config), torch.device("cpu"), _CountingTeam(team)
+    GAN(config, data, cpu, counting).train_step()
+    alone, shared = GAN(config, data, cpu), GAN(config, data, cpu, team)
+    work: dict[str, Callable[[], object]] = {
+        "alone": lambda: team.lead(functools.partial(_step, alone, 1)),
+        "threads": lambda: team.lead(functools.partial(_step, alone, team.size)),
+        "team": lambda: (shared.train_step(), team.greatest(0)),
+        "exchanges": lambda: [team.mean([sent], team.size) for sent in counting.sent],
+    }
+    turns: dict[str, list[float]] = {name: [] for name in work}
+    for _ in range(rounds):  # `interleaved` repeats by the clock, on which processes disagree
+        for name, run in work.items():
+            run()
+            start = time.perf_counter()
+            for _ in range(_STEPS_IN_A_TURN):
+                run()
+            turns[name].append((time.perf_counter() - start) / _STEPS_IN_A_TURN)
+    seconds = {name: statistics.median(times) for name, times in turns.items()}
+    sent = f"{len(counting.sent)}, {sum(tensor.nbytes for tensor in counting.sent) / 1e6:.2f} MB"
+    gain = f"{seconds['alone'] / seconds['team']:.2f}x"
+    return [config.train.batch_size, *map(milliseconds, seconds.values()), gain, sent]
+
+
+def _step(gan: GAN, threads: int) -> None:
+    torch.set_num_threads(threads)
+    gan.train_step()
+    torch.set_num_threads(1)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for train.py")
+    parser.add_argument("--batches", nargs="+", type=int, default=[64, 256])
+    parser.add_argument("--rounds", type=int, default=7)
+    args, team = parser.parse_args(), this_team()
+    if (size := team.size) == 1:
+        parser.error("start it with torchrun --nproc-per-node=2 -m benchmarks.scaling")
+    torch.set_num_threads(1)
+    settings = ["data.bundled=true", *args.overrides]
+    configs = (compose([*settings, f"train.batch_size={batch}"]) for batch in args.batches)
+    rows = [row(config, team, args.rounds) for config in configs]
+    if team.is_leader:
+        ways = ["1 process", f"1 process, {size} threads", f"{size} processes", "exchanges alone"]
+        print_header(f"{machine()}, in ms", ["batch", *ways, "gain", "all-reduces"])
+        for cells in rows:
+            print_row(cells)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,39 @@
+"""Gives a column's generated values the distribution of its real ones, keeping their order.
+
+A critic is nearly blind to a spread that is a few percent short, or to values that fall between a
+sensor's steps, but a user sees both at once.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from seqwgan.data._scaling import Scaling, live_rows
+from seqwgan.data._sequences import Sequences
+
+_SHARES = (1 - np.cos(np.linspace(0, np.pi, 257))) / 2  # closer together in the tails
+# A column that moves less within a sequence has values that show mostly where the few sequences
+# lie. Matching those would distort the movement.
+_LEAST_SPREAD = 0.25
+
+
+def quantiles_of(data: Sequences) -> Tensor:
+    which = data.spread_out(most=1 << 16)
+    return quantiles(live_rows(data.standardised(which), data.lengths[which]))
+
+
+def quantiles(rows: Tensor) -> Tensor:
+    """(R, F) to (257, F)."""
+    ordered = np.sort(np.ascontiguousarray(rows.numpy().T))
+    places = _SHARES * (len(rows) - 1)
+    below, above = (ordered[:, side(places).astype(int)] for side in (np.floor, np.ceil))
+    return torch.from_numpy((below + (above - below) * (places % 1)).T).float().contiguous()
+
+
+def calibrated(x: Tensor, generated: Tensor, real: Tensor, scaling: Scaling) -> Tensor:
+    """Maps standardised values, (..., F), from the first quantiles to the second."""
+    values = x.numpy().copy()
+    for column in np.flatnonzero(np.array(scaling.spread) >= _LEAST_SPREAD):
+        knots = generated[:, column].numpy(), real[:, column].numpy()
+        values[..., column] = np.interp(values[..., column], *knots)
+    return torch.from_numpy(values)

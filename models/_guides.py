@@ -1,0 +1,114 @@
+"""Parts of the generator that are measured on the data before training, and then stay fixed.
+
+They give it the data's broad shape, which a critic would take very long to teach.
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+_SEQUENCES_PER_ANCHOR = 4
+_K_MEANS_ROUNDS = 10
+_MOST_REACH = 32
+_LEAST_GAIN = 1e-3
+_SHAPING = 0.8  # below 1, so that a sudden jump stays within reach of the network
+
+
+class Anchors(nn.Module):
+    """Clusters of the sequences' means. A generated mean is one's centre plus a learned offset."""
+
+    centers: Tensor  # (classes, anchors, F)
+    ends: Tensor  # (classes, anchors): their cumulative shares
+    spread: Tensor  # (F, F): a root of the covariance within clusters
+
+    def __init__(self, most: int, classes: int, features: int) -> None:
+        super().__init__()
+        shape = (classes or 1, max(1, most // (classes or 1)))
+        self.register_buffer("centers", torch.zeros(*shape, features))
+        self.register_buffer("ends", torch.ones(shape))
+        self.register_buffer("spread", torch.eye(features))
+
+    def fit(self, means: Tensor, labels: Tensor | None, separate: int) -> None:
+        """`separate` is how many sequences the data holds that do not overlap."""
+        labels = torch.zeros(len(means), dtype=torch.long) if labels is None else labels
+        offsets = []
+        for label in labels.unique():
+            points = means[labels == label]
+            wanted = len(points) * min(separate / len(means), 1) // _SEQUENCES_PER_ANCHOR
+            count = min(max(int(wanted), 1), self.ends.shape[1])
+            centers, owners = _k_means(points, count)
+            self.centers[label, :count] = centers
+            self.ends[label, :count] = owners.bincount(minlength=count).cumsum(0) / len(points)
+            offsets.append(points - centers[owners])
+        self.spread.copy_(_root_of_covariance(torch.cat(offsets)))
+
+    def pick(self, normal: Tensor, labels: Tensor | None) -> Tensor:
+        """(B,) standard normal values to (B, F) centres, each as often as its share."""
+        rows = torch.zeros_like(normal, dtype=torch.long) if labels is None else labels
+        share = torch.special.ndtr(normal).clamp(max=1 - 2**-20)
+        return self.centers[rows, (self.ends[rows] <= share[:, None]).sum(1)]
+
+
+class Shaper(nn.Module):
+    """Filters white noise into movement as smooth as each column's, and as related between them."""
+
+    taps: Tensor  # (F, 1, 2 * reach + 1)
+    mixing: Tensor  # (F, F)
+
+    def __init__(self, steps: int, features: int) -> None:
+        super().__init__()
+        self.reach = min(steps, _MOST_REACH)
+        self.register_buffer("taps", torch.zeros(features, 1, 2 * self.reach + 1))
+        self.register_buffer("mixing", torch.eye(features))
+        self.taps[..., self.reach] = 1
+
+    def fit(self, x: Tensor, lengths: Tensor) -> None:
+        """From the cosine spectrum of a stretch of each sequence, (T, B, F)."""
+        if (reach := self.reach) == 1:
+            return
+        first = (lengths - reach).clamp(min=0) * torch.arange(len(lengths)) // len(lengths)
+        stretches = _mirrored(x, first + torch.arange(reach)[:, None], lengths)
+        waves = math.pi / reach * torch.arange(1, reach, dtype=x.dtype)[:, None]
+        cosines = (waves * (torch.arange(reach) + 0.5)).cos()
+        spectra = torch.einsum("kt,tbf->kbf", cosines, stretches - stretches[:1])
+        sizes = spectra.square().mean(1).sqrt().clamp(min=1e-20)
+        gains = (sizes / sizes.square().mean(0).sqrt()).clamp(min=_LEAST_GAIN) ** _SHAPING
+        gains = gains / gains.square().mean(0).sqrt()
+        taps = gains.T @ (waves * torch.arange(-reach, reach + 1)).cos() / reach
+        self.taps.copy_((taps - taps[:, :1])[:, None])  # a constant only moves the mean
+        self.mixing.copy_(_root_of_covariance((spectra / sizes[:, None]).flatten(0, 1)))
+
+    def forward(self, x: Tensor, lengths: Tensor | None) -> Tensor:
+        """(T, B, F)."""
+        steps = torch.arange(-self.reach, len(x) + self.reach, device=x.device)[:, None]
+        wide = _mirrored(x @ self.mixing, steps, lengths).permute(1, 2, 0)
+        return functional.conv1d(wide, self.taps, groups=len(self.taps)).permute(2, 0, 1)
+
+
+def _mirrored(x: Tensor, steps: Tensor, lengths: Tensor | None) -> Tensor:
+    """These steps of (T, B, F), where each sequence turns back at both of its ends."""
+    period = 2 * (len(x) if lengths is None else lengths)
+    steps = torch.minimum(steps % period, period - 1 - steps % period)
+    return x.gather(0, steps[..., None].expand(-1, *x.shape[1:]))
+
+
+def _k_means(points: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The centres, and which one each point belongs to."""
+    centers = points[torch.arange(count) * len(points) // count]
+    for _ in range(_K_MEANS_ROUNDS):
+        owners = torch.addmm(centers.square().sum(1), points, centers.T, alpha=-2).argmin(1)
+        sizes = owners.bincount(minlength=count)[:, None]
+        centers = torch.zeros_like(centers).index_add_(0, owners, points) / sizes.clamp(min=1)
+    return centers, owners
+
+
+def _root_of_covariance(rows: Tensor) -> Tensor:
+    """The symmetric one, about zero."""
+    if len(rows) > rows.shape[1]:
+        squares, axes = torch.linalg.eigh(rows.T @ rows)
+        sizes, axes = squares.clamp(min=0).sqrt(), axes.T
+    else:  # far cheaper for wide data
+        _, sizes, axes = torch.linalg.svd(rows, full_matrices=False)
+    return (axes.T * sizes) @ axes / math.sqrt(len(rows))
