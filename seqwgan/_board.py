@@ -12,8 +12,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.tensorflow_stub.errors import OpError
 from tensorboard.compat.tensorflow_stub.pywrap_tensorflow import PyRecordReader_New
@@ -60,9 +58,9 @@ class Board:
         points = (summary.scalar(_SCALARS[name], value) for name, value in values.items())
         self._write(*({"step": step, "summary": point} for point in points))
 
-    def picture(self, step: int, picture: NDArray[np.uint8]) -> None:
-        image = summary.image("samples", picture, dataformats="HWC"[: picture.ndim])
-        self._write({"step": step, "summary": image})
+    def picture(self, step: int, png: bytes, height: int, width: int) -> None:
+        image = {"encoded_image_string": png, "height": height, "width": width}
+        self._write({"step": step, "summary": {"value": [{"tag": "samples", "image": image}]}})
 
     def _write(self, *events: dict[str, Any]) -> None:
         writer = RecordWriter(records := io.BytesIO())

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import io
 import json
 import logging
 import math
@@ -56,9 +57,10 @@ class Reporter:
         self._board.scalars(step, values)
 
     def picture(self, step: int, picture: NDArray[np.uint8]) -> None:
-        self._board.picture(step, picture)
+        write_png(png := io.BytesIO(), picture)
+        self._board.picture(step, png.getvalue(), *picture.shape[:2])
         with replacing(self._pictures / f"step_{step:07d}.png") as file:
-            write_png(file, picture)
+            file.write(png.getvalue())
 
     def sync(self) -> None:
         sync(self._metrics)

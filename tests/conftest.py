@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 
@@ -12,6 +13,10 @@ from tests.image_sets import write_set
 
 # Triton reads this when it is imported. Its kernels then run on the CPU, in numpy.
 os.environ["TRITON_INTERPRET"] = "1"
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each collection walks through all of torch
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -7,19 +7,20 @@ import socket
 import sys
 import tempfile
 import time
+from multiprocessing import forkserver
 from pathlib import Path
 
 import pytest
 import torch
 
 from seqwgan._cli import main
-from tests.commands import Result
+from tests.commands import ROOT, Result
 
 PATIENCE = 120
 LOOPBACK = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["seqwgan._cli", "seqwgan._hydra", "torch._dynamo", "pytest"])
+_CONTEXT.set_forkserver_preload(["tests.warm"])
 
 
 class Process:
@@ -30,6 +31,9 @@ class Process:
         environment = os.environ | {name: str(value) for name, value in variables.items()}
         given = (list(map(str, arguments)), prepare, environment, self._logs)
         self._process = _CONTEXT.Process(target=_run, args=given)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.chdir(ROOT)  # where the server finds `tests`
+            forkserver.ensure_running()
         self._process.start()
 
     def __enter__(self):

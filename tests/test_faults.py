@@ -220,4 +220,4 @@ def test_memory_stays_flat_over_10_000_steps():
     result = alone(tiny("run", *settings, "eval.every=500", "log.every=20"), note_memory)
     assert result.status == 0
     early, late = (int(line[9:]) for line in result.out.splitlines() if line.startswith("resident"))
-    assert late - early < 4 << 20  # one small tensor kept at each step would take more
+    assert late - early < 2 << 20  # one small tensor kept at each step would take more

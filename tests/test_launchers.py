@@ -46,7 +46,7 @@ def child_of(parent):
 
 @linux_only
 def test_a_job_that_submitit_requeues_goes_on_where_it_was():
-    settings = ("train.steps=150", "checkpoint.every=0", "log.every=1")
+    settings = ("train.steps=80", "checkpoint.every=0", "log.every=1")
     sweep = tiny(None, *settings, "hydra/launcher=submitit_local", "hydra.sweep.dir=jobs", "-m")
     with Process(sweep, OMP_NUM_THREADS=1) as process:
         log = Path("jobs/0/metrics.jsonl")
@@ -56,5 +56,5 @@ def test_a_job_that_submitit_requeues_goes_on_where_it_was():
         result = process.result()
     assert result.status == 0, result.err
     assert "Resuming from step" in Path("jobs/0/train.log").read_text()
-    assert checkpoint("jobs/0")["state"]["step"] == 150
-    assert [row["step"] for row in metrics("jobs/0")] == list(range(1, 151))
+    assert checkpoint("jobs/0")["state"]["step"] == 80
+    assert [row["step"] for row in metrics("jobs/0")] == list(range(1, 81))

@@ -4,9 +4,6 @@ import os
 import shlex
 import shutil
 import signal
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -14,18 +11,19 @@ from filelock import FileLock
 
 from seqwgan._gan import GAN
 from tests.commands import (
-    ROOT,
     SMOKE,
     assert_refused,
+    assert_same_run,
     assert_same_state,
     checkpoint,
     metrics,
-    python,
     seqwgan_command,
     summary,
+    tiny,
     train,
 )
 from tests.image_sets import IMAGES, write_set
+from tests.processes import Process, alone
 
 
 @pytest.fixture
@@ -48,22 +46,18 @@ def resume(folder, *overrides):
     return seqwgan_command("train", f"resume={folder}", *overrides)
 
 
-def test_sigterm_to_a_real_process_then_resume_equals_an_unbroken_run(smoke_run):
-    settings = (*SMOKE, "train.steps=60", "log.every=1", "eval.every=25")
-    command = [sys.executable, ROOT / "train.py", *settings, "hydra.run.dir=broken"]
-    log, deadline = Path("broken/metrics.jsonl"), time.monotonic() + 120
-    with subprocess.Popen(command) as process:
-        while not (log.exists() and log.read_text()) and time.monotonic() < deadline:
-            time.sleep(0.005)
-        process.terminate()
-    assert process.returncode == 128 + signal.SIGTERM
+def test_sigterm_to_a_real_process_then_resume_equals_an_unbroken_run():
+    settings = ("train.steps=60", "log.every=1", "eval.every=25")
+    log = Path("broken/metrics.jsonl")
+    with Process(tiny("broken", *settings)) as process:
+        process.wait_until(lambda: log.exists() and log.read_text())
+        process.send(signal.SIGTERM)
+        assert process.result().status == 128 + signal.SIGTERM
     assert summary("broken")["status"] == "interrupted"
     assert 0 < summary("broken")["step"] == checkpoint("broken")["state"]["step"] < 60
 
-    assert python(ROOT / "train.py", "resume=broken").status == 0
-    assert train("whole", *settings).status == 0
-    assert_same_state("broken", "whole")
-    assert metrics("broken") == metrics("whole")
+    assert alone(("train", "resume=broken")).status == alone(tiny("whole", *settings)).status == 0
+    assert_same_run("broken", "whole")
     assert summary("broken")["status"] == "finished"
     assert list(Path("outputs").iterdir()) == []
 

@@ -16,7 +16,7 @@ from seqwgan._composing import compose
 from seqwgan._evaluation.score import Scorer, _reference
 from seqwgan._gan import GAN
 from seqwgan._loading import load_data
-from tests.commands import SMOKE, assert_refused, metrics, seqwgan_command, summary, train
+from tests.commands import assert_refused, metrics, seqwgan_command, summary, tiny, train
 
 
 class Replayer:
@@ -84,8 +84,7 @@ def test_no_evaluation():
 
 
 def sweep(*overrides):
-    quick = ("data=sines", "train.steps=3", "log.samples_every=0", "hydra.sweep.dir=jobs")
-    return seqwgan_command("train", "-m", *SMOKE, *quick, "eval.every=3", *overrides)
+    return seqwgan_command(*tiny(None, "hydra.sweep.dir=jobs", "eval.every=4", *overrides, "-m"))
 
 
 def test_trials_are_grouped_over_seeds_and_one_that_diverges_is_marked(monkeypatch):

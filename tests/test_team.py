@@ -89,8 +89,8 @@ def signal_rank_1(number):
     GAN.train_step = step
 
 
-@pytest.mark.parametrize(("number", "seconds"), [(signal.SIGKILL, 600), (signal.SIGSTOP, 8)])
-def test_a_dead_or_frozen_rank_ends_the_job(number, seconds):
+@pytest.mark.parametrize(("number", "seconds"), [(signal.SIGKILL, 600), (signal.SIGSTOP, 5)])
+def test_a_dead_or_frozen_rank_ends_the_job(number, seconds, smoke_run):
     command, prepare = tiny("run", "checkpoint.every=2"), functools.partial(signal_rank_1, number)
     with ranks(command, command, prepare=prepare, SEQWGAN_TEAM_TIMEOUT=seconds) as (leader, _):
         assert_refused(leader.result(), "Another process of this job has died")

@@ -92,7 +92,7 @@ def test_every_preset_runs(preset):
 
 def test_the_classic_preset_is_the_textbook_s():
     config = yaml.safe_load(seqwgan_command("train", "experiment=classic", "--cfg", "job").out)
-    assert config["optim"] == {"lr": 1e-4, "betas": [0.0, 0.9], "decay_fraction": 0.0}
+    assert config["optim"] == {"lr": 1e-4, "betas": [0.0, 0.9], "eps": 1e-8, "decay_fraction": 0.0}
     assert [config["model"][name]["num_layers"] for name in ("generator", "critic")] == [2, 2]
     assert config["model"]["critic"]["score"] == "last"
 

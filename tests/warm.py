@@ -1,0 +1,13 @@
+"""Imported by the process that `processes` forks from, to do once what every command would."""
+
+import gc
+
+import pandas  # noqa: F401
+import torch._dynamo  # noqa: F401
+
+import tests.processes  # noqa: F401
+from seqwgan import _hydra  # noqa: F401
+from seqwgan._composing import compose
+
+compose(["seed=0"])
+gc.freeze()
