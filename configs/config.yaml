@@ -1,6 +1,7 @@
 # docs/configuration.md explains every key.
 defaults:
   - _self_
+  - help
   - data: mnist
   - experiment: null
   - search: null
@@ -80,6 +81,3 @@ hydra:
   sweep: {dir: "outputs/sweep_${seqwgan_run_name:}"}
   output_subdir: null # a run writes its own config.yaml, once it knows that the folder is free
   callbacks: {check_sweep: {_target_: seqwgan._hydra.CheckSweep}}
-  help:
-    header: Train a recurrent WGAN-GP. Override any key below with KEY=VALUE; -m sweeps over lists.
-    footer: Use --hydra-help for Hydra's own flags.

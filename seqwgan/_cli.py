@@ -47,7 +47,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("seqwgan", description="A recurrent WGAN-GP for sequences.")
     parser.add_argument("--version", action="version", version=f"seqwgan {seqwgan.__version__}")
     commands = parser.add_subparsers(dest="command", required=True, title="commands")
-    commands.add_parser("train", help="train; `seqwgan train --help` lists the settings")
+    commands.add_parser("train", help="train a generator, or sweep over settings")
     about = "write generated sequences to a file"
     add = commands.add_parser("sample", help=about, description=about).add_argument
     add("run", metavar="RUN", help="a run's folder, or a checkpoint file")

@@ -32,7 +32,7 @@ def plain_memory_errors() -> Iterator[None]:
 
 def unknown_key(key: str, known: Iterable[str]) -> UserError:
     close = difflib.get_close_matches(key, list(known), n=1)
-    advice = f"Did you mean {close[0]}?" if close else "--help lists the keys."
+    advice = f"Did you mean {close[0]}?" if close else "`seqwgan train --cfg job` lists the keys."
     return UserError(f"There is no config key {key}. {advice}")
 
 

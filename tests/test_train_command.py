@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shlex
 import shutil
 import sys
@@ -17,7 +18,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import seqwgan
 from seqwgan import _launch
 from seqwgan._cli import main
+from seqwgan._config import Config
 from seqwgan._gan import GAN
+from seqwgan._schema import keys_of
 from tests.commands import (
     ROOT,
     SMOKE,
@@ -59,6 +62,15 @@ def test_tensorboard(smoke_run):
     shown = Image.open(io.BytesIO(board.Images("samples")[-1].encoded_image_string))
     with Image.open(smoke_run / "samples/step_0000020.png") as saved:
         assert shown.convert("L").tobytes() == saved.tobytes()
+
+
+def test_help_is_short_and_names_only_real_keys():
+    text = seqwgan_command("train", "--help").out
+    assert "experiment: classic" in text
+    assert len(text.splitlines()) <= 25
+    named = set(re.findall(r"\b(?:data|model|train|optim|loss)\.\w+", text))
+    assert "train.steps" in named
+    assert named <= set(keys_of(Config))
 
 
 def test_it_is_quiet_off_a_terminal_and_its_advice_works():
