@@ -15,9 +15,13 @@ _SHARES = (1 - np.cos(np.linspace(0, np.pi, 257))) / 2  # closer together in the
 # A column that moves less within a sequence has values that show mostly where the few sequences
 # lie. Matching those would distort the movement.
 _LEAST_SPREAD = 0.25
+_MOST_VALUES = 1 << 14
 
 
-def quantiles_of(data: Sequences) -> Tensor:
+def quantiles_of(data: Sequences) -> Tensor | None:
+    """None for sequences so large that only a few could be measured."""
+    if data.description.steps * data.description.features > _MOST_VALUES:
+        return None
     which = data.spread_out(most=1 << 16)
     return quantiles(live_rows(data.standardised(which), data.lengths[which]))
 

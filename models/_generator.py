@@ -83,4 +83,4 @@ class Generator(nn.Module):
         if self.anchors is None:
             return self.level(told)
         center = self.anchors.pick(noise[:, 0], labels)
-        return center + self.level(torch.cat((told, center), 1)) @ self.anchors.spread
+        return center + self.anchors.offset(self.level(torch.cat((told, center), 1)))

@@ -12,6 +12,7 @@ from torch.nn import functional
 _SEQUENCES_PER_ANCHOR = 4
 _K_MEANS_ROUNDS = 10
 _MOST_REACH = 32
+_MOST_RELATED = 512  # columns
 _LEAST_GAIN = 1e-3
 _SHAPING = 0.8  # below 1, so that a sudden jump stays within reach of the network
 
@@ -28,7 +29,7 @@ class Anchors(nn.Module):
         shape = (classes or 1, max(1, most // (classes or 1)))
         self.register_buffer("centers", torch.zeros(*shape, features))
         self.register_buffer("ends", torch.ones(shape))
-        self.register_buffer("spread", torch.eye(features))
+        self.register_buffer("spread", _identity(features))
 
     def fit(self, means: Tensor, labels: Tensor | None, separate: int) -> None:
         """`separate` is how many sequences the data holds that do not overlap."""
@@ -50,6 +51,10 @@ class Anchors(nn.Module):
         share = torch.special.ndtr(normal).clamp(max=1 - 2**-20)
         return self.centers[rows, (self.ends[rows] <= share[:, None]).sum(1)]
 
+    def offset(self, learned: Tensor) -> Tensor:
+        """Scaled to how far, and in which directions, real means lie from their centres."""
+        return _times(learned, self.spread)
+
 
 class Shaper(nn.Module):
     """Filters white noise into movement as smooth as each column's, and as related between them."""
@@ -61,7 +66,7 @@ class Shaper(nn.Module):
         super().__init__()
         self.reach = min(steps, _MOST_REACH)
         self.register_buffer("taps", torch.zeros(features, 1, 2 * self.reach + 1))
-        self.register_buffer("mixing", torch.eye(features))
+        self.register_buffer("mixing", _identity(features))
         self.taps[..., self.reach] = 1
 
     def fit(self, x: Tensor, lengths: Tensor) -> None:
@@ -83,7 +88,7 @@ class Shaper(nn.Module):
     def forward(self, x: Tensor, lengths: Tensor | None) -> Tensor:
         """(T, B, F)."""
         steps = torch.arange(-self.reach, len(x) + self.reach, device=x.device)[:, None]
-        wide = _mirrored(x @ self.mixing, steps, lengths).permute(1, 2, 0)
+        wide = _mirrored(_times(x, self.mixing), steps, lengths).permute(1, 2, 0)
         return functional.conv1d(wide, self.taps, groups=len(self.taps)).permute(2, 0, 1)
 
 
@@ -104,11 +109,18 @@ def _k_means(points: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return centers, owners
 
 
+def _identity(features: int) -> Tensor:
+    """(F, F), or where that would be too large, its diagonal."""
+    return torch.eye(features) if features <= _MOST_RELATED else torch.ones(features)
+
+
+def _times(x: Tensor, matrix: Tensor) -> Tensor:
+    return x @ matrix if matrix.dim() == 2 else x * matrix
+
+
 def _root_of_covariance(rows: Tensor) -> Tensor:
-    """The symmetric one, about zero."""
-    if len(rows) > rows.shape[1]:
-        squares, axes = torch.linalg.eigh(rows.T @ rows)
-        sizes, axes = squares.clamp(min=0).sqrt(), axes.T
-    else:  # far cheaper for wide data
-        _, sizes, axes = torch.linalg.svd(rows, full_matrices=False)
-    return (axes.T * sizes) @ axes / math.sqrt(len(rows))
+    """The symmetric one, about zero, in the shape of `_identity`."""
+    if rows.shape[1] > _MOST_RELATED:
+        return rows.square().mean(0).sqrt()
+    squares, axes = torch.linalg.eigh(rows.T @ rows)
+    return (axes * squares.clamp(min=0).sqrt()) @ axes.T / math.sqrt(len(rows))

@@ -159,7 +159,7 @@ class Sampler:
         """From many more sequences than the data has, if that is quick."""
         data = self._data
         affordable = _MEASURED_STEPS // (data.steps * math.ceil(data.features / 16))
-        draw = self._draw(max(min(affordable, 16 * data.sequences), 1), None, None, _OWN_SEED)
+        draw = self._draw(min(max(affordable, 256), 16 * data.sequences), None, None, _OWN_SEED)
         return quantiles(
             torch.cat([live_rows(b.x.float(), b.lengths) for b in draw.standardised()])
         )

@@ -23,7 +23,7 @@ def test_anchors_come_up_by_their_shares_within_the_class_asked_for():
     )
     extremes = anchors.pick(torch.tensor([-99.0, 99.0]), torch.ones(2).long())
     torch.testing.assert_close(extremes, (centers[2] + offsets[-3:].mean(0)).float().expand(2, -1))
-    assert (torch.tensor([1.0, -1.0]) @ anchors.spread).abs().max() < 1e-6  # no offset goes there
+    assert anchors.offset(torch.tensor([1.0, -1.0])).abs().max() < 1e-6  # no offset goes there
 
 
 def test_overlapping_windows_get_few_anchors():

@@ -151,7 +151,7 @@ def test_padding_never_reaches_a_score_or_a_gradient(score):
     assert_matches(*(gan.critic.state_dict() for gan in gans), 0)
 
 
-@pytest.mark.parametrize("shape", [(3, 1500, 1), (2, 1, 30)])
+@pytest.mark.parametrize("shape", [(3, 1500, 1), (2, 1, 30), (2, 30, 600)])
 def test_few_long_or_wide_sequences(shape):
     np.save("x.npy", np.random.default_rng(0).normal(size=shape))
     assert train_on("x.npy", "train.steps=1").status == 0

@@ -60,7 +60,8 @@ def test_several_processes_compute_what_one_does(size, is_series):
     results = together(*[tiny("team", *settings)] * size, prepare=keep_own_weights)
     assert [result.status for result in results] == [0] * size
     assert f"in {size} processes" in results[0].out
-    assert {result.out + result.err for result in results[1:]} == {""}
+    others = "".join(result.out + result.err for result in results[1:])
+    assert [line for line in others.splitlines() if not line.startswith("[Gloo]")] == []
     assert len(list(Path("team").glob("events.*"))) == 1
 
     assert seqwgan_command(*tiny("one", *settings)).status == 0

@@ -165,7 +165,7 @@ def _body(
     options["na_values"] = {
         k: [""] if k in text else ["", "NA", "NaN", "nan"] for k in range(width)
     }
-    if not _IS_EXACT and content is not None and len(content) < _LARGE:
+    if not _IS_EXACT:
         options["float_precision"] = "round_trip"
     try:
         with warnings.catch_warnings():
