@@ -4,6 +4,7 @@ import dataclasses
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from seqwgan.data._scaling import Scaling
 from seqwgan.data._sequences import DataError, Description, Sequences, fingerprint, groups_of
@@ -71,7 +72,7 @@ def prepare(name: str, source: str, series: Series, how: Cutting, *, labelled: b
     values = scaling.standardised(series.values)
     plain = Sequences.of(values, training, description)
     count = min(len(plain), 1 + _SAMPLE_VALUES // (description.steps * description.features))
-    sample = plain.spread_out(count)
+    sample = torch.arange(count) * len(plain) // count
     scaling = scaling.with_spread(plain.standardised(sample), plain.lengths[sample])
     sequences = Sequences.of(values, training, dataclasses.replace(description, scaling=scaling))
     by_time = bool(np.isin(held_out.owner, training.owner).any())

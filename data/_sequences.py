@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import hashlib
+import math
 import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -135,10 +136,14 @@ class Sequences:
         return Batch(x, self.labels[which] if data.classes else None, lengths)
 
     def spread_out(self, most: int) -> Tensor:
-        """Which sequences to measure: evenly spaced ones, no more than are quick to hold."""
+        """Which sequences to measure: evenly spaced ones of each class, as many as are quick."""
         size = self.description.steps * self.description.features
         count = min(len(self), most, 1 + _MEASURED_VALUES // size)
-        return torch.arange(count) * len(self) // count
+        labels, parts = self.labels * bool(self.description.classes), []
+        for members in labels.argsort(stable=True).split(labels.bincount().tolist()):
+            share = math.ceil(count * len(members) / len(self))
+            parts.append(members[torch.arange(share) * len(members) // max(share, 1)])
+        return torch.cat(parts).sort().values
 
     def standardised(self, which: Tensor) -> Tensor:
         """(B, T, F), zero beyond a length, and not magnified."""

@@ -70,11 +70,16 @@ class Shaper(nn.Module):
         self.taps[..., self.reach] = 1
 
     def fit(self, x: Tensor, lengths: Tensor) -> None:
-        """From the cosine spectrum of a stretch of each sequence, (T, B, F)."""
+        """From the cosine spectrum of sequences, (T, B, F), in stretches that just overlap."""
         if (reach := self.reach) == 1:
             return
-        first = (lengths - reach).clamp(min=0) * torch.arange(len(lengths)) // len(lengths)
-        stretches = _mirrored(x, first + torch.arange(reach)[:, None], lengths)
+        starts, last = (
+            torch.arange(0, max(len(x) - 1, 1), reach - 1),
+            (lengths - reach).clamp(min=0),
+        )
+        steps = starts[:, None, None].minimum(last) + torch.arange(reach)[:, None]
+        stretches = _mirrored(x, steps.flatten(0, 1), lengths).unflatten(0, (-1, reach))
+        stretches = stretches.transpose(0, 1)[:, starts[:, None] < last + reach - 1]
         waves = math.pi / reach * torch.arange(1, reach, dtype=x.dtype)[:, None]
         cosines = (waves * (torch.arange(reach) + 0.5)).cos()
         spectra = torch.einsum("kt,tbf->kbf", cosines, stretches - stretches[:1])
@@ -83,7 +88,9 @@ class Shaper(nn.Module):
         gains = gains / gains.square().mean(0).sqrt()
         taps = gains.T @ (waves * torch.arange(-reach, reach + 1)).cos() / reach
         self.taps.copy_((taps - taps[:, :1])[:, None])  # a constant only moves the mean
-        self.mixing.copy_(_root_of_covariance((spectra / sizes[:, None]).flatten(0, 1)))
+        mixing = _root_of_covariance((spectra / sizes[:, None]).flatten(0, 1))
+        is_flat = (spectra == 0).all(0).all(0)  # here; it may move in other sequences
+        self.mixing.copy_(mixing + _identity(len(is_flat)) * is_flat)
 
     def forward(self, x: Tensor, lengths: Tensor | None) -> Tensor:
         """(T, B, F)."""

@@ -34,7 +34,7 @@ _SCALARS = {
     "sequences_per_second": "throughput/sequences_per_second",
 }
 _OUR_TAGS = {*_SCALARS.values(), "samples", "config/text_summary"}
-_PREFIX = "events.out.tfevents."
+_PREFIX, _SUFFIX = "events.out.tfevents.", ".seqwgan"
 _FRAME_BYTES = 16  # around each record: its length, and two checksums
 
 
@@ -46,7 +46,7 @@ class Board:
             _cut(path, first_step)
             with contextlib.suppress(ValueError):  # files are read in the order of their names
                 stamp = max(stamp, int(path.name.split(".")[3]) + 1)
-        self.path = folder / f"{_PREFIX}{stamp:010d}.seqwgan"
+        self.path = folder / f"{_PREFIX}{stamp:010d}{_SUFFIX}"
         restart = {"step": first_step, "session_log": SessionLog(status=SessionLog.START)}
         self._write({"file_version": "brain.Event:2"}, restart)  # for a reader that is running
 
@@ -70,13 +70,17 @@ class Board:
 
 
 def _cut(path: Path, first_step: int) -> None:
-    size = 0
+    """Only in a file of ours. One from before they had our suffix is known by a tag."""
+    size, end, is_ours = 0, None, path.suffix == _SUFFIX
     for record in _records(path):
         event = Event.FromString(record)
-        if event.step >= first_step and any(v.tag in _OUR_TAGS for v in event.summary.value):
-            os.truncate(path, size)
-            return
+        tags = {value.tag for value in event.summary.value}
+        is_ours |= first_step > 0 and _SCALARS["sequences_per_second"] in tags
+        if end is None and event.step >= first_step and tags & _OUR_TAGS:
+            end = size
         size += len(record) + _FRAME_BYTES
+    if is_ours and end is not None:
+        os.truncate(path, end)
 
 
 def _records(path: Path) -> Iterator[bytes]:

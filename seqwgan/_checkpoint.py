@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from seqwgan._config import Config
+from seqwgan._config import Config, completed
 from seqwgan._errors import UserError
 from seqwgan._files import replacing
 from seqwgan._schema import build
@@ -18,7 +18,7 @@ from seqwgan.data._sequences import Batch, Description
 
 FORMAT = "seqwgan"
 # Any change to what is stored, a new config key included, needs a new version, a migration in
-# `read`, and a tiny checkpoint in tests/checkpoints.
+# `read` or `_config.completed`, and a tiny checkpoint in tests/checkpoints.
 VERSION = 2
 LAST = Path("checkpoints/last.pt")
 BEST = Path("checkpoints/best.pt")
@@ -66,11 +66,11 @@ def write(path: Path, checkpoint: Checkpoint) -> None:
 def keep_previous(folder: Path) -> None:
     """Copies last.pt to previous.pt, unless it is damaged. It never ceases to exist."""
     try:
-        stored = _read_whole(folder / LAST)
-    except (_DamagedError, FileNotFoundError):
+        read(folder / LAST)
+    except UserError:
         return
     with replacing(folder / PREVIOUS) as file:
-        file.write(stored)
+        file.write((folder / LAST).read_bytes())
 
 
 def find(run: Path, *preferred: Path) -> Path:
@@ -83,6 +83,11 @@ def find(run: Path, *preferred: Path) -> Path:
     inside = sorted(str(path.parents[1]) for path in run.glob(f"*/{LAST}"))
     advice = f"It holds runs, such as {inside[-1]}." if inside else "Give a run's folder."
     raise UserError(f"{run} has no {LAST}. {advice}")
+
+
+def find_last(run: Path) -> Path:
+    """What to resume from. It may be missing, where `read_or_previous` can fall back."""
+    return run / LAST if (run / PREVIOUS).is_file() else find(run, LAST)
 
 
 def read_best(run: Path) -> tuple[Path, Checkpoint]:
@@ -129,8 +134,9 @@ def read(path: Path) -> Checkpoint:
         raise _DamagedError(f"{path} was altered: its checksum is missing.")
     try:
         if version == 1:
-            _migrate_from_1(contents)
-        config, data = build(Config, contents["config"]), build(Description, contents["data"])
+            contents["quantiles"] = None
+        config = build(Config, completed(contents["config"]))
+        data = build(Description, contents["data"])
         examples = contents["examples"] and Batch(**contents["examples"])
         rest = (contents[name] for name in ("state", "score", "quantiles"))
         return Checkpoint(config, data, examples, *rest)
@@ -138,14 +144,11 @@ def read(path: Path) -> Checkpoint:
         raise _DamagedError(f"{path} is incomplete or was altered: {error}") from None
 
 
-def _migrate_from_1(contents: dict[str, Any]) -> None:
-    contents["config"]["model"]["generator"] |= {"anchors": 0, "shaped": False, "calibrated": False}
-    contents["config"]["optim"]["eps"] = 1e-8
-    contents["quantiles"] = None
-
-
 def _read_whole(path: Path) -> bytes:
-    stored = path.read_bytes()
+    try:
+        stored = path.read_bytes()
+    except FileNotFoundError:
+        raise _DamagedError(f"{path} is missing.") from None
     if _is_sealed(stored):
         is_whole = stored[-_SEAL_BYTES:] == _seal_of(stored[:-_SEAL_BYTES])
     else:  # version 1 has only the archive's own checksums, which torch.load ignores

@@ -14,7 +14,7 @@ from hydra.utils import to_absolute_path
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from seqwgan._config import Config
+from seqwgan._config import Config, completed
 from seqwgan._errors import UserError, unknown_key
 from seqwgan._loading import check_data_keys
 from seqwgan._schema import build, flatten, keys_of
@@ -36,15 +36,18 @@ def compose(overrides: Sequence[str], name: str = "config") -> Config:
 
 def typed(composed: DictConfig) -> Config:
     values = cast("dict[str, Any]", OmegaConf.to_container(composed, resolve=True))
-    config = build(Config, values)
+    config = build(Config, completed(values))
     data = dataclasses.replace(
         config.data, root=_absolute(config.data.root), path=_absolute(config.data.path)
     )
     return dataclasses.replace(config, data=data, resume=_absolute(config.resume))
 
 
-def asked(config: Config, overrides: Sequence[str]) -> dict[str, Any]:
-    """The values that the user typed, or that a preset moved from their defaults."""
+def asked(config: Config, overrides: Sequence[str], stored: Config) -> dict[str, Any]:
+    """The values that the user typed, or that a preset moved from their defaults.
+
+    A preset never shortens the stored run, which may have begun when the preset was longer.
+    """
     named = {
         "data.name" if key == "data" else key
         for item in OverridesParser.create().parse_overrides(list(overrides))
@@ -53,6 +56,8 @@ def asked(config: Config, overrides: Sequence[str]) -> dict[str, Any]:
     defaults = flatten(dataclasses.asdict(compose([f"data={config.data.name}"])))
     defaults["data.name"] = compose([]).data.name  # a preset may have chosen it
     values = flatten(dataclasses.asdict(config))
+    if config.train.steps < stored.train.steps:
+        defaults["train.steps"] = config.train.steps
     return {key: value for key, value in values.items() if key in named or value != defaults[key]}
 
 

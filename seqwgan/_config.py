@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from seqwgan._schema import Rule, one_of
 from seqwgan.data._images import IMAGE_SETS, PIXELS
@@ -141,3 +141,24 @@ class Config:
     log: LogConfig
     checkpoint: CheckpointConfig
     eval: EvalConfig
+
+
+# The keys that the first release lacked, each with the value that behaves as it did.
+_LATER_KEYS = {
+    "model.generator.anchors": 0,
+    "model.generator.shaped": False,
+    "model.generator.calibrated": False,
+    "optim.eps": 1e-8,
+}
+
+
+def completed(values: dict[str, Any]) -> dict[str, Any]:
+    """Adds those keys, in place, to a config that was written before them."""
+    for key, value in _LATER_KEYS.items():
+        *names, name = key.split(".")
+        group: Any = values
+        for part in names:
+            group = group.get(part) if isinstance(group, dict) else None
+        if isinstance(group, dict):  # `build` reports anything else
+            group.setdefault(name, value)
+    return values

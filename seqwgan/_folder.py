@@ -9,7 +9,8 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
-from seqwgan._checkpoint import LAST
+from seqwgan._checkpoint import BEST, LAST, PREVIOUS
+from seqwgan._config import completed
 from seqwgan._errors import UserError
 from seqwgan._files import remove_partial_files, write_text
 from seqwgan._schema import flatten, settings_of
@@ -20,8 +21,8 @@ _JOB = ".job"
 
 
 def check_free(folder: Path, resume_from: Path | None) -> None:
-    last = folder / LAST
-    if last.exists() and not (resume_from is not None and last.samefile(resume_from)):
+    is_resumed = resume_from is not None and resume_from.resolve() == (folder / LAST).resolve()
+    if not is_resumed and any((folder / name).exists() for name in (LAST, PREVIOUS, BEST)):
         raise UserError(
             f"{folder} already holds a run. Continue it with resume=, or choose another folder."
         )
@@ -41,15 +42,21 @@ def status_of(folder: Path) -> str | None:
 
 
 def stored_settings(folder: Path) -> dict[str, Any] | None:
-    with contextlib.suppress(OSError, AttributeError, yaml.YAMLError):
-        return settings_of(flatten(yaml.safe_load((folder / CONFIG).read_bytes())))
+    with contextlib.suppress(OSError, AttributeError, TypeError, yaml.YAMLError):
+        return settings_of(flatten(completed(yaml.safe_load((folder / CONFIG).read_bytes()))))
     return None
 
 
 def foreign_files(folder: Path) -> list[str]:
     """Files under these names that no run wrote. A run writes its summary before the others."""
-    names = () if status_of(folder) else (CONFIG, METRICS, SUMMARY, LOG)
-    return [name for name in names if (folder / name).exists()]
+    if status_of(folder):
+        return []
+    names = [name for name in (CONFIG, METRICS, SUMMARY, LOG) if (folder / name).exists()]
+    return names + [f"{PICTURES}/{path.name}" for path in pictures_in(folder)[:1]]
+
+
+def pictures_in(folder: Path) -> list[Path]:
+    return sorted((folder / PICTURES).glob(f"step_{'[0-9]' * 7}.png"))
 
 
 def is_begun_by(folder: Path, job: str) -> bool:

@@ -22,11 +22,12 @@ from seqwgan._composing import asked, check_sweep, plain_hydra_errors, typed
 from seqwgan._config import Config
 from seqwgan._console import log_to_console
 from seqwgan._errors import USER_ERRORS, UserError, describe, plain_memory_errors
-from seqwgan._folder import foreign_files, is_begun_by, status_of
+from seqwgan._folder import foreign_files, is_begun_by
 from seqwgan._launch import Launch, identify
 from seqwgan._reporting import record_failure
 from seqwgan._resume import resumed_config
 from seqwgan._run import Outcome, Plan, train
+from seqwgan._stopping import stop_with_parent
 from seqwgan._team import this_team
 
 log = logging.getLogger(__name__)
@@ -40,7 +41,8 @@ class _Command:
     program: str
     launch: Launch
     sweep: Path | None = None
-    failed: list[Path] = field(default_factory=list)
+    failed: set[Path] = field(default_factory=set)
+    process: int = field(default_factory=os.getpid)
 
     def install(self) -> None:
         _Command.current = self
@@ -51,11 +53,28 @@ class _Command:
         """Hydra resolves a job's folder before it calls the job, so this is the only chance."""
         vars(self).update(state)
         self.install()
+        stop_with_parent(self.process)
+
+
+class _Failure(float):
+    """A failed job's infinite score. Hydra hands the command no results, so this reports itself,
+    and again when it is unpickled on its way back from another process."""
+
+    folder: Path
+
+    def __new__(cls, folder: Path) -> "_Failure":
+        self = super().__new__(cls, math.inf)
+        self.folder = folder
+        _Command.current.failed.add(folder)
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Failure, (self.folder,)
 
 
 def run_hydra(argv: Sequence[str], program: str) -> int:
     """Run the job or the sweep that `argv` asks for. Returns the exit status."""
-    command = _Command(program, identify(this_team()))
+    command = _Command(program, identify(this_team(), argv))
     command.install()
 
     @hydra.main(config_path="pkg://seqwgan.configs", config_name="config", version_base="1.3")
@@ -65,10 +84,8 @@ def run_hydra(argv: Sequence[str], program: str) -> int:
     with plain_hydra_errors(), _command_line(argv):
         job()
     if command.sweep is not None:
-        jobs = (path.parent for path in command.sweep.rglob("summary.json"))
-        for folder in sorted({*command.failed, *(j for j in jobs if status_of(j) == "failed")}):
+        for folder in sorted(command.failed):
             log.error("The job in %s failed.", folder)
-            command.failed.append(folder)
         log.info("%s", how_to_rank(command.sweep))
     return 1 if command.failed else 0
 
@@ -104,14 +121,14 @@ def _job(composed: DictConfig, command: _Command) -> float:
         log.error("Error: %s", describe(error), exc_info=not isinstance(error, USER_ERRORS))
         if not in_sweep:
             sys.exit(1)  # Hydra would add a line of its own to an exception
-        command.failed.append(folder := Path(HydraConfig.get().runtime.output_dir))
+        folder = Path(HydraConfig.get().runtime.output_dir)
         with contextlib.suppress(OSError):
             if team.is_leader and not foreign_files(folder):
                 config = cast("dict[str, Any]", OmegaConf.to_container(composed))
                 record_failure(folder, config, error)
         if team.is_broken:
             sys.exit(1)
-        return math.inf
+        return _Failure(folder)
     log.info("%s", what_next(outcome, command.program))
     if outcome.signal is not None and (in_sweep or outcome.status == "interrupted"):
         sys.exit(128 + outcome.signal)  # ends a sweep too
@@ -136,17 +153,18 @@ def _plan(config: Config, new_folder: Path, launch: Launch) -> Plan:
     settings = HydraConfig.get()
     in_sweep = settings.mode == RunMode.MULTIRUN
     job = f"{launch.name} {settings.job.id}" if in_sweep else launch.name
-    changes = {} if config.resume is None else asked(config, settings.overrides.task)
     if is_begun_by(new_folder, job):  # it was restarted or requeued
         folder, path = new_folder, new_folder / _checkpoint.LAST
     elif config.resume is None:
         return Plan(config, new_folder, None, job)
     else:
-        path = _checkpoint.find(Path(config.resume), _checkpoint.LAST)
+        path = _checkpoint.find_last(Path(config.resume))
         moved = any("hydra.run.dir=" in override for override in settings.overrides.hydra)
         in_place = path.match(str(_checkpoint.LAST)) and not moved and not in_sweep
         folder = path.parents[1] if in_place and not foreign_files(path.parents[1]) else new_folder
     checkpoint, _ = _checkpoint.read_or_previous(path)
+    typed_in = settings.overrides.task
+    changes = {} if config.resume is None else asked(config, typed_in, checkpoint.config)
     return Plan(resumed_config(checkpoint, changes), folder, path, job)
 
 

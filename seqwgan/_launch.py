@@ -1,13 +1,15 @@
 """Names a launch: one command, with all of its processes and all of their restarts."""
 
 import contextlib
+import hashlib
 import os
 import secrets
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from seqwgan._files import write_text
+from seqwgan._files import append, write_text
 from seqwgan._team import Team
 
 
@@ -16,8 +18,9 @@ class Launch(NamedTuple):
     is_restart: bool
 
 
-def identify(team: Team) -> Launch:
-    memo, known = _memo(), None
+def identify(team: Team, argv: Sequence[str]) -> Launch:
+    with team.together():
+        memo, known = _memo(argv), None
     with contextlib.suppress(OSError):
         known = memo.read_text() if memo else None
     new = f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{secrets.token_hex(3)}"
@@ -30,10 +33,15 @@ def identify(team: Team) -> Launch:
     return launch
 
 
-def _memo() -> Path | None:
+def _memo(argv: Sequence[str]) -> Path | None:
     """In the log folder of this node's torchrun, which is its own and outlives its workers.
 
-    The variable reads FOLDER/attempt_N/RANK/error.json.
+    The variable reads FOLDER/attempt_N/RANK/error.json. A script may train several times, so each
+    command is counted in RANK, which every restart makes anew.
     """
     path = Path(os.environ.get("TORCHELASTIC_ERROR_FILE", ""))
-    return path.parents[2] / "seqwgan_launch" if path.match("attempt_*/*/*") else None
+    if not path.match("attempt_*/*/*"):
+        return None
+    name = f"seqwgan_{hashlib.sha256(ascii(list(argv)).encode()).hexdigest()[:16]}"
+    append(tally := path.with_name(name), b"|")
+    return path.parents[2] / f"{name}_{tally.stat().st_size}"

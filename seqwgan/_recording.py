@@ -40,7 +40,7 @@ class Recorder:
         self._quantiles = quantiles_of(data) if gan.config.model.generator.calibrated else None
         if not (folder / _checkpoint.LAST).exists():  # else new settings are yet to work
             self._write(_checkpoint.LAST)  # first of all, so that whatever shows can be resumed
-        elif (folder / _checkpoint.BEST).exists():
+        if (folder / _checkpoint.BEST).exists():
             with contextlib.suppress(UserError):  # a damaged one is replaced by the next score
                 best = _checkpoint.read(folder / _checkpoint.BEST)
                 summary.score, summary.best_step = best.score, best.step

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from seqwgan._board import Board
 from seqwgan._config import Config
 from seqwgan._files import append, replacing, sync, write_text
-from seqwgan._folder import CONFIG, LOG, METRICS, PICTURES, SUMMARY, stored_settings
+from seqwgan._folder import CONFIG, LOG, METRICS, PICTURES, SUMMARY, pictures_in, stored_settings
 from seqwgan._gan import GAN
 from seqwgan._pictures import write_png
 from seqwgan._schema import flatten, settings_of
@@ -37,7 +37,7 @@ class Reporter:
         self._best_score = min((row.get("score", math.inf) for row in rows), default=math.inf)
 
         self.has_pictures = False
-        for path in self._pictures.glob(f"step_{'[0-9]' * 7}.png"):
+        for path in pictures_in(folder):
             if int(path.stem[-7:]) >= first_step:
                 path.unlink()
             else:

@@ -1,8 +1,11 @@
 """Turns Ctrl-C and SIGTERM into a request, so that training stops between steps and saves."""
 
 import contextlib
+import functools
+import os
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from types import FrameType
@@ -31,6 +34,20 @@ def deferred_stop() -> Iterator[StopRequest]:
             signal.signal(number, handler)
         if requeue and request.signal == requeue:
             signal.raise_signal(requeue)
+
+
+@functools.cache
+def stop_with_parent(parent: int) -> None:
+    """If that process started this one, then its end asks this one to stop."""
+
+    def watch() -> None:
+        while True:
+            time.sleep(0.2)
+            if os.getppid() != parent:
+                os.kill(os.getpid(), signal.SIGTERM)
+
+    if os.getppid() == parent:
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def _requeue_signal() -> signal.Signals | None:

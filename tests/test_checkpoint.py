@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+import yaml
 
 import seqwgan
 from seqwgan import _checkpoint
@@ -25,6 +26,13 @@ def test_every_format_version_samples_and_resumes(version):
     result = seqwgan_command("train", f"resume={path}", "train.steps=6", "hydra.run.dir=run")
     assert (result.status, summary("run")["step"]) == (0, 6)
     assert "from step 4" in result.out
+
+
+def test_a_config_from_the_first_release_still_trains():
+    Path("old.yaml").write_text(yaml.safe_dump(torch.load(STORED / "v1.pt")["config"]))
+    source = ("--config-path", Path.cwd(), "--config-name", "old")
+    assert seqwgan_command("train", *source, "hydra.run.dir=run").status == 0
+    assert summary("run")["step"] == 4
 
 
 class Trap:

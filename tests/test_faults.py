@@ -13,8 +13,9 @@ import time
 from pathlib import Path
 
 import pytest
+from torch.utils.tensorboard import SummaryWriter
 
-from seqwgan._checkpoint import BEST, LAST, PREVIOUS
+from seqwgan._checkpoint import BEST, LAST, PREVIOUS, read
 from seqwgan._gan import GAN
 from tests.commands import (
     assert_refused,
@@ -109,6 +110,26 @@ def test_resume_falls_back_on_the_checkpoint_before(spoil, whole):
     assert result.status == 0
     assert all(text in result.err for text in ("last.pt", "Falling back", "previous.pt", "step 6"))
     assert_same_run("run", whole)
+    assert read("run" / PREVIOUS).step == 6  # the damaged one has not taken its place
+
+
+def test_a_run_that_lost_last_pt_is_still_protected_and_resumed(whole):
+    (shutil.copytree(whole, Path("run")) / LAST).unlink()
+    assert_refused(seqwgan_command(*tiny("run")), "already holds a run")
+    assert "Falling back" in seqwgan_command("train", "resume=run").err
+    assert_same_run("run", whole)
+
+
+def test_other_people_s_events_and_pictures_are_left_alone():
+    with SummaryWriter("run") as writer:
+        writer.add_scalar("loss/generator", 1.0, 500)
+    (theirs,) = Path("run").iterdir()
+    before = theirs.read_bytes()
+    assert seqwgan_command(*tiny("run")).status == 0
+    assert seqwgan_command("train", "resume=run").status == 0
+    assert theirs.read_bytes() == before
+    shutil.copytree("run/samples", "other/samples")
+    assert_refused(seqwgan_command(*tiny("other")), "would overwrite samples/step_")
 
 
 def test_with_every_checkpoint_damaged_nothing_is_touched(whole):

@@ -5,6 +5,8 @@ import pytest
 import torch
 
 import seqwgan
+from seqwgan._composing import compose
+from seqwgan._loading import load_data
 from seqwgan.models._guides import Anchors, Shaper
 from tests.commands import train
 
@@ -43,7 +45,21 @@ def test_shaped_noise_is_about_as_rough_and_as_related_as_the_data(steps):
     assert roughness[0] == pytest.approx(2**0.5, abs=0.1)
     assert roughness[1] < 1
     torch.testing.assert_close(made[..., 0], -made[..., 2], atol=1e-4, rtol=0)
-    assert made[..., 3].abs().max() < 1e-6
+    assert made[..., 3].diff(dim=0).std() > 1  # flat where measured, but not frozen
+
+
+def test_shaping_sees_every_part_of_a_long_sequence():
+    x = torch.randn(200, 8, 1).double().repeat(1, 1, 2)
+    x[150:160, 0, 1] += 5
+    shaper = Shaper(200, features=2)
+    shaper.fit(x, torch.tensor([200, 1, 33, *[200] * 5]))
+    assert torch.linalg.svdvals(shaper.mixing)[-1] > 0.01  # the columns are not taken for one
+
+
+def test_every_class_is_measured():
+    np.savez("x.npz", x=np.ones((101, 2, 1)), labels=[0, 1] * 50 + [2])
+    data = load_data(compose(["data=file", "data.path=x.npz", "data.holdout=0"]))
+    assert data.labels[data.spread_out(most=10)].bincount().tolist() == [5, 5, 1]
 
 
 def test_shaping_reads_nothing_beyond_a_length():

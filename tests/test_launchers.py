@@ -1,12 +1,19 @@
 """Sweeps that fan out through Hydra's launchers."""
 
 import contextlib
+import math
 import os
+import pickle
 import signal
+import time
 from pathlib import Path
 
+from filelock import FileLock
 from hydra import compose, initialize_config_module
 
+from seqwgan import _hydra
+from seqwgan._launch import Launch
+from seqwgan._stopping import stop_with_parent
 from tests.commands import (
     assert_refused,
     assert_same_run,
@@ -16,7 +23,7 @@ from tests.commands import (
     summary,
     tiny,
 )
-from tests.processes import Process, alone, linux_only
+from tests.processes import PATIENCE, Process, alone, linux_only
 
 
 def test_joblib_runs_jobs_side_by_side_and_outlives_one_that_fails():
@@ -27,6 +34,14 @@ def test_joblib_runs_jobs_side_by_side_and_outlives_one_that_fails():
     assert summary(folder / "0")["status"] == "failed"
     assert alone(tiny("alone")).status == 0
     assert_same_run(folder / "1", "alone")
+
+
+def test_a_failure_reaches_the_command_from_another_process():
+    command = _hydra._Command("train", Launch("name", is_restart=False))
+    command.install()
+    sent = pickle.dumps(_hydra._Failure(Path("job")))
+    command.failed.clear()
+    assert (pickle.loads(sent), command.failed) == (math.inf, {Path("job")})
 
 
 def test_the_slurm_preset_asks_to_be_requeued():
@@ -58,3 +73,19 @@ def test_a_job_that_submitit_requeues_goes_on_where_it_was():
     assert "Resuming from step" in Path("jobs/0/train.log").read_text()
     assert checkpoint("jobs/0")["state"]["step"] == 80
     assert [row["step"] for row in metrics("jobs/0")] == list(range(1, 81))
+
+
+def work_for_a_command_that_ends():
+    """The command is this process, and the job goes on in a fork of it."""
+    command, started = os.getpid(), Path("run/metrics.jsonl")
+    if os.fork():
+        while not started.exists():
+            time.sleep(0.01)
+        os._exit(0)
+    stop_with_parent(command)
+
+
+def test_a_job_saves_and_stops_when_its_command_has_ended():
+    alone(tiny("run", "train.steps=3000", "checkpoint.every=0"), work_for_a_command_that_ends)
+    with FileLock("run/.lock", timeout=PATIENCE):
+        assert 0 < checkpoint("run")["state"]["step"] < 3000

@@ -106,6 +106,12 @@ def test_a_finished_run_takes_more_steps_and_new_settings():
     assert metrics("run")[-1]["learning_rate"] == 3e-3
 
 
+def test_a_preset_does_not_shorten_a_run():
+    seqwgan_command(*tiny("run", "train.steps=21"))
+    assert resume("run", "experiment=smoke").status == 0
+    assert checkpoint("run")["config"]["train"]["steps"] == 21
+
+
 def test_a_default_value_typed_inside_a_group_counts():
     train("run")
     assert resume("run", "train={batch_size:64,steps:5}").status == 0

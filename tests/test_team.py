@@ -11,6 +11,8 @@ import torch
 from seqwgan import _loading
 from seqwgan._checkpoint import LAST
 from seqwgan._gan import GAN
+from seqwgan._launch import identify
+from seqwgan._team import Team
 from tests.commands import (
     ROOT,
     assert_refused,
@@ -126,6 +128,17 @@ def test_ranks_that_read_different_data_are_refused():
     for result in together(command, command, prepare=see_other_data_on_rank_1):
         assert_refused(result, "differ in their data")
     assert not ("run" / LAST).exists()
+
+
+def test_a_script_that_trains_twice_is_no_restart(monkeypatch):
+    def attempt(number):
+        (folder := Path(f"logs/attempt_{number}/0")).mkdir(parents=True)
+        monkeypatch.setenv("TORCHELASTIC_ERROR_FILE", str(folder / "error.json"))
+        return [identify(Team(), [setting]) for setting in ("seed=0", "seed=1", "seed=0")]
+
+    first, second = attempt(0), attempt(1)
+    assert len({name for name, is_restart in first if not is_restart}) == 3
+    assert second == [(name, True) for name, _ in first]
 
 
 DIES_ONCE = """
