@@ -2,9 +2,10 @@
 
 import argparse
 import functools
+import math
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor
@@ -25,7 +26,7 @@ class _CountingTeam(Team):
         self.sent: list[Tensor] = []
 
     def mean(self, tensors: list[Tensor], batch: int) -> list[Tensor]:  # type: ignore[override]
-        self.sent.append(torch.cat([tensor.flatten() for tensor in tensors]))
+        self.sent.append(_flat(tensors))
         return list(super().mean(tensors, batch))
 
 
@@ -53,6 +54,29 @@ def row(config: Config, team: Team, rounds: int) -> list[object]:
     return [config.train.batch_size, *map(milliseconds, seconds.values()), gain, sent]
 
 
+def differences(config: Config, team: Team) -> str:
+    """Between one process and the team."""
+    data, gradients, weights = load_data(config), [], []
+    for members in (Team(), team):
+        gan, seen = GAN(config, data, torch.device("cpu"), members), []
+        critic = list(gan.critic.parameters())
+        gan.critic_optimizer.register_step_post_hook(
+            lambda *_, seen=seen, critic=critic: seen.append(_flat(p.grad for p in critic))
+        )
+        for _ in range(3):
+            gan.train_step()
+        gradients.append(seen[0])
+        weights.append(_flat([*critic, *gan.generator.parameters()]))
+    return (
+        f"The first gradients differ by {torch.dist(*gradients) / gradients[0].norm():.0e} of "
+        f"their norm, and the weights after 3 steps by up to {torch.dist(*weights, math.inf):.0e}."
+    )
+
+
+def _flat(tensors: Iterable[Tensor]) -> Tensor:
+    return torch.cat([tensor.detach().flatten() for tensor in tensors])
+
+
 def _step(gan: GAN, threads: int) -> None:
     torch.set_num_threads(threads)
     gan.train_step()
@@ -62,7 +86,7 @@ def _step(gan: GAN, threads: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for train.py")
-    parser.add_argument("--batches", nargs="+", type=int, default=[64, 256])
+    parser.add_argument("--batches", nargs="*", type=int, default=[64, 256])
     parser.add_argument("--rounds", type=int, default=7)
     args, team = parser.parse_args(), this_team()
     if (size := team.size) == 1:
@@ -71,11 +95,13 @@ def main() -> None:
     settings = ["data.bundled=true", *args.overrides]
     configs = (compose([*settings, f"train.batch_size={batch}"]) for batch in args.batches)
     rows = [row(config, team, args.rounds) for config in configs]
+    agreement = differences(compose(settings), team)
     if team.is_leader:
         ways = ["1 process", f"1 process, {size} threads", f"{size} processes", "exchanges alone"]
         print_header(f"{machine()}, in ms", ["batch", *ways, "gain", "all-reduces"])
         for cells in rows:
             print_row(cells)
+        print(f"\n{agreement}")
 
 
 if __name__ == "__main__":

@@ -8,5 +8,6 @@ model:
   generator: {hidden_size: 16, head_size: 16}
   critic: {hidden_size: 16, head_size: 16}
 train: {steps: 20, batch_size: 16}
+optim: {eps: 1.0e-5}
 log: {every: 5}
 eval: {every: 10}
