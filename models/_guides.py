@@ -73,10 +73,8 @@ class Shaper(nn.Module):
         """From the cosine spectrum of sequences, (T, B, F), in stretches that just overlap."""
         if (reach := self.reach) == 1:
             return
-        starts, last = (
-            torch.arange(0, max(len(x) - 1, 1), reach - 1),
-            (lengths - reach).clamp(min=0),
-        )
+        starts = torch.arange(0, max(len(x) - 1, 1), reach - 1)
+        last = (lengths - reach).clamp(min=0)
         steps = starts[:, None, None].minimum(last) + torch.arange(reach)[:, None]
         stretches = _mirrored(x, steps.flatten(0, 1), lengths).unflatten(0, (-1, reach))
         stretches = stretches.transpose(0, 1)[:, starts[:, None] < last + reach - 1]

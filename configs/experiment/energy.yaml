@@ -4,4 +4,5 @@ defaults:
   - override /data: file
 
 data: {window: 24, holdout: 0.0}
-train: {steps: 3000}
+train: {steps: 1500}
+optim: {lr: 0.002}
