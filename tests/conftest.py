@@ -4,6 +4,7 @@ import os
 
 import pytest
 import torch
+from hydra._internal.hydra import Hydra
 
 from seqwgan._composing import compose
 from seqwgan._gan import GAN
@@ -26,6 +27,20 @@ def own_cache(tmp_path_factory):
     shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(shared / "cache"))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_composition():
+    """Hydra composes each config twice, first only to see whether a preset makes it a sweep. Here
+    it does so only where one might, which saves a tenth of the tests' time."""
+
+    def get_mode(self, config_name, overrides, original=Hydra.get_mode):
+        may_sweep = any(text.startswith(("search=", "launcher=")) for text in overrides)
+        return original(self, config_name, overrides) if may_sweep else None
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Hydra, "get_mode", get_mode)
         yield
 
 

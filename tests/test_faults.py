@@ -233,6 +233,7 @@ def note_memory():
 @linux_only
 def test_memory_stays_flat_over_10_000_steps():
     settings = ("train.steps=10000", "train.critic_iterations=1", "train.batch_size=2")
+    settings += ("data.pixels_per_step=49",)
     settings += (
         "model.conditional=false",
         "model.generator.head_size=0",
