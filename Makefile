@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: train test test-asan
+.PHONY: train test test-all test-asan
 
 train: .venv/installed
 	$(BIN)/python train.py $(ARGS)
@@ -11,14 +12,17 @@ test: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-all: test
+	$(PYTEST) -m slow $(ARGS)
 
 # The sanitizer's library must be loaded first, and libstdc++ with it for the sake of exceptions.
 test-asan: .venv/installed-dev
 	CXX="g++ -g -fsanitize=address" ASAN_OPTIONS=detect_leaks=0 \
 	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
-	$(BIN)/python -m pytest -q --capture=sys tests/rnn \
-		--ignore tests/rnn/test_cpp_build.py --ignore-glob "*triton*" $(ARGS)
+	$(BIN)/python -m pytest -q --capture=sys tests/models/rnn \
+		--ignore tests/models/rnn/test_cpp_build.py --ignore-glob "*triton*" $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -15,8 +15,8 @@ import torch
 from benchmarks import gpu_checks
 from benchmarks.contenders import SHAPES, Problem, Shape, check_agreement, contender, stock_names
 from benchmarks.measuring import interleaved, milliseconds, print_header, print_row
-from seqwgan._run import Plan, train
-from seqwgan._team import Team
+from seqwgan._training.distributed import Team
+from seqwgan._training.run import Plan, train
 
 
 def run_checks(names: Sequence[str], device: torch.device) -> bool:

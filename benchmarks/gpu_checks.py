@@ -13,11 +13,18 @@ import yaml
 from torch import Tensor
 
 import seqwgan
-from seqwgan._config import Config
-from seqwgan._gan import GAN
-from seqwgan._loading import load_data
-from seqwgan._schema import build
-from tests.rnn.oracle import TOLERANCE, assert_matches, derivatives, pair, randn, random_states
+from seqwgan._config.data import load_data
+from seqwgan._config.schema import Config
+from seqwgan._config.validation import build
+from seqwgan._training.wgan import GAN
+from tests.models.rnn.oracle import (
+    TOLERANCE,
+    assert_matches,
+    derivatives,
+    pair,
+    randn,
+    random_states,
+)
 
 CELLS = ("lstm", "gru")
 HIDDEN = (7, 32, 100, 128, 512)

@@ -11,11 +11,11 @@ import torch
 from torch import Tensor
 
 from benchmarks.measuring import machine, milliseconds, print_header, print_row
-from seqwgan._composing import compose
-from seqwgan._config import Config
-from seqwgan._gan import GAN
-from seqwgan._loading import load_data
-from seqwgan._team import Team, this_team
+from seqwgan._cli.overrides import compose
+from seqwgan._config.data import load_data
+from seqwgan._config.schema import Config
+from seqwgan._training.distributed import Team, this_team
+from seqwgan._training.wgan import GAN
 
 _STEPS_IN_A_TURN = 3
 

@@ -8,11 +8,11 @@ from torch import Tensor, nn
 
 from benchmarks.contenders import without_onednn
 from benchmarks.measuring import interleaved, machine, milliseconds, print_header, print_row
-from seqwgan._composing import compose
-from seqwgan._config import Config
+from seqwgan._cli.overrides import compose
+from seqwgan._config.data import load_data
+from seqwgan._config.schema import Config
 from seqwgan._evaluation.score import Scorer
-from seqwgan._gan import GAN
-from seqwgan._loading import load_data
+from seqwgan._training.wgan import GAN
 
 WAYS = ("torch.nn", "oneDNN off", "mix", "seqwgan")
 

@@ -36,6 +36,9 @@ data:
   decimal: null
   date_order: null
   interpolate: false
+  layout: null
+  encoding: null
+  missing_values: null
 
 model:
   cell: lstm
@@ -80,4 +83,4 @@ hydra:
   run: {dir: "outputs/${seqwgan_run_name:}"}
   sweep: {dir: "outputs/sweep_${seqwgan_run_name:}"}
   output_subdir: null # a run writes its own config.yaml, once it knows that the folder is free
-  callbacks: {check_sweep: {_target_: seqwgan._hydra.CheckSweep}}
+  callbacks: {check_sweep: {_target_: seqwgan._cli.train.CheckSweep}}

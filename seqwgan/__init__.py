@@ -10,7 +10,7 @@ from pathlib import Path as _Path
 if not (_Path(__file__).parent / "models").is_dir():
     __path__.append(str(_Path(__file__).parents[1]))
 
-from seqwgan._sampling import Sampler, Samples, load
+from seqwgan._sampling.sampler import Sampler, Samples, load
 from seqwgan.losses import GradientPenalty, gradient_penalty
 from seqwgan.models.rnn import GRU, LSTM, RNN, BackendUnavailableError, convert, empty_cache
 

@@ -6,8 +6,8 @@ import pytest
 import torch
 from hydra._internal.hydra import Hydra
 
-from seqwgan._composing import compose
-from seqwgan._gan import GAN
+from seqwgan._cli.overrides import compose
+from seqwgan._training.wgan import GAN
 from seqwgan.data._images import load_images
 from tests.commands import SMOKE, seqwgan_command
 from tests.image_sets import write_set

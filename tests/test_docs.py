@@ -5,10 +5,10 @@ import re
 from torch import nn
 
 import seqwgan
-from seqwgan._config import Config
-from seqwgan._schema import keys_of
+from seqwgan._config.schema import Config
+from seqwgan._config.validation import keys_of
 from tests.commands import ROOT
-from tests.rnn.oracle import assert_matches
+from tests.models.rnn.oracle import assert_matches
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -6,8 +6,8 @@ import pandas  # noqa: F401
 import torch._dynamo  # noqa: F401
 
 import tests.processes  # noqa: F401
-from seqwgan import _hydra  # noqa: F401
-from seqwgan._composing import compose
+from seqwgan._cli import train as _hydra  # noqa: F401
+from seqwgan._cli.overrides import compose
 
 compose(["seed=0"])
 gc.freeze()

@@ -32,6 +32,9 @@ class Options:
     decimal: str | None = None
     date_order: str | None = None
     interpolate: bool = False
+    layout: str | None = None
+    encoding: str | None = None
+    missing_values: Sequence[str] | None = None
 
 
 @dataclass

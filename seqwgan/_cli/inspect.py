@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from seqwgan._config import DataConfig
-from seqwgan._loading import check_data_keys, cutting, read_series
+from seqwgan._config.data import check_data_keys, cutting, read_series
+from seqwgan._config.schema import DataConfig
 from seqwgan.data._preparing import cut, why_untrainable
 from seqwgan.data._readers.source import quoted
 from seqwgan.data._sequences import typed_classes

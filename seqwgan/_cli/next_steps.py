@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from seqwgan._run import Outcome
+from seqwgan._training.run import Outcome
 
 
 def what_next(outcome: Outcome, program: str) -> str:

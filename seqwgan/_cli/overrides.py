@@ -14,10 +14,10 @@ from hydra.utils import to_absolute_path
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from seqwgan._config import Config, completed
+from seqwgan._config.data import check_data_keys
+from seqwgan._config.schema import Config, completed
+from seqwgan._config.validation import build, flatten, keys_of
 from seqwgan._errors import UserError, unknown_key
-from seqwgan._loading import check_data_keys
-from seqwgan._schema import build, flatten, keys_of
 
 _GROUPS = ("data", "experiment", "search", "launcher")
 _EXTRAS = {"sweeper/optuna": "optuna", "launcher/joblib": "joblib", "launcher/submitit": "submitit"}

@@ -12,10 +12,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import seqwgan
-from seqwgan import _evaluating, _inspecting, _ranking
-from seqwgan._console import log_to_console
+from seqwgan._cli import inspect as _inspecting
+from seqwgan._cli import report as _ranking
+from seqwgan._cli.console import log_to_console
 from seqwgan._errors import USER_ERRORS, UserError, describe, plain_memory_errors
-from seqwgan._export import check_target, export
+from seqwgan._evaluation import evaluate as _evaluating
+from seqwgan._sampling.writers import check_target, export
 
 log = logging.getLogger("seqwgan")
 _JSON = "print JSON and nothing else"
@@ -29,7 +31,7 @@ def main(argv: Sequence[str] | None = None, program: str = "seqwgan train") -> i
         with warnings.catch_warnings(), plain_memory_errors():
             warnings.showwarning = lambda message, *_: log.warning("Warning: %s", message)
             if argv and argv[0] == "train":
-                from seqwgan._hydra import run_hydra  # noqa: PLC0415 (sampling needs no Hydra)
+                from seqwgan._cli.train import run_hydra  # noqa: PLC0415 (sampling needs no Hydra)
 
                 return run_hydra(argv[1:], program)
             args = _parse(argv)
@@ -86,7 +88,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def _inspect(args: argparse.Namespace) -> None:
-    from seqwgan._composing import compose  # noqa: PLC0415 (sampling needs no Hydra)
+    from seqwgan._cli.overrides import compose  # noqa: PLC0415 (sampling needs no Hydra)
 
     for override in args.overrides:
         if not override.startswith("data.") and override != "data=file":

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from seqwgan._errors import UserError
-from seqwgan._folder import SUMMARY, status_of, stored_settings
+from seqwgan._runs.folder import SUMMARY, status_of, stored_settings
 
 
 class _Trial(NamedTuple):

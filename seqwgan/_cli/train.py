@@ -16,19 +16,19 @@ from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from seqwgan import _checkpoint
-from seqwgan._advice import how_to_rank, what_next
-from seqwgan._composing import asked, check_sweep, plain_hydra_errors, typed
-from seqwgan._config import Config
-from seqwgan._console import log_to_console
+from seqwgan._cli.console import log_to_console
+from seqwgan._cli.next_steps import how_to_rank, what_next
+from seqwgan._cli.overrides import asked, check_sweep, plain_hydra_errors, typed
+from seqwgan._config.schema import Config
 from seqwgan._errors import USER_ERRORS, UserError, describe, plain_memory_errors
-from seqwgan._folder import foreign_files, is_begun_by
-from seqwgan._launch import Launch, identify
-from seqwgan._reporting import record_failure
-from seqwgan._resume import resumed_config
-from seqwgan._run import Outcome, Plan, train
-from seqwgan._stopping import stop_with_parent
-from seqwgan._team import this_team
+from seqwgan._runs import checkpoint as _checkpoint
+from seqwgan._runs.folder import foreign_files, is_begun_by
+from seqwgan._runs.resume import resumed_config
+from seqwgan._training.distributed import this_team
+from seqwgan._training.launch import Launch, identify
+from seqwgan._training.logs import record_failure
+from seqwgan._training.run import Outcome, Plan, train
+from seqwgan._training.signals import stop_with_parent
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 import dataclasses
 from pathlib import Path
 
-from seqwgan._config import Config, DataConfig
+from seqwgan._config.schema import Config, DataConfig
 from seqwgan._errors import UserError
 from seqwgan.data._images import IMAGE_SETS, load_images, locate
 from seqwgan.data._preparing import Cutting, prepare

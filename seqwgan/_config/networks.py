@@ -2,7 +2,7 @@
 
 import torch
 
-from seqwgan._config import Config, ModelConfig, NetworkConfig
+from seqwgan._config.schema import Config, ModelConfig, NetworkConfig
 from seqwgan._errors import UserError
 from seqwgan.data._sequences import Description, Sequences
 from seqwgan.models._blocks import Body, Conditions

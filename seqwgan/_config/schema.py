@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from seqwgan._schema import Rule, one_of
+from seqwgan._config.validation import Rule, one_of
 from seqwgan.data._images import IMAGE_SETS, PIXELS
 from seqwgan.data._readers.source import DATE_ORDERS, DECIMAL_MARKS, SEPARATORS
 from seqwgan.losses._penalty import PENALTIES
@@ -55,6 +55,9 @@ class DataConfig:
     decimal: Annotated[str | None, one_of(DECIMAL_MARKS)]
     date_order: Annotated[str | None, one_of(DATE_ORDERS)]
     interpolate: bool
+    layout: Annotated[str | None, one_of(("long", "wide"))]
+    encoding: str | None
+    missing_values: list[str] | None
 
 
 @dataclass(frozen=True)
@@ -143,18 +146,21 @@ class Config:
     eval: EvalConfig
 
 
-# The keys that the first release lacked, each with the value that behaves as it did.
-_LATER_KEYS = {
+# Keys that an earlier release lacked, each with the value that behaves as that release did.
+_ADDED_KEYS = {
     "model.generator.anchors": 0,
     "model.generator.shaped": False,
     "model.generator.calibrated": False,
     "optim.eps": 1e-8,
+    "data.layout": None,
+    "data.encoding": None,
+    "data.missing_values": None,
 }
 
 
 def completed(values: dict[str, Any]) -> dict[str, Any]:
     """Adds those keys, in place, to a config that was written before them."""
-    for key, value in _LATER_KEYS.items():
+    for key, value in _ADDED_KEYS.items():
         *names, name = key.split(".")
         group: Any = values
         for part in names:

@@ -92,6 +92,8 @@ def _value(kind: Any, value: Any, key: str) -> Any:
 def _scalar(kind: type, value: Any, key: str) -> Any:
     if type(value) is int and kind in (float, str):  # as a path: a folder may be called 2026
         value = kind(value)
+    if type(value) is float and kind is str:  # data.missing_values=[-99.9]
+        value = str(value)
     if type(value) is float and kind is int and value.is_integer():  # train.steps=1e4
         value = int(value)
     if type(value) is not kind or (isinstance(value, float) and not math.isfinite(value)):

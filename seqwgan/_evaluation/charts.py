@@ -10,7 +10,7 @@ from torch import Tensor
 
 from seqwgan._evaluation import moments
 from seqwgan._evaluation.sets import Set
-from seqwgan._plots import COLOURS, drawing, printable, rendered
+from seqwgan._plots.series import COLOURS, drawing, printable, rendered
 from seqwgan.data._sequences import Description
 
 _POINTS, _COLUMNS = 1000, 8

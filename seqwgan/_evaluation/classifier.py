@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from seqwgan._evaluation.fitting import BATCH, batch_of, fit
 from seqwgan._evaluation.sets import Set
-from seqwgan._files import replacing
+from seqwgan._runs.files import replacing
 from seqwgan.data._sequences import Description
 
 RECIPE = 1  # a part of a cached classifier's name: raise it with any change here

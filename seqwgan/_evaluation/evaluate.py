@@ -10,19 +10,19 @@ from typing import Any
 import numpy as np
 import torch
 
-from seqwgan import _checkpoint
-from seqwgan._config import DataConfig
+from seqwgan._config.data import load_data
+from seqwgan._config.schema import DataConfig
 from seqwgan._errors import UserError
 from seqwgan._evaluation import charts
+from seqwgan._evaluation.external import read_like
 from seqwgan._evaluation.sets import Set, affordable
 from seqwgan._evaluation.verdict import MOST_SERIES, MOST_TO_TEACH, Verdict, judge
-from seqwgan._files import replacing, write_text
-from seqwgan._loading import load_data
-from seqwgan._other_files import read_like
-from seqwgan._pictures import grid, write_png
-from seqwgan._plots import plot
-from seqwgan._resume import resumed_config
-from seqwgan._sampling import sampler_of
+from seqwgan._plots.images import grid, write_png
+from seqwgan._plots.series import plot
+from seqwgan._runs import checkpoint as _checkpoint
+from seqwgan._runs.files import replacing, write_text
+from seqwgan._runs.resume import resumed_config
+from seqwgan._sampling.sampler import sampler_of
 from seqwgan.data._download import cache_folder
 from seqwgan.data._scaling import zero_padded
 from seqwgan.data._sequences import Batch, DataError, Description, Sequences

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from seqwgan._config import DataConfig
-from seqwgan._loading import read_series
+from seqwgan._config.data import read_series
+from seqwgan._config.schema import DataConfig
 from seqwgan.data._readers.source import Options, Source, listed
 from seqwgan.data._sequences import DataError, Description, Sequences
 from seqwgan.data._series import Series, equal_spans, numbered_columns, windows

@@ -12,7 +12,7 @@ from torch import Tensor
 from seqwgan._evaluation import classifier, moments, timegan
 from seqwgan._evaluation.neighbours import QUERIES, Neighbours, coverage, variety
 from seqwgan._evaluation.sets import Set, affordable
-from seqwgan._files import write_text
+from seqwgan._runs.files import write_text
 from seqwgan.data._sequences import Sequences, fingerprint
 
 MOST_SERIES, MOST_TO_TEACH = 20_000, 10_000

@@ -10,10 +10,10 @@ from typing import Any
 
 import torch
 
-from seqwgan._config import Config, completed
+from seqwgan._config.schema import Config, completed
+from seqwgan._config.validation import build
 from seqwgan._errors import UserError
-from seqwgan._files import replacing
-from seqwgan._schema import build
+from seqwgan._runs.files import replacing
 from seqwgan.data._sequences import Batch, Description
 
 FORMAT = "seqwgan"

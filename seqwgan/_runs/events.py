@@ -19,7 +19,7 @@ from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard import summary
 
-from seqwgan._files import append
+from seqwgan._runs.files import append
 
 _SCALARS = {
     "critic_loss": "loss/critic",

@@ -9,11 +9,11 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
-from seqwgan._checkpoint import BEST, LAST, PREVIOUS
-from seqwgan._config import completed
+from seqwgan._config.schema import completed
+from seqwgan._config.validation import flatten, settings_of
 from seqwgan._errors import UserError
-from seqwgan._files import remove_partial_files, write_text
-from seqwgan._schema import flatten, settings_of
+from seqwgan._runs.checkpoint import BEST, LAST, PREVIOUS
+from seqwgan._runs.files import remove_partial_files, write_text
 
 CONFIG, METRICS, SUMMARY, LOG = "config.yaml", "metrics.jsonl", "summary.json", "train.log"
 PICTURES = "samples"

@@ -4,10 +4,10 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from seqwgan._checkpoint import Checkpoint
-from seqwgan._config import Config
+from seqwgan._config.schema import Config
+from seqwgan._config.validation import build, flatten, unflatten
 from seqwgan._errors import UserError
-from seqwgan._schema import build, flatten, unflatten
+from seqwgan._runs.checkpoint import Checkpoint
 from seqwgan.data._sequences import Description
 
 

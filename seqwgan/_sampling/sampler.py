@@ -17,10 +17,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from seqwgan import _checkpoint
+from seqwgan._config.networks import build_generator
+from seqwgan._config.seeding import Purpose, seeded_weights, stream
 from seqwgan._errors import UserError
-from seqwgan._networks import build_generator
-from seqwgan._randomness import Purpose, seeded_weights, stream
+from seqwgan._runs import checkpoint as _checkpoint
 from seqwgan.data._calibration import calibrated, quantiles
 from seqwgan.data._scaling import live_rows
 from seqwgan.data._sequences import Batch, Description, typed_classes

@@ -15,10 +15,10 @@ from numpy.lib import format as npy
 from tqdm import tqdm
 
 from seqwgan._errors import UserError
-from seqwgan._files import replacing
-from seqwgan._pictures import grid, write_png
-from seqwgan._plots import LINES, plot
-from seqwgan._sampling import Draw
+from seqwgan._plots.images import grid, write_png
+from seqwgan._plots.series import LINES, plot
+from seqwgan._runs.files import replacing
+from seqwgan._sampling.sampler import Draw
 from seqwgan.data._sequences import Batch
 from seqwgan.data._spreadsheet_text import escaped, own_header
 

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from seqwgan._files import append, write_text
-from seqwgan._team import Team
+from seqwgan._runs.files import append, write_text
+from seqwgan._training.distributed import Team
 
 
 class Launch(NamedTuple):

@@ -16,13 +16,21 @@ import numpy as np
 import yaml
 from numpy.typing import NDArray
 
-from seqwgan._board import Board
-from seqwgan._config import Config
-from seqwgan._files import append, replacing, sync, write_text
-from seqwgan._folder import CONFIG, LOG, METRICS, PICTURES, SUMMARY, pictures_in, stored_settings
-from seqwgan._gan import GAN
-from seqwgan._pictures import write_png
-from seqwgan._schema import flatten, settings_of
+from seqwgan._config.schema import Config
+from seqwgan._config.validation import flatten, settings_of
+from seqwgan._plots.images import write_png
+from seqwgan._runs.events import Board
+from seqwgan._runs.files import append, replacing, sync, write_text
+from seqwgan._runs.folder import (
+    CONFIG,
+    LOG,
+    METRICS,
+    PICTURES,
+    SUMMARY,
+    pictures_in,
+    stored_settings,
+)
+from seqwgan._training.wgan import GAN
 from seqwgan.data._sequences import typed_classes
 
 

@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from seqwgan import _checkpoint
+from seqwgan._config.seeding import Purpose, stream
 from seqwgan._errors import UserError
 from seqwgan._evaluation.score import Scorer
-from seqwgan._gan import GAN, Metrics
-from seqwgan._pictures import grid
-from seqwgan._plots import LINES, PANELS, examples, plot
-from seqwgan._randomness import Purpose, stream
-from seqwgan._reporting import Reporter, Summary
+from seqwgan._plots.images import grid
+from seqwgan._plots.series import LINES, PANELS, examples, plot
+from seqwgan._runs import checkpoint as _checkpoint
+from seqwgan._training.logs import Reporter, Summary
+from seqwgan._training.wgan import GAN, Metrics
 from seqwgan.data._calibration import quantiles_of
 from seqwgan.data._sequences import Batch, Sequences
 

@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 
 import torch
 
-from seqwgan import _checkpoint
-from seqwgan._config import Config
+from seqwgan._config.data import load_data
+from seqwgan._config.networks import choose_device
+from seqwgan._config.schema import Config
 from seqwgan._errors import UserError
-from seqwgan._folder import LOG, check_free, claimed
-from seqwgan._gan import GAN
-from seqwgan._loading import load_data
-from seqwgan._networks import choose_device
-from seqwgan._recording import Recorder
-from seqwgan._reporting import Summary, log_error, logging_to
-from seqwgan._resume import check_same_data
-from seqwgan._stopping import deferred_stop
-from seqwgan._team import Team
-from seqwgan._trainer import run_schedule
+from seqwgan._runs import checkpoint as _checkpoint
+from seqwgan._runs.folder import LOG, check_free, claimed
+from seqwgan._runs.resume import check_same_data
+from seqwgan._training.distributed import Team
+from seqwgan._training.logs import Summary, log_error, logging_to
+from seqwgan._training.recorder import Recorder
+from seqwgan._training.signals import deferred_stop
+from seqwgan._training.trainer import run_schedule
+from seqwgan._training.wgan import GAN
 from seqwgan.data._images import BUNDLED
 from seqwgan.data._sequences import Sequences
 from seqwgan.models.rnn._backends import select

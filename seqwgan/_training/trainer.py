@@ -5,9 +5,9 @@ import functools
 import torch
 from tqdm import tqdm
 
-from seqwgan._gan import GAN, Metrics
-from seqwgan._recording import Due, Recorder
-from seqwgan._stopping import StopRequest
+from seqwgan._training.recorder import Due, Recorder
+from seqwgan._training.signals import StopRequest
+from seqwgan._training.wgan import GAN, Metrics
 
 
 def run_schedule(gan: GAN, recorder: Recorder | None, stop: StopRequest) -> str:

@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from seqwgan._config import Config
-from seqwgan._graphs import Replayed, Update, supports_graphs
-from seqwgan._networks import build_critic, fitted_generator
-from seqwgan._randomness import Purpose, seeded_weights, stream
-from seqwgan._team import Team
+from seqwgan._config.networks import build_critic, fitted_generator
+from seqwgan._config.schema import Config
+from seqwgan._config.seeding import Purpose, seeded_weights, stream
+from seqwgan._training.cuda_graphs import Replayed, Update, supports_graphs
+from seqwgan._training.distributed import Team
 from seqwgan.data._batches import BatchStream
 from seqwgan.data._sequences import Sequences
 from seqwgan.losses._penalty import PENALTIES, gradient_norms

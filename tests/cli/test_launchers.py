@@ -11,9 +11,9 @@ from pathlib import Path
 from filelock import FileLock
 from hydra import compose, initialize_config_module
 
-from seqwgan import _hydra
-from seqwgan._launch import Launch
-from seqwgan._stopping import stop_with_parent
+from seqwgan._cli import train as _hydra
+from seqwgan._training.launch import Launch
+from seqwgan._training.signals import stop_with_parent
 from tests.commands import (
     assert_refused,
     assert_same_run,

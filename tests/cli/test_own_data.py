@@ -15,14 +15,14 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import seqwgan
-from seqwgan import _plots
 from seqwgan._cli import main
-from seqwgan._composing import compose
-from seqwgan._gan import GAN
-from seqwgan._loading import load_data
+from seqwgan._cli.overrides import compose
+from seqwgan._config.data import load_data
+from seqwgan._plots import series as _plots
+from seqwgan._training.wgan import GAN
 from tests.commands import assert_refused, assert_same_state, seqwgan_command, summary, train
 from tests.data_files import read, sequences, up_and_down, write
-from tests.rnn.oracle import assert_matches
+from tests.models.rnn.oracle import assert_matches
 
 ROLES = ("data.id_column=who", "data.label_column=trend")
 COLUMNS = ["level", "tiny", "huge", "fixed"]

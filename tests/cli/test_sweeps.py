@@ -12,10 +12,10 @@ import yaml
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams import metadata
 
-from seqwgan._composing import compose
+from seqwgan._cli.overrides import compose
+from seqwgan._config.data import load_data
 from seqwgan._evaluation.score import Scorer, _reference
-from seqwgan._gan import GAN
-from seqwgan._loading import load_data
+from seqwgan._training.wgan import GAN
 from tests.commands import assert_refused, metrics, seqwgan_command, summary, tiny, train
 
 

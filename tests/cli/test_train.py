@@ -16,11 +16,11 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import seqwgan
-from seqwgan import _launch
 from seqwgan._cli import main
-from seqwgan._config import Config
-from seqwgan._gan import GAN
-from seqwgan._schema import keys_of
+from seqwgan._config.schema import Config
+from seqwgan._config.validation import keys_of
+from seqwgan._training import launch as _launch
+from seqwgan._training.wgan import GAN
 from tests.commands import (
     ROOT,
     SMOKE,

@@ -6,7 +6,7 @@ import shutil
 import pytest
 import torch
 
-from seqwgan._randomness import Purpose, stream
+from seqwgan._config.seeding import Purpose, stream
 from seqwgan.data import _idx, _images
 from seqwgan.data._batches import BatchStream
 from seqwgan.data._sequences import DataError

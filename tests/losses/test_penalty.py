@@ -4,7 +4,7 @@ from torch import nn
 
 import seqwgan
 from seqwgan import GradientPenalty, gradient_penalty
-from tests.rnn.oracle import Critic, assert_matches, converted, gradients, randn
+from tests.models.rnn.oracle import Critic, assert_matches, converted, gradients, randn
 
 
 def linear_critic(norm, shape=(5, 3)):

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 import seqwgan
-from seqwgan._composing import compose
-from seqwgan._loading import load_data
+from seqwgan._cli.overrides import compose
+from seqwgan._config.data import load_data
 from seqwgan.models._guides import Anchors, Shaper
 from tests.commands import train
 

@@ -10,7 +10,7 @@ import torch
 import yaml
 
 import seqwgan
-from seqwgan import _checkpoint
+from seqwgan._runs import checkpoint as _checkpoint
 from tests.commands import ROOT, assert_refused, seqwgan_command, summary
 
 STORED = ROOT / "tests/checkpoints"

@@ -15,8 +15,8 @@ from pathlib import Path
 import pytest
 from torch.utils.tensorboard import SummaryWriter
 
-from seqwgan._checkpoint import BEST, LAST, PREVIOUS, read
-from seqwgan._gan import GAN
+from seqwgan._runs.checkpoint import BEST, LAST, PREVIOUS, read
+from seqwgan._training.wgan import GAN
 from tests.commands import (
     assert_refused,
     assert_same_run,
@@ -40,6 +40,7 @@ def changes(path):
     return lambda: stamp(path) != before
 
 
+@pytest.mark.slow
 def test_twenty_kills_at_random_moments_lose_nothing():
     rng, steps = random.Random(0), [0]
     for kill in range(20):
@@ -230,6 +231,7 @@ def note_memory():
     GAN.train_step = step
 
 
+@pytest.mark.slow
 @linux_only
 def test_memory_stays_flat_over_10_000_steps():
     settings = ("train.steps=10000", "train.critic_iterations=1", "train.batch_size=2")

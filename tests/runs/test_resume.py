@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
-from seqwgan._gan import GAN
+from seqwgan._training.wgan import GAN
 from tests.commands import (
     SMOKE,
     assert_refused,

@@ -10,7 +10,8 @@ import torch
 from PIL import Image
 
 import seqwgan
-from seqwgan import _checkpoint, _sampling
+from seqwgan._runs import checkpoint as _checkpoint
+from seqwgan._sampling import sampler as _sampling
 from tests.commands import assert_refused, seqwgan_command, train
 from tests.image_sets import write_set
 

@@ -11,11 +11,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from benchmarks.gpu_checks import default_config
-from seqwgan import _gan
-from seqwgan._composing import compose
+from seqwgan._cli.overrides import compose
+from seqwgan._training import wgan as _gan
 from seqwgan.models.rnn import _autograd
 from tests.commands import ROOT, assert_same_state, python, train
-from tests.rnn.oracle import assert_matches
+from tests.models.rnn.oracle import assert_matches
 
 WAITS = {"_local_scalar_dense", "nonzero", "lift_fresh", "equal", "is_nonzero", "masked_select"}
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 import torch
 
-from seqwgan import _loading
-from seqwgan._checkpoint import LAST
-from seqwgan._gan import GAN
-from seqwgan._launch import identify
-from seqwgan._team import Team
+from seqwgan._config import data as _loading
+from seqwgan._runs.checkpoint import LAST
+from seqwgan._training.distributed import Team
+from seqwgan._training.launch import identify
+from seqwgan._training.wgan import GAN
 from tests.commands import (
     ROOT,
     assert_refused,
@@ -25,8 +25,8 @@ from tests.commands import (
     tiny,
 )
 from tests.data_files import up_and_down
+from tests.models.rnn.oracle import assert_matches
 from tests.processes import LOOPBACK, free_port, linux_only, ranks
-from tests.rnn.oracle import assert_matches
 
 ROLES = ("data.id_column=who", "data.label_column=trend")
 NETWORKS = ("generator", "critic", "average")
@@ -143,7 +143,7 @@ def test_a_script_that_trains_twice_is_no_restart(monkeypatch):
 
 DIES_ONCE = """
 import os, runpy, signal
-from seqwgan._gan import GAN
+from seqwgan._training.wgan import GAN
 
 def step(gan, original=GAN.train_step):
     if (gan.team.rank, gan.step, os.environ["TORCHELASTIC_RESTART_COUNT"]) == (1, 3, "0"):

@@ -6,10 +6,10 @@ import pytest
 import torch
 from torch import nn
 
-from seqwgan._composing import compose
-from seqwgan._gan import GAN
-from seqwgan._loading import load_data
-from tests.rnn.oracle import assert_matches, gradients
+from seqwgan._cli.overrides import compose
+from seqwgan._config.data import load_data
+from seqwgan._training.wgan import GAN
+from tests.models.rnn.oracle import assert_matches, gradients
 
 
 def on_stock_layers(network):

@@ -8,7 +8,7 @@ from torch import nn
 from torch.nn.utils import parametrizations, parametrize
 
 import seqwgan
-from tests.rnn.oracle import Critic, assert_matches, converted, gradients, penalty, randn
+from tests.models.rnn.oracle import Critic, assert_matches, converted, gradients, penalty, randn
 
 
 class Orthogonal(nn.GRU):

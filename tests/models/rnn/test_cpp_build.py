@@ -14,7 +14,7 @@ import seqwgan
 from seqwgan.models.rnn import _backends
 from seqwgan.models.rnn._backends.cpp import build
 from tests.commands import ROOT, python
-from tests.rnn.oracle import TOLERANCE, assert_matches, derivatives, pair, randn
+from tests.models.rnn.oracle import TOLERANCE, assert_matches, derivatives, pair, randn
 
 FIRST_USE = "import seqwgan, torch; seqwgan.RNN(2, 3, backend='cpp')(torch.zeros(4, 1, 2))"
 

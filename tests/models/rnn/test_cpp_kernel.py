@@ -7,7 +7,7 @@ import seqwgan
 from seqwgan.models.rnn._backends import select
 from seqwgan.models.rnn._backends.cpp import binding, memory
 from seqwgan.models.rnn._backends.interface import Inputs, Layer
-from tests.rnn.oracle import assert_matches, derivatives, pair, randn
+from tests.models.rnn.oracle import assert_matches, derivatives, pair, randn
 
 SHAPES = Inputs((4, 2, 3), (20, 3), (20, 5), (20,), (20,), (2, 5), (2, 5))
 

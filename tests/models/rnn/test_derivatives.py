@@ -10,7 +10,7 @@ from torch.func import functional_call
 
 from seqwgan.models.rnn._backends.cpp.sweeps import CppSweeps
 from seqwgan.models.rnn._backends.torch_sweeps import TorchSweeps
-from tests.rnn.oracle import (
+from tests.models.rnn.oracle import (
     KINDS,
     TOLERANCE,
     Critic,

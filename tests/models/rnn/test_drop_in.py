@@ -10,7 +10,15 @@ from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pack_sequence
 
 import seqwgan
-from tests.rnn.oracle import KINDS, assert_matches, call, derivatives, pair, randn, random_states
+from tests.models.rnn.oracle import (
+    KINDS,
+    assert_matches,
+    call,
+    derivatives,
+    pair,
+    randn,
+    random_states,
+)
 
 
 @pytest.mark.parametrize("name", ["LSTM", "GRU", "RNN"])

@@ -9,7 +9,7 @@ from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils.checkpoint import checkpoint
 
-from tests.rnn.oracle import Critic, assert_matches, converted, gradients, penalty, randn
+from tests.models.rnn.oracle import Critic, assert_matches, converted, gradients, penalty, randn
 
 
 @pytest.fixture(params=[nn.LSTM, nn.GRU])

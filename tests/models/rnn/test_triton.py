@@ -10,7 +10,7 @@ import seqwgan
 from benchmarks import gpu_checks
 from seqwgan.models.rnn._backends import select
 from seqwgan.models.rnn._backends.interface import Inputs, Layer
-from tests.rnn.oracle import (
+from tests.models.rnn.oracle import (
     TOLERANCE,
     Critic,
     assert_matches,

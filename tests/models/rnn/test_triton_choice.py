@@ -13,7 +13,7 @@ from seqwgan.models.rnn._backends import select
 from seqwgan.models.rnn._backends import triton as package
 from seqwgan.models.rnn._backends.triton import choice
 from tests.commands import ROOT, assert_refused, python, summary, train
-from tests.rnn.oracle import assert_matches, derivatives, pair, randn
+from tests.models.rnn.oracle import assert_matches, derivatives, pair, randn
 
 pytest.importorskip("triton")
 pytestmark = pytest.mark.filterwarnings("ignore:.* encountered in")

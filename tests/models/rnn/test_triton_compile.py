@@ -14,7 +14,7 @@ SHARED_KIB = {80: 163, 86: 99, 90: 227}  # the most that one program can have
 
 def binaries(*arguments):
     environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(Path.cwd())}
-    result = python("-m", "tests.rnn.compile_triton", *arguments, cwd=ROOT, env=environment)
+    result = python("-m", "tests.models.rnn.compile_triton", *arguments, cwd=ROOT, env=environment)
     assert result.status == 0, result.err
     return json.loads(result.out)
 

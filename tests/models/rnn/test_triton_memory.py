@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from seqwgan.models.rnn._backends import select
-from tests.rnn.oracle import derivatives, pair, randn, random_states
+from tests.models.rnn.oracle import derivatives, pair, randn, random_states
 
 interpreter = pytest.importorskip("triton.runtime.interpreter")
 pytestmark = pytest.mark.filterwarnings("ignore:.* encountered in")

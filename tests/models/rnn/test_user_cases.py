@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 import seqwgan
-from tests.rnn.oracle import (
+from tests.models.rnn.oracle import (
     Critic,
     assert_matches,
     converted,

@@ -1,0 +1,1 @@
+"""The config's keys, and the data and networks that they describe."""

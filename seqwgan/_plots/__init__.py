@@ -1,0 +1,1 @@
+"""Pictures of real and generated sequences."""

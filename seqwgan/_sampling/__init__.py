@@ -1,0 +1,1 @@
+"""Draws sequences from a trained generator, and writes them to files."""
