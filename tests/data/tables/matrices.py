@@ -1,0 +1,55 @@
+"""Small matrices with known columns and rules."""
+
+import numpy as np
+
+from seqwgan.data._series import Spans
+from seqwgan.data._tables.columns import Column
+from seqwgan.data._tables.structure import Structure
+
+
+def spans_of(lengths, starts=None):
+    lengths = np.asarray(lengths)
+    starts = lengths.cumsum() - lengths if starts is None else starts
+    return Spans(starts, lengths, np.zeros_like(lengths), np.arange(len(lengths)))
+
+
+def find(cells, lengths=None):
+    values = np.stack([np.asarray(column, float).ravel() for column in cells.values()], 1)
+    return Structure.find(values, spans_of(lengths or [len(values)]), list(cells))
+
+
+def clinic(seed, entities=60, steps=8):
+    """Returns the matrix, its spans and its columns. Every kind of rule holds in it."""
+    rng, shape = np.random.default_rng(seed), (entities, steps)
+
+    def static(values):
+        return np.repeat(values[:, None], steps, 1)
+
+    def with_blanks(values):
+        return np.where(rng.random(shape) < 0.3, np.nan, values)
+
+    gap = rng.integers(1, 30, shape)
+    middle = (50 + rng.normal(0, 10, shape)).round(2)
+    dose = rng.integers(0, 4, shape).cumsum(1) * 50
+    score = np.minimum(rng.integers(0, 14, shape), 10)
+    cells = {
+        "age": static(rng.integers(20, 90, entities)),
+        "low": middle - rng.integers(1, 300, shape) / 100,
+        "middle": middle,
+        "high": with_blanks(np.ceil(middle + rng.random(shape))),
+        "copy": middle,
+        "dose": with_blanks(dose),
+        "budget": static(dose[:, -1] + rng.integers(0, 99, entities)),
+        "left": -rng.exponential(1, shape).cumsum(1),
+        "visit": static(rng.integers(0, 40, entities)) + np.arange(steps),
+        "height": with_blanks(static(rng.normal(170, 9, entities).round(1))),
+        "score": score,
+        "part": np.floor(score * rng.random(shape) * 2) / 2,
+        "level": rng.lognormal(0, 1, shape),
+        "followed": static(gap[:, 1:].sum(1) + rng.integers(0, 20, entities)),
+    }
+    others = [rng.integers(0, 3, shape), gap]
+    columns = [*cells, Column("ward", ["a", "b", "c"]), Column("day", role="gap")]
+    values = np.stack([*cells.values(), *others], 2).reshape(entities * steps, -1)
+    values[:, 1] = values[:, 1].round(2)
+    return values, spans_of([steps] * entities), columns
