@@ -19,7 +19,7 @@ _NAMES = ("x", "labels", "lengths", "columns")
 def read_npy(source: Source) -> Series:
     with source.opening_as("a .npy file"), source.path.open("rb") as file:
         x = _read_array(source, "the array", file, source.path.stat().st_size)
-    return _series(source, {"x": x})
+    return read_arrays(source, {"x": x})
 
 
 def read_npz(source: Source) -> Series:
@@ -30,7 +30,7 @@ def read_npz(source: Source) -> Series:
             for name, member in _members(source, archive).items():
                 with archive.open(member) as file:
                     arrays[name] = _read_array(source, name, file, member.file_size)
-    return _series(source, arrays)
+    return read_arrays(source, arrays)
 
 
 def _members(source: Source, archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
@@ -65,7 +65,7 @@ def _read_array(source: Source, name: str, file: IO[bytes], size: int) -> NDArra
     return npy.read_array(file, allow_pickle=False)
 
 
-def _series(source: Source, arrays: Arrays) -> Series:
+def read_arrays(source: Source, arrays: Arrays) -> Series:
     given = arrays["x"]
     if given.dtype.kind not in "fiub" or not given.size or not 1 <= given.ndim <= 3:
         raise source.error(

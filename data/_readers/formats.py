@@ -2,12 +2,17 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
 
-from seqwgan.data._readers.arrays import read_npy, read_npz
+import numpy as np
+import pandas as pd
+
+from seqwgan.data._readers.arrays import read_arrays, read_npy, read_npz
 from seqwgan.data._readers.delimited import read_delimited
 from seqwgan.data._readers.roles import table_series
-from seqwgan.data._readers.sheets import read_parquet, read_xlsx
-from seqwgan.data._readers.source import MOST_BYTES, Source
+from seqwgan.data._readers.sheets import read_frame, read_parquet, read_xlsx
+from seqwgan.data._readers.source import MOST_BYTES, Options, Source
 from seqwgan.data._readers.table import Table
 from seqwgan.data._readers.ts import read_ts
 from seqwgan.data._series import Series
@@ -38,3 +43,18 @@ def read_file(source: Source) -> Series:
         if value is not None and key not in _FOR_ANY_FORMAT:
             raise source.error(f"data.{key} is for tables, not for {ending} files. Leave it out.")
     return _OTHERS[ending](source)
+
+
+def read_memory(
+    data: Any, options: Options, labels: Any = None, lengths: Any = None
+) -> tuple[Series, list[str]]:
+    """Reads a DataFrame or an array as a file with the same contents. Also returns the notes."""
+    if isinstance(data, pd.DataFrame):
+        source = Source(Path("The DataFrame"), options)
+        if labels is not None or lengths is not None:
+            raise source.error("labels and lengths are for arrays. Set label_column or id_column.")
+        return table_series(source, read_frame(source, data)), source.notes
+    source = Source(Path("The array"), options)
+    given = {"x": data, "labels": labels, "lengths": lengths}
+    arrays = {name: np.asarray(array) for name, array in given.items() if array is not None}
+    return read_arrays(source, arrays), source.notes

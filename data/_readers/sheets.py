@@ -92,6 +92,16 @@ def read_parquet(source: Source) -> Table:
     return assemble(source, names, [_plain(cells) for _, cells in frame.items()], 1)
 
 
+def read_frame(source: Source, frame: pd.DataFrame) -> Table:
+    levels = [frame.index.get_level_values(k) for k in range(frame.index.nlevels)]
+    columns = [pd.Series(level) for level in levels if level.name or level.dtype.kind == "M"]
+    columns += [cells.reset_index(drop=True) for _, cells in frame.items()]
+    if frame.empty:
+        raise source.error("it holds no rows of data.")
+    names = ["" if cells.name is None else str(cells.name) for cells in columns]
+    return assemble(source, names, list(map(_plain, columns)), 0)
+
+
 def _plain(cells: pd.Series) -> pd.Series:
     if cells.dtype.kind == "m":
         return cells.dt.total_seconds()
