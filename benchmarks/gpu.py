@@ -15,7 +15,7 @@ import torch
 from benchmarks import gpu_checks
 from benchmarks.contenders import SHAPES, Problem, Shape, check_agreement, contender, stock_names
 from benchmarks.measuring import interleaved, milliseconds, print_header, print_row
-from seqwgan._training.distributed import Team
+from seqwgan._training.distributed import DistributedContext
 from seqwgan._training.run import Plan, train
 
 
@@ -107,7 +107,7 @@ def main() -> None:
         training_steps(device, args.rounds)
     if args.train:
         logging.basicConfig(level=logging.INFO)
-        train(Plan(gpu_checks.default_config(), args.train), Team())
+        train(Plan(gpu_checks.default_config(), args.train), DistributedContext())
 
 
 if __name__ == "__main__":

@@ -14,15 +14,15 @@ from benchmarks.measuring import machine, milliseconds, print_header, print_row
 from seqwgan._cli.overrides import compose
 from seqwgan._config.data import load_data
 from seqwgan._config.schema import Config
-from seqwgan._training.distributed import Team, this_team
+from seqwgan._training.distributed import DistributedContext, current_context
 from seqwgan._training.wgan import GAN
 
 _STEPS_IN_A_TURN = 3
 
 
-class _CountingTeam(Team):
-    def __init__(self, team: Team) -> None:
-        super().__init__(team.rank, team.size, team.local_rank)
+class _CountingContext(DistributedContext):
+    def __init__(self, distributed: DistributedContext) -> None:
+        super().__init__(distributed.rank, distributed.size, distributed.local_rank)
         self.sent: list[Tensor] = []
 
     def mean(self, tensors: list[Tensor], batch: int) -> list[Tensor]:  # type: ignore[override]
@@ -30,15 +30,17 @@ class _CountingTeam(Team):
         return list(super().mean(tensors, batch))
 
 
-def row(config: Config, team: Team, rounds: int) -> list[object]:
-    data, cpu, counting = load_data(config), torch.device("cpu"), _CountingTeam(team)
+def row(config: Config, distributed: DistributedContext, rounds: int) -> list[object]:
+    data, cpu, counting = load_data(config), torch.device("cpu"), _CountingContext(distributed)
     GAN(config, data, cpu, counting).train_step()
-    alone, shared = GAN(config, data, cpu), GAN(config, data, cpu, team)
+    alone, shared = GAN(config, data, cpu), GAN(config, data, cpu, distributed)
     work: dict[str, Callable[[], object]] = {
-        "alone": lambda: team.lead(functools.partial(_step, alone, 1)),
-        "threads": lambda: team.lead(functools.partial(_step, alone, team.size)),
-        "team": lambda: (shared.train_step(), team.greatest(0)),
-        "exchanges": lambda: [team.mean([sent], team.size) for sent in counting.sent],
+        "alone": lambda: distributed.on_rank_zero(functools.partial(_step, alone, 1)),
+        "threads": lambda: distributed.on_rank_zero(
+            functools.partial(_step, alone, distributed.size)
+        ),
+        "team": lambda: (shared.train_step(), distributed.max(0)),
+        "exchanges": lambda: [distributed.mean([sent], distributed.size) for sent in counting.sent],
     }
     turns: dict[str, list[float]] = {name: [] for name in work}
     for _ in range(rounds):  # `interleaved` repeats by the clock, on which processes disagree
@@ -54,10 +56,10 @@ def row(config: Config, team: Team, rounds: int) -> list[object]:
     return [config.train.batch_size, *map(milliseconds, seconds.values()), gain, sent]
 
 
-def differences(config: Config, team: Team) -> str:
-    """Between one process and the team."""
+def differences(config: Config, distributed: DistributedContext) -> str:
+    """Between one process and several."""
     data, gradients, weights = load_data(config), [], []
-    for members in (Team(), team):
+    for members in (DistributedContext(), distributed):
         gan, seen = GAN(config, data, torch.device("cpu"), members), []
         critic = list(gan.critic.parameters())
         gan.critic_optimizer.register_step_post_hook(
@@ -88,15 +90,15 @@ def main() -> None:
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for train.py")
     parser.add_argument("--batches", nargs="*", type=int, default=[64, 256])
     parser.add_argument("--rounds", type=int, default=7)
-    args, team = parser.parse_args(), this_team()
-    if (size := team.size) == 1:
+    args, distributed = parser.parse_args(), current_context()
+    if (size := distributed.size) == 1:
         parser.error("start it with torchrun --nproc-per-node=2 -m benchmarks.scaling")
     torch.set_num_threads(1)
     settings = ["data.bundled=true", *args.overrides]
     configs = (compose([*settings, f"train.batch_size={batch}"]) for batch in args.batches)
-    rows = [row(config, team, args.rounds) for config in configs]
-    agreement = differences(compose(settings), team)
-    if team.is_leader:
+    rows = [row(config, distributed, args.rounds) for config in configs]
+    agreement = differences(compose(settings), distributed)
+    if distributed.is_rank_zero:
         ways = ["1 process", f"1 process, {size} threads", f"{size} processes", "exchanges alone"]
         print_header(f"{machine()}, in ms", ["batch", *ways, "gain", "all-reduces"])
         for cells in rows:

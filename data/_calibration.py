@@ -14,13 +14,13 @@ from seqwgan.data._sequences import Sequences
 _SHARES = (1 - np.cos(np.linspace(0, np.pi, 257))) / 2  # closer together in the tails
 # A column that moves less within a sequence has values that show mostly where the few sequences
 # lie. Matching those would distort the movement.
-_LEAST_SPREAD = 0.25
-_MOST_VALUES = 1 << 14
+_MIN_SPREAD = 0.25
+_MAX_VALUES = 1 << 14
 
 
 def quantiles_of(data: Sequences) -> Tensor | None:
     """None for sequences so large that only a few could be measured."""
-    if data.description.steps * data.description.features > _MOST_VALUES:
+    if data.spec.steps * data.spec.features > _MAX_VALUES:
         return None
     which = data.spread_out(most=1 << 16)
     return quantiles(live_rows(data.standardised(which), data.lengths[which]))
@@ -37,7 +37,7 @@ def quantiles(rows: Tensor) -> Tensor:
 def calibrated(x: Tensor, generated: Tensor, real: Tensor, scaling: Scaling) -> Tensor:
     """Maps standardised values, (..., F), from the first quantiles to the second."""
     values = x.numpy().copy()
-    for column in np.flatnonzero(np.array(scaling.spread) >= _LEAST_SPREAD):
+    for column in np.flatnonzero(np.array(scaling.spread) >= _MIN_SPREAD):
         knots = generated[:, column].numpy(), real[:, column].numpy()
         values[..., column] = np.interp(values[..., column], *knots)
     return torch.from_numpy(values)

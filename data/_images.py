@@ -12,7 +12,7 @@ from torch import Tensor
 from seqwgan.data import _idx
 from seqwgan.data._download import DownloadError, cache_folder, download
 from seqwgan.data._scaling import Scaling
-from seqwgan.data._sequences import DataError, Description, Sequences, fingerprint, groups_of
+from seqwgan.data._sequences import DataError, DatasetSpec, Sequences, fingerprint, groups_of
 from seqwgan.data._series import equal_spans, split
 
 log = logging.getLogger(__name__)
@@ -77,7 +77,7 @@ def load_images(
         raise DataError(f"data.keep_labels has {absent}, but no training image has those labels.")
     spans = equal_spans(torch.bucketize(labels, classes).numpy(), steps)
     training, held_out, _ = split(spans, holdout, None)
-    description = Description(
+    spec = DatasetSpec(
         name=name,
         source=BUNDLED if folder == _SAMPLE else str(folder),
         fingerprint=fingerprint(images.numpy(), labels.numpy()),
@@ -88,11 +88,11 @@ def load_images(
         held_out=len(held_out.start),
         image_shape=[size, size],
     )
-    data = Sequences.of(images.view(-1, pixels_per_step), training, description).beside(held_out)
+    data = Sequences.of(images.view(-1, pixels_per_step), training, spec).beside(held_out)
 
     images, labels = _kept(*_idx.read_split(folder, "test", originals), classes.tolist(), size)
     spans = equal_spans(torch.bucketize(labels, classes).numpy(), steps)
-    test = Sequences.of(images.view(-1, pixels_per_step), spans, description)
+    test = Sequences.of(images.view(-1, pixels_per_step), spans, spec)
     return dataclasses.replace(data, test=test if len(test) else None)
 
 

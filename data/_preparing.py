@@ -7,10 +7,10 @@ import numpy as np
 import torch
 
 from seqwgan.data._scaling import Scaling
-from seqwgan.data._sequences import DataError, Description, Sequences, fingerprint, groups_of
+from seqwgan.data._sequences import DataError, DatasetSpec, Sequences, fingerprint, groups_of
 from seqwgan.data._series import Series, Spans, split, windows
 
-MOST_STEPS = 100_000
+MAX_STEPS = 100_000
 _SAMPLE_VALUES = 1 << 21  # how many are looked at to measure the movement
 
 
@@ -47,8 +47,8 @@ def why_untrainable(spans: Spans, window: int | None) -> str | None:
             f"The data is one series of {longest:,} steps, and training needs many sequences. Cut "
             f"it with data.window={min(24, (longest + 1) // 2)}, say, or name its data.id_column."
         )
-    if (steps := window or longest) > MOST_STEPS:
-        return f"A sequence has {steps:,} steps, and the limit is {MOST_STEPS:,}. Set data.window."
+    if (steps := window or longest) > MAX_STEPS:
+        return f"A sequence has {steps:,} steps, and the limit is {MAX_STEPS:,}. Set data.window."
     return None
 
 
@@ -58,7 +58,7 @@ def prepare(name: str, source: str, series: Series, how: Cutting, *, labelled: b
     training, held_out, notes = cut(series.spans, how)
     scaling = Scaling.fit(series.values, training.covers(len(series.values)))
     names = np.array([*series.columns, *series.classes])
-    description = Description(
+    spec = DatasetSpec(
         name=name,
         source=source,
         fingerprint=fingerprint(*series.values.T, *series.spans, names),
@@ -70,10 +70,10 @@ def prepare(name: str, source: str, series: Series, how: Cutting, *, labelled: b
         image_shape=[],
     )
     values = scaling.standardised(series.values)
-    plain = Sequences.of(values, training, description)
-    count = min(len(plain), 1 + _SAMPLE_VALUES // (description.steps * description.features))
+    plain = Sequences.of(values, training, spec)
+    count = min(len(plain), 1 + _SAMPLE_VALUES // (spec.steps * spec.features))
     sample = torch.arange(count) * len(plain) // count
     scaling = scaling.with_spread(plain.standardised(sample), plain.lengths[sample])
-    sequences = Sequences.of(values, training, dataclasses.replace(description, scaling=scaling))
+    sequences = Sequences.of(values, training, dataclasses.replace(spec, scaling=scaling))
     by_time = bool(np.isin(held_out.owner, training.owner).any())
     return dataclasses.replace(sequences.beside(held_out), notes=notes, is_split_by_time=by_time)

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-_LEAST_SPREAD = 1e-3  # magnifying more would bring up float32's rounding
+_MIN_SPREAD = 1e-3  # magnifying more would bring up float32's rounding
 _RESTING_SHARE = 0.01
 
 
@@ -50,7 +50,7 @@ class Scaling:
     def with_spread(self, standardised: Tensor, lengths: Tensor) -> "Scaling":
         """From a padded batch, (B, T, F)."""
         _, movement = _apart(standardised.double(), lengths)
-        spread = live_rows(movement, lengths).square().mean(0).sqrt().clamp(_LEAST_SPREAD, 1)
+        spread = live_rows(movement, lengths).square().mean(0).sqrt().clamp(_MIN_SPREAD, 1)
         return dataclasses.replace(self, spread=spread.tolist())
 
     def standardised(self, values: NDArray[np.float64]) -> Tensor:

@@ -25,12 +25,12 @@ class DataError(ValueError):
 
 class Batch(NamedTuple):
     x: Tensor  # (B, T, F) in the networks' units, zero beyond a length
-    labels: Tensor | None  # (B,) positions in Description.classes
+    labels: Tensor | None  # (B,) positions in DatasetSpec.classes
     lengths: Tensor | None  # (B,); None if all are as long as x
 
 
 @dataclass(frozen=True)
-class Description:
+class DatasetSpec:
     """All that sampling needs to know of the data, and all that resuming compares."""
 
     name: str
@@ -101,23 +101,23 @@ class Sequences:
     starts: Tensor  # (N,)
     lengths: Tensor  # (N,)
     labels: Tensor  # (N,)
-    description: Description
+    spec: DatasetSpec
     notes: list[str] = field(default_factory=list)  # for the user: how the data was read
     held_out: "Sequences | None" = None
     is_split_by_time: bool = False
     test: "Sequences | None" = None  # an image set's own; only `evaluate` reads it
 
     @classmethod
-    def of(cls, values: Tensor, spans: Spans, description: Description) -> "Sequences":
+    def of(cls, values: Tensor, spans: Spans, spec: DatasetSpec) -> "Sequences":
         starts, lengths, labels = (torch.from_numpy(part).long() for part in spans[:3])
-        return cls(values, starts, lengths, labels, description)
+        return cls(values, starts, lengths, labels, spec)
 
     @functools.cached_property
     def magnifier(self) -> Magnifier:
-        return Magnifier(self.description.scaling, self.values.device)
+        return Magnifier(self.spec.scaling, self.values.device)
 
     def beside(self, held_out: Spans) -> "Sequences":
-        rest = Sequences.of(self.values, held_out, self.description)
+        rest = Sequences.of(self.values, held_out, self.spec)
         return dataclasses.replace(self, held_out=rest if len(rest) else None)
 
     def __len__(self) -> int:
@@ -130,16 +130,16 @@ class Sequences:
         return dataclasses.replace(self, **moved)
 
     def take(self, which: Tensor) -> Batch:
-        data = self.description
+        data = self.spec
         lengths = self.lengths[which] if data.has_lengths else None
         x = self.magnifier.apply(self._gather(which, data.steps_for(lengths)), lengths)
         return Batch(x, self.labels[which] if data.classes else None, lengths)
 
     def spread_out(self, most: int) -> Tensor:
         """Which sequences to measure: evenly spaced ones of each class, as many as are quick."""
-        size = self.description.steps * self.description.features
+        size = self.spec.steps * self.spec.features
         count = min(len(self), most, 1 + _MEASURED_VALUES // size)
-        labels, parts = self.labels * bool(self.description.classes), []
+        labels, parts = self.labels * bool(self.spec.classes), []
         for members in labels.argsort(stable=True).split(labels.bincount().tolist()):
             share = math.ceil(count * len(members) / len(self))
             parts.append(members[torch.arange(share) * len(members) // max(share, 1)])

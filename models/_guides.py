@@ -11,9 +11,9 @@ from torch.nn import functional
 
 _SEQUENCES_PER_ANCHOR = 4
 _K_MEANS_ROUNDS = 10
-_MOST_REACH = 32
-_MOST_RELATED = 512  # columns
-_LEAST_GAIN = 1e-3
+_MAX_REACH = 32
+_MAX_MIXED_COLUMNS = 512  # columns
+_MIN_GAIN = 1e-3
 _SHAPING = 0.8  # below 1, so that a sudden jump stays within reach of the network
 
 
@@ -64,7 +64,7 @@ class Shaper(nn.Module):
 
     def __init__(self, steps: int, features: int) -> None:
         super().__init__()
-        self.reach = min(steps, _MOST_REACH)
+        self.reach = min(steps, _MAX_REACH)
         self.register_buffer("taps", torch.zeros(features, 1, 2 * self.reach + 1))
         self.register_buffer("mixing", _identity(features))
         self.taps[..., self.reach] = 1
@@ -82,7 +82,7 @@ class Shaper(nn.Module):
         cosines = (waves * (torch.arange(reach) + 0.5)).cos()
         spectra = torch.einsum("kt,tbf->kbf", cosines, stretches - stretches[:1])
         sizes = spectra.square().mean(1).sqrt().clamp(min=1e-20)
-        gains = (sizes / sizes.square().mean(0).sqrt()).clamp(min=_LEAST_GAIN) ** _SHAPING
+        gains = (sizes / sizes.square().mean(0).sqrt()).clamp(min=_MIN_GAIN) ** _SHAPING
         gains = gains / gains.square().mean(0).sqrt()
         taps = gains.T @ (waves * torch.arange(-reach, reach + 1)).cos() / reach
         self.taps.copy_((taps - taps[:, :1])[:, None])  # a constant only moves the mean
@@ -116,7 +116,7 @@ def _k_means(points: Tensor, count: int) -> tuple[Tensor, Tensor]:
 
 def _identity(features: int) -> Tensor:
     """(F, F), or where that would be too large, its diagonal."""
-    return torch.eye(features) if features <= _MOST_RELATED else torch.ones(features)
+    return torch.eye(features) if features <= _MAX_MIXED_COLUMNS else torch.ones(features)
 
 
 def _times(x: Tensor, matrix: Tensor) -> Tensor:
@@ -125,7 +125,7 @@ def _times(x: Tensor, matrix: Tensor) -> Tensor:
 
 def _root_of_covariance(rows: Tensor) -> Tensor:
     """The symmetric one, about zero, in the shape of `_identity`."""
-    if rows.shape[1] > _MOST_RELATED:
+    if rows.shape[1] > _MAX_MIXED_COLUMNS:
         return rows.square().mean(0).sqrt()
     squares, axes = torch.linalg.eigh(rows.T @ rows)
     return (axes * squares.clamp(min=0).sqrt()) @ axes.T / math.sqrt(len(rows))

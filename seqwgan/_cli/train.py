@@ -24,7 +24,7 @@ from seqwgan._errors import USER_ERRORS, UserError, describe, plain_memory_error
 from seqwgan._runs import checkpoint as _checkpoint
 from seqwgan._runs.folder import foreign_files, is_begun_by
 from seqwgan._runs.resume import resumed_config
-from seqwgan._training.distributed import this_team
+from seqwgan._training.distributed import current_context
 from seqwgan._training.launch import Launch, identify
 from seqwgan._training.logs import record_failure
 from seqwgan._training.run import Outcome, Plan, train
@@ -47,7 +47,7 @@ class _Command:
     def install(self) -> None:
         _Command.current = self
         OmegaConf.register_new_resolver("seqwgan_run_name", lambda: self.launch.name, replace=True)
-        log_to_console(is_quiet=not this_team().is_leader)
+        log_to_console(is_quiet=not current_context().is_rank_zero)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Hydra resolves a job's folder before it calls the job, so this is the only chance."""
@@ -74,7 +74,7 @@ class _Failure(float):
 
 def run_hydra(argv: Sequence[str], program: str) -> int:
     """Run the job or the sweep that `argv` asks for. Returns the exit status."""
-    command = _Command(program, identify(this_team(), argv))
+    command = _Command(program, identify(current_context(), argv))
     command.install()
 
     @hydra.main(config_path="pkg://seqwgan.configs", config_name="config", version_base="1.3")
@@ -104,14 +104,14 @@ class CheckSweep(Callback):
                 check_sweep(config.hydra.overrides.task, config.hydra.job.config_name)
 
         try:
-            this_team().lead(check)
+            current_context().on_rank_zero(check)
         except USER_ERRORS as error:
             sys.exit(f"Error: {describe(error)}")  # Hydra would swallow an exception here
 
 
 def _job(composed: DictConfig, command: _Command) -> float:
     """Returns the score, for a sweeper to minimise. A NaN would end an Optuna sweep."""
-    in_sweep, team = HydraConfig.get().mode == RunMode.MULTIRUN, this_team()
+    in_sweep, distributed = HydraConfig.get().mode == RunMode.MULTIRUN, current_context()
     try:
         with plain_memory_errors():
             outcome = _train(composed, command.launch)
@@ -123,10 +123,10 @@ def _job(composed: DictConfig, command: _Command) -> float:
             sys.exit(1)  # Hydra would add a line of its own to an exception
         folder = Path(HydraConfig.get().runtime.output_dir)
         with contextlib.suppress(OSError):
-            if team.is_leader and not foreign_files(folder):
+            if distributed.is_rank_zero and not foreign_files(folder):
                 config = cast("dict[str, Any]", OmegaConf.to_container(composed))
                 record_failure(folder, config, error)
-        if team.is_broken:
+        if distributed.is_broken:
             sys.exit(1)
         return _Failure(folder)
     log.info("%s", what_next(outcome, command.program))
@@ -138,11 +138,13 @@ def _job(composed: DictConfig, command: _Command) -> float:
 
 
 def _train(composed: DictConfig, launch: Launch) -> Outcome:
-    new_folder, team = Path(HydraConfig.get().runtime.output_dir), this_team()
+    new_folder, distributed = Path(HydraConfig.get().runtime.output_dir), current_context()
     try:
-        with team.together():
+        with distributed.sharing_errors():
             config = typed(composed)
-        return train(team.lead(lambda: _plan(config, new_folder, launch)), team)
+        return train(
+            distributed.on_rank_zero(lambda: _plan(config, new_folder, launch)), distributed
+        )
     finally:
         with contextlib.suppress(OSError):
             if not new_folder.samefile("."):  # as it is under hydra.job.chdir

@@ -4,14 +4,14 @@ import torch
 
 from seqwgan._config.schema import Config, ModelConfig, NetworkConfig
 from seqwgan._errors import UserError
-from seqwgan.data._sequences import Description, Sequences
+from seqwgan.data._sequences import DatasetSpec, Sequences
 from seqwgan.models._blocks import Body, Conditions
 from seqwgan.models._critic import Critic
 from seqwgan.models._generator import Generator
 from seqwgan.models._guides import Anchors, Shaper
 
 
-def build_generator(config: Config, data: Description) -> Generator:
+def build_generator(config: Config, data: DatasetSpec) -> Generator:
     model, network = config.model, config.model.generator
     anchors = shaper = None
     if network.level_size and network.anchors:
@@ -31,7 +31,7 @@ def build_generator(config: Config, data: Description) -> Generator:
 
 
 def fitted_generator(config: Config, data: Sequences) -> Generator:
-    generator = build_generator(config, data.description)
+    generator = build_generator(config, data.spec)
     if generator.anchors is not None or generator.shaper is not None:
         which = data.spread_out(most=8192)
         x, labels, _ = data.take(which)
@@ -40,7 +40,7 @@ def fitted_generator(config: Config, data: Sequences) -> Generator:
     return generator
 
 
-def build_critic(config: Config, data: Description) -> Critic:
+def build_critic(config: Config, data: DatasetSpec) -> Critic:
     model, positions = config.model, config.data.window is None and not data.image_shape
     conditions = _conditions(model, data, positions=positions)
     return Critic(
@@ -48,7 +48,7 @@ def build_critic(config: Config, data: Description) -> Critic:
     )
 
 
-def _conditions(model: ModelConfig, data: Description, *, positions: bool) -> Conditions:
+def _conditions(model: ModelConfig, data: DatasetSpec, *, positions: bool) -> Conditions:
     """A window's steps are all alike. A generator that can tell them apart, where the critic
     cannot, passes off a fixed pattern as noise."""
     longest = data.steps if data.has_lengths else None

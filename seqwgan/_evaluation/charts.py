@@ -11,7 +11,7 @@ from torch import Tensor
 from seqwgan._evaluation import moments
 from seqwgan._evaluation.sets import Set
 from seqwgan._plots.series import COLOURS, drawing, printable, rendered
-from seqwgan.data._sequences import Description
+from seqwgan.data._sequences import DatasetSpec
 
 _POINTS, _COLUMNS = 1000, 8
 
@@ -34,7 +34,7 @@ def overview(real: Set, generated: Set, nearest: Mapping[str, Tensor]) -> NDArra
         return rendered(figure)
 
 
-def by_column(real: Set, generated: Set, data: Description) -> NDArray[np.uint8]:
+def by_column(real: Set, generated: Set, data: DatasetSpec) -> NDArray[np.uint8]:
     """Marginals and autocorrelations of the first columns."""
     count = min(data.features, _COLUMNS)
     with drawing(8, 0.4 + 1.5 * count, layout="constrained") as figure:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from seqwgan._evaluation.fitting import BATCH, batch_of, fit
 from seqwgan._evaluation.sets import Set
 from seqwgan._runs.files import replacing
-from seqwgan.data._sequences import Description
+from seqwgan.data._sequences import DatasetSpec
 
 RECIPE = 1  # a part of a cached classifier's name: raise it with any change here
 LEAST_STEPS, MOST_STEPS = 400, 1500
@@ -17,7 +17,7 @@ _EPOCHS, _FEATURES, _MOST_SERIES_STEPS = 10, 64, 128
 
 
 class Classifier(nn.Module):
-    def __init__(self, data: Description) -> None:
+    def __init__(self, data: DatasetSpec) -> None:
         super().__init__()
         self._shape, self._steps = data.image_shape, min(data.steps, _MOST_SERIES_STEPS)
         layers: list[nn.Module]
@@ -47,7 +47,7 @@ class Classifier(nn.Module):
         return float((said == sequences.labels).double().mean())
 
 
-def trained(data: Description, teaching: Set, seed: int = 0) -> Classifier:
+def trained(data: DatasetSpec, teaching: Set, seed: int = 0) -> Classifier:
     def loss(network: Classifier) -> Tensor:
         batch = teaching[batch_of(len(teaching))]
         assert batch.labels is not None
@@ -57,7 +57,7 @@ def trained(data: Description, teaching: Set, seed: int = 0) -> Classifier:
     return fit("classifier", lambda: Classifier(data), loss, steps, seed, peak_rate=5e-3)
 
 
-def cached(data: Description, teaching: Set, path: Path) -> Classifier:
+def cached(data: DatasetSpec, teaching: Set, path: Path) -> Classifier:
     """`trained`, from `path` if that holds one. A cache that fails only costs time."""
     with contextlib.suppress(Exception), torch.random.fork_rng(devices=[]):
         classifier = Classifier(data)

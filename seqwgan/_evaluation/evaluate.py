@@ -25,7 +25,7 @@ from seqwgan._runs.resume import resumed_config
 from seqwgan._sampling.sampler import sampler_of
 from seqwgan.data._download import cache_folder
 from seqwgan.data._scaling import zero_padded
-from seqwgan.data._sequences import Batch, DataError, Description, Sequences
+from seqwgan.data._sequences import Batch, DataError, DatasetSpec, Sequences
 
 _LEAST_SAMPLES = 2000
 _SCORES = {
@@ -67,9 +67,9 @@ def evaluate(request: Request) -> dict[str, Any]:
         raise UserError(
             f"{error}\nEvaluating needs the run's data. If it moved, give --data."
         ) from None
-    if training.description.fingerprint != checkpoint.data.fingerprint:
+    if training.spec.fingerprint != checkpoint.data.fingerprint:
         raise UserError(
-            f"The data in {training.description.source} is not what the run was trained on. "
+            f"The data in {training.spec.source} is not what the run was trained on. "
             "Give that as --data."
         )
     if len(training) < 2:
@@ -127,7 +127,7 @@ def _folder(request: Request) -> Path:
 def _test_set(path: Path | None, config: DataConfig, training: Sequences) -> Set | None:
     found = training.test or training.held_out
     if path is not None:
-        found = read_like(path, config, training.description)
+        found = read_like(path, config, training.spec)
     return None if found is None else Set.drawn_from(found, MOST_TO_TEACH)
 
 
@@ -163,7 +163,7 @@ def _write_plots(
             write_png(file, picture)
 
 
-def _in_units(sequences: Set, data: Description) -> Batch:
+def _in_units(sequences: Set, data: DatasetSpec) -> Batch:
     """Not clipped, since another tool's samples may leave the data's range."""
     x = sequences.x.numpy() * np.array(data.scaling.scale) + data.scaling.center
     return Batch(torch.from_numpy(x), sequences.labels, sequences.lengths)

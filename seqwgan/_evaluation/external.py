@@ -9,11 +9,11 @@ import numpy as np
 from seqwgan._config.data import read_series
 from seqwgan._config.schema import DataConfig
 from seqwgan.data._readers.source import Options, Source, listed
-from seqwgan.data._sequences import DataError, Description, Sequences
+from seqwgan.data._sequences import DataError, DatasetSpec, Sequences
 from seqwgan.data._series import Series, equal_spans, numbered_columns, windows
 
 
-def read_like(path: Path, config: DataConfig, data: Description) -> Sequences:
+def read_like(path: Path, config: DataConfig, data: DatasetSpec) -> Sequences:
     source, series = Source(path), _read(path, config, data)
     series = (_as_images if data.image_shape else _as_series)(source, series, data)
     spans = windows(series.spans, config.window, config.stride)
@@ -31,7 +31,7 @@ def read_like(path: Path, config: DataConfig, data: Description) -> Sequences:
     )
 
 
-def _read(path: Path, config: DataConfig, data: Description) -> Series:
+def _read(path: Path, config: DataConfig, data: DatasetSpec) -> Series:
     """With the run's settings if they fit the file, and else with none."""
     plain = dataclasses.asdict(Options(window=config.window))
     config = dataclasses.replace(config, path=str(path))
@@ -41,7 +41,7 @@ def _read(path: Path, config: DataConfig, data: Description) -> Series:
         return read_series(dataclasses.replace(config, **plain))[0]
 
 
-def _as_series(source: Source, series: Series, data: Description) -> Series:
+def _as_series(source: Source, series: Series, data: DatasetSpec) -> Series:
     """Columns are matched by name, or by position where they have none."""
     is_unnamed = data.columns == numbered_columns(data.features)
     if set(series.columns) >= set(data.columns) and not is_unnamed:
@@ -53,7 +53,7 @@ def _as_series(source: Source, series: Series, data: Description) -> Series:
     raise source.error(f"its columns are {listed(series.columns)}, not {listed(data.columns)}.")
 
 
-def _as_images(source: Source, series: Series, data: Description) -> Series:
+def _as_images(source: Source, series: Series, data: DatasetSpec) -> Series:
     values, spans, pixels = series.values, series.spans, math.prod(data.image_shape)
     if (spans.length * values.shape[1] != pixels).any():
         raise source.error(f"each of its sequences must hold the {pixels} pixels of one image.")

@@ -53,7 +53,7 @@ class Neighbours:
     def _nearest(self, points: Tensor, avoided: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         data, ends = self._training, self._training.starts + self._training.lengths
         best, nearest = torch.full((len(points),), torch.inf), torch.zeros(len(points)).long()
-        size = int(data.lengths.max()) * data.description.features
+        size = int(data.lengths.max()) * data.spec.features
         for part in torch.arange(len(data)).split(max(1, min(4096, _VALUES_AT_ONCE // size))):
             candidates = self.points(Set.of(data, part))
             distances = torch.cdist(points, candidates)

@@ -20,7 +20,7 @@ _STEPS_AT_ONCE = 1 << 13
 
 class Scorer:
     def __init__(self, data: Sequences) -> None:
-        self._data, rng = data.description, torch.Generator().manual_seed(0)
+        self._data, rng = data.spec, torch.Generator().manual_seed(0)
         shape = (1, 5, 5) if self._data.image_shape else (self._data.features, 3)
         kernels = torch.randn(len(_DILATIONS), _KERNELS, *shape, generator=rng)
         kernels[:, ::2] -= kernels[:, ::2].mean(-1, keepdim=True)  # these see only changes

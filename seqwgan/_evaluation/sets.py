@@ -18,7 +18,7 @@ class Set:
 
     @classmethod
     def of(cls, data: Sequences, which: Tensor) -> "Set":
-        labels = data.labels[which] if data.description.classes else None
+        labels = data.labels[which] if data.spec.classes else None
         return cls(data.standardised(which), labels, data.lengths[which])
 
     @classmethod
@@ -52,7 +52,7 @@ class Set:
 
 def affordable(data: Sequences, most: int) -> int:
     """How many sequences to hold at once."""
-    size = int(data.lengths.max()) * data.description.features
+    size = int(data.lengths.max()) * data.spec.features
     return min(most, max(16, _MOST_VALUES // size))
 
 

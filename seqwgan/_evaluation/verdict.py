@@ -36,7 +36,7 @@ def judge(
     training: Sequences, test: Set | None, generated: Set, *, judges: int, cache: Path
 ) -> Verdict:
     """`test` is real data that the generator has not seen. `generated` is in a random order."""
-    verdict, data = Verdict(), training.description
+    verdict, data = Verdict(), training.spec
     _add_neighbours(verdict, training, test, generated)
     if len(data.classes) > 1:
         _add_classifiers(verdict, training, test, generated, cache)
@@ -80,7 +80,7 @@ def _add_neighbours(verdict: Verdict, training: Sequences, test: Set | None, mad
 def _add_classifiers(
     verdict: Verdict, training: Sequences, test: Set | None, made: Set, cache: Path
 ) -> None:
-    data, real = training.description, Set.drawn_from(training, _MOST_TO_JUDGE_BY)
+    data, real = training.spec, Set.drawn_from(training, _MOST_TO_JUDGE_BY)
     if test is None or test.labels is None:
         verdict.notes.append(
             "With no test data, classifiers are tested on a fifth of the training."
@@ -159,7 +159,7 @@ def _remembered(path: Path, score: Callable[[int], float], seed: int) -> float:
 
 
 def _between_0_and_1(sequences: Set, training: Sequences) -> Set:
-    scaling = training.description.scaling
+    scaling = training.spec.scaling
     center, scale, low, high = torch.tensor(
         [scaling.center, scaling.scale, scaling.low, scaling.high], dtype=torch.float64
     )

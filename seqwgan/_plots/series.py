@@ -10,23 +10,23 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from seqwgan.data._sequences import Batch, Description, Sequences
+from seqwgan.data._sequences import Batch, DatasetSpec, Sequences
 
 LINES = 8  # of each kind in a panel
 PANELS = 24
-_MOST_STEPS = 2000
+_MAX_STEPS = 2000
 COLOURS = {"real": "#1f5fa8", "generated": "#d95f02"}
 
 
 def examples(data: Sequences) -> Batch:
     """A few training sequences of each class in the data's units, cut to what a plot can show."""
-    description, parts = data.description, []
-    steps, classes = min(description.steps, _MOST_STEPS), len(description.classes)
+    spec, parts = data.spec, []
+    steps, classes = min(spec.steps, _MAX_STEPS), len(spec.classes)
     for label in range(max(classes, 1)):
         members = (data.labels == label).nonzero()[:, 0] if classes else torch.arange(len(data))
         count = min(len(members), LINES if classes <= PANELS else 2)
         which = members[torch.arange(count) * len(members) // count]
-        x = description.scaling.to_data_units(data.standardised(which), data.lengths[which])
+        x = spec.scaling.to_data_units(data.standardised(which), data.lengths[which])
         x = x[:, :steps, :PANELS]
         x = torch.nn.functional.pad(x, (0, 0, 0, steps - x.shape[1]))
         parts.append((x, data.labels[which], data.lengths[which].clamp(max=steps)))
@@ -34,7 +34,7 @@ def examples(data: Sequences) -> Batch:
     return Batch(x, labels if classes else None, lengths)
 
 
-def plot(real: Batch, generated: Batch, data: Description) -> NDArray[np.uint8]:
+def plot(real: Batch, generated: Batch, data: DatasetSpec) -> NDArray[np.uint8]:
     """A panel for each class and column, as far as there is room. Returns (height, width, 3)."""
     found = [None] if generated.labels is None else generated.labels.unique().tolist()
     classes = found[:PANELS]
@@ -89,7 +89,7 @@ def _lines(batch: Batch, label: int | None, column: int) -> list[NDArray[np.floa
 
 def _panel(axes: Any, real: list[NDArray[np.float64]], fake: list[NDArray[np.float64]]) -> None:
     """Both halves share one vertical scale."""
-    steps = min(max(map(len, real + fake)), _MOST_STEPS)
+    steps = min(max(map(len, real + fake)), _MAX_STEPS)
     shift = 1.15 * steps
     for start, lines, colour in zip((0, shift), (real, fake), COLOURS.values(), strict=True):
         for line in (line[:steps] for line in lines):

@@ -14,7 +14,7 @@ from seqwgan._config.schema import Config, completed
 from seqwgan._config.validation import build
 from seqwgan._errors import UserError
 from seqwgan._runs.files import replacing
-from seqwgan.data._sequences import Batch, Description
+from seqwgan.data._sequences import Batch, DatasetSpec
 
 FORMAT = "seqwgan"
 # Any change to what is stored, a new config key included, needs a new version, a migration in
@@ -34,7 +34,7 @@ class _DamagedError(UserError):
 @dataclass(frozen=True)
 class Checkpoint:
     config: Config
-    data: Description
+    data: DatasetSpec
     examples: Batch | None  # real series for plots; None for images
     state: dict[str, Any]  # GAN.state_dict()
     score: float | None = None  # in best.pt
@@ -136,7 +136,7 @@ def read(path: Path) -> Checkpoint:
         if version == 1:
             contents["quantiles"] = None
         config = build(Config, completed(contents["config"]))
-        data = build(Description, contents["data"])
+        data = build(DatasetSpec, contents["data"])
         examples = contents["examples"] and Batch(**contents["examples"])
         rest = (contents[name] for name in ("state", "score", "quantiles"))
         return Checkpoint(config, data, examples, *rest)

@@ -38,7 +38,7 @@ _PREFIX, _SUFFIX = "events.out.tfevents.", ".seqwgan"
 _FRAME_BYTES = 16  # around each record: its length, and two checksums
 
 
-class Board:
+class EventWriter:
     def __init__(self, folder: Path, first_step: int) -> None:
         """Drops the run's events from `first_step` on. Not every reader honours a request to."""
         stamp = int(time.time())

@@ -8,7 +8,7 @@ from seqwgan._config.schema import Config
 from seqwgan._config.validation import build, flatten, unflatten
 from seqwgan._errors import UserError
 from seqwgan._runs.checkpoint import Checkpoint
-from seqwgan.data._sequences import Description
+from seqwgan.data._sequences import DatasetSpec
 
 
 def _is_fixed(key: str) -> bool:
@@ -47,7 +47,7 @@ def resumed_config(checkpoint: Checkpoint, asked: Mapping[str, Any]) -> Config:
     return config
 
 
-def check_same_data(stored: Description, found: Description) -> None:
+def check_same_data(stored: DatasetSpec, found: DatasetSpec) -> None:
     if stored.fingerprint != found.fingerprint:
         key = "data.root" if stored.image_shape else "data.path"
         raise UserError(

@@ -23,7 +23,7 @@ from seqwgan._errors import UserError
 from seqwgan._runs import checkpoint as _checkpoint
 from seqwgan.data._calibration import calibrated, quantiles
 from seqwgan.data._scaling import live_rows
-from seqwgan.data._sequences import Batch, Description, typed_classes
+from seqwgan.data._sequences import Batch, DatasetSpec, typed_classes
 from seqwgan.models._generator import Generator
 
 # Over all sequences of one pass. It bounds the memory, and what a seed gives depends on it.
@@ -45,7 +45,7 @@ class Draw:
     """Sequences whose labels and lengths are drawn, and whose values are made on demand, once."""
 
     generator: Generator
-    data: Description
+    data: DatasetSpec
     examples: Batch | None
     rng: torch.Generator
     count: int
@@ -91,7 +91,7 @@ class Sampler:
     def __init__(
         self,
         generator: Generator,
-        data: Description,
+        data: DatasetSpec,
         examples: Batch | None,
         quantiles: Tensor | None = None,
     ) -> None:

@@ -1,4 +1,4 @@
-"""The processes that train one run together under torchrun. Without it, a team of one."""
+"""The processes that train one run together under torchrun. Without it, there is one."""
 
 import atexit
 import contextlib
@@ -19,16 +19,16 @@ from torch import distributed as dist
 from seqwgan._errors import UserError, describe
 
 _T = TypeVar("_T")
-_PATIENCE = "SEQWGAN_TEAM_TIMEOUT"
+_TIMEOUT_VARIABLE = "SEQWGAN_TEAM_TIMEOUT"
 _DEFAULT_SECONDS = 600
 
 
-class Team:
-    """All processes must make the same calls in the same order. Only the leader writes files."""
+class DistributedContext:
+    """All processes must make the same calls in the same order. Only rank 0 writes files."""
 
     def __init__(self, rank: int = 0, size: int = 1, local_rank: int = 0) -> None:
         self.rank, self.size, self.local_rank = rank, size, local_rank
-        self.is_leader = rank == 0
+        self.is_rank_zero = rank == 0
         self.is_broken = False  # the others are no longer at the same call
         self._groups: dict[tuple[str, ...], Any] = {}
         self._gradient_group: Any = None  # None is gloo, which carries everything else
@@ -43,7 +43,7 @@ class Team:
         places = tuple(self.gather(f"{host} {device}" if device.type == "cuda" else ""))
         can_use_nccl = all(places) and len(set(places)) == self.size and dist.is_nccl_available()
         if can_use_nccl and places not in self._groups:
-            self._groups[places] = dist.new_group(backend="nccl", timeout=_patience())
+            self._groups[places] = dist.new_group(backend="nccl", timeout=_timeout())
         self._gradient_group = self._groups.get(places)
 
     def rows_of(self, batch: int) -> slice:
@@ -57,36 +57,36 @@ class Team:
         rows = self.rows_of(batch)
         flat = torch.cat([tensor.flatten() for tensor in tensors])
         flat *= (rows.stop - rows.start) / batch
-        with self._talking():
+        with self._detecting_lost_peers():
             dist.all_reduce(flat, group=self._gradient_group)
         parts = flat.split([tensor.numel() for tensor in tensors])
         return [part.view_as(tensor) for part, tensor in zip(parts, tensors, strict=True)]
 
-    def greatest(self, number: int) -> int:
+    def max(self, number: int) -> int:
         if self.size == 1:
             return number
-        with self._talking():
+        with self._detecting_lost_peers():
             dist.all_reduce(held := torch.tensor(number), dist.ReduceOp.MAX)
         return int(held)
 
     def gather(self, value: _T) -> list[_T]:
         values = [value] * self.size
         if self.size > 1:
-            with self._talking():
+            with self._detecting_lost_peers():
                 dist.all_gather_object(values, value)
         return values
 
-    def lead(self, work: Callable[[], _T]) -> _T:
-        """The leader does the work. All get its result, or raise."""
-        with self.together():
-            results: list[Any] = [work() if self.is_leader else None]
+    def on_rank_zero(self, work: Callable[[], _T]) -> _T:
+        """Runs `work` on rank 0. Every process gets its result, or raises."""
+        with self.sharing_errors():
+            results: list[Any] = [work() if self.is_rank_zero else None]
         if self.size > 1:
-            with self._talking():
+            with self._detecting_lost_peers():
                 dist.broadcast_object_list(results, 0)
         return results[0]
 
     @contextlib.contextmanager
-    def together(self) -> Iterator[None]:
+    def sharing_errors(self) -> Iterator[None]:
         """For work with no exchange in it. If it fails in any process, all raise."""
         try:
             yield
@@ -98,7 +98,7 @@ class Team:
                 raise UserError(f"Process {rank} failed: {cause}")
 
     @contextlib.contextmanager
-    def in_step(self) -> Iterator[None]:
+    def communicating(self) -> Iterator[None]:
         """For work with exchanges in it. If it fails here, the others cannot be told."""
         try:
             yield
@@ -107,7 +107,7 @@ class Team:
             raise
 
     @contextlib.contextmanager
-    def _talking(self) -> Iterator[None]:
+    def _detecting_lost_peers(self) -> Iterator[None]:
         try:
             yield
         except RuntimeError as error:
@@ -119,27 +119,31 @@ class Team:
 
 
 @functools.cache
-def this_team() -> Team:
-    """It is joined once, and serves every job of a sweep."""
+def current_context() -> DistributedContext:
+    """The process group is made once, and serves every job of a sweep."""
     environment = os.environ
     if environment.get("WORLD_SIZE", "1") == "1" or "MASTER_ADDR" not in environment:
-        return Team()
-    patience = _patience()
+        return DistributedContext()
+    if not dist.is_available():
+        raise UserError("This build of torch has no torch.distributed. Train in one process.")
+    timeout = _timeout()
     try:
-        store, rank, size = next(dist.rendezvous("env://", timeout=patience))
-        store = _unused_part(dist.PrefixStore("seqwgan", store), rank, size, patience)
-        dist.init_process_group("gloo", store=store, rank=rank, world_size=size, timeout=patience)
+        store, rank, size = next(dist.rendezvous("env://", timeout=timeout))
+        store = _fresh_store(dist.PrefixStore("seqwgan", store), rank, size, timeout)
+        dist.init_process_group("gloo", store=store, rank=rank, world_size=size, timeout=timeout)
     except (RuntimeError, ValueError, TimeoutError) as error:
         raise UserError(f"The job's processes could not find each other: {error}") from None
     atexit.register(dist.destroy_process_group)
-    return Team(rank, size, int(environment.get("LOCAL_RANK", 0)))
+    return DistributedContext(rank, size, int(environment.get("LOCAL_RANK", 0)))
 
 
-def _unused_part(store: dist.Store, rank: int, size: int, patience: timedelta) -> dist.Store:
-    """After a restart, torchrun's store still holds the addresses of the dead, and its count of
-    restarts differs between nodes. So the leader tells a new prefix to each who asks by a new name.
+def _fresh_store(store: "dist.Store", rank: int, size: int, timeout: timedelta) -> "dist.Store":
+    """A part of the store under a prefix that no earlier attempt has used.
+
+    After a restart, torchrun's store still holds the dead processes' addresses, and its count of
+    restarts differs between nodes. So each rank asks under a random name, and rank 0 answers.
     """
-    name, deadline = secrets.token_hex(8), time.monotonic() + patience.total_seconds()
+    name, deadline = secrets.token_hex(8), time.monotonic() + timeout.total_seconds()
     if rank:
         store.set(f"asking/{rank}", name)
         prefix = store.get(f"answer/{name}").decode()
@@ -154,9 +158,9 @@ def _unused_part(store: dist.Store, rank: int, size: int, patience: timedelta) -
     return dist.PrefixStore(name, store)
 
 
-def _patience() -> timedelta:
-    given = os.environ.get(_PATIENCE, _DEFAULT_SECONDS)
+def _timeout() -> timedelta:
+    given = os.environ.get(_TIMEOUT_VARIABLE, _DEFAULT_SECONDS)
     with contextlib.suppress(ValueError, OverflowError):
         if 0 < float(given) < math.inf:
             return timedelta(seconds=float(given))
-    raise UserError(f"{_PATIENCE} must be a number of seconds above 0, not {given!r}.")
+    raise UserError(f"{_TIMEOUT_VARIABLE} must be a number of seconds above 0, not {given!r}.")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from seqwgan._runs.files import append, write_text
-from seqwgan._training.distributed import Team
+from seqwgan._training.distributed import DistributedContext
 
 
 class Launch(NamedTuple):
@@ -18,16 +18,16 @@ class Launch(NamedTuple):
     is_restart: bool
 
 
-def identify(team: Team, argv: Sequence[str]) -> Launch:
-    with team.together():
+def identify(distributed: DistributedContext, argv: Sequence[str]) -> Launch:
+    with distributed.sharing_errors():
         memo, known = _memo(argv), None
     with contextlib.suppress(OSError):
         known = memo.read_text() if memo else None
     new = f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{secrets.token_hex(3)}"
-    offers = team.gather((known, new))
+    offers = distributed.gather((known, new))
     earlier = next((name for name, _ in offers if name), None)  # any node may be new to the job
     launch = Launch(earlier or offers[0][1], earlier is not None)
-    with team.together():
+    with distributed.sharing_errors():
         if memo:
             write_text(memo, launch.name)
     return launch

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from seqwgan._config.schema import Config
 from seqwgan._config.validation import flatten, settings_of
 from seqwgan._plots.images import write_png
-from seqwgan._runs.events import Board
+from seqwgan._runs.events import EventWriter
 from seqwgan._runs.files import append, replacing, sync, write_text
 from seqwgan._runs.folder import (
     CONFIG,
@@ -34,7 +34,7 @@ from seqwgan._training.wgan import GAN
 from seqwgan.data._sequences import typed_classes
 
 
-class Reporter:
+class RunLog:
     def __init__(self, folder: Path, config: Config, step: int) -> None:
         """Opens the run's records after `step`, dropping what a killed run wrote beyond it."""
         self._pictures, self._metrics = folder / PICTURES, folder / METRICS
@@ -51,10 +51,10 @@ class Reporter:
             else:
                 self.has_pictures = True
 
-        self._board, values = Board(folder, first_step), dataclasses.asdict(config)
+        self._events, values = EventWriter(folder, first_step), dataclasses.asdict(config)
         text, settings = yaml.safe_dump(values, sort_keys=False), settings_of(flatten(values))
         if not step or settings != stored_settings(folder):
-            self._board.config(step, text, settings)
+            self._events.config(step, text, settings)
         write_text(folder / CONFIG, text)
 
     def scalars(self, step: int, values: dict[str, float]) -> None:
@@ -62,17 +62,17 @@ class Reporter:
             self._best_score = min(self._best_score, values["score"])
             values = values | {"best_score": self._best_score}
         append(self._metrics, (json.dumps({"step": step, **values}) + "\n").encode())
-        self._board.scalars(step, values)
+        self._events.scalars(step, values)
 
     def picture(self, step: int, picture: NDArray[np.uint8]) -> None:
         write_png(png := io.BytesIO(), picture)
-        self._board.picture(step, png.getvalue(), *picture.shape[:2])
+        self._events.picture(step, png.getvalue(), *picture.shape[:2])
         with replacing(self._pictures / f"step_{step:07d}.png") as file:
             file.write(png.getvalue())
 
     def sync(self) -> None:
         sync(self._metrics)
-        sync(self._board.path)
+        sync(self._events.path)
 
     def _rows(self) -> Iterator[dict[str, Any]]:
         if self._metrics.exists():

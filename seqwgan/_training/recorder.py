@@ -18,7 +18,7 @@ from seqwgan._evaluation.score import Scorer
 from seqwgan._plots.images import grid
 from seqwgan._plots.series import LINES, PANELS, examples, plot
 from seqwgan._runs import checkpoint as _checkpoint
-from seqwgan._training.logs import Reporter, Summary
+from seqwgan._training.logs import RunLog, Summary
 from seqwgan._training.wgan import GAN, Metrics
 from seqwgan.data._calibration import quantiles_of
 from seqwgan.data._sequences import Batch, Sequences
@@ -45,9 +45,9 @@ class Recorder:
                 best = _checkpoint.read(folder / _checkpoint.BEST)
                 summary.score, summary.best_step = best.score, best.step
         summary.write("interrupted")  # which stays true if the process is killed
-        self._reporter = Reporter(folder, gan.config, gan.step)
+        self._log = RunLog(folder, gan.config, gan.step)
         self._scorer = Scorer(data) if gan.config.eval.every else None
-        if not self._reporter.has_pictures:
+        if not self._log.has_pictures:
             self._draw_samples()
         self._last_report = (gan.step, time.perf_counter())
 
@@ -57,7 +57,7 @@ class Recorder:
         if due.draw:
             self._draw_samples()
         if due.save:
-            self._reporter.sync()
+            self._log.sync()
             _checkpoint.keep_previous(self._folder)
             self._write(_checkpoint.LAST)
             self._summary.write("interrupted")
@@ -82,7 +82,7 @@ class Recorder:
             "steps_per_second": rate,
             "sequences_per_second": rate * train.critic_iterations * train.batch_size,
         }
-        self._reporter.scalars(step, values | scores)
+        self._log.scalars(step, values | scores)
 
     def _draw_samples(self) -> None:
         """Some of each class, from the same noise every time."""
@@ -94,7 +94,7 @@ class Recorder:
         else:
             generated = self._generate(min(len(data.classes) or 1, PANELS), LINES)
             picture = plot(self._examples, generated, data)
-        self._reporter.picture(step, picture)
+        self._log.picture(step, picture)
 
     def _generate(self, groups: int, each: int) -> Batch:
         gan, data, rng = self._gan, self._gan.data, stream(self._config.seed, Purpose.GRID)

@@ -16,7 +16,7 @@ from seqwgan._errors import UserError
 from seqwgan._runs import checkpoint as _checkpoint
 from seqwgan._runs.folder import LOG, check_free, claimed
 from seqwgan._runs.resume import check_same_data
-from seqwgan._training.distributed import Team
+from seqwgan._training.distributed import DistributedContext
 from seqwgan._training.logs import Summary, log_error, logging_to
 from seqwgan._training.recorder import Recorder
 from seqwgan._training.signals import deferred_stop
@@ -44,11 +44,11 @@ class Outcome(NamedTuple):
     score: float | None
 
 
-def train(plan: Plan, team: Team) -> Outcome:
-    team.lead(lambda: check_free(plan.folder, plan.resume_from))
-    with team.together():
-        gan, data, backend = _build(plan.config, team)
-    team.use(gan.device)
+def train(plan: Plan, distributed: DistributedContext) -> Outcome:
+    distributed.on_rank_zero(lambda: check_free(plan.folder, plan.resume_from))
+    with distributed.sharing_errors():
+        gan, data, backend = _build(plan.config, distributed)
+    distributed.use(gan.device)
     _check_all_alike(gan)
     summary, recorder = Summary(plan.folder, gan, backend), None
 
@@ -71,30 +71,30 @@ def train(plan: Plan, team: Team) -> Outcome:
                 log.info("The best score is %.4f, at step %d.", summary.score, summary.best_step)
             return summary.score
 
-        state = team.lead(begin)  # so only the leader needs to see the folder
-        if not team.is_leader:
+        state = distributed.on_rank_zero(begin)  # so only the leader needs to see the folder
+        if not distributed.is_rank_zero:
             gan.load_state_dict(state)
         status = run_schedule(gan, recorder, stop)
-        return Outcome(plan.folder, status, gan.step, stop.signal, team.lead(end))
+        return Outcome(plan.folder, status, gan.step, stop.signal, distributed.on_rank_zero(end))
 
 
-def _build(config: Config, team: Team) -> tuple[GAN, Sequences, str]:
+def _build(config: Config, distributed: DistributedContext) -> tuple[GAN, Sequences, str]:
     model, batch = config.model, config.train.batch_size
-    if batch < team.size:
-        raise UserError(
-            f"train.batch_size is {batch} for all processes together, too few for {team.size}."
-        )
-    device = choose_device(config.device, model.backend, team.local_rank)
+    if batch < distributed.size:
+        raise UserError(f"train.batch_size is {batch} in all, too few for {distributed.size}.")
+    device = choose_device(config.device, model.backend, distributed.local_rank)
     data = load_data(config)
     backend = select(model.backend, model.cell, model.critic.hidden_size, device, torch.float32)
-    if data.description.source == BUNDLED:  # resuming must not switch to all of MNIST
+    if data.spec.source == BUNDLED:  # resuming must not switch to all of MNIST
         config = dataclasses.replace(config, data=dataclasses.replace(config.data, bundled=True))
-    return GAN(config, data, device, team), data, backend.name
+    return GAN(config, data, device, distributed), data, backend.name
 
 
 def _check_all_alike(gan: GAN) -> None:
     """All have the leader's config, but nodes may see different files and devices."""
-    first, *others = gan.team.gather((gan.data.fingerprint, gan.data.source, gan.device.type))
+    first, *others = gan.distributed.gather(
+        (gan.data.fingerprint, gan.data.source, gan.device.type)
+    )
     for rank, theirs in enumerate(others, 1):
         if (first[0], first[2]) != (theirs[0], theirs[2]):
             raise UserError(
@@ -132,7 +132,7 @@ def _announce(gan: GAN, warnings: list[str], notes: list[str], folder: Path, bac
         f"Data: {data.name} ({data.source}), {data.sequences:,} sequences of "
         f"{steps} steps x {data.features}, {len(data.classes) or 'no'} classes."
     )
-    processes = f", in {gan.team.size} processes" if gan.team.size > 1 else ""
+    processes = f", in {gan.distributed.size} processes" if gan.distributed.size > 1 else ""
     log.info(
         f"{'Resuming' if gan.step else 'Training'} from step {gan.step} to {config.train.steps} in "
         f"{folder}: {config.model.cell.upper()}, {backend} backend, on {gan.device}{processes}."

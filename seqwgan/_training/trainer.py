@@ -15,7 +15,7 @@ def run_schedule(gan: GAN, recorder: Recorder | None, stop: StopRequest) -> str:
 
     Only the team's leader has a recorder.
     """
-    team, steps = gan.team, gan.config.train.steps
+    distributed, steps = gan.distributed, gan.config.train.steps
     all_finite = torch.ones((), dtype=torch.bool, device=gan.device)
 
     def record(due: Due, metrics: Metrics, learning_rate: float) -> bool:
@@ -26,18 +26,20 @@ def run_schedule(gan: GAN, recorder: Recorder | None, stop: StopRequest) -> str:
         bar.set_postfix_str(f"wasserstein={metrics['wasserstein']:.3f}", refresh=False)
         return True
 
-    hidden = None if team.is_leader else True  # None hides it off a terminal
+    hidden = None if distributed.is_rank_zero else True  # None hides it off a terminal
     with tqdm(total=steps, initial=gan.step, unit="step", disable=hidden, smoothing=0.05) as bar:
         while gan.step < steps:
             learning_rate = gan.learning_rate()
-            with team.in_step():
+            with distributed.communicating():
                 metrics = gan.train_step()
             all_finite &= torch.stack(list(metrics.values())).isfinite().all()
             bar.update()
 
-            signal = team.greatest(stop.signal or 0)
+            signal = distributed.max(stop.signal or 0)
             due = _due(gan, stopping=bool(signal))
-            if any(due) and not team.lead(functools.partial(record, due, metrics, learning_rate)):
+            if any(due) and not distributed.on_rank_zero(
+                functools.partial(record, due, metrics, learning_rate)
+            ):
                 return "diverged"
             if signal:
                 stop.signal = stop.signal or signal

@@ -10,7 +10,7 @@ from seqwgan._config.networks import build_critic, fitted_generator
 from seqwgan._config.schema import Config
 from seqwgan._config.seeding import Purpose, seeded_weights, stream
 from seqwgan._training.cuda_graphs import Replayed, Update, supports_graphs
-from seqwgan._training.distributed import Team
+from seqwgan._training.distributed import DistributedContext
 from seqwgan.data._batches import BatchStream
 from seqwgan.data._sequences import Sequences
 from seqwgan.losses._penalty import PENALTIES, gradient_norms
@@ -22,10 +22,14 @@ Given = Tensor | None  # labels or lengths, where the data has them
 
 class GAN:
     def __init__(
-        self, config: Config, data: Sequences, device: torch.device, team: Team | None = None
+        self,
+        config: Config,
+        data: Sequences,
+        device: torch.device,
+        distributed: DistributedContext | None = None,
     ) -> None:
-        self.config, self.data, self.device = config, data.description, device
-        self.step, self.team = 0, team or Team()
+        self.config, self.data, self.device = config, data.spec, device
+        self.step, self.distributed = 0, distributed or DistributedContext()
         with seeded_weights(config.seed):
             self.generator = fitted_generator(config, data).to(device)
             self.critic = build_critic(config, self.data).to(device)
@@ -37,7 +41,7 @@ class GAN:
         self.critic_optimizer = torch.optim.Adam(self.critic.parameters(), fused=True)
         self._updates: list[Update] = [self.update_critic, self.update_generator]
         self._graph_rate: Tensor | None = None  # a graph would keep a plain number for ever
-        if config.train.cuda_graphs and supports_graphs(device) and self.team.size == 1:
+        if config.train.cuda_graphs and supports_graphs(device) and self.distributed.size == 1:
             self._updates = [Replayed(update, device) for update in self._updates]
             self._graph_rate = torch.zeros((), device=device)
 
@@ -91,7 +95,7 @@ class GAN:
         return self._descend(loss, self.generator_optimizer, generator_loss=loss)
 
     def _own_rows(self, *batch: Given) -> list[Given]:
-        rows = self.team.rows_of(self.config.train.batch_size)
+        rows = self.distributed.rows_of(self.config.train.batch_size)
         return [None if part is None else part[rows] for part in batch]
 
     def _fake(self, noise: Tensor, labels: Given, lengths: Given) -> Tensor:
@@ -122,7 +126,7 @@ class GAN:
         """
         parameters = optimizer.param_groups[0]["params"]
         own = (*torch.autograd.grad(loss, parameters), *(m.detach() for m in metrics.values()))
-        means = self.team.mean(own, self.config.train.batch_size)
+        means = self.distributed.mean(own, self.config.train.batch_size)
         for parameter, grad in zip(parameters, means[: len(parameters)], strict=True):
             parameter.grad = grad.contiguous()
         optimizer.step()

@@ -45,7 +45,7 @@ def test_the_score_ranks_real_data_before_each_fault(choice):
         lambda x: x + 0.3 * torch.randn_like(x),
         lambda x: x[:1].expand_as(x),
     ]
-    faults += [lambda x: x.roll(1, 0)] if data.description.classes else []
+    faults += [lambda x: x.roll(1, 0)] if data.spec.classes else []
     assert all(scorer(Replayer(data, fault)) > 1.5 * real for fault in faults)
 
 

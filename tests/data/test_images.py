@@ -33,9 +33,9 @@ def test_pixels_come_in_reading_order(tmp_path, suffix, pixels):
     x, labels, _ = data.take(torch.tensor([3, 0]))
     assert x.shape == (2, 784 // pixels, pixels)
     assert (x.min(), x.max()) == (-1, 1)
-    in_units = data.description.scaling.to_data_units(x, None)
+    in_units = data.spec.scaling.to_data_units(x, None)
     torch.testing.assert_close(in_units.view(2, 28, 28).float(), IMAGES[[3, 0]] / 255)
-    assert [int(data.description.classes[i]) for i in labels] == LABELS[[3, 0]].tolist()
+    assert [int(data.spec.classes[i]) for i in labels] == LABELS[[3, 0]].tolist()
 
 
 def test_a_file_unpacked_under_its_gz_name(tmp_path):
@@ -126,7 +126,7 @@ def test_each_epoch_serves_everything_once_in_a_new_order(tmp_path, size):
 
 @pytest.mark.parametrize("count", [1, 7, 12, 1000])
 def test_drawn_labels_follow_the_shares(tmp_path, count):
-    description = load(write_set(tmp_path)).description
+    description = load(write_set(tmp_path)).spec
     rng = torch.Generator().manual_seed(0)
     drawn = torch.stack([description.draw(count, rng)[0].bincount(minlength=3) for _ in range(400)])
     expected = count * torch.tensor([6, 4, 2]) / 12
@@ -146,5 +146,5 @@ def test_some_classes_at_a_smaller_size(tmp_path):
     kept = LABELS != 5
     expected = torch.nn.functional.avg_pool2d(IMAGES[kept].float(), 2)
     assert (data.values.view(-1, 14, 14) - expected).abs().max() <= 0.5
-    assert [int(data.description.classes[i]) for i in data.labels] == LABELS[kept].tolist()
+    assert [int(data.spec.classes[i]) for i in data.labels] == LABELS[kept].tolist()
     assert set(data.test.labels.tolist()) <= {0, 1}

@@ -27,7 +27,7 @@ def prepared(values, lengths, window=None, stride=1, holdout=0, labels=None):
 
 
 def in_units(data):
-    (x, _, lengths), scaling = data.take(torch.arange(len(data))), data.description.scaling
+    (x, _, lengths), scaling = data.take(torch.arange(len(data))), data.spec.scaling
     return scaling.to_data_units(scaling.unmagnified(x, lengths), lengths).numpy()
 
 
@@ -63,7 +63,7 @@ def test_a_small_movement_is_magnified():
 
 def test_the_critic_sees_what_sampling_would_write():
     data = prepared(np.random.default_rng(0).normal(size=(24, 2)).clip(-0.5, 0.5), [3, 5, 7, 9])
-    scaling, lengths = data.description.scaling, torch.tensor([9, 4])
+    scaling, lengths = data.spec.scaling, torch.tensor([9, 4])
     wild = _scaling.zero_padded(5 * torch.randn(2, 9, 2), lengths)
     seen = data.magnifier.undo(data.magnifier.clipped(wild, lengths), lengths)
     written = scaling.to_data_units(scaling.unmagnified(wild, lengths), lengths)
@@ -75,8 +75,8 @@ def test_the_critic_sees_what_sampling_would_write():
 
 def test_scaling_never_sees_the_held_out_part():
     first, second = (prepared([*range(80), *[v] * 20], [100], 10, holdout=0.2) for v in (0, 1e9))
-    assert first.description.scaling == second.description.scaling
-    assert (len(first), first.description.held_out) == (71, 11)
+    assert first.spec.scaling == second.spec.scaling
+    assert (len(first), first.spec.held_out) == (71, 11)
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -104,7 +104,7 @@ def test_each_class_gives_its_share_of_ids():
 
 
 def test_drawn_lengths_follow_each_class_s():
-    data = prepared(range(21), [2, 2, 2, 5, 10], labels=[0, 0, 0, 0, 1]).description
+    data = prepared(range(21), [2, 2, 2, 5, 10], labels=[0, 0, 0, 0, 1]).spec
     pairs = torch.stack(data.draw(100, torch.Generator()), 1).tolist()
     assert sorted(pairs) == [[0, 2]] * 60 + [[0, 5]] * 20 + [[1, 10]] * 20
     assert sorted(data.draw(8, torch.Generator(), 0)[1].tolist()) == [2] * 6 + [5] * 2

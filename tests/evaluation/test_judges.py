@@ -64,7 +64,7 @@ def test_windows_that_overlap_are_no_neighbours():
     own = neighbours.apart(100)
     assert sorted(own.tolist()) == list(range(0, 40, 4))
     distances = neighbours.nearness(Set.of(data, own), own).distances
-    assert (distances * data.description.scaling.scale[0]).tolist() == pytest.approx([4] * 10, 1e-4)
+    assert (distances * data.spec.scaling.scale[0]).tolist() == pytest.approx([4] * 10, 1e-4)
     assert neighbours.nearness(Set.of(data, own)).copies == 1
 
 

@@ -10,7 +10,7 @@ import torch
 
 from seqwgan._config import data as _loading
 from seqwgan._runs.checkpoint import LAST
-from seqwgan._training.distributed import Team
+from seqwgan._training.distributed import DistributedContext
 from seqwgan._training.launch import identify
 from seqwgan._training.wgan import GAN
 from tests.commands import (
@@ -40,7 +40,7 @@ def together(*commands, **options):
 def keep_own_weights():
     def step(gan, original=GAN.train_step):
         result = original(gan)
-        torch.save(gan.state_dict(), f"rank_{gan.team.rank}.pt")
+        torch.save(gan.state_dict(), f"rank_{gan.distributed.rank}.pt")
         return result
 
     GAN.train_step = step
@@ -85,7 +85,7 @@ def test_a_run_resumes_with_another_number_of_processes():
 
 def signal_rank_1(number):
     def step(gan, original=GAN.train_step):
-        if (gan.team.rank, gan.step) == (1, 3):
+        if (gan.distributed.rank, gan.step) == (1, 3):
             os.kill(os.getpid(), number)
         return original(gan)
 
@@ -134,7 +134,9 @@ def test_a_script_that_trains_twice_is_no_restart(monkeypatch):
     def attempt(number):
         (folder := Path(f"logs/attempt_{number}/0")).mkdir(parents=True)
         monkeypatch.setenv("TORCHELASTIC_ERROR_FILE", str(folder / "error.json"))
-        return [identify(Team(), [setting]) for setting in ("seed=0", "seed=1", "seed=0")]
+        return [
+            identify(DistributedContext(), [setting]) for setting in ("seed=0", "seed=1", "seed=0")
+        ]
 
     first, second = attempt(0), attempt(1)
     assert len({name for name, is_restart in first if not is_restart}) == 3
@@ -146,7 +148,7 @@ import os, runpy, signal
 from seqwgan._training.wgan import GAN
 
 def step(gan, original=GAN.train_step):
-    if (gan.team.rank, gan.step, os.environ["TORCHELASTIC_RESTART_COUNT"]) == (1, 3, "0"):
+    if (gan.distributed.rank, gan.step, os.environ["TORCHELASTIC_RESTART_COUNT"]) == (1, 3, "0"):
         os.kill(os.getpid(), signal.SIGKILL)
     return original(gan)
 
