@@ -111,6 +111,8 @@ def contender(name: str, problem: Problem) -> Contender:
 
     if name == "seqwgan":
         seqwgan.convert(critic, backend="triton" if on_gpu else "cpp")
+    if name == "torch backend":
+        seqwgan.convert(critic, backend="torch")
     if name == "TorchScript":
         scripted = _scripted(critic, problem.cell)
         return Contender(problem, critic, scripted, scripted)

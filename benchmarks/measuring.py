@@ -14,7 +14,11 @@ _Key = TypeVar("_Key")
 _TURN_SECONDS = 0.15
 
 
-def interleaved(work: Mapping[_Key, Callable[[], object]], rounds: int) -> dict[_Key, float]:
+def interleaved(
+    work: Mapping[_Key, Callable[[], object]],
+    rounds: int,
+    clock: Callable[[], float] = time.perf_counter,
+) -> dict[_Key, float]:
     """Seconds for each piece of work: the median over `rounds` turns of its median in a turn.
 
     They take turns, so a slow spell of the machine falls on all alike. Within a turn a short piece
@@ -29,9 +33,9 @@ def interleaved(work: Mapping[_Key, Callable[[], object]], rounds: int) -> dict[
         for name, run in work.items():
             turn: list[float] = []
             while sum(turn) < _TURN_SECONDS:
-                start = time.perf_counter()
+                start = clock()
                 run()
-                turn.append(time.perf_counter() - start)
+                turn.append(clock() - start)
             times[name].append(statistics.median(turn))
     return {name: statistics.median(seconds) for name, seconds in times.items()}
 

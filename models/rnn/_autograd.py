@@ -6,7 +6,7 @@ one's backward is the tangent sweep, which sends its injections back as the extr
 whatever else depends on the layer's output.
 
 When a backward pass must itself be differentiated further than that, or be batched, it is
-recomputed from the layer's inputs with the torch sweeps, which autograd can see through.
+recomputed from the layer's inputs with the reference sweeps, which autograd can see through.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
-from seqwgan.models.rnn._backends import TORCH
+from seqwgan.models.rnn._backends import REFERENCE
 from seqwgan.models.rnn._backends.interface import (
     Backend,
     InputDeltas,
@@ -40,7 +40,7 @@ _INPUTS = len(Inputs._fields)
 def run_layer(backend: Backend, layer: Layer) -> tuple[Outputs, Backend]:
     """Run one direction of one layer, differentiably. Also returns the backend that did."""
     if needs_visible_operations(layer.inputs):
-        return TORCH.forward(layer, keep=False)[0], TORCH
+        return REFERENCE.forward(layer, keep=False)[0], REFERENCE
     if not torch.is_grad_enabled() or not any(
         tensor is not None and tensor.requires_grad for tensor in layer.inputs
     ):
@@ -76,7 +76,7 @@ class _Forward(Function):
         d, wanted = OutputDeltas(dy, dh, dc), _wanted(ctx, layer)
         recording = torch.is_grad_enabled()
         if needs_visible_operations(incoming) or (recording and injection is not None):
-            grads, _ = TORCH.reverse(layer, _retrace(layer), d, injection, wanted, keep=False)
+            grads, _ = REFERENCE.reverse(layer, _retrace(layer), d, injection, wanted, keep=False)
         elif recording:
             options = (layer.cell, ctx.backend, wanted)
             grads = _Reverse.apply(*layer.inputs, layer.lengths, *trace, *d, *options)
@@ -105,8 +105,8 @@ class _Reverse(Function):
         layer, trace, (*rest, adjoints) = _unpack(ctx.cell, ctx.saved_tensors)
         d, backend = OutputDeltas(*rest), ctx.backend
         if torch.is_grad_enabled() or needs_visible_operations(incoming):
-            backend, trace = TORCH, _retrace(layer)
-            _, adjoints = TORCH.reverse(layer, trace, d, None, Wanted(), keep=True)
+            backend, trace = REFERENCE, _retrace(layer)
+            _, adjoints = REFERENCE.reverse(layer, trace, d, None, Wanted(), keep=True)
         t = backend.tangent(layer, trace, adjoints, InputDeltas(*incoming), _wanted(ctx, layer))
         for_d = (None if given is None else grad for given, grad in zip(d, t.outputs, strict=True))
         return (*t.inputs, None, t.y, t.injection, *for_d, None, None, None)
@@ -118,7 +118,7 @@ def _unpack(cell: str, tensors: Sequence[Any]) -> tuple[Layer, Trace, list[Any]]
 
 
 def _retrace(layer: Layer) -> Trace:
-    outputs, saved = TORCH.forward(layer, keep=True)
+    outputs, saved = REFERENCE.forward(layer, keep=True)
     assert saved is not None
     return Trace(outputs.y, saved)
 

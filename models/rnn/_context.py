@@ -2,13 +2,16 @@
 
 import contextlib
 import functools
+import threading
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future
 from typing import Any, ParamSpec, TypeVar
 
 import torch
 from torch import Tensor
 from torch._C._dynamo.eval_frame import get_eval_frame_callback
 from torch.autograd import forward_ad
+from torch.nn.utils._expanded_weights import ExpandedWeight
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -28,6 +31,23 @@ def never_compiled(function: Callable[_P, _R]) -> Callable[_P, _R]:
         return function(*args, **kwargs)
 
     return guarded
+
+
+def in_new_thread(function: Callable[[], _R]) -> _R:
+    """Call `function` apart from this thread's state, such as autocast and the floating-point mode.
+
+    An executor would refuse once the main thread has ended, while others may still be training.
+    """
+    future: Future[_R] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run).start()
+    return future.result()
 
 
 def is_autocasting(device: torch.device) -> bool:
@@ -62,6 +82,11 @@ def needs_visible_operations(tensors: Iterable[Tensor | None]) -> bool:
         ):
             return True
     return False
+
+
+def are_expanded(weights: Iterable[Tensor]) -> bool:
+    """Whether `call_for_per_sample_grads` has replaced any of the weights."""
+    return ExpandedWeight in map(type, weights)
 
 
 def will_be_read(node: torch.autograd.graph.Node | None) -> bool:

@@ -14,8 +14,14 @@ from torch.nn.utils.rnn import PackedSequence
 
 from seqwgan.models.rnn._backends import check_name, select
 from seqwgan.models.rnn._backends.interface import Outputs
-from seqwgan.models.rnn._context import is_autocasting, never_compiled, without_autocast
+from seqwgan.models.rnn._context import (
+    are_expanded,
+    is_autocasting,
+    never_compiled,
+    without_autocast,
+)
 from seqwgan.models.rnn._lengths import Packing, checked_lengths
+from seqwgan.models.rnn._per_sample import PerSampleStack, refuse_opacus_hooks
 from seqwgan.models.rnn._stack import Stack, Weights
 
 State = Tensor | tuple[Tensor, Tensor]
@@ -45,6 +51,7 @@ class FusedRNNBase(nn.RNNBase):
         lengths: Tensor | Sequence[int] | None = None,
     ) -> tuple[Any, Any]:
         """As in torch.nn. `lengths` says how many steps of each padded sequence count."""
+        refuse_opacus_hooks(self)
         self._update_flat_weights()  # functional_call and parametrizations replace the weights
         states: Sequence[Any] = () if hx is None else tuple(hx) if self.mode == "LSTM" else (hx,)
         if hx is not None and len(states) != len(self._state_widths()):
@@ -114,8 +121,12 @@ class FusedRNNBase(nn.RNNBase):
         cell, dtype = self.mode.lower(), self._parameter_list()[0].dtype
         # Half precision is computed in float32. The casts stay out here, where autograd sees them.
         working = torch.promote_types(dtype, torch.float32)
-        backend = select(self.backend, cell, self.hidden_size, x.device, working)
-        stack = Stack(backend, cell, lengths)
+        if are_expanded(self._parameter_list()):
+            stack: Stack = PerSampleStack(cell, lengths, packing)
+            working = dtype  # an ExpandedWeight cannot be cast
+        else:
+            backend = select(self.backend, cell, self.hidden_size, x.device, working, x.shape[1])
+            stack = Stack(backend, cell, lengths)
         x, h0, c0 = _as(working, (x, states[0], states[-1]))  # without a cell state, c is h
         with without_autocast(x.device):
             outputs = stack.run(x, h0, c0, self._weights(working), 1 + self.bidirectional, between)

@@ -15,10 +15,15 @@ def checked_lengths(given: Tensor | Sequence[int], x: Tensor) -> Tensor:
     if batch and (lengths.is_floating_point() or lengths.dtype == torch.bool):
         raise TypeError(f"lengths must be integers, not {lengths.dtype}")
     lengths = lengths.to(torch.int64, copy=True)  # backward reads them, perhaps much later
-    outside = lengths[(lengths < 1) | (lengths > steps)]
-    if len(outside):
-        raise ValueError(f"lengths must lie between 1 and {steps}, but one is {int(outside[0])}")
-    return lengths.to(x.device)
+    outside = (lengths < 1) | (lengths > steps)
+    if x.is_cuda and torch.cuda.is_current_stream_capturing():
+        if not lengths.is_cuda:
+            raise ValueError("To capture a CUDA graph, pass lengths as a tensor on the GPU")
+        torch._assert_async(~outside.any())  # a graph cannot wait for the answer
+    elif outside.any():
+        first = int(lengths[outside][0])
+        raise ValueError(f"lengths must lie between 1 and {steps}, but one is {first}")
+    return lengths.to(x.device, non_blocking=x.is_cuda)
 
 
 def flip(sequences: Tensor, lengths: Tensor | None) -> Tensor:
@@ -39,6 +44,7 @@ class Packing:
         sizes, device = packed.batch_sizes, packed.data.device
         live = torch.arange(int(sizes[0]), device=sizes.device) < sizes[:, None]
         self.lengths = live.sum(0).to(device)
+        self.sorted_indices, self.unsorted_indices = packed.sorted_indices, packed.unsorted_indices
         self._shape = live.shape
         self._rows = live.flatten().nonzero().flatten().to(device)
 

@@ -6,13 +6,18 @@ import warnings
 import torch
 
 from seqwgan.models.rnn._backends.cpp.build import REAL_TYPES
-from seqwgan.models.rnn._backends.cpp.sweeps import CppSweeps
+from seqwgan.models.rnn._backends.cpp.sweeps import CppSweeps, load_sweeps
 from seqwgan.models.rnn._backends.interface import Backend, BackendUnavailableError
+from seqwgan.models.rnn._backends.reference_sweeps import ReferenceSweeps
+from seqwgan.models.rnn._backends.self_check import TOLERANCE, find_fault
 from seqwgan.models.rnn._backends.torch_sweeps import TorchSweeps
 from seqwgan.models.rnn._backends.triton import choice as triton_choice
 
 BACKEND_NAMES = ("auto", "cpp", "triton", "torch")
-TORCH = TorchSweeps()
+TORCH, REFERENCE = TorchSweeps(), ReferenceSweeps()
+_TRUSTED_DEVICES = ("cpu", "cuda", "meta")
+_TRIAL_HIDDEN = 5
+_DEVICE_TOLERANCE = 2e-2  # some accelerators multiply float32 matrices in bfloat16
 _warned: set[str] = set()
 
 
@@ -22,16 +27,23 @@ def check_name(name: str) -> str:
     return name
 
 
-def select(name: str, cell: str, hidden: int, device: torch.device, dtype: torch.dtype) -> Backend:
+def select(
+    name: str,
+    cell: str,
+    hidden: int,
+    device: torch.device,
+    dtype: torch.dtype,
+    batch: int | None = None,
+) -> Backend:
     named = check_name(name) != "auto"
     if not named:
         name = _fastest(cell, hidden, device, dtype)
     if name == "torch":
-        return TORCH
+        return _torch(cell, device, dtype)
     if name == "cpp":
         sweeps: Backend | str = _cpp(cell, device.type, dtype)
     else:
-        sweeps = triton_choice.find(cell, hidden, device, dtype, tried=not named)
+        sweeps = triton_choice.find(cell, hidden, device, dtype, batch, tried=not named)
     if not isinstance(sweeps, str):
         return sweeps
     if named:
@@ -40,7 +52,7 @@ def select(name: str, cell: str, hidden: int, device: torch.device, dtype: torch
         _warned.add(name)
         message = f"seqwgan is using its slower torch backend, since {name} cannot run: {sweeps}"
         warnings.warn(message, RuntimeWarning, stacklevel=2)
-    return TORCH
+    return _torch(cell, device, dtype)
 
 
 def _fastest(cell: str, hidden: int, device: torch.device, dtype: torch.dtype) -> str:
@@ -52,6 +64,21 @@ def _fastest(cell: str, hidden: int, device: torch.device, dtype: torch.dtype) -
 
 
 @functools.cache
+def _torch(cell: str, device: torch.device, dtype: torch.dtype) -> Backend:
+    """The in-place sweeps write through strided views, which not every device does correctly."""
+    if device.type in _TRUSTED_DEVICES or dtype not in TOLERANCE:
+        return TORCH
+    faults = []
+    for sweeps in (TORCH, REFERENCE):
+        faults.append(find_fault(sweeps, cell, _TRIAL_HIDDEN, device, dtype, _DEVICE_TOLERANCE))
+        if faults[-1] is None:
+            return sweeps
+    raise BackendUnavailableError(
+        f"The torch backend cannot run on {device}: {faults[-1]}. Use the CPU, or a newer torch."
+    )
+
+
+@functools.cache
 def _cpp(cell: str, device: str, dtype: torch.dtype) -> CppSweeps | str:
     """The backend, or why it cannot be had: a failed build is not tried again at every call."""
     if device != "cpu" or dtype not in REAL_TYPES:
@@ -60,6 +87,6 @@ def _cpp(cell: str, device: str, dtype: torch.dtype) -> CppSweeps | str:
             "Use the auto or torch backend."
         )
     try:
-        return CppSweeps(cell, dtype)
+        return load_sweeps(cell, dtype)
     except BackendUnavailableError as error:
         return str(error)

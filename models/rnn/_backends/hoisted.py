@@ -1,7 +1,8 @@
 """The part of each sweep that needs no loop over time, as torch operations on whole sequences.
 
 Projecting the inputs and summing the weights' gradients are large matrix products, which torch does
-well. A subclass supplies the three loops that remain. Nothing here works in place.
+well. A subclass supplies the three loops that remain. The sweeps here change no
+tensor in place, so autograd can see through them wherever it can see through the loops.
 """
 
 import functools
@@ -23,7 +24,7 @@ from seqwgan.models.rnn._backends.interface import (
     Wanted,
     or_zeros,
 )
-from seqwgan.models.rnn._backends.torch_cells import TORCH_CELLS
+from seqwgan.models.rnn._backends.reference_cells import REFERENCE_CELLS
 from seqwgan.models.rnn._context import without_autocast
 
 _Sweep = TypeVar("_Sweep", bound=Callable[..., Any])
@@ -41,6 +42,10 @@ class Padding:
     def zero(self, sequence: Tensor) -> Tensor:
         return sequence if self.live is None else torch.where(self.live, sequence, 0)
 
+    def erase(self, sequence: Tensor) -> Tensor:
+        """`zero`, in place."""
+        return sequence if self.live is None else sequence.masked_fill_(~self.live, 0)
+
     def advance(self, step: int, new: Tensor, old: Tensor) -> Tensor:
         return new if self.live is None else torch.where(self.live[step], new, old)
 
@@ -48,7 +53,7 @@ class Padding:
 class Drive(NamedTuple):
     """All that the tangent loop is given, apart from what the other two left."""
 
-    tax: Tensor  # (T, B, G H), the tangent of the input's projection
+    tax: Tensor  # (T, B, G H), the tangent of the input's projection; the loop may overwrite it
     tah: Tensor | None  # the same for the hidden state's, as far as it is due to the weights
     th0: Tensor
     tc0: Tensor
@@ -70,7 +75,7 @@ class HoistedSweeps(ABC):
 
     @abstractmethod
     def forward_loop(self, layer: Layer, ax: Tensor, keep: bool) -> tuple[Outputs, Tensor | None]:
-        """Given the input's projection, (T, B, G H), return what `forward` does."""
+        """Given the result of `project`, return what `forward` does."""
 
     @abstractmethod
     def reverse_loop(
@@ -84,11 +89,14 @@ class HoistedSweeps(ABC):
     ) -> tuple[Outputs, Tensor, Tensor]:
         """Return the outputs' tangents, the injection, and the reverse sweep's da once more."""
 
+    def project(self, layer: Layer) -> Tensor:
+        """The input's projection, (T, B, G H)."""
+        inputs = layer.inputs
+        return linear(Padding(layer).zero(inputs.x), inputs.w_ih, inputs.b_ih)
+
     @_in_full_precision
     def forward(self, layer: Layer, *, keep: bool) -> tuple[Outputs, Tensor | None]:
-        inputs = layer.inputs
-        ax = linear(Padding(layer).zero(inputs.x), inputs.w_ih, inputs.b_ih)
-        return self.forward_loop(layer, ax, keep)
+        return self.forward_loop(layer, self.project(layer), keep)
 
     @_in_full_precision
     def reverse(
@@ -102,12 +110,13 @@ class HoistedSweeps(ABC):
         keep: bool,
     ) -> tuple[InputDeltas, Tensor | None]:
         da, dc0, adjoints = self.reverse_loop(layer, trace, d, injection, keep)
-        (dax, dah), inputs = TORCH_CELLS[layer.cell].split(da), layer.inputs
+        cell, inputs = REFERENCE_CELLS[layer.cell], layer.inputs
+        dax = cell.input_part(da)
         grads = InputDeltas(x=dax @ inputs.w_ih if wanted.x else None)
         if wanted.states:
-            grads = grads._replace(h0=dah[0] @ inputs.w_hh, c0=dc0)
+            grads = grads._replace(h0=cell.hidden_part(da[0]) @ inputs.w_hh, c0=dc0)
         if wanted.weights:
-            padding = Padding(layer)
+            padding, dah = Padding(layer), cell.hidden_part(da)
             grads = grads._replace(
                 w_ih=_outer_sum(dax, padding.zero(inputs.x)),
                 w_hh=_outer_sum(dah, padding.zero(_previous(trace.y, inputs.h0))),
@@ -130,7 +139,8 @@ class HoistedSweeps(ABC):
         drive = Drive(tax, tah, th0, or_zeros(t.c0, inputs.c0))
         outputs, injection, da = self.tangent_loop(layer, trace, adjoints, drive)
 
-        dax, dah = TORCH_CELLS[layer.cell].split(da)
+        cell = REFERENCE_CELLS[layer.cell]
+        dax, dah = cell.input_part(da), cell.hidden_part(da)
         direct, jy = InputDeltas(), None
         if wanted.weights:
             th_p = padding.zero(_previous(outputs.y, th0))

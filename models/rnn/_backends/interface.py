@@ -119,7 +119,7 @@ class Backend(Protocol):
         *,
         keep: bool,
     ) -> tuple[InputDeltas, Tensor | None]:
-        """Backpropagate. With `keep`, also return each step's dh and dc, as (T, B, 2 H)."""
+        """Backpropagate. With `keep`, also return the steps' dh and dc, for its own `tangent`."""
 
     def tangent(
         self, layer: Layer, trace: Trace, adjoints: Tensor, t: InputDeltas, wanted: Wanted

@@ -1,6 +1,4 @@
-"""Tries a backend's three sweeps on a small input, against the torch backend in float64."""
-
-from concurrent.futures import ThreadPoolExecutor
+"""Tries a backend's three sweeps on a small input, against the reference sweeps in float64."""
 
 import torch
 from torch import Tensor
@@ -15,9 +13,11 @@ from seqwgan.models.rnn._backends.interface import (
     Trace,
     Wanted,
 )
-from seqwgan.models.rnn._backends.torch_sweeps import TorchSweeps
+from seqwgan.models.rnn._backends.reference_sweeps import ReferenceSweeps
+from seqwgan.models.rnn._context import in_new_thread
 
 _STEPS, _BATCH, _FEATURES = 3, 19, 3  # more rows than one GPU program takes
+TOLERANCE = {torch.float32: 1e-4, torch.float64: 1e-10}
 
 
 def find_fault(
@@ -37,15 +37,14 @@ def find_fault(
             raise
         except Exception as error:  # a compiler or a driver can fail in any way
             return f"its trial failed with {type(error).__name__}: {error}"
-        expected = _results(TorchSweeps(), cell, hidden, torch.device("cpu"), torch.float64)
+        expected = _results(ReferenceSweeps(), cell, hidden, torch.device("cpu"), torch.float64)
         for name, truth in expected.items():
             if not (actual[name] - truth).norm() <= tolerance * truth.norm():
-                return f"on a trial input, its {name} differs from the torch backend's"
+                return f"on a trial input, its {name} differs from the reference"
         return None
 
     # A new thread is outside the caller's autocast, transforms, tracing and checkpointing.
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(compare).result()
+    return in_new_thread(compare)
 
 
 def _results(
@@ -82,7 +81,7 @@ def _results(
         "second gradient of": second._asdict(),
     }
     return {
-        f"{group} {name}": value.to("cpu", torch.float64)
+        f"{group} {name}": value.cpu().double()
         for group, values in groups.items()
         for name, value in values.items()
         if value is not None

@@ -1,85 +1,84 @@
-"""The three loops over time in plain torch, for any device and dtype.
+"""The `torch` backend: the three sweeps in torch operations that work in place, on any device.
 
-Nothing here works in place, so autograd, forward mode and `torch.func` can all see through these
-sweeps. That is how the layers get the derivatives that the kernels do not supply.
+The loops know nothing of lengths. A row that has ended runs on, and its results are then erased.
+Nothing reaches its adjoints there, so it sends nothing back to the steps that count.
 """
 
 import torch
 from torch import Tensor
-from torch.nn.functional import linear
 
 from seqwgan.models.rnn._backends.hoisted import Drive, HoistedSweeps, Padding
-from seqwgan.models.rnn._backends.interface import Layer, OutputDeltas, Outputs, Trace, or_zeros
-from seqwgan.models.rnn._backends.torch_cells import TORCH_CELLS, Step
+from seqwgan.models.rnn._backends.interface import (
+    CELLS,
+    Layer,
+    OutputDeltas,
+    Outputs,
+    Trace,
+    or_zeros,
+)
+from seqwgan.models.rnn._backends.reference_cells import REFERENCE_CELLS
+from seqwgan.models.rnn._backends.torch_cells import TORCH_CELLS, Values
 
 
 class TorchSweeps(HoistedSweeps):
     name = "torch"
 
+    def project(self, layer: Layer) -> Tensor:
+        """Project straight into the buffer that becomes `Trace.saved`, and add both biases."""
+        x, w_ih, _, b_ih, b_hh, h0, _ = layer.inputs
+        width = CELLS[layer.cell].slots * h0.shape[-1]
+        saved = x.new_empty(*x.shape[:2], width + h0.shape[-1])
+        zero = x.new_zeros(len(w_ih))
+        bias = REFERENCE_CELLS[layer.cell].combine(or_zeros(b_ih, zero), or_zeros(b_hh, zero))
+        saved[..., :width] = bias
+        saved.flatten(0, 1)[:, : len(w_ih)].addmm_(Padding(layer).zero(x).flatten(0, 1), w_ih.t())
+        return saved
+
     def forward_loop(self, layer: Layer, ax: Tensor, keep: bool) -> tuple[Outputs, Tensor | None]:
-        cell, padding = TORCH_CELLS[layer.cell], Padding(layer)
-        _, _, w_hh, _, b_hh, h, c = layer.inputs
-        y, saved = [], []
-        for step, ax_step in enumerate(ax):
-            a = cell.combine(ax_step, linear(h, w_hh, b_hh))
-            gates, h_new, c_new = cell.forward(a.split(h.shape[-1], -1), c)
-            h, c = padding.advance(step, h_new, h), padding.advance(step, c_new, c)
-            y.append(h)
-            if keep:
-                saved.append(torch.cat((*gates, c), -1))
-        outputs = Outputs(padding.zero(torch.stack(y)), h, c.clone())  # c may be h
-        return outputs, torch.stack(saved) if keep else None
+        _, _, w_hh, _, _, h0, c0 = layer.inputs
+        saved, padding, hidden = ax, Padding(layer), h0.shape[-1]
+        y = TORCH_CELLS[layer.cell].forward(saved, w_hh, h0, c0)
+        outputs = Outputs(padding.erase(y), _last(layer, y), _last(layer, saved[..., -hidden:]))
+        return outputs, padding.erase(saved) if keep else None
 
     def reverse_loop(
         self, layer: Layer, trace: Trace, d: OutputDeltas, injection: Tensor | None, keep: bool
     ) -> tuple[Tensor, Tensor, Tensor | None]:
-        cell, padding, inputs = TORCH_CELLS[layer.cell], Padding(layer), layer.inputs
-        hidden = inputs.h0.shape[-1]
-        dy = None if d.y is None else d.y.unbind()
-        dh, dc = or_zeros(d.h, inputs.h0), or_zeros(d.c, inputs.c0)
-        das, adjoints = [], []
-        for step, values in reversed(list(enumerate(_steps(layer, trace)))):
-            dh_total = dh if dy is None else padding.advance(step, dh + dy[step], dh)
-            if keep:
-                adjoints.append(torch.cat((dh_total, dc), -1))
-            slots, dc_p = cell.reverse(values, dh_total, dc)
-            da = torch.cat(tuple(slots), -1)
-            if injection is not None:
-                ja, jc_p = injection[step].split((da.shape[-1], hidden), -1)
-                da, dc_p = da + ja, dc_p + jc_p
-            if step:
-                dh = padding.advance(step, cell.split(da)[1] @ inputs.w_hh, dh)
-            dc = padding.advance(step, dc_p, dc)
-            das.append(da)
-        kept = torch.stack(adjoints[::-1]) if keep else None
-        return padding.zero(torch.stack(das[::-1])), dc, kept
+        cell, padding, hidden = TORCH_CELLS[layer.cell], Padding(layer), trace.y.shape[-1]
+        adjoints = trace.y.new_zeros(cell.states, *trace.y.shape)
+        dh, dc = adjoints[0], adjoints[-1]
+        if d.y is not None:
+            padding.erase(dh.add_(d.y))
+        for sequence, final in ((dh, d.h), (dc, d.c)):
+            if final is not None:
+                sequence[_last_steps(layer)] += final
+        if injection is not None:
+            dc[:-1] += injection[1:, :, -hidden:]
+        ja = None if injection is None else injection[..., :-hidden]
+        da, dc0 = cell.reverse(_values(layer, trace), adjoints, ja)
+        if injection is not None:
+            dc0 += injection[0, :, -hidden:]
+        return padding.erase(da), dc0, adjoints if keep else None
 
     def tangent_loop(
         self, layer: Layer, trace: Trace, adjoints: Tensor, drive: Drive
     ) -> tuple[Outputs, Tensor, Tensor]:
         cell, padding = TORCH_CELLS[layer.cell], Padding(layer)
-        th, tc, hidden = drive.th0, drive.tc0, drive.th0.shape[-1]
-        tah_of_weights = None if drive.tah is None else drive.tah.unbind()
-        ths, das, injections = [], [], []
-        along = zip(_steps(layer, trace), adjoints, drive.tax, strict=True)
-        for step, (values, adjoint, tax) in enumerate(along):
-            tah = linear(th, layer.inputs.w_hh)
-            if tah_of_weights is not None:
-                tah = tah + tah_of_weights[step]
-            dh, dc = adjoint.split(hidden, -1)
-            new = cell.tangent(values, dh, dc, cell.combine(tax, tah).split(hidden, -1), tc)
-            th, tc = padding.advance(step, new.th, th), padding.advance(step, new.tc, tc)
-            ths.append(th)
-            das.append(torch.cat(tuple(cell.reverse(values, dh, dc)[0]), -1))
-            injections.append(torch.cat((*new.ja, new.jc_p), -1))
-        ty, injection, da = (padding.zero(torch.stack(steps)) for steps in (ths, injections, das))
-        return Outputs(ty, th, tc.clone()), injection, da
+        ty, tc, injection, da = cell.tangent(_values(layer, trace), adjoints, *drive)
+        outputs = Outputs(padding.erase(ty), _last(layer, ty), _last(layer, tc))
+        return outputs, padding.erase(injection), padding.erase(da)
 
 
-def _steps(layer: Layer, trace: Trace) -> list[Step]:
-    steps, c_p = [], layer.inputs.c0
-    for saved in trace.saved:
-        *gates, c = saved.split(c_p.shape[-1], -1)
-        steps.append(Step(gates, c, c_p))
-        c_p = c
-    return steps
+def _values(layer: Layer, trace: Trace) -> Values:
+    return Values(layer.inputs.w_hh, layer.inputs.c0, *trace)
+
+
+def _last_steps(layer: Layer) -> tuple[Tensor | int, ...]:
+    """The index of each row's last step in a sequence."""
+    if layer.lengths is None:
+        return (-1,)
+    return layer.lengths - 1, torch.arange(len(layer.lengths), device=layer.lengths.device)
+
+
+def _last(layer: Layer, sequence: Tensor) -> Tensor:
+    return sequence[_last_steps(layer)].clone()

@@ -1,9 +1,11 @@
 """Compiles what a penalty launches, for a GPU that is not there, and prints what each binary uses.
 
 It runs as a program, since Triton cannot compile in a process that interprets.
-Its arguments are like: lstm float32 ieee 80,90 64,128
+Its arguments are like: lstm float32 ieee 80,90 64,128 1,16, of which the last three are the compute
+capabilities, the hidden sizes and the rows for each program.
 """
 
+import itertools
 import json
 import re
 import subprocess
@@ -50,7 +52,7 @@ def resources(binary):
     }
 
 
-def main(cell, dtype, precision, capabilities, sizes):
+def main(cell, dtype, precision, capabilities, sizes, rows):
     dtype, found = getattr(torch, dtype), []
     for name in ("forward", "reverse", "tangent"):
 
@@ -59,11 +61,11 @@ def main(cell, dtype, precision, capabilities, sizes):
                 target = GPUTarget("cuda", capability, 32)
                 binary = compile_as_launched(getattr(kernels, name), target, arguments)
                 case = {"kernel": name, "capability": capability, "hidden": arguments["hidden"]}
-                found.append(case | resources(binary))
+                found.append(case | {"rows": arguments["ROWS"]} | resources(binary))
 
         getattr(kernels, name).run = run
-    for hidden in map(int, sizes.split(",")):
-        sweeps = TritonSweeps(cell, hidden, dtype, precision)
+    for hidden, count in itertools.product(map(int, sizes.split(",")), map(int, rows.split(","))):
+        sweeps = TritonSweeps(cell, hidden, dtype, precision, count)
         self_check._results(sweeps, cell, hidden, torch.device("cpu"), dtype)
     print(json.dumps(found))
 

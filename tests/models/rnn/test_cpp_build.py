@@ -2,10 +2,13 @@
 
 import functools
 import os
+import platform
+import re
 import shutil
 import subprocess
 import sys
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -28,6 +31,10 @@ def kernels(tmp_path, monkeypatch):
     return tmp_path / "cache/seqwgan/kernels"
 
 
+def load_untried():
+    return build.load_kernel("lstm", torch.float32, lambda library: None)
+
+
 def use_compiler(monkeypatch, folder, script):
     """Returns the file in which the compiler notes each call."""
     compiler, calls = folder / "compiler", folder / "calls"
@@ -44,11 +51,18 @@ def quick_builds(tmp_path, monkeypatch):
     return use_compiler(monkeypatch, tmp_path, script)
 
 
+@pytest.mark.slow
 def test_processes_that_start_together_build_once(tmp_path, monkeypatch):
     calls = use_compiler(monkeypatch, tmp_path, 'exec c++ "$@"')
     processes = [subprocess.Popen([sys.executable, "-c", FIRST_USE], cwd=ROOT) for _ in range(3)]
     assert [process.wait(240) for process in processes] == [0, 0, 0]
     assert len(calls.read_text().splitlines()) == 1
+
+
+def test_threads_that_start_together_build_once(quick_builds):
+    with ThreadPoolExecutor(3) as pool:
+        names = {library._name for library in pool.map(lambda _: load_untried(), range(3))}
+    assert len(names) == len(quick_builds.read_text().splitlines()) == 1
 
 
 def test_importing_builds_nothing_and_leaves_hydra_out(kernels):
@@ -60,7 +74,7 @@ def test_importing_builds_nothing_and_leaves_hydra_out(kernels):
 def test_a_build_for_another_cpu_or_source_is_never_loaded(quick_builds, monkeypatch, tmp_path):
     def load(capability):
         monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: capability)
-        return build.load_kernel("lstm", torch.float32)._name
+        return load_untried()._name
 
     names = [load(capability) for capability in ("AVX512", "AVX2", "DEFAULT")]
     assert load("AVX2") == names[1]
@@ -74,18 +88,18 @@ def test_a_build_for_another_cpu_or_source_is_never_loaded(quick_builds, monkeyp
 
 
 def test_a_damaged_build_is_replaced(quick_builds, kernels):
-    build.load_kernel("lstm", torch.float32)
+    load_untried()
     (library,) = kernels.glob("*.so")
     whole = library.read_bytes()
     library.unlink()  # this process has it mapped
     library.write_bytes(whole[:500])
-    build.load_kernel("lstm", torch.float32)
+    load_untried()
     assert library.stat().st_size == len(whole)
 
 
 def test_an_unusable_cache_costs_only_a_build(quick_builds, tmp_path):
     (tmp_path / "cache").write_text("a file in the folder's place")
-    assert str(tmp_path) not in build.load_kernel("lstm", torch.float32)._name
+    assert str(tmp_path) not in load_untried()._name
 
 
 @pytest.mark.parametrize("fault", ["none is on the PATH", "which was not found", "out of ink"])
@@ -107,6 +121,74 @@ def test_without_a_compiler_auto_warns_once_and_cpp_raises(fault, tmp_path, monk
         pair("lstm", "cpp", 3, 5)[0](x)
 
 
+def keeps_denormals():
+    return bool((torch.full((4,), 1e-30) * 1e-10).view(torch.int32).all())
+
+
+def test_fast_math_in_cxx_is_undone(monkeypatch):
+    monkeypatch.setenv("CXX", "c++ -ffast-math")
+    layers, x = pair("tanh", "cpp", 3, 21, dtype=torch.float32), randn(4, 3, 3)
+    assert_matches(*(derivatives(layer, x) for layer in layers), TOLERANCE[torch.float32])
+    assert keeps_denormals()
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("-ffast-math", "need IEEE arithmetic"),
+        ("-O1 -funsafe-math-optimizations", "faulty: on a trial input"),
+    ],
+)
+def test_a_build_with_forced_flags_is_never_used(flags, cause, kernels, tmp_path, monkeypatch):
+    use_compiler(monkeypatch, tmp_path, f'exec c++ "$@" {flags}')
+    layers, x = pair("tanh", "auto", 3, 21, dtype=torch.float32), randn(4, 3, 3)
+    with pytest.warns(RuntimeWarning, match=cause):
+        assert_matches(*(derivatives(layer, x) for layer in layers), TOLERANCE[torch.float32])
+    assert keeps_denormals()
+    assert not list(kernels.glob("*.so"))
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="sets an x86 register")
+def test_loading_never_changes_the_floating_point_mode(tmp_path, monkeypatch):
+    source = tmp_path / "flush.cpp"
+    source.write_text("static int flush = (__builtin_ia32_ldmxcsr(0x9fc0), 1);")
+    use_compiler(monkeypatch, tmp_path, f'for last; do :; done; c++ -shared {source} -o "$last"')
+    load_untried()
+    assert keeps_denormals()
+
+
+def test_a_library_without_the_kernel_is_refused(quick_builds):
+    with pytest.raises(seqwgan.BackendUnavailableError, match="not built whole"):
+        pair("lstm", "cpp", 3, 5)[0](randn(2, 2, 3))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "flags"),
+    [
+        (r"C:\tools\g++", r"{}/C:\tools\g++", []),
+        (r"C:\tools\g++", r"{}/C:\tools\g++ -g", ["-g"]),
+        (r"C:\my tools\g++", r"{}/C:\my tools\g++", []),
+        (r"C:\my tools\g++", r'"{}/C:\my tools\g++" -g', ["-g"]),
+        ("my g++", r"{}/my\ g++ '-DA=b #c'", ["-DA=b #c"]),
+        ("it's", "{}/it's", []),
+    ],
+)
+def test_cxx_as_people_write_it(name, text, flags, tmp_path, monkeypatch):
+    (tmp_path / name).touch(0o755)
+    monkeypatch.setenv("CXX", text.format(tmp_path))
+    assert build.find_compiler() == [str(tmp_path / name), *flags]
+
+
+@pytest.mark.parametrize("text", ['c++ "-O2', "'", '""', r"C:\nowhere\g++.exe"])
+def test_an_unusable_cxx_is_quoted_as_it_was_given(text, monkeypatch):
+    monkeypatch.setenv("CXX", text)
+    layer = seqwgan.GRU(3, 5)
+    with pytest.warns(RuntimeWarning, match=re.escape(f"CXX is `{text}`")):
+        layer(torch.zeros(2, 2, 3))
+    assert layer.last_backend == "torch"
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("capability", ["AVX2", "DEFAULT"])
 def test_narrower_vectors(capability, monkeypatch):
     own = torch.backends.cpu.get_cpu_capability()

@@ -74,7 +74,14 @@ def test_random_options_and_awkward_sizes(seed, backend):
 
 
 @pytest.mark.parametrize("layer", [nn.LSTM, nn.GRU])
-@pytest.mark.parametrize("shape", [(64, 28, 28, 128, 2), (50, 24, 6, 100, 3), (4, 784, 1, 64, 1)])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        (64, 28, 28, 128, 2),
+        (50, 24, 6, 100, 3),
+        pytest.param((4, 784, 1, 64, 1), marks=pytest.mark.slow),
+    ],
+)
 def test_float32_penalty_gradient_of_every_parameter(layer, shape, backend):
     batch, steps, features, hidden, layers = shape
     model = Critic(layer(features, hidden, layers, batch_first=True))
@@ -87,7 +94,7 @@ def test_float32_penalty_gradient_of_every_parameter(layer, shape, backend):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("order", [3, 4])
+@pytest.mark.parametrize("order", [3, pytest.param(4, marks=pytest.mark.slow)])
 def test_higher_orders(kind, order, backend):
     ours, oracle = pair(kind, backend, 2, 5, 2, bidirectional=True)
     arguments = (randn(3, 3, 2), random_states(ours, 3), order)
@@ -121,6 +128,7 @@ def test_any_one_parameter_can_be_asked_for_alone(bias, backend):
 
 def test_a_penalty_runs_four_sweeps_on_its_own_backend(backend, monkeypatch):
     ran = []
+    pair("lstm", backend, 1, 1)[0](randn(1, 1, 1))  # a fresh build first runs its own trial
     for cls in (CppSweeps, TorchSweeps):
         for sweep in ("forward", "reverse", "tangent"):
             original = getattr(cls, sweep)

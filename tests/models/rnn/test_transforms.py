@@ -134,7 +134,7 @@ def test_autocast_keeps_the_layer_in_float32(dtype, backend):
     assert ours.last_backend == backend
 
 
-@pytest.mark.parametrize("compiler", ["eager", "aot_eager"])
+@pytest.mark.parametrize("compiler", ["eager", pytest.param("aot_eager", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("what", ["model", "penalty", "func_penalty"])
 def test_compiled_is_eager_s_result_or_an_error(what, compiler, x, backend):
     ours, oracle = converted(Critic(nn.LSTM(2, 4, batch_first=True)), backend)
@@ -153,7 +153,8 @@ def test_compiled_is_eager_s_result_or_an_error(what, compiler, x, backend):
         assert_matches(actual, gradients(penalty(oracle, x), oracle))
 
 
-def test_a_traced_graph_computes_new_inputs(models, x):
+def test_a_traced_graph_computes_new_inputs(models):
     ours, oracle = models
-    graph = make_fx(ours)(randn(3, 4, 2))
+    graph = make_fx(ours)(randn(3, 2, 2))
+    x = randn(3, 2, 2)
     assert_matches(graph(x), oracle(x))

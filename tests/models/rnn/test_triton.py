@@ -10,6 +10,7 @@ import seqwgan
 from benchmarks import gpu_checks
 from seqwgan.models.rnn._backends import select
 from seqwgan.models.rnn._backends.interface import Inputs, Layer
+from seqwgan.models.rnn._backends.triton import choice
 from tests.models.rnn.oracle import (
     TOLERANCE,
     Critic,
@@ -48,9 +49,22 @@ def test_random_options_and_awkward_sizes(kind, seed, hidden):
     assert ours.last_backend == "triton"
 
 
+@pytest.mark.slow
 def test_the_gpu_s_parity_check():
     """Both dtypes, both directions, states, lengths and two programs, each twice."""
     gpu_checks.parity(CPU, sizes=[5], steps=2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "rows", "hidden"), [("lstm", 1, 3), ("gru", 2, 65), ("gru", 4, 3), ("lstm", 8, 3)]
+)
+def test_fewer_rows_for_each_program(kind, rows, hidden, monkeypatch):
+    monkeypatch.setattr(choice, "_multiprocessors", lambda device: 2)
+    batch = max(2, 2 * rows - 1)
+    assert select("triton", kind, hidden, CPU, torch.float64, batch).rows == rows
+    layers, x = pair(kind, "triton", 2, hidden), randn(2, batch, 2)
+    states, lengths = random_states(layers[0], batch), [2 - row % 2 for row in range(batch)]
+    assert_matches(*(derivatives(layer, x, states, lengths=lengths) for layer in layers))
 
 
 def test_a_projection():

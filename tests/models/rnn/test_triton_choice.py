@@ -49,6 +49,34 @@ def test_what_auto_aims_for(cell, hidden, device, dtype, expected):
     assert _backends._fastest(cell, hidden, torch.device(device), dtype) == expected
 
 
+@pytest.mark.parametrize(
+    ("batch", "rows"), [(0, 1), (64, 1), (132, 1), (133, 2), (512, 4), (1024, 8), (10_000, 16)]
+)
+def test_a_small_batch_is_spread_over_the_multiprocessors(batch, rows):
+    assert choice.rows_per_program(batch, 132) == rows
+
+
+def test_a_layer_s_batch_decides_its_rows_and_each_choice_is_tried(sweeps, monkeypatch):
+    tried = []
+    monkeypatch.setattr(choice, "_multiprocessors", lambda device: 2)
+    monkeypatch.setattr(choice, "find_fault", lambda backend, *_: tried.append(backend.rows))
+    layer = seqwgan.GRU(2, 3, batch_first=True)
+    for batch in (2, 7, 1, 8):
+        layer(torch.zeros(batch, 1, 2))
+    assert tried == [1, 4]
+
+
+def test_without_a_c_compiler_for_triton(sweeps, monkeypatch):
+    def fail():
+        raise RuntimeError("Failed to find C compiler")
+
+    monkeypatch.setattr(f"{sweeps.__module__}.load_driver", fail)
+    with pytest.raises(seqwgan.BackendUnavailableError, match=r"Failed to find.*python3-dev"):
+        select("triton", "lstm", 8, CUDA, torch.float32)
+    with pytest.warns(RuntimeWarning, match=r"Python\.h"):
+        assert select("auto", "lstm", 8, CUDA, torch.float32).name == "torch"
+
+
 @pytest.mark.parametrize("kind", ["lstm", "gru"])
 def test_the_trial_runs_once_and_disturbs_nothing(kind, sweeps, monkeypatch, recwarn):
     trials, find_fault = [], choice.find_fault
@@ -142,6 +170,7 @@ def test_it_trains_in_the_interpreter(tmp_path):
     assert summary("run")["backend"] == "triton"
 
 
+@pytest.mark.slow
 def test_on_a_cpu_without_the_interpreter_it_is_refused(tmp_path):
     overrides = ("experiment=smoke", "device=cpu", "model.backend=triton")
     result = python(ROOT / "train.py", *overrides, env=os.environ | {"TRITON_INTERPRET": "0"})

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from seqwgan.models.rnn._backends import select
+from seqwgan.models.rnn._backends.triton import choice
 from tests.models.rnn.oracle import derivatives, pair, randn, random_states
 
 interpreter = pytest.importorskip("triton.runtime.interpreter")
@@ -57,7 +58,7 @@ class Watcher:
         return faults
 
 
-def faults_by_kernel(kind, hidden, monkeypatch, barriers=True):
+def faults_by_kernel(kind, hidden, monkeypatch, barriers=True, batch=17):
     watcher, found = Watcher(monkeypatch), {}
     if not barriers:
         monkeypatch.setattr(BUILDER, "create_barrier", lambda: None)
@@ -70,8 +71,8 @@ def faults_by_kernel(kind, hidden, monkeypatch, barriers=True):
         found.setdefault(kernel.fn.__name__, set()).update(faults)
 
     monkeypatch.setattr(sweeps, "_run", watched)
-    layer, x = pair(kind, "triton", 2, hidden)[0], randn(2, 17, 2)
-    derivatives(layer, x, random_states(layer, 17), lengths=[2, 1] * 8 + [2])
+    layer, x = pair(kind, "triton", 2, hidden)[0], randn(2, batch, 2)
+    derivatives(layer, x, random_states(layer, batch), lengths=[2, 1] * (batch // 2) + [2])
     with torch.no_grad():
         layer(x)
     return found
@@ -80,6 +81,12 @@ def faults_by_kernel(kind, hidden, monkeypatch, barriers=True):
 @pytest.mark.parametrize(("kind", "hidden"), [("lstm", 65), ("gru", 3)])
 def test_no_access_races_or_strays(kind, hidden, monkeypatch):
     found = faults_by_kernel(kind, hidden, monkeypatch)
+    assert found == {"forward": set(), "reverse": set(), "tangent": set()}
+
+
+def test_no_access_races_or_strays_with_one_row_for_each_program(monkeypatch):
+    monkeypatch.setattr(choice, "_multiprocessors", lambda device: 132)
+    found = faults_by_kernel("lstm", 3, monkeypatch, batch=3)
     assert found == {"forward": set(), "reverse": set(), "tangent": set()}
 
 

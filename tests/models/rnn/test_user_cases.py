@@ -46,6 +46,7 @@ def test_a_conditioned_critic_trains_with_a_short_last_batch_and_cudnn_left_on(b
     assert torch.backends.cudnn.enabled
 
 
+@pytest.mark.parametrize("backend", ["cpp", pytest.param("torch", marks=pytest.mark.slow)])
 def test_two_layers_over_300_steps_with_a_recurrent_generator(backend):
     def results(networks):
         generator, critic = networks

@@ -5,6 +5,10 @@
 
 #include "simd.h"
 
+#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__
+#error "These kernels need IEEE arithmetic. Build them without -ffast-math or -ffinite-math-only."
+#endif
+
 namespace seqwgan {
 
 template <class V>

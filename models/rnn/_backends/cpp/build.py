@@ -1,5 +1,6 @@
 """Compiles the kernels on first use and keeps them in the user's cache."""
 
+import contextlib
 import ctypes
 import hashlib
 import os
@@ -8,15 +9,19 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
 from filelock import FileLock
 
 from seqwgan.models.rnn._backends.interface import BackendUnavailableError
+from seqwgan.models.rnn._context import in_new_thread
 
 SOURCES = Path(__file__).parent
 _FLAGS = (
+    # These come after any flags in CXX, and undo those that let the compiler change a result.
+    *("-fno-fast-math", "-fno-unsafe-math-optimizations", "-fno-finite-math-only"),
     *("-std=c++17", "-O2", "-ffp-contract=fast", "-fno-strict-aliasing"),
     *("-shared", "-fPIC", "-fvisibility=hidden", "-pthread"),
 )
@@ -28,10 +33,14 @@ _INSTRUCTION_SETS = {
 }
 _CELL_TYPES = {"lstm": "Lstm", "gru": "Gru", "rnn_tanh": "Tanh", "rnn_relu": "Relu"}
 REAL_TYPES = {torch.float32: "float", torch.float64: "double"}
+Trial = Callable[[ctypes.CDLL], str | None]  # says what a library gets wrong, if anything
 
 
-def load_kernel(cell: str, dtype: torch.dtype) -> ctypes.CDLL:
-    """Load the library for this cell, dtype and CPU, building it if the cache has no sound one."""
+def load_kernel(cell: str, dtype: torch.dtype, trial: Trial) -> ctypes.CDLL:
+    """Load the library for this cell, dtype and CPU, building it if the cache has no sound one.
+
+    A build enters the cache only after it has passed `trial`.
+    """
     flags = [
         *flags_for_this_cpu(),
         f"-DSEQWGAN_CELL={_CELL_TYPES[cell]}",
@@ -40,13 +49,13 @@ def load_kernel(cell: str, dtype: torch.dtype) -> ctypes.CDLL:
     name = f"{cell}-{REAL_TYPES[dtype]}-{_fingerprint(flags)}.so"
     try:
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        return _load(cache / "seqwgan" / "kernels" / name, flags)
+        return _load(cache / "seqwgan" / "kernels" / name, flags, trial)
     except BackendUnavailableError:
         raise
     except (OSError, RuntimeError):  # no home, or a cache that is read-only, full or noexec
         try:
             with tempfile.TemporaryDirectory(prefix="seqwgan-") as scratch:
-                return _load(Path(scratch) / name, flags)
+                return _load(Path(scratch) / name, flags, trial)
         except OSError as error:
             raise BackendUnavailableError(
                 f"its kernel cannot be stored or loaded: {error}"
@@ -65,13 +74,18 @@ def _fingerprint(flags: list[str]) -> str:
     return digest.hexdigest()[:16]
 
 
-def _load(library: Path, flags: list[str]) -> ctypes.CDLL:
+def _load(library: Path, flags: list[str], trial: Trial) -> ctypes.CDLL:
     if not _is_sound(library):
         library.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(library.with_suffix(".lock")):
             if not _is_sound(library):  # another process may have built it while we waited
-                _build(library, flags)
-    return ctypes.CDLL(str(library))
+                _build(library, flags, trial)
+    return _open(library)
+
+
+def _open(library: Path) -> ctypes.CDLL:
+    """Linked with -ffast-math, a library makes the thread that loads it flush denormal numbers."""
+    return in_new_thread(lambda: ctypes.CDLL(str(library)))
 
 
 def _checksum(library: Path) -> bytes:
@@ -86,7 +100,7 @@ def _is_sound(library: Path) -> bool:
         return False
 
 
-def _build(library: Path, flags: list[str]) -> None:
+def _build(library: Path, flags: list[str], trial: Trial) -> None:
     compiler = find_compiler()
     with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
         built = Path(scratch) / library.name
@@ -99,16 +113,34 @@ def _build(library: Path, flags: list[str]) -> None:
                 f"{compiler[0]} could not build its kernel; it needs GCC or Clang with C++17. "
                 f"{result.stderr[-1500:]}".strip()
             )
+        if fault := trial(_open(built)):
+            raise BackendUnavailableError(
+                f"the kernel that `{' '.join(compiler)}` built is faulty: {fault}. "
+                "Take any floating-point flags out of CXX, or point it at another compiler."
+            )
         built.replace(library)
     library.with_suffix(".sha256").write_bytes(_checksum(library))
 
 
 def find_compiler() -> list[str]:
-    chosen = shlex.split(os.environ.get("CXX", ""))
-    for command in [chosen] if chosen else [["c++"], ["g++"], ["clang++"]]:
-        if shutil.which(command[0]):
+    chosen = os.environ.get("CXX", "").strip()
+    for command in _readings(chosen) if chosen else [["c++"], ["g++"], ["clang++"]]:
+        if command and shutil.which(command[0]):
             return command
-    missing = f"CXX names {chosen[0]}, which was not found" if chosen else "none is on the PATH"
+    missing = "none is on the PATH"
+    if chosen:
+        missing = f"CXX is `{chosen}`, which was not found or has an unclosed quote"
     raise BackendUnavailableError(
         f"it needs a C++ compiler, and {missing}. Install g++ or clang++, or point CXX at one."
     )
+
+
+def _readings(text: str) -> list[list[str]]:
+    """The text as one path, as a POSIX command, and as a command whose paths hold backslashes."""
+    readings = [[text]]
+    for escape in ("\\", ""):
+        words = shlex.shlex(text, posix=True)
+        words.whitespace_split, words.commenters, words.escape = True, "", escape
+        with contextlib.suppress(ValueError):  # an unclosed quote
+            readings.append(list(words))
+    return readings

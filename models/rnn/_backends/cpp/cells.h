@@ -1,7 +1,7 @@
 // One step of each cell, with its first and second derivatives.
 //
 // A prefix d marks an adjoint, t a tangent and j an injection; _p means the previous step.
-// ../torch_cells.py holds the same arithmetic under the same names, and says what each does.
+// ../reference_cells.py holds the same arithmetic under the same names, and says what each does.
 #pragma once
 
 #include <array>

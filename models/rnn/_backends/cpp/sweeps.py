@@ -1,11 +1,14 @@
 """The three sweeps, on the C++ kernel."""
 
+import ctypes
+
 import torch
 from torch import Tensor
 
 from seqwgan.models.rnn._backends.cpp.binding import Call, Kernel, Sweep
 from seqwgan.models.rnn._backends.cpp.build import load_kernel
 from seqwgan.models.rnn._backends.interface import (
+    BackendUnavailableError,
     InputDeltas,
     Layer,
     OutputDeltas,
@@ -15,13 +18,27 @@ from seqwgan.models.rnn._backends.interface import (
     Wanted,
     or_zeros,
 )
+from seqwgan.models.rnn._backends.self_check import TOLERANCE, find_fault
+
+_TRIAL_HIDDEN = 37  # whole vectors and a remainder, at every vector width
+
+
+def load_sweeps(cell: str, dtype: torch.dtype) -> "CppSweeps":
+    def trial(library: ctypes.CDLL) -> str | None:
+        sweeps, cpu = CppSweeps(library, cell, dtype), torch.device("cpu")
+        return find_fault(sweeps, cell, _TRIAL_HIDDEN, cpu, dtype, TOLERANCE[dtype])
+
+    try:
+        return CppSweeps(load_kernel(cell, dtype, trial), cell, dtype)
+    except AttributeError as error:  # from ctypes, for a missing symbol
+        raise BackendUnavailableError(f"its kernel was not built whole: {error}") from None
 
 
 class CppSweeps:
     name = "cpp"
 
-    def __init__(self, cell: str, dtype: torch.dtype) -> None:
-        self._kernel = Kernel(load_kernel(cell, dtype), cell, dtype)
+    def __init__(self, library: ctypes.CDLL, cell: str, dtype: torch.dtype) -> None:
+        self._kernel = Kernel(library, cell, dtype)
 
     def forward(self, layer: Layer, *, keep: bool) -> tuple[Outputs, Tensor | None]:
         call = Call(self._kernel, Sweep.FORWARD, layer)

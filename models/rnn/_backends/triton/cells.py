@@ -1,4 +1,4 @@
-"""One step of each cell, on a tile. torch_cells.py holds the same arithmetic under the same names.
+"""One step of each cell, on a tile. reference_cells.py has the same arithmetic and names.
 
 A record is five tiles: the four slots, then a carry. `saved` holds the gates and c.
 """

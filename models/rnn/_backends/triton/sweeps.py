@@ -20,8 +20,13 @@ from seqwgan.models.rnn._backends.triton import kernels
 from seqwgan.models.rnn._backends.triton.cells import TRITON_CELLS
 
 INTERPRETED = not isinstance(kernels.forward, triton.JITFunction)
-_ROWS = 16
 _ALIGNMENT = 16  # Triton compiles another binary for a pointer that is not a multiple of this
+
+
+def load_driver() -> None:
+    """Triton compiles its link to the GPU's driver on first use. This raises if it cannot."""
+    if not INTERPRETED:
+        triton.runtime.driver.active.get_current_target()
 
 
 class TritonSweeps(HoistedSweeps):
@@ -29,16 +34,21 @@ class TritonSweeps(HoistedSweeps):
 
     name = "triton"
 
-    def __init__(self, cell: str, hidden: int, dtype: torch.dtype, precision: str) -> None:
+    def __init__(
+        self, cell: str, hidden: int, dtype: torch.dtype, precision: str, rows: int
+    ) -> None:
         self.cell, self.hidden, self.dtype, self.precision = cell, hidden, dtype, precision
-        self._gates = CELLS[cell].gates
-        units = min(max(triton.next_power_of_2(hidden), 16), 64)
+        self.rows, self._gates = rows, CELLS[cell].gates
+        # With few rows, only a wide tile gives every thread a value of its own. In float64, a wide
+        # tile's weights would not fit the shared memory of a small GPU.
+        max_units = 128 if rows <= 2 and dtype is torch.float32 else 64
+        units = min(max(triton.next_power_of_2(hidden), 16), max_units)
         self._constants = {
             **TRITON_CELLS[cell],
             **{"GATES": self._gates, "PRECISION": precision},
-            **{"ROWS": _ROWS, "UNITS": units, "DEPTH": 16},
+            **{"ROWS": rows, "UNITS": units, "DEPTH": 16},
         }
-        self._options = {"num_warps": max(units // 8, 4), "num_stages": 3}
+        self._options = {"num_warps": min(max(rows * units // 32, 1), 8), "num_stages": 3}
         if torch.version.hip is None:  # or ptxas spills, to make room for programs that never come
             self._options["maxnreg"] = 255
 
@@ -88,7 +98,7 @@ class TritonSweeps(HoistedSweeps):
         known = launch.arguments | flags | self._constants
         arguments = {name: known[name] for name in kernel.arg_names}
         with torch.cuda.device(device) if device.type == "cuda" else contextlib.nullcontext():
-            kernel[(triton.cdiv(batch, _ROWS),)](**arguments, **self._options)
+            kernel[(triton.cdiv(batch, self.rows),)](**arguments, **self._options)
 
 
 class _Launch:
