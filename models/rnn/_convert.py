@@ -18,35 +18,47 @@ def convert(model: _Model, *, backend: str = "auto") -> _Model:
     """Make every `torch.nn.LSTM`, `GRU` and `RNN` in `model` ours, in place, and return `model`.
 
     Only each layer's class changes, so its Parameter objects, hooks, mode and sharing stay as they
-    are. One warning names the recurrent layers that had to be left alone.
+    are. One warning names the recurrent layers that had to be left alone, or says that there
+    was nothing to convert.
     """
     if not isinstance(model, nn.Module):
         raise TypeError(f"convert takes a torch.nn.Module, not {type(model).__name__}")
     check_name(backend)
-    left = []
+    left, fused = [], 0
     for name, module in model.named_modules():
-        if isinstance(module, FusedRNNBase) or not _is_recurrent(module):
+        if isinstance(module, FusedRNNBase):
+            fused += 1
+        elif not _is_recurrent(module):
             continue
-        if obstacle := _obstacle(module):
+        elif obstacle := _obstacle(module):
             left.append(f"{name or 'the model'} ({type(module).__name__}) {obstacle}")
         else:
             module.__class__ = _fused_class_of(module)
             module.backend = backend
+            fused += 1
     if left:
-        message = "seqwgan.convert left these alone, so on a GPU they have no second derivative: "
-        warnings.warn(message + "; ".join(left), stacklevel=2)
+        outcome = "left these alone" if fused else "converted nothing. It left these alone"
+        warnings.warn(f"seqwgan.convert {outcome}: {'; '.join(left)}", stacklevel=2)
+    elif not fused:
+        warnings.warn(
+            f"seqwgan.convert converted nothing: {type(model).__name__} has no torch.nn.LSTM, GRU "
+            "or RNN among its submodules. A layer in a plain list or dict is not a submodule.",
+            stacklevel=2,
+        )
     return model
 
 
 def _is_recurrent(module: nn.Module) -> bool:
     if isinstance(module, jit.ScriptModule):
         return hasattr(module, "weight_hh_l0") or hasattr(module, "weight_hh_l0_orig")
-    return isinstance(module, nn.RNNBase)
+    return isinstance(module, nn.RNNBase | nn.RNNCellBase)
 
 
 def _obstacle(module: nn.Module) -> str | None:
     if isinstance(module, jit.ScriptModule):
         return "is TorchScript: convert the model it was made from"
+    if isinstance(module, nn.RNNCellBase):
+        return "is a single step, and only a whole sequence can be fused: use LSTM, GRU or RNN"
     stock = next((cls for cls in _FUSED if isinstance(module, cls)), None)
     if stock is None:
         return "is not an LSTM, GRU or RNN"

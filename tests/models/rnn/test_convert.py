@@ -98,6 +98,22 @@ def test_one_warning_names_what_was_left_alone():
     assert [type(model[key]) for key in "abd"] == [Doubled, nn.GRU, seqwgan.GRU]
 
 
+@pytest.mark.parametrize("cell", [nn.LSTMCell, nn.GRUCell, nn.RNNCell])
+def test_cells_are_named_with_the_reason(cell):
+    reason = rf"step \({cell.__name__}\) is a single step"
+    with pytest.warns(UserWarning, match=f"converted nothing.*{reason}"):
+        seqwgan.convert(nn.ModuleDict({"step": cell(3, 5)}))
+    with pytest.warns(UserWarning, match=f"convert left these alone: {reason}"):
+        seqwgan.convert(nn.ModuleDict({"step": cell(3, 5), "rnn": nn.GRU(3, 5)}))
+
+
+def test_a_model_with_no_recurrent_submodule_is_reported():
+    model = nn.Linear(3, 5)
+    model.hidden_away = [nn.LSTM(3, 5)]
+    with pytest.warns(UserWarning, match="converted nothing: Linear has no .* plain list"):
+        seqwgan.convert(model)
+
+
 def test_converting_twice_is_silent():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
