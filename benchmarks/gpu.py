@@ -15,8 +15,9 @@ import torch
 from benchmarks import gpu_checks
 from benchmarks.contenders import SHAPES, Problem, Shape, check_agreement, contender, stock_names
 from benchmarks.measuring import interleaved, milliseconds, print_header, print_row
+from seqwgan._runs.resume import Plan
 from seqwgan._training.distributed import DistributedContext
-from seqwgan._training.run import Plan, train
+from seqwgan._training.run import train
 
 
 def run_checks(names: Sequence[str], device: torch.device) -> bool:
@@ -70,8 +71,10 @@ def _works(name: str, work: Mapping[str, Callable[[], Any]]) -> bool:
 
 
 def training_steps(device: torch.device, rounds: int) -> None:
-    gans = {on: gpu_checks.default_gan(device, cuda_graphs=on) for on in (False, True)}
-    seconds = interleaved({on: _to_the_end(gan.train_step) for on, gan in gans.items()}, rounds)
+    trainers = {on: gpu_checks.default_trainer(device, cuda_graphs=on) for on in (False, True)}
+    seconds = interleaved(
+        {on: _to_the_end(trainer.train_step) for on, trainer in trainers.items()}, rounds
+    )
     print_header("A default training step", ["train.cuda_graphs", "ms"])
     for on, taken in seconds.items():
         print_row([str(on).lower(), milliseconds(taken)])

@@ -5,18 +5,16 @@ import dataclasses
 import io
 import itertools
 from collections.abc import Iterator, Sequence
-from importlib import resources
 from typing import Any
 
 import torch
-import yaml
 from torch import Tensor
 
 import seqwgan
 from seqwgan._config.data import load_data
+from seqwgan._config.presets import load_config
 from seqwgan._config.schema import Config
-from seqwgan._config.validation import build
-from seqwgan._training.wgan import GAN
+from seqwgan._training.trainer import Trainer
 from tests.models.rnn.oracle import (
     TOLERANCE,
     assert_matches,
@@ -32,17 +30,13 @@ HIDDEN = (7, 32, 100, 128, 512)
 
 def default_config(**train: Any) -> Config:
     """The default run on the bundled digits, read without Hydra."""
-    folder = resources.files("seqwgan.configs")
-    values = yaml.safe_load((folder / "config.yaml").read_text())
-    del values["defaults"], values["hydra"]
-    values["data"] |= yaml.safe_load((folder / "data/mnist.yaml").read_text()) | {"bundled": True}
-    config = build(Config, values)
-    return dataclasses.replace(config, train=dataclasses.replace(config.train, **train))
+    settings = {f"train.{key}": value for key, value in train.items()}
+    return load_config("mnist", {"data.bundled": True, **settings})
 
 
-def default_gan(device: torch.device, **train: Any) -> GAN:
+def default_trainer(device: torch.device, **train: Any) -> Trainer:
     config = default_config(**train)
-    return GAN(config, load_data(config), device)
+    return Trainer(config, load_data(config), device)
 
 
 def parity(device: torch.device, sizes: Sequence[int] = HIDDEN, steps: int = 12) -> None:
@@ -101,27 +95,27 @@ def auto(device: torch.device) -> None:
 
 def no_waiting(device: torch.device) -> None:
     """Training steps never wait for the GPU, even where an epoch ends."""
-    gan = default_gan(device)
-    gan.train_step()
+    trainer = default_trainer(device)
+    trainer.train_step()
     torch.cuda.set_sync_debug_mode("error")
     try:
-        while gan.batches.position <= gan.data.sequences:
-            gan.train_step()
+        while trainer.batches.position <= trainer.spec.sequences:
+            trainer.train_step()
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    assert gan.critic.rnn.last_backend == "triton"
+    assert trainer.wgan.critic.rnn.last_backend == "triton"
 
 
 def graphs(device: torch.device) -> None:
     """Replayed updates give the weights that plain ones do, under a falling learning rate."""
     weights = []
     for replayed in (False, True):
-        gan = default_gan(device, steps=16, cuda_graphs=replayed)
-        optim = dataclasses.replace(gan.config.optim, lr=2**-9)  # a graph holds it as a float32
-        gan.config = dataclasses.replace(gan.config, optim=optim)
+        trainer = default_trainer(device, steps=16, cuda_graphs=replayed)
+        optim = dataclasses.replace(trainer.config.optim, lr=2**-9)  # a graph holds it as a float32
+        trainer.config = dataclasses.replace(trainer.config, optim=optim)
         for _ in range(16):
-            gan.train_step()
-        weights.append(gan.generator.state_dict())
+            trainer.train_step()
+        weights.append(trainer.wgan.generator.state_dict())
     assert_matches(*weights, 1e-4)
 
 
@@ -129,15 +123,17 @@ def moving(device: torch.device) -> None:
     """A graphed run goes on without graphs on the CPU, and then back on the GPU."""
     state, devices = None, (device, torch.device("cpu"), device)
     for index, where in enumerate(devices):
-        gan = default_gan(where, cuda_graphs=True)
+        trainer = default_trainer(where, cuda_graphs=True)
         if state is not None:
             state.seek(0)
-            gan.load_state_dict(torch.load(state, map_location="cpu", weights_only=True))
+            trainer.load_state_dict(torch.load(state, map_location="cpu", weights_only=True))
         for _ in range(5):
-            gan.train_step()
-        assert gan.is_finite()
-        assert int(gan.critic_optimizer.state_dict()["state"][0]["step"]) == 25 * (index + 1)
-        torch.save(gan.state_dict(), state := io.BytesIO())
+            trainer.train_step()
+        assert trainer.is_finite()
+        assert int(trainer.wgan.critic_optimizer.state_dict()["state"][0]["step"]) == 25 * (
+            index + 1
+        )
+        torch.save(trainer.state_dict(), state := io.BytesIO())
 
 
 CHECKS = (parity, tf32, no_race, auto, no_waiting, graphs, moving, large_offsets)

@@ -16,8 +16,8 @@ values = numpy.random.default_rng(0).normal(size=(int(sys.argv[2]), 20)).cumsum(
 pandas.DataFrame(values).add_prefix("v").to_csv(sys.argv[1], index=False, float_format="%.6f")"""
 _READ = """import sys, time, pandas
 start = time.perf_counter(); pandas.read_csv(sys.argv[1]); print(time.perf_counter() - start)"""
-_TRAIN = """import os, sys, seqwgan._cli, seqwgan._training.wgan
-seqwgan._training.wgan.GAN.train_step = lambda gan: os._exit(0)
+_TRAIN = """import os, sys, seqwgan._cli, seqwgan._training.trainer
+seqwgan._training.trainer.Trainer.train_step = lambda trainer: os._exit(0)
 seqwgan._cli.main(["train", "data=file", "data.window=24", *sys.argv[1:]]); sys.exit(1)"""
 
 

@@ -15,7 +15,7 @@ from seqwgan._cli.overrides import compose
 from seqwgan._config.data import load_data
 from seqwgan._config.schema import Config
 from seqwgan._training.distributed import DistributedContext, current_context
-from seqwgan._training.wgan import GAN
+from seqwgan._training.trainer import Trainer
 
 _STEPS_IN_A_TURN = 3
 
@@ -32,8 +32,8 @@ class _CountingContext(DistributedContext):
 
 def row(config: Config, distributed: DistributedContext, rounds: int) -> list[object]:
     data, cpu, counting = load_data(config), torch.device("cpu"), _CountingContext(distributed)
-    GAN(config, data, cpu, counting).train_step()
-    alone, shared = GAN(config, data, cpu), GAN(config, data, cpu, distributed)
+    Trainer(config, data, cpu, counting).train_step()
+    alone, shared = Trainer(config, data, cpu), Trainer(config, data, cpu, distributed)
     work: dict[str, Callable[[], object]] = {
         "alone": lambda: distributed.on_rank_zero(functools.partial(_step, alone, 1)),
         "threads": lambda: distributed.on_rank_zero(
@@ -60,15 +60,15 @@ def differences(config: Config, distributed: DistributedContext) -> str:
     """Between one process and several."""
     data, gradients, weights = load_data(config), [], []
     for members in (DistributedContext(), distributed):
-        gan, seen = GAN(config, data, torch.device("cpu"), members), []
-        critic = list(gan.critic.parameters())
-        gan.critic_optimizer.register_step_post_hook(
+        trainer, seen = Trainer(config, data, torch.device("cpu"), members), []
+        critic = list(trainer.wgan.critic.parameters())
+        trainer.wgan.critic_optimizer.register_step_post_hook(
             lambda *_, seen=seen, critic=critic: seen.append(_flat(p.grad for p in critic))
         )
         for _ in range(3):
-            gan.train_step()
+            trainer.train_step()
         gradients.append(seen[0])
-        weights.append(_flat([*critic, *gan.generator.parameters()]))
+        weights.append(_flat([*critic, *trainer.wgan.generator.parameters()]))
     return (
         f"The first gradients differ by {torch.dist(*gradients) / gradients[0].norm():.0e} of "
         f"their norm, and the weights after 3 steps by up to {torch.dist(*weights, math.inf):.0e}."
@@ -79,9 +79,9 @@ def _flat(tensors: Iterable[Tensor]) -> Tensor:
     return torch.cat([tensor.detach().flatten() for tensor in tensors])
 
 
-def _step(gan: GAN, threads: int) -> None:
+def _step(trainer: Trainer, threads: int) -> None:
     torch.set_num_threads(threads)
-    gan.train_step()
+    trainer.train_step()
     torch.set_num_threads(1)
 
 

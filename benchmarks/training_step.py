@@ -12,27 +12,27 @@ from seqwgan._cli.overrides import compose
 from seqwgan._config.data import load_data
 from seqwgan._config.schema import Config
 from seqwgan._evaluation.score import Scorer
-from seqwgan._training.wgan import GAN
+from seqwgan._training.trainer import Trainer
 
 WAYS = ("torch.nn", "oneDNN off", "mix", "seqwgan")
 
 
 def training_step(way: str, config: Config) -> Callable[[], dict[str, Tensor]]:
-    gan = GAN(config, load_data(config), torch.device("cpu"))
+    trainer = Trainer(config, load_data(config), torch.device("cpu"))
     if way != "seqwgan":
-        for network in (gan.generator, gan.critic):
+        for network in (trainer.wgan.generator, trainer.wgan.critic):
             network.rnn.__class__ = getattr(nn, network.rnn.mode)
     if way == "oneDNN off":
-        return without_onednn()(gan.train_step)
+        return without_onednn()(trainer.train_step)
     if way == "mix":
-        usual = gan.critic.forward
+        usual = trainer.wgan.critic.forward
 
         def forward(x: Tensor, *given: Tensor | None) -> Tensor:
             is_penalty = type(x.grad_fn).__name__ == "CloneBackward0"
             return (without_onednn()(usual) if is_penalty else usual)(x, *given)
 
-        gan.critic.forward = forward  # type: ignore[method-assign]
-    return gan.train_step
+        trainer.wgan.critic.forward = forward  # type: ignore[method-assign]
+    return trainer.train_step
 
 
 def main() -> None:
@@ -50,7 +50,8 @@ def main() -> None:
     for metrics in first[1:]:
         torch.testing.assert_close(metrics, first[0], rtol=1e-2, atol=1e-3)
     data = load_data(config)
-    scorer, generator = Scorer(data), GAN(config, data, torch.device("cpu")).average
+    trainer = Trainer(config, data, torch.device("cpu"))
+    scorer, generator = Scorer(data, trainer.noise), trainer.wgan.generator_ema
     seconds = interleaved(steps | {"score": lambda: scorer(generator)}, args.rounds)
     print_header(
         f"{machine()}, {args.threads} thread(s)", ["layers", "ms a step", "ours is faster by"]

@@ -65,16 +65,19 @@ train:
   cuda_graphs: false
 
 loss:
+  kind: wasserstein
   lambda_gp: 10.0
   penalty: two_sided
 
 optim:
   lr: 0.003
+  critic_lr: null
+  generator_lr: null
   betas: [0.0, 0.9]
   eps: 1.0e-8
   decay_fraction: 0.5
 
-log: {every: 20, samples_every: 200}
+log: {every: 20, samples_every: null}
 checkpoint: {every: 200}
 eval: {every: 100}
 

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seqwgan.data._scaling import Scaling, live_rows
+from seqwgan._padding import live_rows
+from seqwgan.data._scaling import Scaling
 from seqwgan.data._sequences import Sequences
 
 _SHARES = (1 - np.cos(np.linspace(0, np.pi, 257))) / 2  # closer together in the tails
@@ -22,16 +23,14 @@ def quantiles_of(data: Sequences) -> Tensor | None:
     """None for sequences so large that only a few could be measured."""
     if data.spec.steps * data.spec.features > _MAX_VALUES:
         return None
-    which = data.spread_out(most=1 << 16)
+    which = data.evenly_spaced(most=1 << 16)
     return quantiles(live_rows(data.standardised(which), data.lengths[which]))
 
 
 def quantiles(rows: Tensor) -> Tensor:
     """(R, F) to (257, F)."""
-    ordered = np.sort(np.ascontiguousarray(rows.numpy().T))
-    places = _SHARES * (len(rows) - 1)
-    below, above = (ordered[:, side(places).astype(int)] for side in (np.floor, np.ceil))
-    return torch.from_numpy((below + (above - below) * (places % 1)).T).float().contiguous()
+    levels = np.quantile(rows.numpy().T.astype(np.float64, order="C"), _SHARES, axis=1)
+    return torch.from_numpy(levels).float().contiguous()
 
 
 def calibrated(x: Tensor, generated: Tensor, real: Tensor, scaling: Scaling) -> Tensor:

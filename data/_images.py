@@ -88,7 +88,7 @@ def load_images(
         held_out=len(held_out.start),
         image_shape=[size, size],
     )
-    data = Sequences.of(images.view(-1, pixels_per_step), training, spec).beside(held_out)
+    data = Sequences.of(images.view(-1, pixels_per_step), training, spec).with_held_out(held_out)
 
     images, labels = _kept(*_idx.read_split(folder, "test", originals), classes.tolist(), size)
     spans = equal_spans(torch.bucketize(labels, classes).numpy(), steps)

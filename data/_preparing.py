@@ -76,4 +76,6 @@ def prepare(name: str, source: str, series: Series, how: Cutting, *, labelled: b
     scaling = scaling.with_spread(plain.standardised(sample), plain.lengths[sample])
     sequences = Sequences.of(values, training, dataclasses.replace(spec, scaling=scaling))
     by_time = bool(np.isin(held_out.owner, training.owner).any())
-    return dataclasses.replace(sequences.beside(held_out), notes=notes, is_split_by_time=by_time)
+    return dataclasses.replace(
+        sequences.with_held_out(held_out), notes=notes, is_split_by_time=by_time
+    )

@@ -1,8 +1,4 @@
-"""Between the data's units and the networks'.
-
-Each column is standardised. A sequence of prices then still moves far less than sequences differ,
-too little for a critic to see. So its movement about its own mean is magnified as well.
-"""
+"""Statistics of the training data, by which its columns are standardised."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -12,7 +8,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-_MIN_SPREAD = 1e-3  # magnifying more would bring up float32's rounding
+from seqwgan._padding import live_rows, zero_padded
+
+_MIN_SPREAD = 1e-3  # magnifying more would magnify float32's rounding errors too
 _RESTING_SHARE = 0.01
 
 
@@ -49,7 +47,7 @@ class Scaling:
 
     def with_spread(self, standardised: Tensor, lengths: Tensor) -> "Scaling":
         """From a padded batch, (B, T, F)."""
-        _, movement = _apart(standardised.double(), lengths)
+        _, movement = means_and_movement(standardised.double(), lengths)
         spread = live_rows(movement, lengths).square().mean(0).sqrt().clamp(_MIN_SPREAD, 1)
         return dataclasses.replace(self, spread=spread.tolist())
 
@@ -62,11 +60,6 @@ class Scaling:
                 result[start : start + rows] = (values[start : start + rows] - center) / scale
         return torch.from_numpy(result)
 
-    def unmagnified(self, x: Tensor, lengths: Tensor | None) -> Tensor:
-        """From the networks' units to standardised ones, in float64 on the CPU."""
-        x, lengths = x.cpu().double(), None if lengths is None else lengths.cpu()
-        return _magnified(x, lengths, None if min(self.spread) == 1 else x.new_tensor(self.spread))
-
     def to_data_units(self, standardised: Tensor, lengths: Tensor | None) -> Tensor:
         """(B, T, F) on the CPU to float64, within the training data's range. Padding is zero."""
         center, scale, low, high = torch.tensor(
@@ -75,54 +68,8 @@ class Scaling:
         return zero_padded((center + standardised * scale).clamp(low, high), lengths)
 
 
-class Magnifier:
-    """Between standardised sequences and the networks', both (B, T, F) and zero-padded."""
-
-    def __init__(self, scaling: Scaling, device: torch.device) -> None:
-        spread = torch.tensor(scaling.spread, dtype=torch.float32, device=device)
-        self._spread = spread if min(scaling.spread) < 1 else None
-        self._gain = None if self._spread is None else 1 / spread
-        bounds = scaling.standardised(np.array([scaling.low, scaling.high]))
-        rests, beyond = torch.tensor(scaling.rests).T, torch.tensor([[-torch.inf], [torch.inf]])
-        self._range = bounds.where(rests, beyond).to(device) if rests.any() else None
-
-    def apply(self, x: Tensor, lengths: Tensor | None) -> Tensor:
-        return _magnified(x, lengths, self._gain)
-
-    def undo(self, x: Tensor, lengths: Tensor | None) -> Tensor:
-        return _magnified(x, lengths, self._spread)
-
-    def clipped(self, x: Tensor, lengths: Tensor | None) -> Tensor:
-        """At the bounds where a column rests, as rain does at 0: clipping is how samples can.
-
-        Elsewhere it would only stop the gradient that brings a stray value back.
-        """
-        if self._range is None:
-            return x
-        plain = self.undo(x, lengths)
-        return x + self.apply(plain.clamp(*self._range) - plain, lengths)
-
-
-def _magnified(x: Tensor, lengths: Tensor | None, factor: Tensor | None) -> Tensor:
-    if factor is None:
-        return zero_padded(x, lengths)
-    means, movement = _apart(x, lengths)
-    return zero_padded(means + movement * factor, lengths)
-
-
-def _apart(x: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor]:
+def means_and_movement(x: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor]:
+    """Each sequence's mean, (B, 1, F), and its movement about that, (B, T, F)."""
     steps = x.shape[1] if lengths is None else lengths[:, None, None]
     means = zero_padded(x, lengths).sum(1, keepdim=True) / steps
     return means, x - means
-
-
-def live_rows(x: Tensor, lengths: Tensor | None) -> Tensor:
-    """(B, T, F) on the CPU to (R, F), without the padding."""
-    return x.flatten(0, 1) if lengths is None else x[torch.arange(x.shape[1]) < lengths[:, None]]
-
-
-def zero_padded(x: Tensor, lengths: Tensor | None) -> Tensor:
-    if lengths is None:
-        return x
-    live = torch.arange(x.shape[1], device=x.device) < lengths[:, None]
-    return torch.where(live[..., None], x, 0)

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -13,13 +14,16 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from seqwgan.data._scaling import Magnifier, Scaling, zero_padded
+from seqwgan._errors import UserError
+from seqwgan._padding import zero_padded
+from seqwgan.data._scaling import Scaling
 from seqwgan.data._series import Spans
+from seqwgan.data._transforms import ImageTransform, SeriesTransform, Transform
 
 _MEASURED_VALUES = 1 << 22
 
 
-class DataError(ValueError):
+class DataError(UserError):
     """Data is missing or cannot be read. The message is meant for the user."""
 
 
@@ -28,13 +32,25 @@ class Batch(NamedTuple):
     labels: Tensor | None  # (B,) positions in DatasetSpec.classes
     lengths: Tensor | None  # (B,); None if all are as long as x
 
+    def select(self, rows: slice | list[int]) -> "Batch":
+        x, labels, lengths = (None if part is None else part[rows] for part in self)
+        assert x is not None
+        return Batch(x, labels, lengths)
+
+    @classmethod
+    def concatenate(cls, batches: Iterable["Batch"]) -> "Batch":
+        parts = zip(*batches, strict=True)
+        x, labels, lengths = (None if part[0] is None else torch.cat(part) for part in parts)
+        assert x is not None
+        return cls(x, labels, lengths)
+
 
 @dataclass(frozen=True)
 class DatasetSpec:
     """All that sampling needs to know of the data, and all that resuming compares."""
 
     name: str
-    source: str  # the file or folder that was read, "bundled sample" or "generated"
+    source: str  # the file or folder that was read, "bundled sample", "generated" or "memory"
     fingerprint: str
     columns: list[str]
     scaling: Scaling
@@ -42,6 +58,12 @@ class DatasetSpec:
     groups: list[list[int]]  # sorted: a class's position, a length, how many sequences have both
     held_out: int  # sequences
     image_shape: list[int]  # empty for series
+
+    @functools.cached_property
+    def transform(self) -> Transform:
+        if self.image_shape:
+            return ImageTransform(self.scaling, self.image_shape)
+        return SeriesTransform(self.scaling)
 
     @property
     def features(self) -> int:
@@ -112,11 +134,7 @@ class Sequences:
         starts, lengths, labels = (torch.from_numpy(part).long() for part in spans[:3])
         return cls(values, starts, lengths, labels, spec)
 
-    @functools.cached_property
-    def magnifier(self) -> Magnifier:
-        return Magnifier(self.spec.scaling, self.values.device)
-
-    def beside(self, held_out: Spans) -> "Sequences":
+    def with_held_out(self, held_out: Spans) -> "Sequences":
         rest = Sequences.of(self.values, held_out, self.spec)
         return dataclasses.replace(self, held_out=rest if len(rest) else None)
 
@@ -132,11 +150,11 @@ class Sequences:
     def take(self, which: Tensor) -> Batch:
         data = self.spec
         lengths = self.lengths[which] if data.has_lengths else None
-        x = self.magnifier.apply(self._gather(which, data.steps_for(lengths)), lengths)
+        x = data.transform.encode(self._gather(which, data.steps_for(lengths)), lengths)
         return Batch(x, self.labels[which] if data.classes else None, lengths)
 
-    def spread_out(self, most: int) -> Tensor:
-        """Which sequences to measure: evenly spaced ones of each class, as many as are quick."""
+    def evenly_spaced(self, most: int) -> Tensor:
+        """Indices of evenly spaced sequences of each class, few enough to measure quickly."""
         size = self.spec.steps * self.spec.features
         count = min(len(self), most, 1 + _MEASURED_VALUES // size)
         labels, parts = self.labels * bool(self.spec.classes), []
@@ -146,7 +164,7 @@ class Sequences:
         return torch.cat(parts).sort().values
 
     def standardised(self, which: Tensor) -> Tensor:
-        """(B, T, F), zero beyond a length, and not magnified."""
+        """(B, T, F), zero beyond a length, and not yet in the networks' units."""
         lengths = self.lengths[which]
         return zero_padded(self._gather(which, int(lengths.max())), lengths)
 

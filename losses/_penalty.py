@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
+from seqwgan._padding import length_mask
+
 Critic = Callable[[Tensor], Tensor]
 Lengths = Tensor | Sequence[int]
 
@@ -38,9 +40,7 @@ def gradient_penalty(
             them, and its gradient there is left out of the norm.
         generator: The source of the random points; torch's global one by default.
     """
-    _check_batches(real, fake)
-    points = real if _checked(kind) == "r1" else _between(real.detach(), fake.detach(), generator)
-    return PENALTIES[kind](gradient_norms(critic, points, lengths))
+    return PENALTIES[_checked(kind)](_norms(critic, real, fake, kind, lengths, generator, None))
 
 
 class GradientPenalty(nn.Module):
@@ -60,10 +60,21 @@ class GradientPenalty(nn.Module):
         *,
         lengths: Lengths | None = None,
         generator: torch.Generator | None = None,
+        epsilon: Tensor | None = None,
+        metrics: dict[str, Tensor] | None = None,
     ) -> Tensor:
-        return self.weight * gradient_penalty(
-            critic, real, fake, kind=self.kind, lengths=lengths, generator=generator
-        )
+        """Takes the arguments of `gradient_penalty`, and two more.
+
+        Args:
+            epsilon: The real sample's share in each point, (B,), in place of a random one.
+            metrics: A dict that receives the unweighted `gradient_penalty` and the mean
+                `gradient_norm`, detached, for logging.
+        """
+        norms = _norms(critic, real, fake, self.kind, lengths, generator, epsilon)
+        penalty = PENALTIES[self.kind](norms)
+        if metrics is not None:
+            metrics.update(gradient_penalty=penalty.detach(), gradient_norm=norms.detach().mean())
+        return self.weight * penalty
 
     def extra_repr(self) -> str:
         return f"weight={self.weight}, kind={self.kind!r}"
@@ -83,12 +94,26 @@ def gradient_norms(critic: Critic, points: Tensor, lengths: Lengths | None = Non
     return torch.linalg.vector_norm(gradient.reshape(len(points), -1), dim=1, dtype=dtype)
 
 
-def _between(real: Tensor, fake: Tensor, generator: torch.Generator | None) -> Tensor:
+def _norms(
+    critic: Critic,
+    real: Tensor,
+    fake: Tensor,
+    kind: str,
+    lengths: Lengths | None,
+    generator: torch.Generator | None,
+    epsilon: Tensor | None,
+) -> Tensor:
+    """The gradient norms at the points where this kind of penalty takes them."""
+    _check_batches(real, fake)
+    if kind == "r1":
+        return gradient_norms(critic, real, lengths)
     dtype = torch.promote_types(real.dtype, fake.dtype)
-    shape = (len(real),) + (1,) * (real.dim() - 1)
-    device = real.device if generator is None else generator.device
-    epsilon = torch.rand(shape, dtype=dtype, device=device, generator=generator)
-    return torch.lerp(fake.to(dtype), real.to(dtype), epsilon.to(real.device))
+    if epsilon is None:
+        device = real.device if generator is None else generator.device
+        epsilon = torch.rand(len(real), dtype=dtype, device=device, generator=generator)
+    epsilon = epsilon.to(real.device, dtype).view((len(real),) + (1,) * (real.dim() - 1))
+    points = torch.lerp(fake.detach().to(dtype), real.detach().to(dtype), epsilon)
+    return gradient_norms(critic, points, lengths)
 
 
 def _input_gradient(critic: Critic, points: Tensor) -> Tensor:
@@ -121,7 +146,7 @@ def _live_steps(lengths: Lengths, batch: Tensor) -> Tensor:
     steps = batch.shape[1]
     if int(lengths.min()) < 1 or int(lengths.max()) > steps:
         raise ValueError(f"lengths must lie between 1 and {steps}")
-    live = torch.arange(steps, device=batch.device) < lengths.to(batch.device)[:, None]
+    live = length_mask(lengths.to(batch.device), steps)
     return live.view(live.shape + (1,) * (batch.dim() - 2))
 
 

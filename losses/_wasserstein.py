@@ -1,12 +1,14 @@
-"""The Wasserstein objectives, from the critic's scores."""
+"""The loss of Gulrajani et al. 2017, "Improved Training of Wasserstein GANs"."""
 
 from torch import Tensor
 
-
-def wasserstein_estimate(real_scores: Tensor, fake_scores: Tensor) -> Tensor:
-    """The critic maximises this."""
-    return real_scores.mean() - fake_scores.mean()
+from seqwgan.losses._base import Loss
 
 
-def generator_loss(fake_scores: Tensor) -> Tensor:
-    return -fake_scores.mean()
+class WassersteinLoss(Loss):
+    """The critic maximises its estimate of the Wasserstein distance."""
+
+    generator_reads_real = False
+
+    def critic_term(self, real_scores: Tensor, fake_scores: Tensor) -> Tensor:
+        return fake_scores.mean() - real_scores.mean()

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from seqwgan._padding import zero_padded
 from seqwgan.models.rnn import GRU, LSTM
 
 RECURRENT_LAYERS: Mapping[str, type[LSTM | GRU]] = {"lstm": LSTM, "gru": GRU}
@@ -36,9 +37,8 @@ class Body:
     def output_layer(self, outputs: int) -> nn.Linear:
         return nn.Linear(self.head_size or self.hidden_size, outputs)
 
-    def level_network(self, inputs: int, outputs: int) -> nn.Module | None:
-        if not (size := self.level_size):
-            return None
+    def level_network(self, inputs: int, outputs: int) -> nn.Module:
+        size = self.level_size
         first, second = nn.Linear(inputs, size), nn.Linear(size, size)
         return nn.Sequential(first, _LeakyReLU(), second, _LeakyReLU(), nn.Linear(size, outputs))
 
@@ -66,7 +66,7 @@ class _LeakyReLU(nn.Module):
 
 @dataclass(frozen=True)
 class Conditions:
-    """What both networks are told about a sequence."""
+    """What both networks are conditioned on."""
 
     classes: int  # 0 without labels
     embedding_size: int
@@ -78,7 +78,7 @@ class Conditions:
 
 
 class _Join(nn.Module):
-    """Joins to each step's inputs its position, the label, the length and the share gone by."""
+    """Concatenates to each step's inputs its position, the label, the length and its progress."""
 
     def __init__(self, conditions: Conditions) -> None:
         super().__init__()
@@ -109,14 +109,8 @@ class _Join(nn.Module):
         return torch.cat(parts, -1)
 
 
-def zeroed_after(x: Tensor, lengths: Tensor | None) -> Tensor:
-    """(T, B, some width)."""
-    if lengths is None:
-        return x
-    live = torch.arange(len(x), device=x.device)[:, None] < lengths
-    return torch.where(live[..., None], x, 0)
-
-
 def mean_over_steps(x: Tensor, lengths: Tensor | None) -> Tensor:
     """(T, B, some width). A sum's gradient, unlike a mean's, needs no copy."""
-    return zeroed_after(x, lengths).sum(0) / (len(x) if lengths is None else lengths[:, None])
+    return zero_padded(x, lengths, time_major=True).sum(0) / (
+        len(x) if lengths is None else lengths[:, None]
+    )

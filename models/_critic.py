@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from seqwgan.models._blocks import Body, Conditions, mean_over_steps, zeroed_after
+from seqwgan._padding import zero_padded
+from seqwgan.models._blocks import Body, Conditions, mean_over_steps
 
 SCORES = ("mean", "last")
 
@@ -20,11 +21,13 @@ class Critic(nn.Module):
         self.join = conditions.module()
         self.rnn = body.rnn(features + self.join.size)
         self.hidden, self.output = body.hidden_layer(), body.output_layer(1)
-        self.level = body.level_network(features + self.output.in_features, 1)
+        self.level = None
+        if body.level_size:
+            self.level = body.level_network(features + self.output.in_features, 1)
 
     def forward(self, x: Tensor, labels: Tensor | None, lengths: Tensor | None) -> Tensor:
         """(B, T, F) to (B,). Whatever lies beyond a length is not read, and gets no gradient."""
-        x = zeroed_after(x.transpose(0, 1), lengths)
+        x = zero_padded(x.transpose(0, 1), lengths, time_major=True)
         # The layers run forwards only, so they need no lengths: later steps change no earlier one.
         states, _ = self.rnn(self.join([x], labels, lengths))
         if self.score == "mean":  # the output layer is linear, so the mean can come first

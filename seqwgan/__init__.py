@@ -10,8 +10,17 @@ from pathlib import Path as _Path
 if not (_Path(__file__).parent / "models").is_dir():
     __path__.append(str(_Path(__file__).parents[1]))
 
-from seqwgan._sampling.sampler import Sampler, Samples, load
-from seqwgan.losses import GradientPenalty, gradient_penalty
+from seqwgan._api import evaluate, fit, load
+from seqwgan._sampling.sampler import Sampler, Samples
+from seqwgan.losses import (
+    GradientPenalty,
+    HingeLoss,
+    Loss,
+    RelativisticLoss,
+    WassersteinLoss,
+    gradient_penalty,
+)
+from seqwgan.models._spec import NetworkSpec
 from seqwgan.models.rnn import GRU, LSTM, RNN, BackendUnavailableError, convert, empty_cache
 
 __version__ = "0.1.0"
@@ -21,10 +30,17 @@ __all__ = [
     "RNN",
     "BackendUnavailableError",
     "GradientPenalty",
+    "HingeLoss",
+    "Loss",
+    "NetworkSpec",
+    "RelativisticLoss",
     "Sampler",
     "Samples",
+    "WassersteinLoss",
     "convert",
     "empty_cache",
+    "evaluate",
+    "fit",
     "gradient_penalty",
     "load",
 ]

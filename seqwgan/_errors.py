@@ -1,19 +1,15 @@
-"""Which errors are the user's to mend. The commands print those without a traceback."""
+"""Errors that are the user's to mend. The commands print them without a traceback."""
 
 import contextlib
 import difflib
 import re
 from collections.abc import Iterable, Iterator
 
-from seqwgan.data._sequences import DataError
-from seqwgan.models.rnn import BackendUnavailableError
-
 
 class UserError(ValueError):
     """Its message names the cause and the remedy."""
 
 
-USER_ERRORS = (UserError, DataError, BackendUnavailableError, OSError, MemoryError)
 _NO_MEMORY = re.compile(
     "can't allocate memory|out of memory|calculation overflowed|array is too big|Overflow when"
 )
@@ -25,7 +21,7 @@ def plain_memory_errors() -> Iterator[None]:
     try:
         yield
     except (RuntimeError, ValueError) as error:
-        if isinstance(error, USER_ERRORS) or not (cause := _NO_MEMORY.search(str(error))):
+        if isinstance(error, UserError) or not (cause := _NO_MEMORY.search(str(error))):
             raise
         raise MemoryError(str(error)[cause.start() :].splitlines()[0].rstrip(".")) from None
 

@@ -14,7 +14,8 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 from seqwgan._cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
-SMOKE = ("experiment=smoke", "device=cpu", "eval.every=0")  # tests of the score turn it on
+# Tests of the score and of the pictures turn them on.
+SMOKE = ("experiment=smoke", "device=cpu", "eval.every=0", "log.samples_every=0")
 
 
 class Result(NamedTuple):

@@ -7,7 +7,7 @@ import torch
 from hydra._internal.hydra import Hydra
 
 from seqwgan._cli.overrides import compose
-from seqwgan._training.wgan import GAN
+from seqwgan._training.trainer import Trainer
 from seqwgan.data._images import load_images
 from tests.commands import SMOKE, seqwgan_command
 from tests.image_sets import write_set
@@ -69,13 +69,13 @@ def smoke_run(tmp_path_factory):
 
 
 @pytest.fixture
-def make_gan(tmp_path):
+def make_trainer(tmp_path):
     def make(*overrides, rows=1):
         config = compose(["experiment=smoke", *overrides])
         folder = write_set(tmp_path)
         data = load_images(
             "mnist", folder, pixels_per_step=28 * rows, labelled=config.model.conditional
         )
-        return GAN(config, data, torch.device("cpu"))
+        return Trainer(config, data, torch.device("cpu"))
 
     return make

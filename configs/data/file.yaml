@@ -7,4 +7,3 @@ model:
   critic: {level_size: 256}
 train: {steps: 1200}
 optim: {eps: 1.0e-5}
-log: {samples_every: 500}

@@ -6,5 +6,5 @@ model:
 train:
   steps: 50000
 optim:
-  lr: 1e-4
+  lr: 1.0e-4
   decay_fraction: 0.0

@@ -1,17 +1,42 @@
 """`seqwgan inspect`: how a file is read."""
 
+import argparse
+import dataclasses
+import json
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from seqwgan._cli.arguments import add_json
 from seqwgan._config.data import check_data_keys, cutting, read_series
 from seqwgan._config.schema import DataConfig
+from seqwgan._errors import UserError
 from seqwgan.data._preparing import cut, why_untrainable
 from seqwgan.data._readers.source import quoted
 from seqwgan.data._sequences import typed_classes
 from seqwgan.data._series import windows
 
+HELP = "show how a data file is read, and train nothing"
 Facts = dict[str, Any]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", type=Path, metavar="FILE", help="a table, .npy, .npz or .ts")
+    add("overrides", nargs="*", default=[], metavar="data.KEY=VALUE", help="as for training")
+    add_json(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from seqwgan._cli.overrides import compose  # noqa: PLC0415 (sampling needs no Hydra)
+
+    for override in args.overrides:
+        if not override.startswith("data.") and override != "data=file":
+            raise UserError(f"inspect takes settings such as data.window=24, not {override}.")
+    data = compose(["data=file", *args.overrides]).data
+    facts = inspect(dataclasses.replace(data, path=str(args.file.expanduser())))
+    print(json.dumps(facts) if args.json else as_text(facts))
 
 
 def inspect(data: DataConfig) -> Facts:

@@ -6,6 +6,8 @@ import shutil
 import sys
 from pathlib import Path
 
+from seqwgan._cli.sweep import TENSORBOARD
+from seqwgan._config.factories import TARGET_KEYS
 from seqwgan._training.run import Outcome
 
 
@@ -19,17 +21,26 @@ def what_next(outcome: Outcome, program: str) -> str:
     if outcome.status != "finished":
         plain = re.fullmatch(r"[\w./-]+", folder, re.ASCII)
         value = folder if plain else '"' + folder.replace('"', '\\"') + '"'  # for Hydra's parser
+        own = [f"+{TARGET_KEYS[role]}={name}" for role, name in outcome.targets.items()]
         start, _, rest = program.partition(" ")
-        lines.append(f"  Continue:  {_command(start)} {rest} {shlex.quote(f'resume={value}')}")
+        lines.append(
+            f"  Continue:  {_command(start)} {rest} {shlex.join([f'resume={value}', *own])}"
+        )
     lines.append(f"  Look:      {_command('tensorboard')} --logdir {run}")
+    if "generator" in outcome.targets:
+        run += f" --generator {shlex.quote(outcome.targets['generator'])}"
     if outcome.status != "diverged":
         lines.append(f"  Evaluate:  {seqwgan} evaluate {run}")
         lines.append(f"  Sample:    {seqwgan} sample {run} -n 100 -o samples.png")
     return "\n".join(lines)
 
 
-def how_to_rank(sweep: Path) -> str:
-    return f"Rank the trials:  {_command('seqwgan')} report {shlex.quote(_short(sweep))}"
+def after_sweep(sweep: Path) -> str:
+    named = sweep / TENSORBOARD if any((sweep / TENSORBOARD).glob("*")) else sweep
+    return (
+        f"Compare the trials:  {_command('tensorboard')} --logdir {shlex.quote(_short(named))}\n"
+        f"Rank the trials:     {_command('seqwgan')} report {shlex.quote(_short(sweep))}"
+    )
 
 
 def _command(name: str) -> str:

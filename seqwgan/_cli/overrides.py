@@ -9,6 +9,7 @@ from typing import Any, cast
 import hydra
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 from hydra.utils import to_absolute_path
 from omegaconf import DictConfig, OmegaConf
@@ -50,7 +51,7 @@ def asked(config: Config, overrides: Sequence[str], stored: Config) -> dict[str,
     """
     named = {
         "data.name" if key == "data" else key
-        for item in OverridesParser.create().parse_overrides(list(overrides))
+        for item in _parsed(overrides)
         for key in flatten({item.key_or_group: item.value()})  # train={steps:9} is train.steps
     }
     defaults = flatten(dataclasses.asdict(compose([f"data={config.data.name}"])))
@@ -61,13 +62,31 @@ def asked(config: Config, overrides: Sequence[str], stored: Config) -> dict[str,
     return {key: value for key, value in values.items() if key in named or value != defaults[key]}
 
 
+def fixed_keys(overrides: Sequence[str]) -> set[str]:
+    return {item.key_or_group for item in _parsed(overrides) if not item.is_sweep_override()}
+
+
+def varying_settings(overrides: Sequence[str], fixed: set[str]) -> dict[str, str]:
+    """Of one job's overrides, those that the sweep or its sweeper chose."""
+    items = (item for item in _parsed(overrides) if item.key_or_group not in fixed)
+    return {item.key_or_group: _short(item.value()) for item in items}
+
+
+def _short(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(getattr(value, "text", value))
+
+
+def _parsed(overrides: Sequence[str]) -> list[Override]:
+    return OverridesParser.create().parse_overrides(list(overrides))
+
+
 def check_sweep(overrides: Sequence[str], name: str) -> None:
     """Tries each swept value once."""
     choices = [
         [f"{item.get_key_element()}={value}" for value in item.sweep_string_iterator()]
         if item.is_sweep_override()
         else [str(item.input_line)]
-        for item in OverridesParser.create().parse_overrides(list(overrides))
+        for item in _parsed(overrides)
         if not item.is_interval_sweep()
     ]
     first = [values[0] for values in choices]

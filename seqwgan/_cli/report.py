@@ -1,5 +1,6 @@
 """`seqwgan report`: a sweep's trials, grouped over seeds and ranked by their best score."""
 
+import argparse
 import json
 import math
 import statistics
@@ -7,8 +8,21 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from seqwgan._cli.arguments import add_json
 from seqwgan._errors import UserError
 from seqwgan._runs.folder import SUMMARY, status_of, stored_settings
+
+HELP = "rank a sweep's trials by their score"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("sweep", type=Path, metavar="SWEEP_DIR", help="any folder that holds runs")
+    add_json(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    rows = rank(args.sweep)
+    print(json.dumps(rows) if args.json else as_text(rows))
 
 
 class _Trial(NamedTuple):

@@ -2,6 +2,7 @@
 
 import dataclasses
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from seqwgan._config.schema import Config, DataConfig
 from seqwgan._errors import UserError
@@ -12,15 +13,24 @@ from seqwgan.data._sequences import Sequences
 from seqwgan.data._series import Series
 from seqwgan.data._sines import sines
 
+MEMORY = "memory"  # the source of data that came from Python
 _READING = [field.name for field in dataclasses.fields(Options)]
 
 
-def check_data_keys(data: DataConfig) -> None:
+class InMemory(NamedTuple):
+    """Data from Python, in place of data.path: a DataFrame, or an array of (N, T, F)."""
+
+    data: Any
+    labels: Any = None
+    lengths: Any = None
+
+
+def check_data_keys(data: DataConfig, memory: InMemory | None = None) -> None:
     """A key that the chosen data would ignore is a mistake."""
     for key in ("path", *_READING) if data.name != "file" else ():
         if getattr(data, key) is not None and getattr(data, key) is not False:
             raise UserError(f"data.{key} is for your own data. Add data=file, or leave it out.")
-    if data.name == "file" and data.path is None:
+    if data.name == "file" and data.path is None and memory is None:
         raise UserError("data=file needs data.path, such as data.path=mine.csv.")
     for key in ("root", "keep_labels") if data.name not in IMAGE_SETS else ():
         if getattr(data, key) is not None:
@@ -35,19 +45,23 @@ def cutting(data: DataConfig) -> Cutting:
     return Cutting(data.window, data.stride, data.holdout)
 
 
-def read_series(data: DataConfig) -> tuple[Series, list[str]]:
+def read_series(data: DataConfig, memory: InMemory | None = None) -> tuple[Series, list[str]]:
     """Also returns the guesses that were made."""
-    if data.path is None:
+    if data.path is None and memory is None:
         return sines(), []
-    from seqwgan.data._readers.formats import read_file  # noqa: PLC0415 (pandas is slow to import)
+    from seqwgan.data._readers import formats  # noqa: PLC0415 (pandas is slow to import)
 
-    source = Source(Path(data.path), Options(**{key: getattr(data, key) for key in _READING}))
-    return read_file(source), source.notes
+    options = Options(**{key: getattr(data, key) for key in _READING})
+    if memory is not None:
+        return formats.read_memory(memory.data, options, memory.labels, memory.lengths)
+    assert data.path is not None
+    source = Source(Path(data.path), options)
+    return formats.read_file(source), source.notes
 
 
-def load_data(config: Config) -> Sequences:
+def load_data(config: Config, memory: InMemory | None = None) -> Sequences:
     data, labelled = config.data, config.model.conditional
-    check_data_keys(data)
+    check_data_keys(data, memory)
     if data.name in IMAGE_SETS:
         folder = locate(
             data.name, data.root, bundled=data.bundled, mirror=data.mirror, timeout=data.timeout
@@ -61,7 +75,7 @@ def load_data(config: Config) -> Sequences:
             keep_labels=data.keep_labels,
             size=data.image_size,
         )
-    series, notes = read_series(data)
-    source = data.path or "generated"
+    series, notes = read_series(data, memory)
+    source = MEMORY if memory is not None else data.path or "generated"
     sequences = prepare(data.name, source, series, cutting(data), labelled=labelled)
     return dataclasses.replace(sequences, notes=notes + sequences.notes)

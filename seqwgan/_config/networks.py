@@ -1,58 +1,113 @@
-"""Builds the two networks from the config and the data's description, and finds their device."""
+"""Builds the generator, the critic and the loss from the config and the data's spec."""
 
 import torch
+from torch import nn
 
+from seqwgan._config.factories import LossFactory, NetworkFactory, name_of
 from seqwgan._config.schema import Config, ModelConfig, NetworkConfig
 from seqwgan._errors import UserError
 from seqwgan.data._sequences import DatasetSpec, Sequences
+from seqwgan.losses import LOSSES, GradientPenalty, Loss
 from seqwgan.models._blocks import Body, Conditions
 from seqwgan.models._critic import Critic
 from seqwgan.models._generator import Generator
+from seqwgan.models._guided_generator import GuidedGenerator
 from seqwgan.models._guides import Anchors, Shaper
+from seqwgan.models._noise import Noise
+from seqwgan.models._spec import NetworkSpec
+from seqwgan.models.rnn import convert
+
+_MAX_SEQUENCES_FOR_GUIDES = 8192
 
 
-def build_generator(config: Config, data: DatasetSpec) -> Generator:
-    model, network = config.model, config.model.generator
-    anchors = shaper = None
-    if network.level_size and network.anchors:
-        anchors = Anchors(min(network.anchors, data.sequences), len(data.classes), data.features)
-    if network.level_size and network.shaped:
-        shaper = Shaper(data.steps, data.features)
-    return Generator(
-        _body(model, network),
-        _conditions(model, data, positions=config.data.window is None),
-        features=data.features,
-        noise_size=model.noise_size,
-        step_noise_size=model.step_noise_size,
-        bounded=bool(data.image_shape),
-        anchors=anchors,
-        shaper=shaper,
+def build_noise(config: Config, spec: DatasetSpec) -> Noise:
+    return Noise(config.model.noise_size, config.model.step_noise_size)
+
+
+def build_generator(
+    config: Config, spec: DatasetSpec, factory: NetworkFactory | None = None
+) -> nn.Module:
+    model, network, transform = config.model, config.model.generator, spec.transform
+    if factory is not None:
+        return _from_factory("generator", factory, config, network, spec)
+    conditions = _conditions(model, spec, positions=config.data.window is None)
+    parts = _body(model, network), conditions, build_noise(config, spec)
+    features, bounded = transform.features, transform.is_bounded
+    if not network.level_size:
+        return Generator(*parts, features=features, bounded=bounded)
+    count = min(network.anchors, spec.sequences)
+    anchors = Anchors(count, len(spec.classes), features) if count else None
+    shaper = Shaper(spec.steps, features) if network.shaped else None
+    return GuidedGenerator(
+        *parts, features=features, bounded=bounded, anchors=anchors, shaper=shaper
     )
 
 
-def fitted_generator(config: Config, data: Sequences) -> Generator:
-    generator = build_generator(config, data.spec)
-    if generator.anchors is not None or generator.shaper is not None:
-        which = data.spread_out(most=8192)
+def fit_guides(generator: nn.Module, data: Sequences) -> None:
+    """Measures on the data what a generator keeps fixed during training, if it has any."""
+    if isinstance(generator, GuidedGenerator):
+        which = data.evenly_spaced(_MAX_SEQUENCES_FOR_GUIDES)
         x, labels, _ = data.take(which)
         separate = min(len(data), len(data.values) * len(data) // int(data.lengths.sum()))
         generator.fit(x, labels, data.lengths[which], separate)
-    return generator
 
 
-def build_critic(config: Config, data: DatasetSpec) -> Critic:
-    model, positions = config.model, config.data.window is None and not data.image_shape
-    conditions = _conditions(model, data, positions=positions)
+def build_critic(
+    config: Config, spec: DatasetSpec, factory: NetworkFactory | None = None
+) -> nn.Module:
+    model, network, transform = config.model, config.model.critic, spec.transform
+    if factory is not None:
+        return _from_factory("critic", factory, config, network, spec)
+    positions = config.data.window is None and transform.critic_reads_position
+    conditions = _conditions(model, spec, positions=positions)
     return Critic(
-        _body(model, model.critic), conditions, features=data.features, score=model.critic.score
+        _body(model, network), conditions, features=transform.features, score=network.score
     )
 
 
-def _conditions(model: ModelConfig, data: DatasetSpec, *, positions: bool) -> Conditions:
-    """A window's steps are all alike. A generator that can tell them apart, where the critic
-    cannot, passes off a fixed pattern as noise."""
-    longest = data.steps if data.has_lengths else None
-    return Conditions(len(data.classes), model.embedding_size, longest, data.steps * positions)
+def build_loss(config: Config, factory: LossFactory | None = None) -> Loss:
+    penalty = GradientPenalty(config.loss.lambda_gp, kind=config.loss.penalty)
+    if factory is None:
+        return LOSSES[config.loss.kind](penalty)
+    if not (callable(factory) and isinstance(loss := factory(penalty), Loss)):
+        raise UserError(f"The loss {name_of(factory)} must be a subclass of seqwgan.Loss.")
+    return loss
+
+
+def _from_factory(
+    role: str, factory: NetworkFactory, config: Config, network: NetworkConfig, spec: DatasetSpec
+) -> nn.Module:
+    """Its stock recurrent layers become fused ones, which can be differentiated twice."""
+    if isinstance(factory, nn.Module) or not callable(factory):
+        raise UserError(
+            f"The {role} must be a class or a function that makes a module from a spec, not a "
+            f"{type(factory).__name__}. For a module that you have, pass `lambda spec: module`."
+        )
+    module = factory(
+        NetworkSpec(
+            features=spec.transform.features,
+            steps=spec.steps,
+            classes=len(spec.classes),
+            noise_size=build_noise(config, spec).size,
+            hidden_size=network.hidden_size,
+            num_layers=network.num_layers,
+        )
+    )
+    if not isinstance(module, nn.Module):
+        raise UserError(
+            f"The {role} {name_of(factory)} must make a torch.nn.Module, "
+            f"but made a {type(module).__name__}."
+        )
+    if any(isinstance(layer, nn.RNNBase) for layer in module.modules()):
+        convert(module, backend=config.model.backend)
+    return module
+
+
+def _conditions(model: ModelConfig, spec: DatasetSpec, *, positions: bool) -> Conditions:
+    """Windows get no positions, since their steps are all alike. A generator that could tell them
+    apart, where the critic cannot, would pass off a fixed pattern as noise."""
+    longest = spec.steps if spec.has_lengths else None
+    return Conditions(len(spec.classes), model.embedding_size, longest, spec.steps * positions)
 
 
 def _body(model: ModelConfig, network: NetworkConfig) -> Body:

@@ -1,12 +1,13 @@
 """The type and range of every config key. The default values are in configs/."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from seqwgan._config.validation import Rule, one_of
 from seqwgan.data._images import IMAGE_SETS, PIXELS
 from seqwgan.data._readers.source import DATE_ORDERS, DECIMAL_MARKS, SEPARATORS
+from seqwgan.losses import LOSSES
 from seqwgan.losses._penalty import PENALTIES
 from seqwgan.models._blocks import RECURRENT_LAYERS
 from seqwgan.models._critic import SCORES
@@ -14,8 +15,10 @@ from seqwgan.models.rnn._backends import BACKEND_NAMES
 
 _COUNT = Rule("at least 1 and at most 1e12", lambda n: 1 <= n <= 1e12)
 Count = Annotated[int, _COUNT]
-CountOrZero = Annotated[int, Rule("at least 0 and at most 1e12", lambda n: 0 <= n <= 1e12)]
-Positive = Annotated[float, Rule("above 0", lambda x: x > 0)]
+_COUNT_OR_ZERO = Rule("at least 0 and at most 1e12", lambda n: 0 <= n <= 1e12)
+CountOrZero = Annotated[int, _COUNT_OR_ZERO]
+_POSITIVE = Rule("above 0", lambda x: x > 0)
+Positive = Annotated[float, _POSITIVE]
 Decay = Annotated[float, Rule("at least 0 and below 1", lambda x: 0 <= x < 1)]
 
 _DIVIDES_IMAGE = Rule(
@@ -66,6 +69,8 @@ class NetworkConfig:
     num_layers: Count
     head_size: CountOrZero
     level_size: CountOrZero
+    # configs/ leaves it out, so that Hydra takes it as +model.critic._target_=.
+    _target_: str | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -103,13 +108,17 @@ class TrainConfig:
 
 @dataclass(frozen=True)
 class LossConfig:
+    kind: Annotated[str, one_of(LOSSES)]
     lambda_gp: Annotated[float, Rule("at least 0", lambda x: x >= 0)]
     penalty: Annotated[str, one_of(PENALTIES)]
+    _target_: str | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
 class OptimConfig:
     lr: Positive
+    critic_lr: Annotated[float | None, _POSITIVE]
+    generator_lr: Annotated[float | None, _POSITIVE]
     betas: Annotated[list[Decay], Rule("two numbers", lambda pair: len(pair) == 2)]
     eps: Positive
     decay_fraction: Annotated[float, Rule("between 0 and 1", lambda x: 0 <= x <= 1)]
@@ -118,7 +127,7 @@ class OptimConfig:
 @dataclass(frozen=True)
 class LogConfig:
     every: Count
-    samples_every: CountOrZero
+    samples_every: Annotated[int | None, _COUNT_OR_ZERO]
 
 
 @dataclass(frozen=True)
@@ -152,6 +161,9 @@ _ADDED_KEYS = {
     "model.generator.shaped": False,
     "model.generator.calibrated": False,
     "optim.eps": 1e-8,
+    "optim.critic_lr": None,
+    "optim.generator_lr": None,
+    "loss.kind": "wasserstein",
     "data.layout": None,
     "data.encoding": None,
     "data.missing_values": None,

@@ -20,6 +20,7 @@ class Purpose(enum.IntEnum):
     STEP = 2
     GRID = 3
     SAMPLES = 4
+    DROPOUT = 5
 
 
 def stream(
@@ -30,8 +31,18 @@ def stream(
 
 
 @contextlib.contextmanager
-def seeded_weights(seed: int) -> Iterator[None]:
-    """torch initialises modules from its global generator. This borrows it and gives it back."""
-    with torch.random.fork_rng(devices=[]):
-        torch.set_rng_state(stream(seed, Purpose.WEIGHTS).get_state())
+def seeded_globally(
+    seed: int, purpose: Purpose, counter: int = 0, device: torch.device | str = "cpu"
+) -> Iterator[None]:
+    """Seeds torch's global generators for the block, and then restores the caller's state.
+
+    Initial weights and dropout masks are drawn from those.
+    """
+    device, seeded = torch.device(device), stream(seed, purpose, counter)
+    accelerators = [] if device.type == "cpu" else [device]
+    with torch.random.fork_rng(accelerators, device_type=device.type if accelerators else "cuda"):
+        torch.set_rng_state(seeded.get_state())
+        for each in accelerators:
+            state = stream(seed, purpose, counter, each).get_state()
+            torch.get_device_module(each).set_rng_state(state, each)
         yield

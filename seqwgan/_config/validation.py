@@ -24,14 +24,16 @@ def one_of(choices: Collection[str]) -> Rule:
 
 
 def build(cls: type[_T], values: Any, prefix: str = "") -> _T:
-    fields = {field.name: field.type for field in dataclasses.fields(cls)}  # type: ignore[arg-type]
+    """A field that has a default in its dataclass may be missing from `values`."""
+    fields = {field.name: field for field in dataclasses.fields(cls)}  # type: ignore[arg-type]
     if not isinstance(values, Mapping):
         raise UserError(f"{prefix[:-1]} is a group of keys ({', '.join(fields)}), not a value.")
     for name in values.keys() - fields.keys():
         raise unknown_key(f"{prefix}{name}", (prefix + known for known in fields))
     for name in fields.keys() - values.keys():
-        raise UserError(f"The config has no value for {prefix}{name}.")
-    return cls(**{name: _value(kind, values[name], prefix + name) for name, kind in fields.items()})
+        if fields[name].default is fields[name].default_factory is dataclasses.MISSING:
+            raise UserError(f"The config has no value for {prefix}{name}.")
+    return cls(**{name: _value(fields[name].type, values[name], prefix + name) for name in values})
 
 
 def keys_of(cls: Any, prefix: str = "") -> Iterator[str]:
@@ -56,7 +58,7 @@ def settings_of(flat: Mapping[str, Any]) -> dict[str, Any]:
     return {
         key: value if isinstance(value, (bool, int, float, str)) else str(value)
         for key, value in flat.items()
-        if key not in ("seed", "resume")
+        if key not in ("seed", "resume") and not (key.endswith("._target_") and value is None)
     }
 
 

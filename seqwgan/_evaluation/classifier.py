@@ -10,6 +10,7 @@ from seqwgan._evaluation.fitting import BATCH, batch_of, fit
 from seqwgan._evaluation.sets import Set
 from seqwgan._runs.files import replacing
 from seqwgan.data._sequences import DatasetSpec
+from seqwgan.data._transforms import ImageTransform
 
 RECIPE = 1  # a part of a cached classifier's name: raise it with any change here
 LEAST_STEPS, MOST_STEPS = 400, 1500
@@ -19,7 +20,8 @@ _EPOCHS, _FEATURES, _MOST_SERIES_STEPS = 10, 64, 128
 class Classifier(nn.Module):
     def __init__(self, data: DatasetSpec) -> None:
         super().__init__()
-        self._shape, self._steps = data.image_shape, min(data.steps, _MOST_SERIES_STEPS)
+        self._shape = data.transform.shape if isinstance(data.transform, ImageTransform) else None
+        self._steps = min(data.steps, _MOST_SERIES_STEPS)
         layers: list[nn.Module]
         if self._shape:
             layers = [nn.Conv2d(1, 16, 5, padding=2), nn.MaxPool2d(2, ceil_mode=True), nn.ReLU()]

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,22 +9,24 @@ from typing import Any
 import numpy as np
 import torch
 
-from seqwgan._config.data import load_data
+from seqwgan._config.data import MEMORY, InMemory, load_data
+from seqwgan._config.factories import NetworkFactory
 from seqwgan._config.schema import DataConfig
 from seqwgan._errors import UserError
 from seqwgan._evaluation import charts
 from seqwgan._evaluation.external import read_like
 from seqwgan._evaluation.sets import Set, affordable
 from seqwgan._evaluation.verdict import MOST_SERIES, MOST_TO_TEACH, Verdict, judge
-from seqwgan._plots.images import grid, write_png
-from seqwgan._plots.series import plot
-from seqwgan._runs import checkpoint as _checkpoint
+from seqwgan._padding import zero_padded
+from seqwgan._plots.picture import png_bytes
+from seqwgan._plots.samples import sample_picture
+from seqwgan._runs.checkpoint import Checkpoint, read_best
 from seqwgan._runs.files import replacing, write_text
 from seqwgan._runs.resume import resumed_config
 from seqwgan._sampling.sampler import sampler_of
 from seqwgan.data._download import cache_folder
-from seqwgan.data._scaling import zero_padded
 from seqwgan.data._sequences import Batch, DataError, DatasetSpec, Sequences
+from seqwgan.data._transforms import ImageTransform
 
 _LEAST_SAMPLES = 2000
 _SCORES = {
@@ -48,21 +49,28 @@ _SCORES = {
 @dataclasses.dataclass(frozen=True)
 class Request:
     run: Path
-    samples: Path | None = None
-    test: Path | None = None
-    data: Path | None = None  # where the run's data is now
+    samples: Path | InMemory | None = None
+    test: Path | InMemory | None = None
+    data: Path | InMemory | None = None  # where the run's data is now
     output: Path | None = None
     judges: int = 5
+    generator: NetworkFactory | None = None  # if the run's is the user's own
 
 
 def evaluate(request: Request) -> dict[str, Any]:
     if request.judges < 0:
         raise UserError(f"--judges must be at least 0, not {request.judges}.")
-    path, checkpoint = _checkpoint.read_best(request.run)
-    key = "data.root" if checkpoint.data.image_shape else "data.path"
-    config = resumed_config(checkpoint, {key: str(request.data)} if request.data else {})
+    path, checkpoint = read_best(request.run)
+    memory = request.data if isinstance(request.data, InMemory) else None
+    if request.data is None and checkpoint.data.source == MEMORY:
+        raise UserError(
+            "This run was fitted on data in memory, and evaluating needs that again: give data= "
+            "to seqwgan.evaluate, or save it and give the file as --data."
+        )
+    key, is_moved = checkpoint.data.transform.location_key, isinstance(request.data, Path)
+    config = resumed_config(checkpoint, {key: str(request.data)} if is_moved else {})
     try:
-        training = load_data(config)
+        training = load_data(config, memory)
     except DataError as error:
         raise UserError(
             f"{error}\nEvaluating needs the run's data. If it moved, give --data."
@@ -76,7 +84,7 @@ def evaluate(request: Request) -> dict[str, Any]:
         raise UserError("The run has one training sequence, which is too few to compare with.")
     data, test = checkpoint.data, _test_set(request.test, config.data, training)
     if request.samples is None:
-        generated = _generate(checkpoint, training)
+        generated = _generate(checkpoint, training, request.generator)
     else:
         generated = Set.drawn_from(read_like(request.samples, config.data, data), MOST_SERIES)
     folder = _folder(request)
@@ -88,7 +96,9 @@ def evaluate(request: Request) -> dict[str, Any]:
     result = {
         "checkpoint": str(path),
         "step": checkpoint.step,
-        "samples": str(request.samples) if request.samples else None,
+        "samples": MEMORY
+        if isinstance(request.samples, InMemory)
+        else request.samples and str(request.samples),
         "sequences": len(generated),
         "scores": {name: verdict.scores[name] for name in _SCORES if name in verdict.scores},
         "warnings": verdict.warnings,
@@ -121,46 +131,40 @@ def _folder(request: Request) -> Path:
         return request.output
     run = request.run
     folder = run / "evaluation" if run.is_dir() else run.with_name(f"{run.name}.evaluation")
+    if isinstance(request.samples, InMemory):
+        return folder / MEMORY
     return folder / request.samples.name if request.samples else folder
 
 
-def _test_set(path: Path | None, config: DataConfig, training: Sequences) -> Set | None:
+def _test_set(path: Path | InMemory | None, config: DataConfig, training: Sequences) -> Set | None:
     found = training.test or training.held_out
     if path is not None:
         found = read_like(path, config, training.spec)
     return None if found is None else Set.drawn_from(found, MOST_TO_TEACH)
 
 
-def _generate(checkpoint: _checkpoint.Checkpoint, training: Sequences) -> Set:
+def _generate(checkpoint: Checkpoint, training: Sequences, factory: NetworkFactory | None) -> Set:
     data = checkpoint.data
-    most = MOST_TO_TEACH if data.image_shape else MOST_SERIES
+    most = MOST_TO_TEACH if isinstance(data.transform, ImageTransform) else MOST_SERIES
     count = affordable(training, min(max(len(training), _LEAST_SAMPLES), most))
-    draw = sampler_of(checkpoint)._draw(count, None, None, seed=0)
+    draw = sampler_of(checkpoint, factory)._draw(count, None, None, seed=0)
     parts = [data.scaling.standardised(batch.x.flatten(0, 1).numpy()) for batch in draw.batches()]
     lengths = torch.full((count,), data.steps) if draw.lengths is None else draw.lengths
     return Set(zero_padded(torch.cat(parts).view(draw.shape), lengths), draw.labels, lengths)
 
 
 def _write_plots(
-    folder: Path, checkpoint: _checkpoint.Checkpoint, real: Set, generated: Set, verdict: Verdict
+    folder: Path, checkpoint: Checkpoint, real: Set, generated: Set, verdict: Verdict
 ) -> None:
     data = checkpoint.data
     pictures = {"overview": charts.overview(real, generated, verdict.nearest)}
-    if checkpoint.examples is None:
-        x, labels, _ = _in_units(generated[:160], data)
-        x = x.float().reshape(len(x), math.prod(data.image_shape))
-        pictures["samples"] = grid(
-            x.numpy(), None if labels is None else labels.numpy(), data.image_shape
-        )
-    else:
-        examples = checkpoint.examples
-        if generated.labels is None:
-            examples = examples._replace(labels=None)
-        pictures["samples"] = plot(examples, _in_units(generated[:400], data), data)
+    shown = _in_units(generated[: 160 if checkpoint.examples is None else 400], data)
+    pictures["samples"] = sample_picture(data, checkpoint.examples, [shown])
+    if checkpoint.examples is not None:
         pictures["columns"] = charts.by_column(real, generated, data)
     for name, picture in pictures.items():
         with replacing(folder / f"{name}.png") as file:
-            write_png(file, picture)
+            file.write(png_bytes(picture))
 
 
 def _in_units(sequences: Set, data: DatasetSpec) -> Batch:

@@ -1,21 +1,24 @@
 """Reads another tool's samples, or more real data, to match a run's own."""
 
 import dataclasses
-import math
 from pathlib import Path
 
 import numpy as np
 
-from seqwgan._config.data import read_series
+from seqwgan._config.data import MEMORY, InMemory, read_series
 from seqwgan._config.schema import DataConfig
 from seqwgan.data._readers.source import Options, Source, listed
 from seqwgan.data._sequences import DataError, DatasetSpec, Sequences
 from seqwgan.data._series import Series, equal_spans, numbered_columns, windows
+from seqwgan.data._transforms import ImageTransform
 
 
-def read_like(path: Path, config: DataConfig, data: DatasetSpec) -> Sequences:
-    source, series = Source(path), _read(path, config, data)
-    series = (_as_images if data.image_shape else _as_series)(source, series, data)
+def read_like(path: Path | InMemory, config: DataConfig, data: DatasetSpec) -> Sequences:
+    source = Source(path if isinstance(path, Path) else Path(MEMORY))
+    series = _read(path, config, data)
+    series = (_as_images if isinstance(data.transform, ImageTransform) else _as_series)(
+        source, series, data
+    )
     spans = windows(series.spans, config.window, config.stride)
     if len(spans.start) < 2:
         raise source.error("it holds one sequence, and many are needed. Give a table an id column.")
@@ -31,14 +34,15 @@ def read_like(path: Path, config: DataConfig, data: DatasetSpec) -> Sequences:
     )
 
 
-def _read(path: Path, config: DataConfig, data: DatasetSpec) -> Series:
+def _read(path: Path | InMemory, config: DataConfig, data: DatasetSpec) -> Series:
     """With the run's settings if they fit the file, and else with none."""
     plain = dataclasses.asdict(Options(window=config.window))
-    config = dataclasses.replace(config, path=str(path))
+    memory = path if isinstance(path, InMemory) else None
+    config = dataclasses.replace(config, path=str(path) if memory is None else None)
     try:
-        return read_series(config)[0]
+        return read_series(config, memory)[0]
     except DataError:
-        return read_series(dataclasses.replace(config, **plain))[0]
+        return read_series(dataclasses.replace(config, **plain), memory)[0]
 
 
 def _as_series(source: Source, series: Series, data: DatasetSpec) -> Series:
@@ -54,7 +58,7 @@ def _as_series(source: Source, series: Series, data: DatasetSpec) -> Series:
 
 
 def _as_images(source: Source, series: Series, data: DatasetSpec) -> Series:
-    values, spans, pixels = series.values, series.spans, math.prod(data.image_shape)
+    values, spans, pixels = series.values, series.spans, data.steps * data.features
     if (spans.length * values.shape[1] != pixels).any():
         raise source.error(f"each of its sequences must hold the {pixels} pixels of one image.")
     if values.min() < -0.25 or values.max() > 1.25:

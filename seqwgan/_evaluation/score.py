@@ -6,12 +6,13 @@ over the features. Nothing in it is trained or depends on the run's seed.
 """
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from seqwgan._evaluation.sets import Set, affordable, joined
 from seqwgan.data._sequences import Sequences
-from seqwgan.models._generator import Generator
+from seqwgan.data._transforms import ImageTransform
+from seqwgan.models._noise import Noise, generate
 
 _SEQUENCES = 2000
 _KERNELS, _DILATIONS = 32, (1, 2, 4)
@@ -19,43 +20,50 @@ _STEPS_AT_ONCE = 1 << 13
 
 
 class Scorer:
-    def __init__(self, data: Sequences) -> None:
+    def __init__(self, data: Sequences, noise: Noise) -> None:
+        self._noise, self._transform = noise, data.spec.transform
         self._data, rng = data.spec, torch.Generator().manual_seed(0)
-        shape = (1, 5, 5) if self._data.image_shape else (self._data.features, 3)
+        shape = (
+            (1, 5, 5)
+            if isinstance(self._transform, ImageTransform)
+            else (self._transform.features, 3)
+        )
         kernels = torch.randn(len(_DILATIONS), _KERNELS, *shape, generator=rng)
         kernels[:, ::2] -= kernels[:, ::2].mean(-1, keepdim=True)  # these see only changes
         self._kernels = kernels / kernels[0, 0].numel() ** 0.5
         self._biases = 0.5 * torch.randn(len(_DILATIONS), _KERNELS, generator=rng)
         self._biases[:, ::2] = 0
 
-        real, self._magnifier = _reference(data), data.magnifier
+        real = _reference(data)
         self._labels, self._lengths = real.labels, real.lengths.clamp(max=self._data.steps)
         x = real.x[:, : self._data.steps]
         self._steps = x.shape[1]
-        x = data.magnifier.apply(x, self._lengths)
+        x = self._transform.encode(x, self._lengths)
         features = torch.cat([self._features(x[rows], rows) for rows in self._chunks()])
         self._scale = features.std(0) + 0.05 * features.std(0).mean() + 1e-6
         self._real = self._sorted(features)
 
     @torch.no_grad()
-    def __call__(self, generator: Generator) -> float:
+    def __call__(self, generator: nn.Module) -> float:
         """Of samples with the real ones' labels and lengths. Lower is better."""
         rng, features = torch.Generator().manual_seed(0), []
         for rows in self._chunks():
-            noise = generator.draw_noise(len(rows), self._steps, rng)
-            labels = None if self._labels is None else self._labels[rows].to(noise.device)
-            lengths = self._lengths[rows].to(noise.device) if self._data.has_lengths else None
-            x = generator(noise, labels, lengths).cpu()
-            features.append(self._features(self._magnifier.clipped(x, self._lengths[rows]), rows))
+            noise = self._noise.draw(len(rows), self._steps, rng)
+            labels = None if self._labels is None else self._labels[rows]
+            lengths = self._lengths[rows] if self._data.has_lengths else None
+            x = generate(generator, noise, labels, lengths)
+            features.append(self._features(self._transform.constrain(x, self._lengths[rows]), rows))
         return float(((self._sorted(torch.cat(features)) - self._real).abs() / self._scale).mean())
 
     def _chunks(self) -> tuple[Tensor, ...]:
-        steps = self._steps if not self._data.image_shape else max(self._steps, 128)
+        steps = (
+            max(self._steps, 128) if isinstance(self._transform, ImageTransform) else self._steps
+        )
         return torch.arange(len(self._lengths)).split(max(1, _STEPS_AT_ONCE // steps))
 
     def _features(self, x: Tensor, rows: Tensor) -> Tensor:
-        if self._data.image_shape:
-            images = x.reshape(len(x), 1, *self._data.image_shape)
+        if isinstance(self._transform, ImageTransform):
+            images = self._transform.as_images(x)
             found = functional.conv2d(images, self._kernels[0], self._biases[0], stride=2).relu_()
             return functional.adaptive_avg_pool2d(found, 3).flatten(1)
         lengths = self._lengths[rows, None]

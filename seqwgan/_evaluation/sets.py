@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from seqwgan._padding import length_mask, live_rows
 from seqwgan.data._sequences import Sequences
 
 _MOST_VALUES = 1 << 26
@@ -34,11 +35,11 @@ class Set:
         return Set(self.x[which], labels, self.lengths[which])
 
     def live(self) -> Tensor:
-        return torch.arange(self.x.shape[1]) < self.lengths[:, None]
+        return length_mask(self.lengths, self.x.shape[1])
 
     def rows(self) -> Tensor:
         """Every step of every sequence, (R, F)."""
-        return self.x[self.live()]
+        return live_rows(self.x, self.lengths)
 
     def stretched(self, steps: int) -> Tensor:
         """Each sequence interpolated to the same number of steps."""

@@ -14,6 +14,7 @@ from seqwgan._evaluation.neighbours import QUERIES, Neighbours, coverage, variet
 from seqwgan._evaluation.sets import Set, affordable
 from seqwgan._runs.files import write_text
 from seqwgan.data._sequences import Sequences, fingerprint
+from seqwgan.data._transforms import ImageTransform
 
 MOST_SERIES, MOST_TO_TEACH = 20_000, 10_000
 _MOST_TO_JUDGE_BY, _STRONG_UNITS = 60_000, 32
@@ -40,7 +41,7 @@ def judge(
     _add_neighbours(verdict, training, test, generated)
     if len(data.classes) > 1:
         _add_classifiers(verdict, training, test, generated, cache)
-    if not data.image_shape:
+    if not isinstance(data.transform, ImageTransform):
         _add_series(verdict, training, generated, judges, cache)
     return verdict
 
@@ -86,7 +87,7 @@ def _add_classifiers(
             "With no test data, classifiers are tested on a fifth of the training."
         )
         test, real = real[: max(1, len(real) // 5)], real[max(1, len(real) // 5) :]
-    if data.image_shape:
+    if isinstance(data.transform, ImageTransform):
         name = f"{fingerprint(real.x.numpy())}-{data.fingerprint}-{classifier.RECIPE}.pt"
         expert = classifier.cached(data, real, cache / name)
     else:

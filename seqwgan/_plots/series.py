@@ -10,10 +10,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from seqwgan._plots.picture import Picture
 from seqwgan.data._sequences import Batch, DatasetSpec, Sequences
 
 LINES = 8  # of each kind in a panel
 PANELS = 24
+_MAX_DETAILS = 9  # panels that TensorBoard also shows one by one
+_DPI = 100
 _MAX_STEPS = 2000
 COLOURS = {"real": "#1f5fa8", "generated": "#d95f02"}
 
@@ -34,19 +37,20 @@ def examples(data: Sequences) -> Batch:
     return Batch(x, labels if classes else None, lengths)
 
 
-def plot(real: Batch, generated: Batch, data: DatasetSpec) -> NDArray[np.uint8]:
-    """A panel for each class and column, as far as there is room. Returns (height, width, 3)."""
+def plot(real: Batch, generated: Batch, data: DatasetSpec) -> Picture:
+    """A panel for each class and column, as far as there is room."""
     found = [None] if generated.labels is None else generated.labels.unique().tolist()
     classes = found[:PANELS]
     columns = min(data.features, PANELS // len(classes))
     panels = [(label, column) for label in classes for column in range(columns)]
     across = columns if len(classes) > 1 and 1 < columns <= 4 else min(4, math.isqrt(len(panels)))
     down = math.ceil(len(panels) / across)
-    title = "Real (left) and generated (right)"
+    title = "Real data (left) and generated (right)"
     title += f"; {columns} of {data.features} columns" if columns < data.features else ""
     title += f"; {len(classes)} of {len(found)} classes" if len(classes) < len(found) else ""
 
     width, height = 4.4 * across + 0.2, 1.7 * down + 0.5
+    boxes = {}
     with drawing(width, height) as figure:
         figure.suptitle(title, y=1 - 0.08 / height, fontsize=9)
         for index, (label, column) in enumerate(panels):
@@ -55,9 +59,16 @@ def plot(real: Batch, generated: Batch, data: DatasetSpec) -> NDArray[np.uint8]:
                 (left / width, 1 - (top + 1.2) / height, 3.6 / width, 1.2 / height)
             )
             names = [data.columns[column], *([] if label is None else [data.classes[label]])]
-            axes.set_title(", class ".join(map(printable, names)), loc="right", fontsize=8, pad=3)
+            name = ", class ".join(map(printable, names))
+            axes.set_title(name, loc="right", fontsize=8, pad=3)
             _panel(axes, _lines(real, label, column), _lines(generated, label, column))
-        return rendered(figure)
+            if index < _MAX_DETAILS:
+                box = (top - 0.2, top + 1.45), (left - 0.7, left + 3.7)
+                boxes[f"{index + 1} {name}: real data, then generated"] = tuple(
+                    slice(round(_DPI * start), round(_DPI * end)) for start, end in box
+                )
+        pixels = rendered(figure)
+    return Picture(pixels, {name: pixels[box] for name, box in boxes.items()})
 
 
 @contextlib.contextmanager
@@ -70,7 +81,7 @@ def drawing(width: float, height: float, **options: Any) -> Iterator[Any]:
     style = {"text.parse_math": False, "font.size": 8}
     with matplotlib.style.context(["default", style]), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about letters that the font lacks
-        yield FigureCanvasAgg(Figure((width, height), dpi=100, **options)).figure
+        yield FigureCanvasAgg(Figure((width, height), dpi=_DPI, **options)).figure
 
 
 def rendered(figure: Any) -> NDArray[np.uint8]:

@@ -17,9 +17,9 @@ from seqwgan._runs.files import replacing
 from seqwgan.data._sequences import Batch, DatasetSpec
 
 FORMAT = "seqwgan"
-# Any change to what is stored, a new config key included, needs a new version, a migration in
-# `read` or `_config.completed`, and a tiny checkpoint in tests/checkpoints.
-VERSION = 2
+# A release that stores anything new raises the version, so that older ones refuse its files by
+# name, and adds a tiny checkpoint to tests/checkpoints.
+VERSION = 3
 LAST = Path("checkpoints/last.pt")
 BEST = Path("checkpoints/best.pt")
 PREVIOUS = Path("checkpoints/previous.pt")  # what was last.pt before
@@ -36,7 +36,7 @@ class Checkpoint:
     config: Config
     data: DatasetSpec
     examples: Batch | None  # real series for plots; None for images
-    state: dict[str, Any]  # GAN.state_dict()
+    state: dict[str, Any]  # Trainer.state_dict()
     score: float | None = None  # in best.pt
     quantiles: torch.Tensor | None = None  # of the training data, if samples are calibrated
 
@@ -64,13 +64,24 @@ def write(path: Path, checkpoint: Checkpoint) -> None:
 
 
 def keep_previous(folder: Path) -> None:
-    """Copies last.pt to previous.pt, unless it is damaged. It never ceases to exist."""
+    """Copies last.pt to previous.pt, unless it is damaged. A copy keeps last.pt in place."""
     try:
         read(folder / LAST)
     except UserError:
         return
     with replacing(folder / PREVIOUS) as file:
         file.write((folder / LAST).read_bytes())
+
+
+def restore(target: torch.nn.Module | torch.optim.Optimizer, state: Any, name: str) -> None:
+    """Loads a stored state, which a user's changed network may no longer fit."""
+    try:
+        target.load_state_dict(state)
+    except (RuntimeError, ValueError) as error:
+        cause = " ".join(str(error).split())[:400]
+        raise UserError(
+            f"The stored {name} does not fit. Give the network that the run trained. {cause}"
+        ) from None
 
 
 def find(run: Path, *preferred: Path) -> Path:

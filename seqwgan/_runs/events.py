@@ -1,6 +1,6 @@
 """A run's TensorBoard events.
 
-They are written in the caller's thread. SummaryWriter's own thread dies of a full disk unnoticed.
+They are written in the caller's thread. On a full disk, SummaryWriter's thread dies unnoticed.
 """
 
 import contextlib
@@ -30,10 +30,13 @@ _SCALARS = {
     "score": "eval/score",
     "best_score": "eval/best_score",
     "learning_rate": "optim/learning_rate",
+    "critic_learning_rate": "optim/critic_learning_rate",
+    "generator_learning_rate": "optim/generator_learning_rate",
     "steps_per_second": "throughput/steps_per_second",
     "sequences_per_second": "throughput/sequences_per_second",
 }
-_OUR_TAGS = {*_SCALARS.values(), "samples", "config/text_summary"}
+_CUSTOM = "custom/"  # the group of any other metric, such as those of a user's loss
+_STEP_TAGS = (*_SCALARS.values(), _CUSTOM, "samples", "config/text_summary")  # prefixes
 _PREFIX, _SUFFIX = "events.out.tfevents.", ".seqwgan"
 _FRAME_BYTES = 16  # around each record: its length, and two checksums
 
@@ -55,12 +58,13 @@ class EventWriter:
         self._write({"summary": hparams_pb(settings)}, {"step": step, "summary": shown})
 
     def scalars(self, step: int, values: dict[str, float]) -> None:
-        points = (summary.scalar(_SCALARS[name], value) for name, value in values.items())
+        tagged = {_SCALARS.get(name, f"{_CUSTOM}{name}"): value for name, value in values.items()}
+        points = (summary.scalar(tag, value) for tag, value in tagged.items())
         self._write(*({"step": step, "summary": point} for point in points))
 
-    def picture(self, step: int, png: bytes, height: int, width: int) -> None:
+    def picture(self, step: int, tag: str, png: bytes, height: int, width: int) -> None:
         image = {"encoded_image_string": png, "height": height, "width": width}
-        self._write({"step": step, "summary": {"value": [{"tag": "samples", "image": image}]}})
+        self._write({"step": step, "summary": {"value": [{"tag": tag, "image": image}]}})
 
     def _write(self, *events: dict[str, Any]) -> None:
         writer = RecordWriter(records := io.BytesIO())
@@ -70,13 +74,20 @@ class EventWriter:
 
 
 def _cut(path: Path, first_step: int) -> None:
-    """Only in a file of ours. One from before they had our suffix is known by a tag."""
+    """Truncates the file at `first_step`, if a run wrote it.
+
+    The first release's files lack our suffix, and are recognised by a tag.
+    """
     size, end, is_ours = 0, None, path.suffix == _SUFFIX
     for record in _records(path):
         event = Event.FromString(record)
         tags = {value.tag for value in event.summary.value}
         is_ours |= first_step > 0 and _SCALARS["sequences_per_second"] in tags
-        if end is None and event.step >= first_step and tags & _OUR_TAGS:
+        if (
+            end is None
+            and event.step >= first_step
+            and any(tag.startswith(_STEP_TAGS) for tag in tags)
+        ):
             end = size
         size += len(record) + _FRAME_BYTES
     if is_ours and end is not None:

@@ -1,18 +1,70 @@
-"""What a resumed run may change, and what it must keep."""
+"""Where a run starts from. If it resumes: what it may change, and what it must keep."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from seqwgan._config.factories import TARGET_KEYS, targets_of
 from seqwgan._config.schema import Config
 from seqwgan._config.validation import build, flatten, unflatten
 from seqwgan._errors import UserError
-from seqwgan._runs.checkpoint import Checkpoint
+from seqwgan._runs.checkpoint import LAST, Checkpoint, find_last, read_or_previous
+from seqwgan._runs.folder import foreign_files, is_begun_by
 from seqwgan.data._sequences import DatasetSpec
 
 
+class Plan(NamedTuple):
+    config: Config
+    folder: Path
+    resume_from: Path | None = None  # a checkpoint file
+    job: str = ""  # names the job that owns the folder, and may take it up again
+
+
+def plan_run(
+    config: Config,
+    folder: Path,
+    job: str,
+    asked: Callable[[Config], Mapping[str, Any]],
+    *,
+    in_place: bool,
+) -> Plan:
+    """A new run in `folder`, or the continuation of a stored one.
+
+    Args:
+        asked: From the stored config, gives the values that the user wants changed.
+        in_place: Whether a resumed run may stay in its own folder.
+    """
+    if is_begun_by(folder, job):  # it was restarted or requeued
+        path = folder / LAST
+    elif config.resume is None:
+        return Plan(config, folder, None, job)
+    else:
+        path = find_last(Path(config.resume))
+        if in_place and path.match(str(LAST)) and not foreign_files(path.parents[1]):
+            folder = path.parents[1]
+    checkpoint, _ = read_or_previous(path)
+    changes = {} if config.resume is None else dict(asked(checkpoint.config))
+    changes |= _targets_named_again(checkpoint.config, config)
+    return Plan(resumed_config(checkpoint, changes), folder, path, job)
+
+
+def _targets_named_again(stored: Config, given: Config) -> dict[str, str | None]:
+    """The user's code may have a new name, but a stored name is never imported."""
+    before, now = targets_of(stored), targets_of(given)
+    for role, key in TARGET_KEYS.items():
+        if before[role] and not now[role]:
+            raise UserError(
+                f"This run has a {role} of your own, {before[role]}. To resume it, name that "
+                f"again: +{key}=..., or {role}= in seqwgan.fit."
+            )
+        if now[role] and not before[role] and role != "loss":
+            raise UserError(f"Cannot resume with another {role}. Start a new run.")
+    return {key: now[role] for role, key in TARGET_KEYS.items()}
+
+
 def _is_fixed(key: str) -> bool:
-    is_model = key.startswith("model.") and key != "model.backend"
+    is_model = key.startswith("model.") and key not in ("model.backend", *TARGET_KEYS.values())
     cutting = (
         "name",
         "pixels_per_step",
@@ -49,9 +101,9 @@ def resumed_config(checkpoint: Checkpoint, asked: Mapping[str, Any]) -> Config:
 
 def check_same_data(stored: DatasetSpec, found: DatasetSpec) -> None:
     if stored.fingerprint != found.fingerprint:
-        key = "data.root" if stored.image_shape else "data.path"
+        key = stored.transform.location_key
         raise UserError(
             f"Cannot resume on other data: the run read {stored.sequences:,} sequences from "
             f"{stored.source}, and the {found.sequences:,} from {found.source} differ. "
-            f"Point {key} at the run's data, and read it with the run's settings."
+            f"Give the run's data ({key}), and read it with the run's settings."
         )

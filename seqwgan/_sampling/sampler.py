@@ -1,9 +1,9 @@
 """Draws sequences from a trained run."""
 
+import copy
 import dataclasses
 import math
 import numbers
-import os
 import secrets
 import sys
 import warnings
@@ -15,16 +15,17 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
-from seqwgan._config.networks import build_generator
-from seqwgan._config.seeding import Purpose, seeded_weights, stream
+from seqwgan._config.factories import NetworkFactory
+from seqwgan._config.networks import build_generator, build_noise
+from seqwgan._config.seeding import Purpose, seeded_globally, stream
 from seqwgan._errors import UserError
-from seqwgan._runs import checkpoint as _checkpoint
+from seqwgan._padding import live_rows
+from seqwgan._runs.checkpoint import LAST, Checkpoint, read_best, restore
 from seqwgan.data._calibration import calibrated, quantiles
-from seqwgan.data._scaling import live_rows
 from seqwgan.data._sequences import Batch, DatasetSpec, typed_classes
-from seqwgan.models._generator import Generator
+from seqwgan.models._noise import Noise, generate
 
 # Over all sequences of one pass. It bounds the memory, and what a seed gives depends on it.
 _STEPS_AT_ONCE = 1 << 15
@@ -44,7 +45,8 @@ class Samples:
 class Draw:
     """Sequences whose labels and lengths are drawn, and whose values are made on demand, once."""
 
-    generator: Generator
+    generator: nn.Module
+    noise: Noise
     data: DatasetSpec
     examples: Batch | None
     rng: torch.Generator
@@ -60,7 +62,7 @@ class Draw:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(np.float32 if self.data.image_shape else np.float64)
+        return self.data.transform.dtype
 
     def named_labels(self) -> NDArray[Any] | None:
         names = np.asarray(typed_classes(self.data.classes))
@@ -80,22 +82,29 @@ class Draw:
             labels, lengths = (
                 None if all_ is None else all_[start : start + size] for all_ in given
             )
-            noise = self.generator.draw_noise(min(size, self.count - start), self.steps, self.rng)
-            x = self.generator(noise, labels, lengths)
-            yield Batch(self.data.scaling.unmagnified(x, lengths), labels, lengths)
+            noise = self.noise.draw(min(size, self.count - start), self.steps, self.rng)
+            # A user's generator may draw from torch's global state, even in eval mode.
+            with seeded_globally(self.rng.initial_seed(), Purpose.DROPOUT, start):
+                x = generate(self.generator, noise, labels, lengths)
+            yield Batch(self.data.transform.decode(x.double(), lengths), labels, lengths)
 
 
 class Sampler:
-    """A trained generator, on the CPU. `load` makes one."""
+    """A trained generator, on the CPU. `fit` and `load` make one."""
+
+    run_dir: Path | None = None  # the run's folder; None for a checkpoint that has left it
+    _opened_from: Path
+    _factory: NetworkFactory | None
 
     def __init__(
         self,
-        generator: Generator,
+        generator: nn.Module,
+        noise: Noise,
         data: DatasetSpec,
         examples: Batch | None,
         quantiles: Tensor | None = None,
     ) -> None:
-        self._generator, self._data, self._examples = generator, data, examples
+        self._generator, self._noise, self._data, self._examples = generator, noise, data, examples
         self._quantiles: tuple[Tensor, Tensor] | None = None
         if quantiles is not None:
             self._quantiles = self._own_quantiles(), quantiles
@@ -151,9 +160,8 @@ class Sampler:
         labels, lengths = data.draw(n, rng, position)
         if lengths is not None and length is not None:
             lengths = torch.full((n,), steps)
-        return Draw(
-            self._generator, data, self._examples, rng, n, steps, labels, lengths, self._quantiles
-        )
+        model = self._generator, self._noise, data, self._examples
+        return Draw(*model, rng, n, steps, labels, lengths, self._quantiles)
 
     def _own_quantiles(self) -> Tensor:
         """From many more sequences than the data has, if that is quick."""
@@ -178,23 +186,34 @@ class Sampler:
         return names.index(name if name in names else alike[0])
 
 
-def load(run: str | os.PathLike[str]) -> Sampler:
-    """Open a run's folder (its best checkpoint, else its last) or a checkpoint file.
+def open_run(run: Path, factory: NetworkFactory | None = None) -> Sampler:
+    path, checkpoint = read_best(run)
+    sampler = sampler_of(checkpoint, factory)
+    sampler._opened_from, sampler._factory = run.absolute(), factory
+    if path.parent.name == LAST.parent.name:
+        sampler.run_dir = path.absolute().parents[1]
+    return sampler
 
-    The training data is not needed. Raises ValueError if `run` is missing or damaged.
-    """
-    return sampler_of(_checkpoint.read_best(Path(run).expanduser())[1])
 
-
-def sampler_of(checkpoint: _checkpoint.Checkpoint) -> Sampler:
-    model = dataclasses.replace(checkpoint.config.model, backend="auto")  # this may be another host
-    with seeded_weights(0):  # leaves the caller's random state alone
-        generator = build_generator(
-            dataclasses.replace(checkpoint.config, model=model), checkpoint.data
+def sampler_of(checkpoint: Checkpoint, factory: NetworkFactory | None = None) -> Sampler:
+    """`factory` makes the generator, if it is the user's."""
+    config, spec = checkpoint.config, checkpoint.data
+    if (name := config.model.generator._target_) and factory is None:
+        raise UserError(
+            f"This run has a generator of your own, {name}. Name it again: --generator "
+            "module.Name in a command, or generator= in Python."
         )
-    generator.load_state_dict(checkpoint.state["average"])
-    generator.requires_grad_(False)
-    return Sampler(generator, checkpoint.data, checkpoint.examples, checkpoint.quantiles)
+    if factory is not None and not name:
+        raise UserError("This run has the built-in generator, so it takes none of your own.")
+    model = dataclasses.replace(config.model, backend="auto")  # this may be another machine
+    with seeded_globally(0, Purpose.WEIGHTS):
+        generator = build_generator(dataclasses.replace(config, model=model), spec, factory)
+    if factory is not None:
+        generator = copy.deepcopy(generator)  # the factory may have handed out the user's module
+    restore(generator, checkpoint.state["average"], "generator")
+    generator = generator.cpu().eval()
+    noise = build_noise(config, spec)
+    return Sampler(generator, noise, spec, checkpoint.examples, checkpoint.quantiles)
 
 
 def _whole(name: str, value: object, *, least: int) -> int:

@@ -2,21 +2,18 @@
 
 import csv
 import io
-import math
 import zipfile
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-import torch
 from numpy.lib import format as npy
 from tqdm import tqdm
 
 from seqwgan._errors import UserError
-from seqwgan._plots.images import grid, write_png
-from seqwgan._plots.series import LINES, plot
+from seqwgan._plots.picture import png_bytes
+from seqwgan._plots.samples import sample_picture
 from seqwgan._runs.files import replacing
 from seqwgan._sampling.sampler import Draw
 from seqwgan.data._sequences import Batch
@@ -34,7 +31,7 @@ def check_target(path: Path, *, overwrite: bool) -> None:
         raise UserError(f"{path} exists. Choose another name, or add --force to replace it.")
 
 
-def export(path: Path, draw: Draw, *, overwrite: bool) -> None:
+def write_samples(path: Path, draw: Draw, *, overwrite: bool) -> None:
     with replacing(path) as file, tqdm(total=draw.count, unit="sequence", disable=None) as bar:
 
         def batches() -> Batches:
@@ -83,29 +80,7 @@ def _write_csv(file: BinaryIO, draw: Draw, batches: Batches) -> None:
 
 
 def _write_png(file: BinaryIO, draw: Draw, batches: Batches) -> None:
-    data = draw.data
-    if draw.examples is not None:
-        return write_png(file, plot(draw.examples, _first_of_each_class(batches), data))
-    if draw.steps * data.features != math.prod(data.image_shape):
-        raise UserError(
-            f"A picture needs whole images of {data.steps} steps. "
-            "Leave out --length, or write a .npz or .csv."
-        )
-    x = np.concatenate([batch.x.float().numpy() for batch in batches])
-    return write_png(file, grid(x, draw.named_labels(), data.image_shape))
-
-
-def _first_of_each_class(batches: Batches) -> Batch:
-    kept, seen = [], Counter[int]()
-    for batch in batches:
-        rows = []
-        for row in range(len(batch.x)):
-            seen[label := 0 if batch.labels is None else int(batch.labels[row])] += 1
-            rows += [row] if seen[label] <= LINES else []
-        kept.append([None if part is None else part[rows] for part in batch])
-    x, labels, lengths = (None if p[0] is None else torch.cat(p) for p in zip(*kept, strict=True))
-    assert x is not None
-    return Batch(x, labels, lengths)
+    file.write(png_bytes(sample_picture(draw.data, draw.examples, batches)))
 
 
 _WRITERS: Mapping[str, Callable[[BinaryIO, Draw, Batches], None]] = {

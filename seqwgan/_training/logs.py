@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import io
 import json
 import logging
 import math
@@ -12,13 +11,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import yaml
-from numpy.typing import NDArray
 
 from seqwgan._config.schema import Config
 from seqwgan._config.validation import flatten, settings_of
-from seqwgan._plots.images import write_png
+from seqwgan._plots.picture import Picture, png_bytes
 from seqwgan._runs.events import EventWriter
 from seqwgan._runs.files import append, replacing, sync, write_text
 from seqwgan._runs.folder import (
@@ -30,7 +27,7 @@ from seqwgan._runs.folder import (
     pictures_in,
     stored_settings,
 )
-from seqwgan._training.wgan import GAN
+from seqwgan._training.trainer import Trainer
 from seqwgan.data._sequences import typed_classes
 
 
@@ -64,11 +61,13 @@ class RunLog:
         append(self._metrics, (json.dumps({"step": step, **values}) + "\n").encode())
         self._events.scalars(step, values)
 
-    def picture(self, step: int, picture: NDArray[np.uint8]) -> None:
-        write_png(png := io.BytesIO(), picture)
-        self._events.picture(step, png.getvalue(), *picture.shape[:2])
+    def picture(self, step: int, picture: Picture) -> None:
+        png = png_bytes(picture.pixels)
+        self._events.picture(step, "samples", png, *picture.pixels.shape[:2])
+        for name, detail in picture.details.items():
+            self._events.picture(step, f"samples/{name}", png_bytes(detail), *detail.shape[:2])
         with replacing(self._pictures / f"step_{step:07d}.png") as file:
-            file.write(png.getvalue())
+            file.write(png)
 
     def sync(self) -> None:
         sync(self._metrics)
@@ -83,21 +82,22 @@ class RunLog:
 
 
 class Summary:
-    def __init__(self, folder: Path, gan: GAN, backend: str) -> None:
-        self._path, self._gan, self._backend = folder / SUMMARY, gan, backend
+    def __init__(self, folder: Path, trainer: Trainer, backend: str | None) -> None:
+        self._path, self._trainer, self._backend = folder / SUMMARY, trainer, backend
         self._start = time.perf_counter()
         self.score: float | None = None  # the best so far
         self.best_step: int | None = None
 
     def write(self, status: str, **more: str) -> None:
-        gan, data = self._gan, self._gan.data
+        trainer, data = self._trainer, self._trainer.spec
+        used = (getattr(layer, "last_backend", None) for layer in trainer.wgan.critic.modules())
         summary = {
             "status": status,
-            "step": gan.step,
+            "step": trainer.step,
             "score": self.score,
             "best_step": self.best_step,
-            "backend": gan.critic.rnn.last_backend or self._backend,
-            "device": str(gan.device),
+            "backend": next(filter(None, used), self._backend),
+            "device": str(trainer.device),
             "seconds": round(time.perf_counter() - self._start, 1),
             "data": {
                 "name": data.name,

@@ -1,4 +1,4 @@
-"""One run, from its config to its summary. Nothing here needs Hydra."""
+"""One run, from its plan to its summary. Nothing here needs Hydra."""
 
 import contextlib
 import dataclasses
@@ -9,31 +9,26 @@ from typing import Any, NamedTuple
 
 import torch
 
-from seqwgan._config.data import load_data
+from seqwgan._config.data import InMemory, load_data
+from seqwgan._config.factories import Factories, targets_of
 from seqwgan._config.networks import choose_device
 from seqwgan._config.schema import Config
+from seqwgan._config.seeding import Purpose, seeded_globally
 from seqwgan._errors import UserError
-from seqwgan._runs import checkpoint as _checkpoint
+from seqwgan._runs.checkpoint import read_or_previous
 from seqwgan._runs.folder import LOG, check_free, claimed
-from seqwgan._runs.resume import check_same_data
+from seqwgan._runs.resume import Plan, check_same_data
 from seqwgan._training.distributed import DistributedContext
 from seqwgan._training.logs import Summary, log_error, logging_to
 from seqwgan._training.recorder import Recorder
+from seqwgan._training.schedule import run_schedule
 from seqwgan._training.signals import deferred_stop
-from seqwgan._training.trainer import run_schedule
-from seqwgan._training.wgan import GAN
+from seqwgan._training.trainer import Trainer
 from seqwgan.data._images import BUNDLED
 from seqwgan.data._sequences import Sequences
 from seqwgan.models.rnn._backends import select
 
 log = logging.getLogger(__name__)
-
-
-class Plan(NamedTuple):
-    config: Config
-    folder: Path
-    resume_from: Path | None = None  # a checkpoint file
-    job: str = ""  # names the job that owns the folder, and may take it up again
 
 
 class Outcome(NamedTuple):
@@ -42,59 +37,78 @@ class Outcome(NamedTuple):
     step: int
     signal: int | None
     score: float | None
+    targets: dict[str, str]  # the names of the user's own code, by role
 
 
-def train(plan: Plan, distributed: DistributedContext) -> Outcome:
+def train(
+    plan: Plan,
+    distributed: DistributedContext,
+    factories: Factories | None = None,
+    memory: InMemory | None = None,
+) -> Outcome:
+    """`memory` is the data, if it is not where the config says."""
     distributed.on_rank_zero(lambda: check_free(plan.folder, plan.resume_from))
     with distributed.sharing_errors():
-        gan, data, backend = _build(plan.config, distributed)
-    distributed.use(gan.device)
-    _check_all_alike(gan)
-    summary, recorder = Summary(plan.folder, gan, backend), None
+        trainer, data, backend = _build(plan.config, distributed, factories, memory)
+    distributed.use(trainer.device)
+    _check_ranks_agree(trainer)
+    summary, recorder = Summary(plan.folder, trainer, backend), None
 
     with deferred_stop() as stop, contextlib.ExitStack() as stack:
+        # A user's generator may draw from torch's global state for pictures and scores too.
+        stack.enter_context(seeded_globally(plan.config.seed, Purpose.GRID, 1, trainer.device))
 
         def begin() -> dict[str, Any]:
             nonlocal recorder
             stack.enter_context(claimed(plan.folder, plan.resume_from, plan.job))
-            warnings = _restore(gan, plan.resume_from) if plan.resume_from else []
+            warnings = _restore(trainer, plan.resume_from) if plan.resume_from else []
             stack.enter_context(_marking_failure(plan.folder, summary))
-            recorder = Recorder(gan, data, plan.folder, summary)
+            recorder = Recorder(trainer, data, plan.folder, summary)
             stack.enter_context(logging_to(plan.folder / LOG))
-            _announce(gan, warnings, data.notes, plan.folder, backend)
-            return gan.state_dict()
+            _announce(trainer, warnings, data.notes, plan.folder, backend)
+            return trainer.state_dict()
 
         def end() -> float | None:
             summary.write(status)
-            log.info("%s at step %d of %d.", status.capitalize(), gan.step, gan.config.train.steps)
+            steps = trainer.config.train.steps
+            log.info("%s at step %d of %d.", status.capitalize(), trainer.step, steps)
             if summary.score is not None:
                 log.info("The best score is %.4f, at step %d.", summary.score, summary.best_step)
             return summary.score
 
-        state = distributed.on_rank_zero(begin)  # so only the leader needs to see the folder
+        state = distributed.on_rank_zero(begin)  # so only rank 0 needs to see the folder
         if not distributed.is_rank_zero:
-            gan.load_state_dict(state)
-        status = run_schedule(gan, recorder, stop)
-        return Outcome(plan.folder, status, gan.step, stop.signal, distributed.on_rank_zero(end))
+            trainer.load_state_dict(state)
+        status = run_schedule(trainer, recorder, stop)
+        score = distributed.on_rank_zero(end)
+        targets = {role: name for role, name in targets_of(plan.config).items() if name}
+        return Outcome(plan.folder, status, trainer.step, stop.signal, score, targets)
 
 
-def _build(config: Config, distributed: DistributedContext) -> tuple[GAN, Sequences, str]:
+def _build(
+    config: Config,
+    distributed: DistributedContext,
+    factories: Factories | None,
+    memory: InMemory | None,
+) -> tuple[Trainer, Sequences, str | None]:
+    """Also returns the backend of the built-in critic."""
     model, batch = config.model, config.train.batch_size
     if batch < distributed.size:
         raise UserError(f"train.batch_size is {batch} in all, too few for {distributed.size}.")
     device = choose_device(config.device, model.backend, distributed.local_rank)
-    data = load_data(config)
-    backend = select(model.backend, model.cell, model.critic.hidden_size, device, torch.float32)
+    data, backend = load_data(config, memory), None
+    if model.critic._target_ is None:
+        hidden = model.critic.hidden_size
+        backend = select(model.backend, model.cell, hidden, device, torch.float32).name
     if data.spec.source == BUNDLED:  # resuming must not switch to all of MNIST
         config = dataclasses.replace(config, data=dataclasses.replace(config.data, bundled=True))
-    return GAN(config, data, device, distributed), data, backend.name
+    return Trainer(config, data, device, distributed, factories), data, backend
 
 
-def _check_all_alike(gan: GAN) -> None:
-    """All have the leader's config, but nodes may see different files and devices."""
-    first, *others = gan.distributed.gather(
-        (gan.data.fingerprint, gan.data.source, gan.device.type)
-    )
+def _check_ranks_agree(trainer: Trainer) -> None:
+    """All have rank 0's config, but nodes may see different files and devices."""
+    own = trainer.spec.fingerprint, trainer.spec.source, trainer.device.type
+    first, *others = trainer.distributed.gather(own)
     for rank, theirs in enumerate(others, 1):
         if (first[0], first[2]) != (theirs[0], theirs[2]):
             raise UserError(
@@ -103,10 +117,10 @@ def _check_all_alike(gan: GAN) -> None:
             )
 
 
-def _restore(gan: GAN, path: Path) -> list[str]:
-    checkpoint, warnings = _checkpoint.read_or_previous(path)
-    check_same_data(checkpoint.data, gan.data)
-    gan.load_state_dict(checkpoint.state)
+def _restore(trainer: Trainer, path: Path) -> list[str]:
+    checkpoint, warnings = read_or_previous(path)
+    check_same_data(checkpoint.data, trainer.spec)
+    trainer.load_state_dict(checkpoint.state)
     return warnings
 
 
@@ -121,19 +135,25 @@ def _marking_failure(folder: Path, summary: Summary) -> Iterator[None]:
         raise
 
 
-def _announce(gan: GAN, warnings: list[str], notes: list[str], folder: Path, backend: str) -> None:
-    data, config = gan.data, gan.config
+def _announce(
+    trainer: Trainer, warnings: list[str], notes: list[str], folder: Path, backend: str | None
+) -> None:
+    spec, config, step = trainer.spec, trainer.config, trainer.step
     for warning in warnings:
         log.warning("Warning: %s", warning)
     for note in notes:
         log.info("%s", note)
-    steps = f"{data.min_steps} to {data.steps}" if data.has_lengths else data.steps
+    steps = f"{spec.min_steps} to {spec.steps}" if spec.has_lengths else spec.steps
     log.info(
-        f"Data: {data.name} ({data.source}), {data.sequences:,} sequences of "
-        f"{steps} steps x {data.features}, {len(data.classes) or 'no'} classes."
+        f"Data: {spec.name} ({spec.source}), {spec.sequences:,} sequences of "
+        f"{steps} steps x {spec.features}, {len(spec.classes) or 'no'} classes."
     )
-    processes = f", in {gan.distributed.size} processes" if gan.distributed.size > 1 else ""
+    parts = [f"{config.model.cell.upper()}, {backend} backend"] if backend else []
+    parts += [f"{role} {name}" for role, name in targets_of(config).items() if name]
+    parts.append(f"on {trainer.device}")
+    if trainer.distributed.size > 1:
+        parts.append(f"in {trainer.distributed.size} processes")
     log.info(
-        f"{'Resuming' if gan.step else 'Training'} from step {gan.step} to {config.train.steps} in "
-        f"{folder}: {config.model.cell.upper()}, {backend} backend, on {gan.device}{processes}."
+        f"{'Resuming' if step else 'Training'} from step {step} to {config.train.steps} in "
+        f"{folder}: {', '.join(parts)}."
     )

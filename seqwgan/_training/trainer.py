@@ -1,62 +1,141 @@
-"""The schedule: when to update, report, draw samples, save and stop."""
+"""Builds the algorithm from a config, and gives it each step's rates, data and noise."""
 
 import functools
+from typing import Any
 
 import torch
-from tqdm import tqdm
+from torch import Tensor, nn
 
-from seqwgan._training.recorder import Due, Recorder
-from seqwgan._training.signals import StopRequest
-from seqwgan._training.wgan import GAN, Metrics
-
-
-def run_schedule(gan: GAN, recorder: Recorder | None, stop: StopRequest) -> str:
-    """Train until the last step, a request to stop, or divergence. Returns the status.
-
-    Only the team's leader has a recorder.
-    """
-    distributed, steps = gan.distributed, gan.config.train.steps
-    all_finite = torch.ones((), dtype=torch.bool, device=gan.device)
-
-    def record(due: Due, metrics: Metrics, learning_rate: float) -> bool:
-        assert recorder is not None
-        if not (all_finite and gan.is_finite()):
-            return False
-        recorder.record(due, metrics, learning_rate)
-        bar.set_postfix_str(f"wasserstein={metrics['wasserstein']:.3f}", refresh=False)
-        return True
-
-    hidden = None if distributed.is_rank_zero else True  # None hides it off a terminal
-    with tqdm(total=steps, initial=gan.step, unit="step", disable=hidden, smoothing=0.05) as bar:
-        while gan.step < steps:
-            learning_rate = gan.learning_rate()
-            with distributed.communicating():
-                metrics = gan.train_step()
-            all_finite &= torch.stack(list(metrics.values())).isfinite().all()
-            bar.update()
-
-            signal = distributed.max(stop.signal or 0)
-            due = _due(gan, stopping=bool(signal))
-            if any(due) and not distributed.on_rank_zero(
-                functools.partial(record, due, metrics, learning_rate)
-            ):
-                return "diverged"
-            if signal:
-                stop.signal = stop.signal or signal
-                break
-    return "finished" if gan.step == steps else "interrupted"
+from seqwgan._config.factories import Factories
+from seqwgan._config.networks import (
+    build_critic,
+    build_generator,
+    build_loss,
+    build_noise,
+    fit_guides,
+)
+from seqwgan._config.schema import Config
+from seqwgan._config.seeding import Purpose, seeded_globally, stream
+from seqwgan._runs.checkpoint import restore
+from seqwgan._training.checks import check_critic, check_generator, check_loss
+from seqwgan._training.cuda_graphs import Replayed, supports_graphs
+from seqwgan._training.distributed import DistributedContext
+from seqwgan._training.inputs import StepInputs
+from seqwgan._training.wgan import WGAN
+from seqwgan.data._batches import BatchStream
+from seqwgan.data._sequences import Sequences
+from seqwgan.losses._base import Metrics
 
 
-def _due(gan: GAN, *, stopping: bool) -> Due:
-    config = gan.config
+class Trainer:
+    def __init__(
+        self,
+        config: Config,
+        data: Sequences,
+        device: torch.device,
+        distributed: DistributedContext | None = None,
+        factories: Factories | None = None,
+    ) -> None:
+        self.config, self.spec, self.device = config, data.spec, device
+        self.distributed = distributed or DistributedContext()
+        self.noise = build_noise(config, self.spec)
+        on_device = data.to(device)
+        self.batches = BatchStream(on_device, lambda n: stream(config.seed, Purpose.EPOCH, n))
+        with seeded_globally(config.seed, Purpose.WEIGHTS, device=device):
+            self.wgan = wgan = self._build(data, on_device, factories or Factories())
+        # On the device, by optimiser: a CUDA graph would keep a plain number for ever.
+        self._graph_rates: dict[str, Tensor] = {}
+        if config.train.cuda_graphs and supports_graphs(device) and self.distributed.size == 1:
+            for update in ("update_critic", "update_generator"):
+                setattr(wgan, update, Replayed(getattr(wgan, update), device))
+            self._graph_rates = {role: torch.zeros((), device=device) for role in self._optimizers}
 
-    def is_due(every: int) -> bool:
-        return gan.step == config.train.steps or (every > 0 and gan.step % every == 0)
+    def _build(self, data: Sequences, on_device: Sequences, factories: Factories) -> WGAN:
+        config, spec = self.config, self.spec
+        generator = build_generator(config, spec, factories.generator)
+        fit_guides(generator, data)
+        generator.to(self.device)
+        critic = build_critic(config, spec, factories.critic).to(self.device)
+        loss = build_loss(config, factories.loss)
+        if any(factory is not None for factory in factories):
+            # A batch size that is neither other axis, so that a transposed output shows.
+            size = min({3, 4, 5, 6} - {spec.steps, spec.transform.features, self.noise.size})
+            real = on_device.take(torch.arange(size, device=self.device) % len(data))
+            noise = self.noise.draw(size, real.x.shape[1], torch.Generator(self.device))
+            check_generator(generator, noise, real)
+            check_critic(critic, real, is_penalised=config.loss.lambda_gp > 0)
+            check_loss(loss, critic, real)
+        return WGAN(
+            generator,
+            critic,
+            loss,
+            _adam(generator),
+            _adam(critic),
+            critic_iterations=config.train.critic_iterations,
+            ema_decay=config.train.ema_decay,
+            constrain=spec.transform.constrain,
+            all_reduce=functools.partial(self.distributed.mean, batch=config.train.batch_size),
+        )
 
-    score = config.eval.every > 0 and is_due(config.eval.every)
-    return Due(
-        score=score,
-        report=is_due(config.log.every) or score,
-        draw=is_due(config.log.samples_every),
-        save=is_due(config.checkpoint.every) or stopping,
-    )
+    @property
+    def step(self) -> int:
+        return self.wgan.step
+
+    def train_step(self) -> Metrics:
+        seed, size, distributed = self.config.seed, self.config.train.batch_size, self.distributed
+        self._configure_optimizers()
+        rng = stream(seed, Purpose.STEP, self.step, self.device)
+        rows = distributed.rows_of(size)
+        inputs = StepInputs(self.batches, self.spec, self.noise, size, rows, rng)
+        counter = self.step * distributed.size + distributed.rank  # each has its own dropout masks
+        with seeded_globally(seed, Purpose.DROPOUT, counter, self.device):
+            return self.wgan.train_step(inputs)
+
+    def learning_rates(self) -> dict[str, float]:
+        """Constant, then falling linearly to zero over the last `decay_fraction` of the steps."""
+        optim, steps = self.config.optim, self.config.train.steps
+        factor = min(1.0, (steps - self.step) / max(optim.decay_fraction * steps, 1))
+        rates = {"generator": optim.generator_lr, "critic": optim.critic_lr}
+        return {role: (rate or optim.lr) * factor for role, rate in rates.items()}
+
+    def _configure_optimizers(self) -> None:
+        """At every step, since loading an optimiser's state overwrites its settings."""
+        for role, rate in self.learning_rates().items():
+            on_device = self._graph_rates.get(role)
+            self._optimizers[role].param_groups[0].update(
+                lr=rate if on_device is None else on_device.fill_(rate),
+                betas=self.config.optim.betas,
+                eps=self.config.optim.eps,
+                capturable=on_device is not None,
+            )
+
+    @property
+    def _optimizers(self) -> dict[str, torch.optim.Optimizer]:
+        return {"generator": self.wgan.generator_optimizer, "critic": self.wgan.critic_optimizer}
+
+    def is_finite(self) -> bool:
+        """Adam's second moments can overflow alone, and then freeze their weights for good."""
+        states = (state for each in self._optimizers.values() for state in each.state.values())
+        moments = (state["exp_avg_sq"] for state in states)
+        tensors = (*self.wgan.generator.parameters(), *self.wgan.critic.parameters(), *moments)
+        return bool(torch.cat([tensor.detach().flatten() for tensor in tensors]).isfinite().all())
+
+    def _stateful(self) -> dict[str, nn.Module | torch.optim.Optimizer]:
+        """By their names in a checkpoint."""
+        wgan = self.wgan
+        networks = {"generator": wgan.generator, "average": wgan.generator_ema}
+        optimizers = {f"{role}_optimizer": each for role, each in self._optimizers.items()}
+        return {**networks, "critic": wgan.critic, **optimizers}
+
+    def state_dict(self) -> dict[str, Any]:
+        parts = {name: part.state_dict() for name, part in self._stateful().items()}
+        return {"step": self.step, "position": self.batches.position, **parts}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.wgan.step, self.batches.position = state["step"], state["position"]
+        for name, part in self._stateful().items():
+            restore(part, state[name], name)
+
+
+def _adam(network: nn.Module) -> torch.optim.Adam:
+    return torch.optim.Adam([p for p in network.parameters() if p.requires_grad], fused=True)

@@ -1,9 +1,7 @@
 """Sweeps that fan out through Hydra's launchers."""
 
 import contextlib
-import math
 import os
-import pickle
 import signal
 import time
 from pathlib import Path
@@ -11,8 +9,6 @@ from pathlib import Path
 from filelock import FileLock
 from hydra import compose, initialize_config_module
 
-from seqwgan._cli import train as _hydra
-from seqwgan._training.launch import Launch
 from seqwgan._training.signals import stop_with_parent
 from tests.commands import (
     assert_refused,
@@ -34,14 +30,6 @@ def test_joblib_runs_jobs_side_by_side_and_outlives_one_that_fails():
     assert summary(folder / "0")["status"] == "failed"
     assert alone(tiny("alone")).status == 0
     assert_same_run(folder / "1", "alone")
-
-
-def test_a_failure_reaches_the_command_from_another_process():
-    command = _hydra._Command("train", Launch("name", is_restart=False))
-    command.install()
-    sent = pickle.dumps(_hydra._Failure(Path("job")))
-    command.failed.clear()
-    assert (pickle.loads(sent), command.failed) == (math.inf, {Path("job")})
 
 
 def test_the_slurm_preset_asks_to_be_requeued():

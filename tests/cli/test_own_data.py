@@ -19,7 +19,7 @@ from seqwgan._cli import main
 from seqwgan._cli.overrides import compose
 from seqwgan._config.data import load_data
 from seqwgan._plots import series as _plots
-from seqwgan._training.wgan import GAN
+from seqwgan._training.trainer import Trainer
 from tests.commands import assert_refused, assert_same_state, seqwgan_command, summary, train
 from tests.data_files import read, sequences, up_and_down, write
 from tests.models.rnn.oracle import assert_matches
@@ -132,23 +132,23 @@ def test_text_stays_text():
 def test_padding_never_reaches_a_score_or_a_gradient(score):
     settings = ["experiment=smoke", "data=file", f"model.critic.score={score}", *ROLES]
     config = compose([*settings, f"data.path={up_and_down()}"])
-    gans = [GAN(config, load_data(config), torch.device("cpu")) for _ in range(2)]
-    x, labels, lengths = gans[0].batches.next(8)
-    noise, epsilon = gans[0].generator.draw_noise(8, 9, torch.Generator()), torch.rand(8, 1, 1)
+    trainers = [Trainer(config, load_data(config), torch.device("cpu")) for _ in range(2)]
+    x, labels, lengths = trainers[0].batches.next(8)
+    noise, epsilon = trainers[0].noise.draw(8, 9, torch.Generator()), torch.rand(8)
     padding = (torch.arange(9) >= lengths[:, None])[..., None]
     assert padding.any()
 
-    critic, generator = gans[0].critic, gans[0].generator
+    critic, generator = trainers[0].wgan.critic, trainers[0].wgan.generator
     for row, length in enumerate(lengths.tolist()):
         given = labels[row, None], lengths[row, None]
         alone = critic(x[row, None, :length], *given), generator(noise[row, None, :length], *given)
         assert_matches(critic(x, labels, lengths)[row], alone[0][0], 1e-4)
         assert_matches(generator(noise, labels, lengths)[row, :length], alone[1][0], 1e-4)
 
-    clean = gans[0].update_critic(x, labels, lengths, noise, epsilon)
+    clean = trainers[0].wgan.update_critic(x, labels, lengths, noise, epsilon)
     x, noise = x.masked_fill(padding, torch.nan), noise.masked_fill(padding, 50)
-    assert_matches(gans[1].update_critic(x, labels, lengths, noise, epsilon), clean, 0)
-    assert_matches(*(gan.critic.state_dict() for gan in gans), 0)
+    assert_matches(trainers[1].wgan.update_critic(x, labels, lengths, noise, epsilon), clean, 0)
+    assert_matches(*(trainer.wgan.critic.state_dict() for trainer in trainers), 0)
 
 
 @pytest.mark.parametrize("shape", [(3, 1500, 1), (2, 1, 30), (2, 30, 600)])

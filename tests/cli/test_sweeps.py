@@ -15,20 +15,20 @@ from tensorboard.plugins.hparams import metadata
 from seqwgan._cli.overrides import compose
 from seqwgan._config.data import load_data
 from seqwgan._evaluation.score import Scorer, _reference
-from seqwgan._training.wgan import GAN
+from seqwgan._training.trainer import Trainer
+from seqwgan.models._noise import Noise
 from tests.commands import assert_refused, metrics, seqwgan_command, summary, tiny, train
 
 
-class Replayer:
+class Replayer(torch.nn.Linear):
     """A generator that gives real training sequences of the labels asked for, spoilt somehow."""
 
     def __init__(self, data, spoil):
+        super().__init__(1, 1)
         self.data, self.spoil = data, spoil
 
-    def draw_noise(self, count, steps, rng):
-        return torch.rand(count, generator=rng)
-
-    def __call__(self, noise, labels, lengths):
+    def forward(self, noise, labels, lengths):
+        noise = torch.special.ndtr(noise[:, 0, 0])
         labels = torch.zeros(len(noise)).long() if labels is None else labels
         order, counts = self.data.labels.argsort(), self.data.labels.bincount()
         rows = order[(counts.cumsum(0) - counts)[labels] + (noise * counts[labels]).long()]
@@ -38,7 +38,7 @@ class Replayer:
 @pytest.mark.parametrize("choice", ["data.bundled=true", "data=sines"])
 def test_the_score_ranks_real_data_before_each_fault(choice):
     data = load_data(compose([choice]))
-    scorer = Scorer(data)
+    scorer = Scorer(data, Noise(1, 0))
     real = scorer(Replayer(data, lambda x: x))
     faults = [
         lambda x: x.flip(1),
@@ -110,8 +110,10 @@ def test_trials_are_grouped_over_seeds_and_one_that_diverges_is_marked(monkeypat
 
 
 def test_a_trial_that_fails_has_its_error_in_its_own_log(monkeypatch):
-    step = GAN.train_step
-    monkeypatch.setattr(GAN, "train_step", lambda gan: step(gan) if gan.config.seed else 1 / 0)
+    step = Trainer.train_step
+    monkeypatch.setattr(
+        Trainer, "train_step", lambda trainer: step(trainer) if trainer.config.seed else 1 / 0
+    )
     assert sweep("device=cuda:99,cpu", "seed=0,1").status == 1
     for job, words in ((0, "cuda:99 is not available"), (2, "ZeroDivisionError")):
         assert summary(f"jobs/{job}")["status"] == "failed"
@@ -120,8 +122,10 @@ def test_a_trial_that_fails_has_its_error_in_its_own_log(monkeypatch):
 
 
 def test_optuna_minimises_the_score_and_outlives_a_diverged_trial(monkeypatch):
-    healthy = GAN.is_finite
-    monkeypatch.setattr(GAN, "is_finite", lambda gan: Path("jobs/1").exists() and healthy(gan))
+    healthy = Trainer.is_finite
+    monkeypatch.setattr(
+        Trainer, "is_finite", lambda trainer: Path("jobs/1").exists() and healthy(trainer)
+    )
     assert sweep("search=optuna", "hydra.sweeper.n_trials=3").status == 0
     found = [summary(f"jobs/{job}") for job in range(3)]
     assert [each["status"] for each in found] == ["diverged", "finished", "finished"]

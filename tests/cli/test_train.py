@@ -20,7 +20,7 @@ from seqwgan._cli import main
 from seqwgan._config.schema import Config
 from seqwgan._config.validation import keys_of
 from seqwgan._training import launch as _launch
-from seqwgan._training.wgan import GAN
+from seqwgan._training.trainer import Trainer
 from tests.commands import (
     ROOT,
     SMOKE,
@@ -104,7 +104,14 @@ def test_every_preset_runs(preset):
 
 def test_the_classic_preset_is_the_textbook_s():
     config = yaml.safe_load(seqwgan_command("train", "experiment=classic", "--cfg", "job").out)
-    assert config["optim"] == {"lr": 1e-4, "betas": [0.0, 0.9], "eps": 1e-8, "decay_fraction": 0.0}
+    assert config["optim"] == {
+        "lr": 1e-4,
+        "betas": [0.0, 0.9],
+        "eps": 1e-8,
+        "decay_fraction": 0.0,
+        "critic_lr": None,
+        "generator_lr": None,
+    }
     assert [config["model"][name]["num_layers"] for name in ("generator", "critic")] == [2, 2]
     assert config["model"]["critic"]["score"] == "last"
 
@@ -219,7 +226,7 @@ def test_divergence_stops_the_run_and_keeps_the_last_good_checkpoint():
 
 
 def test_a_crash_is_recorded(monkeypatch):
-    monkeypatch.setattr(GAN, "train_step", lambda self: 1 / 0)
+    monkeypatch.setattr(Trainer, "train_step", lambda self: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         train("run")
     assert (summary("run")["status"], summary("run")["error"]) == ("failed", "division by zero")
@@ -260,6 +267,6 @@ def test_a_sweep_s_folder_is_not_reused():
 
 
 def test_every_crash_in_a_sweep_is_shown(monkeypatch):
-    monkeypatch.setattr(GAN, "train_step", lambda self: 1 / 0)
+    monkeypatch.setattr(Trainer, "train_step", lambda self: 1 / 0)
     result = sweep("seed=0,1")
     assert (result.status, result.err.count("ZeroDivisionError")) == (1, 2)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from seqwgan.data import _scaling
+from seqwgan._padding import zero_padded
 from seqwgan.data._preparing import Cutting, cut, prepare
 from seqwgan.data._sequences import DataError
 from seqwgan.data._series import Series, Spans
@@ -27,8 +27,8 @@ def prepared(values, lengths, window=None, stride=1, holdout=0, labels=None):
 
 
 def in_units(data):
-    (x, _, lengths), scaling = data.take(torch.arange(len(data))), data.spec.scaling
-    return scaling.to_data_units(scaling.unmagnified(x, lengths), lengths).numpy()
+    (x, _, lengths), spec = data.take(torch.arange(len(data))), data.spec
+    return spec.scaling.to_data_units(spec.transform.decode(x.double(), lengths), lengths).numpy()
 
 
 def test_every_window_of_a_ramp_rises_and_none_is_a_copy():
@@ -64,13 +64,13 @@ def test_a_small_movement_is_magnified():
 def test_the_critic_sees_what_sampling_would_write():
     data = prepared(np.random.default_rng(0).normal(size=(24, 2)).clip(-0.5, 0.5), [3, 5, 7, 9])
     scaling, lengths = data.spec.scaling, torch.tensor([9, 4])
-    wild = _scaling.zero_padded(5 * torch.randn(2, 9, 2), lengths)
-    seen = data.magnifier.undo(data.magnifier.clipped(wild, lengths), lengths)
-    written = scaling.to_data_units(scaling.unmagnified(wild, lengths), lengths)
+    wild = zero_padded(5 * torch.randn(2, 9, 2), lengths)
+    seen = data.spec.transform.decode(data.spec.transform.constrain(wild, lengths), lengths)
+    written = scaling.to_data_units(data.spec.transform.decode(wild.double(), lengths), lengths)
     expected = scaling.standardised(written.flatten(0, 1).numpy()).view(2, 9, 2)
-    torch.testing.assert_close(seen, _scaling.zero_padded(expected, lengths), atol=1e-4, rtol=0)
+    torch.testing.assert_close(seen, zero_padded(expected, lengths), atol=1e-4, rtol=0)
     assert (written[0] == torch.tensor(scaling.low, dtype=torch.float64)).any()
-    assert prepared(range(9), [9], window=9).magnifier.clipped(wild, lengths) is wild
+    assert prepared(range(9), [9], window=9).spec.transform.constrain(wild, None) is wild
 
 
 def test_scaling_never_sees_the_held_out_part():

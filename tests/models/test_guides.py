@@ -59,7 +59,7 @@ def test_shaping_sees_every_part_of_a_long_sequence():
 def test_every_class_is_measured():
     np.savez("x.npz", x=np.ones((101, 2, 1)), labels=[0, 1] * 50 + [2])
     data = load_data(compose(["data=file", "data.path=x.npz", "data.holdout=0"]))
-    assert data.labels[data.spread_out(most=10)].bincount().tolist() == [5, 5, 1]
+    assert data.labels[data.evenly_spaced(most=10)].bincount().tolist() == [5, 5, 1]
 
 
 def test_shaping_reads_nothing_beyond_a_length():

@@ -10,13 +10,13 @@ import torch
 import yaml
 
 import seqwgan
-from seqwgan._runs import checkpoint as _checkpoint
+from seqwgan._runs import checkpoint as checkpoints
 from tests.commands import ROOT, assert_refused, seqwgan_command, summary
 
 STORED = ROOT / "tests/checkpoints"
 
 
-@pytest.mark.parametrize("version", range(1, _checkpoint.VERSION + 1))
+@pytest.mark.parametrize("version", range(1, checkpoints.VERSION + 1))
 def test_every_format_version_samples_and_resumes(version):
     path, expected = STORED / f"v{version}.pt", np.load(STORED / f"v{version}.npz")
     assert torch.load(path, weights_only=True)["version"] == version
@@ -61,6 +61,6 @@ def flip_a_weight(path):
     ],
 )
 def test_a_bad_file_is_refused_by_name(spoil, words, smoke_run):
-    spoil(Path(shutil.copy(smoke_run / _checkpoint.LAST, "bad.pt")))
+    spoil(Path(shutil.copy(smoke_run / checkpoints.LAST, "bad.pt")))
     assert_refused(seqwgan_command("sample", "bad.pt", "-o", "x.npz"), "bad.pt", words)
     assert not Path("sprung").exists()

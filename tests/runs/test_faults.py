@@ -16,7 +16,7 @@ import pytest
 from torch.utils.tensorboard import SummaryWriter
 
 from seqwgan._runs.checkpoint import BEST, LAST, PREVIOUS, read
-from seqwgan._training.wgan import GAN
+from seqwgan._training.trainer import Trainer
 from tests.commands import (
     assert_refused,
     assert_same_run,
@@ -165,14 +165,14 @@ def on_a_disk_of_its_own(source, fault):
         sys.exit(77)
     shutil.copytree(source, "disk/run")
 
-    def step(gan, original=GAN.train_step):
-        if gan.step == 10:
+    def step(trainer, original=Trainer.train_step):
+        if trainer.step == 10:
             filler = os.open("disk/filler", os.O_WRONLY | os.O_CREAT)
             os.write(filler, bytes(4 << 20))
-        return original(gan)
+        return original(trainer)
 
     if fault == "full":
-        GAN.train_step = step
+        Trainer.train_step = step
     else:
         mount("-o", "remount,ro", "disk")
     result = seqwgan_command("train", "resume=disk/run", "train.steps=12")
@@ -222,13 +222,13 @@ def test_processes_that_start_together_get_their_own_folders():
 
 
 def note_memory():
-    def step(gan, original=GAN.train_step):
-        if gan.step in (1000, 9999):
+    def step(trainer, original=Trainer.train_step):
+        if trainer.step in (1000, 9999):
             pages = int(Path("/proc/self/statm").read_text().split()[1])
             print("resident", pages * resource.getpagesize())
-        return original(gan)
+        return original(trainer)
 
-    GAN.train_step = step
+    Trainer.train_step = step
 
 
 @pytest.mark.slow

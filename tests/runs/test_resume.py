@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
-from seqwgan._training.wgan import GAN
+from seqwgan._training.wgan import WGAN
 from tests.commands import (
     SMOKE,
     assert_refused,
@@ -31,13 +31,13 @@ def at_step(monkeypatch):
     """Does something once, in the middle of a step."""
 
     def arrange(step, action):
-        def update(gan, *inputs, original=GAN.update_generator):
-            if gan.step + 1 == step and pending:
+        def update(wgan, *inputs, original=WGAN.update_generator):
+            if wgan.step + 1 == step and pending:
                 pending.pop()()
-            return original(gan, *inputs)
+            return original(wgan, *inputs)
 
         pending = [action]
-        monkeypatch.setattr(GAN, "update_generator", update)
+        monkeypatch.setattr(WGAN, "update_generator", update)
 
     return arrange
 

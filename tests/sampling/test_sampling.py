@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 
 import seqwgan
-from seqwgan._runs import checkpoint as _checkpoint
+from seqwgan._runs import checkpoint as checkpoints
 from seqwgan._sampling import sampler as _sampling
 from tests.commands import assert_refused, seqwgan_command, train
 from tests.image_sets import write_set
@@ -66,9 +66,9 @@ def test_a_checkpoint_needs_neither_its_folder_nor_its_data(tmp_path):
 
 def test_the_best_checkpoint_s_moving_average_is_what_samples(smoke_run):
     shutil.copytree(smoke_run, "run")
-    stored = _checkpoint.read("run" / _checkpoint.LAST)
+    stored = checkpoints.read("run" / checkpoints.LAST)
     stored.state["average"]["output.bias"] += 100
-    _checkpoint.write("run" / _checkpoint.BEST, stored)
+    checkpoints.write("run" / checkpoints.BEST, stored)
     assert (seqwgan.load("run").sample(2).x == 1).all()
 
 

@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_leaves
 
 from benchmarks.gpu_checks import default_config
 from seqwgan._cli.overrides import compose
-from seqwgan._training import wgan as _gan
+from seqwgan._training import trainer as trainers
 from seqwgan.models.rnn import _autograd
 from tests.commands import ROOT, assert_same_state, python, train
 from tests.models.rnn.oracle import assert_matches
@@ -54,7 +54,7 @@ def graphs(monkeypatch):
     """The graphs that get made, on a CPU that stands in for a GPU."""
     made = []
     monkeypatch.setattr(_autograd, "needs_visible_operations", lambda tensors: False)
-    monkeypatch.setattr(_gan, "supports_graphs", lambda device: True)
+    monkeypatch.setattr(trainers, "supports_graphs", lambda device: True)
     monkeypatch.setattr(torch.cuda, "CUDAGraph", lambda: made.append(Graph()) or made[-1])
     monkeypatch.setattr(torch.cuda, "graph", lambda graph, stream: graph)
     for name in ("Stream", "current_stream"):
@@ -65,27 +65,29 @@ def graphs(monkeypatch):
 
 
 @pytest.mark.parametrize("conditional", [True, False])
-def test_replayed_updates_equal_plain_ones(conditional, graphs, make_gan):
+def test_replayed_updates_equal_plain_ones(conditional, graphs, make_trainer):
     settings = [f"model.conditional={conditional}", "model.backend=torch", "train.steps=8"]
     settings += ["optim.lr=0.0078125", "optim.decay_fraction=1"]  # exact in float32
     plain, replayed = (
-        make_gan(*settings, f"train.cuda_graphs={on}", rows=14) for on in (False, True)
+        make_trainer(*settings, f"train.cuda_graphs={on}", rows=14) for on in (False, True)
     )
     for _ in range(7):
         assert_matches(replayed.train_step(), plain.train_step(), 0)
     assert [graph.replays for graph in graphs] == [7 * 5 - 3, 7 - 3]
-    for name in ("average", "generator"):
-        assert_matches(*(getattr(gan, name).state_dict() for gan in (replayed, plain)), 0)
+    for name in ("generator_ema", "generator"):
+        assert_matches(
+            *(getattr(trainer.wgan, name).state_dict() for trainer in (replayed, plain)), 0
+        )
 
     plain.load_state_dict(copy.deepcopy(replayed.state_dict()))  # resuming without graphs
     assert_matches(replayed.train_step(), plain.train_step(), 0)
 
 
-def test_a_step_never_waits_for_the_device(make_gan):
-    gan = make_gan(rows=14)
-    gan.train_step()
+def test_a_step_never_waits_for_the_device(make_trainer):
+    trainer = make_trainer(rows=14)
+    trainer.train_step()
     with Graph() as step:
-        gan.train_step()
+        trainer.train_step()
     assert "_fused_adam_" in step.names()
     assert not step.names() & WAITS
     with Graph() as reading:

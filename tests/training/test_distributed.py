@@ -12,7 +12,7 @@ from seqwgan._config import data as _loading
 from seqwgan._runs.checkpoint import LAST
 from seqwgan._training.distributed import DistributedContext
 from seqwgan._training.launch import identify
-from seqwgan._training.wgan import GAN
+from seqwgan._training.trainer import Trainer
 from tests.commands import (
     ROOT,
     assert_refused,
@@ -38,12 +38,12 @@ def together(*commands, **options):
 
 
 def keep_own_weights():
-    def step(gan, original=GAN.train_step):
-        result = original(gan)
-        torch.save(gan.state_dict(), f"rank_{gan.distributed.rank}.pt")
+    def step(trainer, original=Trainer.train_step):
+        result = original(trainer)
+        torch.save(trainer.state_dict(), f"rank_{trainer.distributed.rank}.pt")
         return result
 
-    GAN.train_step = step
+    Trainer.train_step = step
 
 
 def assert_close_runs(first, second):
@@ -84,12 +84,12 @@ def test_a_run_resumes_with_another_number_of_processes():
 
 
 def signal_rank_1(number):
-    def step(gan, original=GAN.train_step):
-        if (gan.distributed.rank, gan.step) == (1, 3):
+    def step(trainer, original=Trainer.train_step):
+        if (trainer.distributed.rank, trainer.step) == (1, 3):
             os.kill(os.getpid(), number)
-        return original(gan)
+        return original(trainer)
 
-    GAN.train_step = step
+    Trainer.train_step = step
 
 
 @pytest.mark.parametrize(("number", "seconds"), [(signal.SIGKILL, 600), (signal.SIGSTOP, 5)])
@@ -145,14 +145,15 @@ def test_a_script_that_trains_twice_is_no_restart(monkeypatch):
 
 DIES_ONCE = """
 import os, runpy, signal
-from seqwgan._training.wgan import GAN
+from seqwgan._training.trainer import Trainer
 
-def step(gan, original=GAN.train_step):
-    if (gan.distributed.rank, gan.step, os.environ["TORCHELASTIC_RESTART_COUNT"]) == (1, 3, "0"):
+def step(trainer, original=Trainer.train_step):
+    attempt = os.environ["TORCHELASTIC_RESTART_COUNT"]
+    if (trainer.distributed.rank, trainer.step, attempt) == (1, 3, "0"):
         os.kill(os.getpid(), signal.SIGKILL)
-    return original(gan)
+    return original(trainer)
 
-GAN.train_step = step
+Trainer.train_step = step
 runpy.run_path({!r}, run_name="__main__")
 """
 

@@ -1,0 +1,52 @@
+"""What the training algorithm asks of a loss."""
+
+import torch
+from torch import Tensor
+
+from seqwgan.losses._penalty import Critic, GradientPenalty
+
+Metrics = dict[str, Tensor]  # scalars, left on their device: reading one would wait for it
+
+
+class Loss:
+    """An adversarial loss with a gradient penalty.
+
+    A subclass defines `critic_term` and `generator_term` on the critic's scores. To use the
+    sequences themselves, or to log metrics of its own, it overrides `critic_loss` or
+    `generator_loss`.
+
+    In those, `real` and `fake` are (B, T, F), and each fake sequence has the label and the length
+    of the real one in its row. `critic` takes one such batch, or several concatenated, and already
+    knows their labels and lengths.
+    """
+
+    generator_reads_real = True  # if False, the generator's methods get None for what is real
+
+    def __init__(self, penalty: GradientPenalty | None = None) -> None:
+        self.penalty = GradientPenalty() if penalty is None else penalty
+
+    def critic_term(self, real_scores: Tensor, fake_scores: Tensor) -> Tensor:
+        """What the critic minimises, apart from the penalty."""
+        raise NotImplementedError(f"{type(self).__name__} must define critic_term.")
+
+    def generator_term(self, real_scores: Tensor | None, fake_scores: Tensor) -> Tensor:
+        """What the generator minimises."""
+        return -fake_scores.mean()
+
+    def critic_loss(
+        self, critic: Critic, real: Tensor, fake: Tensor, epsilon: Tensor
+    ) -> tuple[Tensor, Metrics]:
+        """`epsilon`, (B,), is uniform: where between fake and real the penalty is taken."""
+        real_scores, fake_scores = critic(torch.cat((real, fake))).chunk(2)
+        metrics = {"wasserstein": real_scores.detach().mean() - fake_scores.detach().mean()}
+        # Without a weight the penalty is only logged, and the critic needs no second derivative.
+        with torch.set_grad_enabled(self.penalty.weight > 0):
+            penalty = self.penalty(critic, real, fake, epsilon=epsilon, metrics=metrics)
+        return self.critic_term(real_scores, fake_scores) + penalty, metrics
+
+    def generator_loss(
+        self, critic: Critic, real: Tensor | None, fake: Tensor
+    ) -> tuple[Tensor, Metrics]:
+        with torch.no_grad():
+            real_scores = None if real is None else critic(real)
+        return self.generator_term(real_scores, critic(fake)), {}

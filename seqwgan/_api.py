@@ -1,0 +1,201 @@
+"""Training, loading and evaluating from Python.
+
+The trainer and the judges are imported on first use, so that `import seqwgan` stays quick.
+"""
+
+import os
+import signal
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from seqwgan._config.data import InMemory
+from seqwgan._config.factories import (
+    TARGET_KEYS,
+    Factories,
+    LossFactory,
+    NetworkFactory,
+    import_target,
+    name_of,
+)
+from seqwgan._config.presets import load_config, plain_settings
+from seqwgan._console import borrowed_console
+from seqwgan._errors import UserError, plain_memory_errors
+from seqwgan._runs.labels import read_labels, write_labels
+from seqwgan._runs.resume import plan_run
+from seqwgan._sampling.sampler import Sampler, Samples, open_run
+from seqwgan.losses import Loss
+
+StrPath = str | os.PathLike[str]
+
+
+def fit(
+    data: Any,
+    config: Mapping[str, Any] | None = None,
+    *,
+    run_dir: StrPath | None = None,
+    labels: Any = None,
+    lengths: Any = None,
+    generator: NetworkFactory | None = None,
+    critic: NetworkFactory | None = None,
+    loss: Loss | LossFactory | str | None = None,
+    **data_keys: Any,
+) -> Sampler:
+    """Train as `python train.py data=file` does, and return the run's sampler.
+
+        sampler = seqwgan.fit(frame, {"train.steps": 500}, id_column="patient", time_column="day")
+
+    Args:
+        data: An array or tensor of (N, T, F), a DataFrame with a row for each step, or a path.
+        config: Config keys and their values. With "resume", a stored run is continued.
+        run_dir: The run's folder. By default it is a new one under outputs/.
+        labels: For an array, the class of each sequence, (N,).
+        lengths: For an array, the steps that count in each sequence, (N,).
+        generator: A class or function that makes a module from a `NetworkSpec`.
+        critic: Likewise.
+        loss: A subclass of `Loss`, an instance of one, or a value of `loss.kind`.
+        data_keys: The `data.*` keys, without the prefix.
+
+    Raises:
+        ValueError: For a mistake in the data, the settings or the networks, or on divergence.
+    """
+    from seqwgan._training.distributed import current_context  # noqa: PLC0415
+    from seqwgan._training.launch import identify  # noqa: PLC0415
+    from seqwgan._training.run import train  # noqa: PLC0415
+
+    if (source := _source(data, labels, lengths)) is None:
+        raise UserError("fit needs data: an array of (N, T, F), a DataFrame or a path.")
+    memory = source if isinstance(source, InMemory) else None
+    settings = _settings(config or {}, data_keys, None if memory else source)
+    settings, factories = _with_own_code(settings, generator, critic, loss)
+    chosen = load_config("file", settings)
+
+    distributed = current_context()
+    launch = identify(distributed, [repr(settings), str(run_dir)])
+    folder = _path(Path("outputs", launch.name) if run_dir is None else run_dir)
+    asked = {key: value for key, value in settings.items() if key != "experiment"}
+    with (
+        borrowed_console(is_quiet=not distributed.is_rank_zero),
+        plain_memory_errors(),
+        torch.enable_grad(),
+    ):
+        plan = distributed.on_rank_zero(
+            lambda: plan_run(chosen, folder, launch.name, lambda _: asked, in_place=run_dir is None)
+        )
+        outcome = train(plan, distributed, factories, memory)
+        if memory is not None:
+            distributed.on_rank_zero(lambda: write_labels(outcome.folder, *memory[1:]))
+    if outcome.signal in (signal.SIGINT, signal.SIGTERM):
+        signal.raise_signal(outcome.signal)  # the run is saved, so the caller's handler may act
+    if outcome.status == "diverged":
+        raise UserError(
+            f"Training diverged at step {outcome.step}. Lower optim.lr, or raise "
+            f"train.critic_iterations. The last good checkpoint is in {outcome.folder}."
+        )
+    return open_run(outcome.folder, factories.generator)
+
+
+def load(run: StrPath, *, generator: NetworkFactory | None = None) -> Sampler:
+    """Open a run's folder (its best checkpoint, else its last) or a checkpoint file.
+
+    The training data is not needed. A run with a generator of your own needs its factory again, as
+    `generator`. Raises ValueError if `run` is missing or damaged.
+    """
+    return open_run(Path(run).expanduser(), generator)
+
+
+def evaluate(
+    run: StrPath | Sampler,
+    *,
+    data: Any = None,
+    samples: Any = None,
+    judges: int = 5,
+    test: Any = None,
+    generator: NetworkFactory | None = None,
+) -> dict[str, Any]:
+    """Score a run's samples, write its report, and return what `seqwgan evaluate --json` prints.
+
+    Args:
+        run: A run's folder, a checkpoint file, or the sampler of a run.
+        data: The training data, if the run was fitted from memory or its file has moved.
+        samples: `Samples`, an array, a DataFrame or a path, to score in place of the run's own.
+        judges: How many judges to train for each of the published scores.
+        test: Real data that the run has not seen. By default it is the held-out part.
+        generator: The factory of a generator of your own.
+    """
+    from seqwgan._evaluation import evaluate as evaluation  # noqa: PLC0415
+
+    if isinstance(run, Sampler):
+        generator, run = generator or run._factory, run._opened_from
+    path, training = Path(run).expanduser(), _source(data)
+    if isinstance(training, InMemory):
+        training = InMemory(training.data, *read_labels(path))
+    if isinstance(samples, Samples):
+        samples = InMemory(samples.x, samples.labels, samples.lengths)
+    request = evaluation.Request(
+        path, _source(samples), _source(test), training, judges=judges, generator=generator
+    )
+    with borrowed_console(), plain_memory_errors():
+        return evaluation.evaluate(request)
+
+
+def _settings(
+    config: Mapping[str, Any], data_keys: Mapping[str, Any], path: Path | None
+) -> dict[str, Any]:
+    """All that the caller has set, by dotted key."""
+    if not isinstance(config, Mapping):
+        raise UserError('config must be a dict, such as {"train.steps": 500}.')
+    settings, more = plain_settings(config), plain_settings({"data": data_keys})
+    for key in settings.keys() & more.keys():
+        raise UserError(f"{key} is given twice: in config, and as a keyword. Leave one out.")
+    settings |= more
+    for key in settings.keys() & {"data", "data.name", "data.path"}:
+        raise UserError(f"fit takes the data as its first argument, so leave out {key}.")
+    if settings.get("resume") is not None:
+        settings["resume"] = str(_path(str(settings["resume"])))
+    return settings | {"data.path": path and str(path)}
+
+
+def _with_own_code(
+    settings: dict[str, Any], generator: Any, critic: Any, loss: Any
+) -> tuple[dict[str, Any], Factories]:
+    """The factories, whether given or named, and settings that record them."""
+    settings, given = dict(settings), {"generator": generator, "critic": critic, "loss": loss}
+    if isinstance(loss, str):
+        settings["loss.kind"], given["loss"] = loss, None
+    factories = {}
+    for role, key in TARGET_KEYS.items():
+        if given[role] is None:
+            factories[role] = import_target(settings.get(key), key)
+        else:
+            factories[role], settings[key] = given[role], name_of(given[role])
+    if isinstance(loss, Loss):
+        factories["loss"] = lambda _: loss
+        own = {"loss.lambda_gp": loss.penalty.weight, "loss.penalty": loss.penalty.kind}
+        for key, value in own.items():
+            if settings.setdefault(key, value) != value:
+                raise UserError(f"This loss has its own penalty, so leave out {key}.")
+    return settings, Factories(**factories)
+
+
+def _source(data: Any, labels: Any = None, lengths: Any = None) -> Any:
+    """A path, data in memory, or None."""
+    if data is None or isinstance(data, InMemory):
+        return data
+    if isinstance(data, (str, os.PathLike)):
+        if labels is not None or lengths is not None:
+            raise UserError("labels and lengths are for arrays. For a file, give label_column.")
+        return _path(data)
+    return InMemory(*map(_without_torch, (data, labels, lengths)))
+
+
+def _without_torch(value: Any) -> Any:
+    if not isinstance(value, torch.Tensor):
+        return value
+    return (value.float() if value.dtype is torch.bfloat16 else value).numpy(force=True)
+
+
+def _path(path: StrPath) -> Path:
+    return Path(path).expanduser().absolute()

@@ -1,0 +1,27 @@
+"""`seqwgan evaluate`: scores a run's samples."""
+
+import argparse
+import json
+from pathlib import Path
+
+from seqwgan._cli.arguments import add_json, add_run, generator_factory
+from seqwgan._evaluation.evaluate import Request, as_text, evaluate
+
+HELP = "score a run's samples, each score beside what real data gets"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_run(parser)
+    add = parser.add_argument
+    add("--samples", type=Path, metavar="FILE", help="score these instead, against RUN's data")
+    add("--test", type=Path, metavar="FILE", help="unseen real data (default: the run's own)")
+    add("--data", type=Path, metavar="PATH", help="the run's data.path or data.root, if it moved")
+    add("--judges", type=int, default=5, metavar="N", help="for each score of series (default: 5)")
+    add("-o", "--output", type=Path, metavar="DIR", help="for plots (default: RUN/evaluation)")
+    add_json(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    asked = (args.run, args.samples, args.test, args.data, args.output, args.judges)
+    result = evaluate(Request(*asked, generator_factory(args)))
+    print(json.dumps(result) if args.json else as_text(result))

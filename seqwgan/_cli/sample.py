@@ -1,0 +1,33 @@
+"""`seqwgan sample`: writes generated sequences to a file."""
+
+import argparse
+import logging
+import secrets
+from pathlib import Path
+
+from seqwgan._api import load
+from seqwgan._cli.arguments import add_run, generator_factory
+from seqwgan._sampling.writers import check_target, write_samples
+
+HELP = "write generated sequences to a file"
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_run(parser)
+    add = parser.add_argument
+    add("-n", type=int, default=100, help="how many sequences (default: 100)")
+    add("-o", "--output", type=Path, required=True, metavar="FILE", help=".npz, .csv or .png")
+    add("--label", metavar="L", help="their class (default: the training data's shares)")
+    add("--length", type=int, metavar="T", help="their steps (default: as in the training data)")
+    add("--seed", type=int, metavar="S", help="makes them repeatable (default: a new one)")
+    add("--force", action="store_true", help="replace FILE if it exists")
+
+
+def run(args: argparse.Namespace) -> None:
+    check_target(args.output, overwrite=args.force)
+    seed = secrets.randbits(31) if args.seed is None else args.seed
+    sampler = load(args.run, generator=generator_factory(args))
+    draw = sampler._draw(args.n, args.label, args.length, seed)
+    write_samples(args.output, draw, overwrite=args.force)
+    log.info("Wrote %d sequences to %s (--seed %d).", args.n, args.output, seed)

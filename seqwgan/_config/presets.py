@@ -1,0 +1,47 @@
+"""Builds a config from the files in configs/, without Hydra."""
+
+import os
+from collections.abc import Mapping
+from importlib import resources
+from typing import Any
+
+import yaml
+
+from seqwgan._config.schema import Config
+from seqwgan._config.validation import build, flatten, keys_of, unflatten
+from seqwgan._errors import UserError, unknown_key
+
+_FOLDER = resources.files("seqwgan.configs")
+
+
+def load_config(data: str, settings: Mapping[str, Any]) -> Config:
+    """What Hydra makes of `data=DATA` and these dotted keys, one of which may be `experiment`."""
+    settings, known = plain_settings(settings), list(keys_of(Config))
+    values = _read("config") | _read(f"data/{data}")
+    if (experiment := settings.pop("experiment", None)) is not None:
+        names = sorted(file.name[:-5] for file in (_FOLDER / "experiment").iterdir())
+        if experiment not in names:
+            raise UserError(f"experiment must be one of {', '.join(names)}, not {experiment!r}.")
+        values |= _read(f"experiment/{experiment}")
+    for key in settings.keys() - set(known):
+        raise unknown_key(key, known)
+    return build(Config, unflatten(values | settings))
+
+
+def plain_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """By dotted key, with numpy's values, tuples and paths as YAML would give them."""
+    return {key: _plain(value) for key, value in flatten(settings).items()}
+
+
+def _plain(value: Any) -> Any:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, (list, tuple, range)):
+        return [_plain(item) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _read(name: str) -> dict[str, Any]:
+    text = (_FOLDER / f"{name}.yaml").read_text(encoding="utf-8")
+    values = {k: v for k, v in yaml.safe_load(text).items() if k not in ("defaults", "hydra")}
+    is_global = name == "config" or text.startswith("# @package _global_")
+    return flatten(values, "" if is_global else "data.")

@@ -1,0 +1,36 @@
+"""Sends the package's messages to the console."""
+
+import contextlib
+import logging
+import sys
+from collections.abc import Iterator
+
+
+def log_to_console(*, is_json: bool = False, is_quiet: bool = False) -> None:
+    """Warnings and errors go to standard error. So does all else, if standard output is JSON."""
+    info = logging.StreamHandler(sys.stderr if is_json else sys.stdout)
+    info.addFilter(lambda record: record.levelno < logging.WARNING)
+    problems = logging.StreamHandler(sys.stderr)
+    problems.setLevel(logging.WARNING)
+    log = logging.getLogger("seqwgan")
+    log.handlers, log.propagate = [info, problems], False
+    log.setLevel(logging.ERROR if is_quiet else logging.INFO)
+
+
+@contextlib.contextmanager
+def borrowed_console(*, is_quiet: bool = False) -> Iterator[None]:
+    """`log_to_console` for the length of a library call. The caller's handlers are kept."""
+    log = logging.getLogger("seqwgan")
+    handlers, propagate, level = log.handlers, log.propagate, log.level
+    log_to_console(is_quiet=is_quiet)
+    log.handlers += handlers
+    try:
+        yield
+    finally:
+        log.handlers, log.propagate = handlers, propagate
+        log.setLevel(level)
+
+
+def hides_progress() -> bool | None:
+    """tqdm's `disable`. None hides a bar off a terminal, which would include a notebook."""
+    return False if "ipykernel" in sys.modules else None

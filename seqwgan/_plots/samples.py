@@ -1,0 +1,64 @@
+"""The picture of generated sequences: a grid of images, or series beside real ones."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import torch
+
+from seqwgan._errors import UserError
+from seqwgan._plots import series
+from seqwgan._plots.images import grid
+from seqwgan._plots.picture import Picture, Pixels
+from seqwgan.data._sequences import Batch, DatasetSpec, Sequences
+from seqwgan.data._transforms import ImageTransform
+
+_GRID_ROWS, _GRID_COLUMNS = 10, 16
+_MIN_PREVIEW_SIDE = 28  # smaller images are enlarged
+
+
+def examples_for(data: Sequences) -> Batch | None:
+    """The real sequences that pictures show. A grid of images shows none."""
+    return None if isinstance(data.spec.transform, ImageTransform) else series.examples(data)
+
+
+def preview_layout(spec: DatasetSpec) -> tuple[int, int]:
+    """How many groups of sequences a preview shows, a class to each, and how many in a group."""
+    if isinstance(spec.transform, ImageTransform):
+        return len(spec.classes) or _GRID_ROWS, _GRID_COLUMNS
+    return min(len(spec.classes) or 1, series.PANELS), series.LINES
+
+
+def preview(spec: DatasetSpec, real: Batch | None, generated: Batch) -> Picture:
+    """What training shows, of sequences in the data's units that follow `preview_layout`."""
+    if isinstance(spec.transform, ImageTransform):
+        rows = torch.arange(len(generated.x)) // _GRID_COLUMNS
+        return Picture(grid(spec.transform.as_images(generated.x), rows, _MIN_PREVIEW_SIDE), {})
+    assert real is not None
+    return series.plot(real, generated, spec)
+
+
+def sample_picture(spec: DatasetSpec, real: Batch | None, batches: Iterable[Batch]) -> Pixels:
+    """All of the images, or the first series of each class. They are in the data's units."""
+    if isinstance(transform := spec.transform, ImageTransform):
+        x, labels, _ = Batch.concatenate(batches)
+        if x[0].numel() != transform.pixels:
+            raise UserError(
+                f"A picture needs whole images of {spec.steps} steps. "
+                "Leave out --length, or write a .npz or .csv."
+            )
+        return grid(transform.as_images(x), labels)
+    assert real is not None
+    generated = _first_of_each_class(batches)
+    real = real._replace(labels=None) if generated.labels is None else real
+    return series.plot(real, generated, spec).pixels
+
+
+def _first_of_each_class(batches: Iterable[Batch]) -> Batch:
+    kept, seen = [], Counter[int]()
+    for batch in batches:
+        rows = []
+        for row in range(len(batch.x)):
+            seen[label := 0 if batch.labels is None else int(batch.labels[row])] += 1
+            rows += [row] if seen[label] <= series.LINES else []
+        kept.append(batch.select(rows))
+    return Batch.concatenate(kept)
