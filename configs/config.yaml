@@ -39,6 +39,7 @@ data:
   layout: null
   encoding: null
   missing_values: null
+  reader_version: 2
 
 model:
   cell: lstm

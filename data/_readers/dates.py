@@ -1,181 +1,106 @@
-"""Dates and times of day as people write them, as numbers that put them in order.
+"""Dates and times of day as people write them, as seconds since 1970. pandas parses the days."""
 
-A cell's shape gives a strptime format, and pandas applies that to the whole column.
-"""
-
-import datetime
 import re
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-Times = NDArray[np.float64]  # seconds; NaN where a cell is no date
-DAY = 86_400
+Times = NDArray[np.float64]  # NaN where a cell is no date
+HOUR, DAY = 3600, 86_400
 _CENTURY = 36_525 * DAY
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_CLOCK = (
-    r"\d{1,2}:\d\d(?P<seconds>:\d\d(?P<fraction>[.,]\d+)?)?(?P<half>\s*[ap]m)?"
-    r"(?P<zone>\s*(?:z|[-+]\d\d(?::?\d\d)?|utc|gmt))?"
+MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_GAP, _NTH = r"[-/., ]{1,2}", r"(?:st|nd|rd|th)?"
+_DAYS = (
+    rf"\d{{4}}{_GAP}\d\d?{_GAP}\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?(?:\d{{4}}|\d\d)|\d{{8}}(?=[ t]\d)",
+    rf"\d{{1,4}}{_NTH}(?:{_GAP})?{MONTH}(?:{_GAP})?\d{{1,4}}|\d{{4}}年\d\d?月(?:\d\d?日)?",
+    rf"{MONTH}{_GAP}\d\d?{_NTH}(?:(?= \d\d:)|{_GAP}(?:\d{{4}}|\d\d))",
+    rf"\d{{4}}[-/m]\d\d?|\d\d?[-/]\d{{4}}|{MONTH}(?:{_GAP}\d{{4}}|-\d\d?)|\d{{4}}{_GAP}{MONTH}",
+    r"\d{4}[- ]?q[1-4]|[12]\d{3}-?w[0-5]\d",
 )
-_DATE = re.compile(
-    r"(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?"
-    rf"(?P<first>\d{{1,4}}|{_MONTH})(?P<gap>[-/., ]{{1,2}})"
-    rf"(?:(?P<second>\d{{1,2}}|{_MONTH})(?P<other_gap>[-/., ]{{1,2}}))?"
-    rf"(?P<third>\d{{1,4}}|{_MONTH})"
-    rf"(?:(?P<join>t|,?\s+){_CLOCK})?",
-    re.IGNORECASE,
+_MOMENT = re.compile(
+    rf"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?(?P<day>{'|'.join(_DAYS)})"
+    r"(?:(?:[t:_]|,? +)(?P<clock>(?:[01]?\d|2[0-4])[:.]\d\d(?:[:.]\d\d)?(?:[.,]\d+)?(?: *[ap]m)?)"
+    r"(?: ?(?P<zone>[a-z/_]+))?(?: ?(?P<hours>[-+]\d\d?)(?::?(?P<minutes>\d\d))?)?"
+    r"(?: *[a-z]+| *[(\[].*[)\]])?(?P<year> \d{4})?)?$"
 )
 _ISO = re.compile(r"\d{4}-\d\d(-\d\d((T\d\d| \d\d:)[-+:.\dZ]*)?)?|\d{8}T\d{4}[-+.\dZ]*")
-_TIME_OF_DAY = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d))?([.,]\d+)?\s*(?:([ap])m)?", re.IGNORECASE)
-_ZONES = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
-_ZONES |= {"BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}  # any other counts as UTC
-_RESPELLINGS: list[tuple[re.Pattern[str], Any]] = [
-    (re.compile(r"(?<=\d)(?:st|nd|rd|th)\b|(?<=\bsep)t\b", re.IGNORECASE), ""),
-    (re.compile(r"^(\d{4})[- ]?[Qq]([1-4])$"), lambda m: f"{m[1]}-{3 * int(m[2]):02}"),
-    (re.compile(r"^([12]\d{3})-?W([0-4]\d|5[0-3])$"), lambda m: _week(int(m[1]), int(m[2]))),
-    (re.compile(r"^(\d{4})(\d\d)(\d\d)(?= \d\d?:)"), r"\1-\2-\3"),
-    (re.compile(r"^(\d\d?)([A-Za-z]{3})(\d{4}|\d\d)\b"), r"\1 \2 \3"),
-    (re.compile(r"^(\w+ \w+ \d\d?) (\d\d:\S+(?: \S+)?) (\d{4})$"), r"\1 \3 \2"),  # ctime
-    (re.compile(r"(?<=[\dM]) ([A-Z]{2,3}T)$"), lambda m: _offset(m[0], m.string)),
-]
-_MOST_SPELLINGS = 12  # in one column
+_CLOCK = re.compile(r"(\d+)[:.]([0-5]\d)(?:[:.]([0-5]\d))?([.,]\d+)?\s*(?:([ap])m)?", re.IGNORECASE)
+_ZONES = {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
+_ZONES |= {"bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3}
+# These apply once a day's parts are separated by single spaces.
+_FORMATS = ("%Y %m %d", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%b %d %y", "%G w %V %u")
+_MONTH_FORMATS = ("%Y %m", "%Y m %m", "%m %Y", "%b %Y", "%Y %b")
+_ORDER_FORMATS = {
+    "dmy": ("%d %m %Y", "%d %m %y", "%d %b %y", "%b %y"),
+    "mdy": ("%m %d %Y", "%m %d %y", "%d %b %y", "%b %d"),
+    "ymd": ("%y %m %d", "%y %b %d"),
+}
 
 
 def is_date(cell: str) -> bool:
-    cell = _tidy(cell)
-    return any(_format_of(cell, order) for order in ("dmy", "mdy", "ymd"))
+    return bool(_ISO.fullmatch(cell) or _MOMENT.match(" ".join(cell.lower().split())))
 
 
 def is_time_of_day(cell: str) -> bool:
-    return bool(_TIME_OF_DAY.fullmatch(cell.strip()))
+    return ":" in cell and bool(_CLOCK.fullmatch(cell.strip()))
 
 
-def readings(cells: "pd.Series[str]", orders: tuple[str, ...]) -> dict[str, Times]:
+def as_seconds(moments: pd.Series, spelling: str | None = None) -> Times:
+    parsed = pd.to_datetime(moments, format=spelling, errors="coerce", utc=True)
+    return np.array((parsed - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds(), np.float64)
+
+
+def times_of_day(cells: pd.Series) -> Times:
+    codes, distinct = pd.factorize(cells)
+    parts = pd.Series(distinct, dtype=object).str.extract(f"(?i)^{_CLOCK.pattern}$")
+    hours, minutes, seconds = (parts[k].astype(float) for k in range(3))
+    hours = hours.where(parts[4].isna(), hours % 12 + 12 * parts[4].isin(["p", "P"]))
+    fraction = np.array([float("0." + cell[1:]) for cell in parts[3].where(parts[3].notna(), "")])
+    seconds = (seconds + fraction).where(seconds.notna(), 60 * fraction)
+    return np.asarray(HOUR * hours + 60 * minutes + seconds)[codes]
+
+
+def readings(cells: pd.Series, orders: tuple[str, ...], *, summer: bool = True) -> dict[str, Times]:
     """The column under each order of day, month and year; under "" if it has no such choice."""
-    if _ISO.fullmatch(cells.iloc[0]):
-        times = _parsed(cells, "ISO8601")
-        if not np.isnan(times).any():
-            return {"": times}
-    codes, distinct = pd.factorize(cells)
-    tidy = pd.Series([_tidy(cell) for cell in distinct.tolist()])
-    return {order: _in_order(tidy, order)[codes] for order in orders}
+    if _ISO.fullmatch(cells.iloc[0]) and not np.isnan(times := as_seconds(cells, "ISO8601")).any():
+        return {"": times}
+    parts = cells.str.lower().str.split().str.join(" ").str.extract(_MOMENT)
+    parts = parts.where(parts.notna(), "")
+    clock = times_of_day(parts.clock.replace("", "0:00")) - _offsets(parts, summer=summer)
+    codes, days = pd.factorize(parts.day + parts.year)
+    days = pd.Series(map(_respelled, days), dtype=object)
+    return {order: (_midnights(days, order)[codes] + clock).round(6) for order in orders}
 
 
-def times_of_day(cells: "pd.Series[str]") -> Times:
-    codes, distinct = pd.factorize(cells)
-    return np.array([_seconds(cell) for cell in distinct.tolist()])[codes]
+def _offsets(parts: pd.DataFrame, *, summer: bool) -> Times:
+    """With `summer`, one of two unknown zones, such as AEST and AEDT, is an hour ahead."""
+    zones, names = _ZONES, set(parts.zone) - {""}
+    if summer and len(names) == 2 and not names & _ZONES.keys():
+        zones = {max(names, key=lambda z: (z not in ("gmt", "utc"), len(z), z.count("d"), z)): 1}
+    hours, minutes = (parts[name].replace("", "0").astype(int) for name in ("hours", "minutes"))
+    given = HOUR * hours + np.where(parts.hours.str.startswith("-"), -60, 60) * minutes
+    return np.asarray(given.where(parts.hours != "", HOUR * parts.zone.map(zones).fillna(0)))
 
 
-def as_seconds(moments: pd.Series) -> Times:
-    since = pd.to_datetime(moments, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
-    return np.asarray(since.dt.total_seconds(), np.float64)
+def _respelled(day: str) -> str:
+    day = re.sub(r"(?<=\d)(st|nd|rd|th)", "", day)
+    day = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", day)
+    words = [word if word.isdigit() else word[:3] for word in re.findall(r"\d+|[a-z]+", day)]
+    if words[1:2] == ["q"]:
+        return f"{words[0]} {3 * int(words[2])}"
+    return " ".join(words + ["1"] * ("w" in words))
 
 
-def _tidy(cell: str) -> str:
-    """Respells what `_DATE` does not take."""
-    cell = " ".join(cell.split())
-    for pattern, replacement in _RESPELLINGS:
-        cell = pattern.sub(replacement, cell)
-    return cell
-
-
-def _week(year: int, week: int) -> str:
-    return str(datetime.date.fromisocalendar(year, 1, 1) + datetime.timedelta(weeks=week - 1))
-
-
-def _offset(name: str, cell: str) -> str:
-    return f" {_ZONES.get(name.strip(), 0):+03}00" if ":" in cell else name  # not OCT
-
-
-def _in_order(cells: "pd.Series[str]", order: str) -> Times:
-    times = np.full(len(cells), np.nan)
-    waiting, has_century = np.ones(len(cells), bool), True
-    for _ in range(_MOST_SPELLINGS):
-        if not waiting.any():
-            break
-        first = int(waiting.argmax())
-        if spelling := _format_of(cells.iloc[first], order):
-            times[waiting] = _parsed(cells[waiting], spelling)
-            has_century &= "%y" not in spelling
-        waiting &= np.isnan(times)
-        waiting[first] = False
-    return times if has_century else _in_the_fewest_years(times)
-
-
-def _in_the_fewest_years(times: Times) -> Times:
-    """strptime puts the year 68 a century after 69."""
-    known = np.sort(times[~np.isnan(times)])
-    gaps = np.diff(known)
-    if not len(gaps) or gaps.max() <= _CENTURY - (known[-1] - known[0]):
+def _midnights(days: pd.Series, order: str) -> Times:
+    times, has_century = np.full(len(days), np.nan), True
+    for spelling in (*_FORMATS, *_MONTH_FORMATS, *_ORDER_FORMATS[order]):
+        if (waiting := np.isnan(times)).any():
+            times[waiting] = as_seconds(days[waiting], spelling)
+            has_century &= "%y" not in spelling or bool(np.isnan(times[waiting]).all())
+    # strptime puts the year 68 a century after 69. Choose the centuries that span the fewest years.
+    gaps = np.diff(known := np.sort(times[~np.isnan(times)]))
+    if has_century or not len(gaps) or gaps.max() <= _CENTURY - (known[-1] - known[0]):
         return times
     return np.where(times > known[gaps.argmax()], times - _CENTURY, times)
-
-
-def _parsed(cells: "pd.Series[str]", spelling: str) -> Times:
-    return as_seconds(pd.to_datetime(cells, format=spelling, errors="coerce", utc=True))
-
-
-def _format_of(cell: str, order: str) -> str | None:
-    if _ISO.fullmatch(cell):
-        return "ISO8601"
-    found = _DATE.fullmatch(cell)
-    parts = [part for part in found.group("first", "second", "third") if part] if found else []
-    if not found or not (fields := _fields(parts, found["gap"], order)):
-        return None
-    gaps = [gap for gap in found.group("gap", "other_gap") if gap] + [""]
-    date = "".join(
-        _code(*each) + gap for each, gap in zip(zip(fields, parts, strict=True), gaps, strict=True)
-    )
-    if weekday := found["weekday"]:
-        name = weekday.rstrip(", ")
-        date = ("%a" if len(name) == 3 else "%A") + weekday[len(name) :] + date
-    return date + (found["join"] + _clock_format(found) if found["join"] else "")
-
-
-def _fields(parts: list[str], gap: str, order: str) -> str | None:
-    """Which part is which, as letters."""
-    named = [index for index, part in enumerate(parts) if part.isalpha()]
-    long = [index for index, part in enumerate(parts) if part.isdigit() and len(part) > 2]
-    if len(named) > 1 or len(long) > 1 or any(len(parts[index]) == 3 for index in long):
-        return None
-    if len(parts) == 2:  # a month; 2024.10 and 1,2024 are numbers
-        if named == [0] and not long:  # Jan-24
-            return {"mdy": "md", "dmy": "my"}.get(order) if gap == "-" else None
-        if not long or (not named and gap not in "-/"):
-            return None
-        return "ym" if long == [0] else "my"
-    if long == [0]:
-        return "ymd"
-    if named == [0]:
-        return "mdy"
-    if named:
-        return "ymd" if order == "ymd" and not long else "dmy"
-    if (" " in gap and "." not in gap) or "," in gap or (long and order == "ymd"):
-        return None
-    return order
-
-
-def _code(field: str, part: str) -> str:
-    if part.isalpha():
-        return "%b" if len(part) == 3 else "%B"
-    return "%Y" if len(part) == 4 else f"%{field}"
-
-
-def _clock_format(found: re.Match[str]) -> str:
-    half, zone, fraction = found["half"] or "", found["zone"] or "", found["fraction"]
-    clock = ("%I:%M" if half else "%H:%M") + (":%S" if found["seconds"] else "")
-    clock += (fraction[0] + "%f" if fraction else "") + (half[:-2] + "%p" if half else "")
-    return clock + (zone if zone.strip().isalpha() else re.sub(r"\S+", "%z", zone))
-
-
-def _seconds(cell: str) -> float:
-    found = _TIME_OF_DAY.fullmatch(cell.strip())
-    if not found:
-        return np.nan
-    hours, minutes, seconds, fraction, half = found.groups("")
-    hour = int(hours) % 12 + 12 * (half.lower() == "p") if half else int(hours)
-    part = float("0." + fraction[1:])
-    return 3600 * hour + 60 * int(minutes) + (int(seconds) + part if seconds else 60 * part)

@@ -1,60 +1,105 @@
-"""Picks a file's reader by the ending of its name."""
+"""The way in: picks a reader by the ending of the file's name, or by the type of the data."""
 
+import bz2
 import dataclasses
-from collections.abc import Callable, Mapping
+import gzip
+import io
+import lzma
+import re
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
 
-from seqwgan.data._readers.arrays import read_arrays, read_npy, read_npz
+from seqwgan.data._readers import archives, arrays, sheets
 from seqwgan.data._readers.delimited import read_delimited
-from seqwgan.data._readers.roles import table_series
-from seqwgan.data._readers.sheets import read_frame, read_parquet, read_xlsx
-from seqwgan.data._readers.source import MOST_BYTES, Options, Source
+from seqwgan.data._readers.matrix import to_series
+from seqwgan.data._readers.source import MAX_BYTES, Options, Source
 from seqwgan.data._readers.table import Table
-from seqwgan.data._readers.ts import read_ts
 from seqwgan.data._series import Series
 
-_TABLES: Mapping[str, Callable[[Source], Table]] = {
-    **dict.fromkeys((".csv", ".tsv", ".txt", ".dat"), read_delimited),
-    **dict.fromkeys((".parquet", ".pq"), read_parquet),
-    ".xlsx": read_xlsx,
+_READERS = {
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".dat", ".data"), read_delimited),
+    **dict.fromkeys((".parquet", ".pq"), sheets.read_parquet),
+    ".xlsx": sheets.read_xlsx,
+    ".npy": arrays.read_npy,
+    ".npz": arrays.read_npz,
+    ".ts": archives.read_ts,
+    ".tsf": archives.read_tsf,
+    ".arff": archives.read_arff,
 }
-_OTHERS: Mapping[str, Callable[[Source], Series]] = {
-    ".npy": read_npy,
-    ".npz": read_npz,
-    ".ts": read_ts,
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": ZipFile}
+_PURPOSES = {  # of the settings that do not apply to all tables
+    "separator": "text tables, such as .csv",
+    "encoding": "text files",
+    "header_row": "text tables and .xlsx",
+    "decimal": "numbers that are stored as text",
+    "date_order": "a time column with dates as text, such as 01/02/2024",
+    "layout": "tables and arrays of two axes",
 }
-_FOR_ANY_FORMAT = ("window", "interpolate", "date_order")
+
+
+def read_table(source: Source) -> Table:
+    if isinstance(source.data, pd.DataFrame):
+        table = sheets.read_frame(source, source.data)
+    elif source.data is not None:
+        table = arrays.read_arrays(source, source.data)
+    else:
+        ending, file = _open(source)
+        with file:
+            if ending not in _READERS:
+                known = f"{', '.join(_READERS)}, perhaps before {', '.join(_OPENERS)}"
+                raise source.error(f"its name must end in one of {known}.")
+            table = _READERS[ending](source, file)
+    for key, value in dataclasses.asdict(source.options).items():
+        if value is not None and key not in source.used and not source.is_legacy:
+            purpose = _PURPOSES.get(key, "tables")
+            raise source.error(
+                f"data.{key} is for {purpose}, and has no effect here. Leave it out."
+            )
+    return table
+
+
+def _open(source: Source) -> tuple[str, IO[bytes]]:
+    """Returns the ending that names the format, and the contents, unpacked if need be."""
+    if not (path := source.path).is_file():
+        raise source.error("it is not a file." if path.exists() else "there is no such file.")
+    source.limit("bytes", path.stat().st_size, MAX_BYTES)
+    if (ending := path.suffix.lower()) not in _OPENERS:
+        return ending, path.open("rb")
+    inner, unpacked = path.stem, io.BytesIO()
+    with source.opening_as(f"a {ending} file"), _OPENERS[ending](path) as file:
+        if isinstance(file, ZipFile):
+            names = [name for name in file.namelist() if not re.search(r"(^|/)\.|/$", name)]
+            if len(names) != 1:
+                raise source.error(f"it holds {len(names)} files. Unpack it, and name one.")
+            file = file.open(inner := names[0])
+        while unpacked.write(file.read(1 << 24)):
+            source.limit("or more bytes when unpacked", unpacked.tell(), MAX_BYTES)
+    return Path(inner).suffix.lower() or ".csv", io.BytesIO(unpacked.getvalue())
 
 
 def read_file(source: Source) -> Series:
-    path, ending = source.path, source.path.suffix.lower()
-    if not path.is_file():
-        raise source.error("it is not a file." if path.exists() else "there is no such file.")
-    if ending not in _TABLES and ending not in _OTHERS:
-        raise source.error(f"its name must end in one of {', '.join([*_TABLES, *_OTHERS])}.")
-    source.limit("bytes", path.stat().st_size, MOST_BYTES)
-    if ending in _TABLES:
-        return table_series(source, _TABLES[ending](source))
-    for key, value in dataclasses.asdict(source.options).items():
-        if value is not None and key not in _FOR_ANY_FORMAT:
-            raise source.error(f"data.{key} is for tables, not for {ending} files. Leave it out.")
-    return _OTHERS[ending](source)
+    return to_series(source, read_table(source))
+
+
+def memory_source(data: Any, options: Options, labels: Any = None, lengths: Any = None) -> Source:
+    """A DataFrame or an array, which is then read as a file with the same contents would be."""
+    given = {"x": data, "labels": labels, "lengths": lengths}
+    if not isinstance(data, pd.DataFrame):
+        contents = {name: np.asarray(each) for name, each in given.items() if each is not None}
+        return Source(Path("The array"), options, contents)
+    source = Source(Path("The DataFrame"), options, data)
+    if labels is not None or lengths is not None:
+        raise source.error("labels and lengths are for arrays. Set label_column or id_column.")
+    return source
 
 
 def read_memory(
     data: Any, options: Options, labels: Any = None, lengths: Any = None
 ) -> tuple[Series, list[str]]:
-    """Reads a DataFrame or an array as a file with the same contents. Also returns the notes."""
-    if isinstance(data, pd.DataFrame):
-        source = Source(Path("The DataFrame"), options)
-        if labels is not None or lengths is not None:
-            raise source.error("labels and lengths are for arrays. Set label_column or id_column.")
-        return table_series(source, read_frame(source, data)), source.notes
-    source = Source(Path("The array"), options)
-    given = {"x": data, "labels": labels, "lengths": lengths}
-    arrays = {name: np.asarray(array) for name, array in given.items() if array is not None}
-    return read_arrays(source, arrays), source.notes
+    """Also returns the guesses that were made."""
+    source = memory_source(data, options, labels, lengths)
+    return read_file(source), source.notes

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from seqwgan.data._readers.dates import is_date, is_time_of_day
 from seqwgan.data._readers.numbers import is_missing, is_number, number
 from seqwgan.data._readers.source import Source, listed
@@ -12,6 +14,7 @@ from seqwgan.data._spreadsheet_text import own_roles
 
 Row = Sequence[str]
 HEAD_ROWS = 200  # how many are looked at to find the layout
+MIN_WIDE = 10  # the fewest columns that may be taken for the steps of a series
 _UNIT = re.compile(
     r"[\[(].*[\])]|\S{0,4}[°%/µ²³$€£]\S{0,4}|deg ?[CF]?|[kMmnc]?(?:[smglVAWJNK]|Wh|Hz|Pa)|hPa"
     r"|m?bar|psi|rpm|pp[mb]|dB|lu?x|rad|sec|min|h|ft|in|lbs?|mph|bpm|USD|EUR|GBP|counts?|units?|-?"
@@ -110,22 +113,30 @@ def _counts_columns(row: Row, body: Sequence[Row]) -> bool:
     return indexed or (bool(body) and not goes_on and (len(row) > 2 or has_fractions))
 
 
+def _names_steps(row: Row) -> bool:
+    """Whether it ends like the header of a wide table: in dates, or in 1, 2, 3 and so on."""
+    last = [cell for cell in row if cell][-MIN_WIDE:]
+    counts = all(map(str.isdecimal, last)) and set(np.diff([float(cell) for cell in last])) == {1}
+    return len(last) == MIN_WIDE and (counts or all(map(is_date, last)))
+
+
 def layout_of(source: Source, rows: Sequence[Row]) -> Layout:
     """`find_layout`, with its guesses noted."""
-    asked = source.options.header_row
+    asked = source.use("header_row")
     if not any(map(any, rows)):
         raise source.error("it holds no data.")
     if asked is not None and asked > len(rows):
         raise source.error(f"data.header_row is {asked}, but must be at most {len(rows)}.")
     layout = find_layout(rows, asked)
+    first, second, *_ = *map(_names_steps, rows[layout.start : layout.start + 2]), True, True
+    if asked is None and not (layout.names or source.is_legacy) and first and not second:
+        layout = Layout(rows[layout.start], layout.start, layout.start + 1)
     if above := [" ".join(filter(None, row)) for row in rows[: layout.header] if any(row)]:
         source.note(f"Left out above the table: {listed(above, 3)}.")
     if layout.names is None:
         source.note("There is no header, so the columns are called column_1, column_2, ...")
     elif not any(layout.names[:1]) or all(map(is_number, layout.names)):
         source.note(f"Row {layout.header + 1} is taken as the header.")
-    if below := rows[layout.header + 1 : layout.start]:
-        source.note(
-            f"Left out below the header, as units: {listed(list(map(' '.join, below)), 3)}."
-        )
+    if below := [" ".join(row) for row in rows[layout.header + 1 : layout.start]]:
+        source.note(f"Left out below the header, as units: {listed(below, 3)}.")
     return layout

@@ -1,48 +1,54 @@
 """How times run within each series. `ids` says which series a row is of."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from seqwgan.data._readers.dates import DAY
+from seqwgan.data._readers.dates import DAY, HOUR, Times
+from seqwgan.data._series import Indices
 
-Ids = NDArray[np.intp]
 
-
-def steps_within(times: NDArray[np.float64], ids: Ids) -> NDArray[np.float64]:
-    """The time from each row to the next of its series, in the file's order."""
-    order = np.argsort(ids, kind="stable")
+def steps_within(times: Times, ids: Indices, *, sort: bool = False) -> Times:
+    """The time from each row to the next of its series, in the file's order or in time order."""
+    order = np.lexsort((times, ids) if sort else (ids,))
     return np.diff(times[order])[np.diff(ids[order]) == 0]
 
 
-def direction(times: NDArray[np.float64], ids: Ids) -> int:
-    """1 if every series runs forwards in the file, -1 if backwards, and else 0."""
-    steps = steps_within(times, ids)
+def direction(steps: Times) -> int:
+    """1 if all steps go forwards, -1 if all go backwards, and else 0."""
     return 1 if (steps >= 0).all() else -1 if (steps <= 0).all() else 0
 
 
-def _sorted_steps(times: NDArray[np.float64], ids: Ids) -> NDArray[np.float64]:
-    order = np.lexsort((times, ids))
-    return steps_within(times[order], ids[order])
-
-
-def is_even(times: NDArray[np.float64], ids: Ids) -> bool:
-    steps = _sorted_steps(times, ids)
+def is_even(times: Times, ids: Indices) -> bool:
+    steps = steps_within(times, ids, sort=True)
     return bool(len(steps) and steps[0] > 0 and np.allclose(steps, steps[0], 1e-3, 0))
 
 
-def repeats(times: NDArray[np.float64], ids: Ids) -> int:
-    return int((_sorted_steps(times, ids) == 0).sum())
+def has_repeats(times: Times, ids: Indices) -> bool:
+    return not steps_within(times, ids, sort=True).all()
 
 
-def are_dates(times: NDArray[np.float64]) -> bool:
-    """A spreadsheet's day numbers, 20240131, or Unix time."""
-    ranges = ((2e4, 8e4), (19e6, 21e6), (1e8, np.inf))
-    return any(low <= times.min() and times.max() <= high for low, high in ranges)
+def without_summer_time(times: Times, ids: Indices) -> Times:
+    """Takes out the jumps of a local clock, in a file that is otherwise in time order."""
+    steps = pd.Series(times).groupby(ids).diff()
+    if not 0 < abs(usual := steps.dropna().median()) <= HOUR:
+        return times
+    jumps = (steps - usual)[((steps - usual).abs() - HOUR).abs() < abs(usual) / 2]
+    when = pd.to_datetime(times[jumps.index] + HOUR, unit="s")
+    is_night = (when.hour <= 4) & when.month.isin([2, 3, 4, 9, 10, 11])
+    jumps = jumps[is_night & ((when.day_of_week == 6) | (steps[jumps.index] * usual < 0))]
+    shifts = HOUR * np.sign(jumps).reindex(steps.index, fill_value=0).groupby(ids).cumsum()
+    steady = times - shifts.to_numpy()
+    return steady if len(jumps) and direction(steps_within(steady, ids)) else times
 
 
-def way_past_midnight(steps: NDArray[np.float64]) -> int:
-    """1 if times of day run forwards through midnight, -1 if backwards, and else 0."""
-    wrapped = (steps + DAY / 2) % DAY - DAY / 2
-    if not (np.abs(steps) > DAY / 2).any():
-        return 0
-    return 1 if (wrapped >= 0).all() else -1 if (wrapped <= 0).all() else 0
+def gaps(times: Times, ids: Indices, *, are_dates: bool) -> NDArray[np.bool_]:
+    """Which rows follow a gap. The rows must be in order."""
+    steps = pd.Series(times).groupby(ids).diff().where(lambda step: step > 0)
+    ratios = steps / steps.groupby(ids).transform("median")
+    if are_dates and abs(steps.dropna().median() - DAY) <= HOUR:
+        weekdays = np.bincount((times // DAY % 7).astype(int), minlength=7)
+        if weekdays.min() < weekdays.max() / 4:  # working days, with weekends and holidays
+            return ((steps > 7.5 * DAY) & (ratios > 1.5)).to_numpy()
+    is_regular = ratios.dropna().between(0.88, 1.12).mean() >= 0.8  # months have 28 to 31 days
+    return (ratios > (1.5 if is_regular else 20 * ratios.quantile(0.95))).to_numpy()

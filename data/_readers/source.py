@@ -1,16 +1,19 @@
-"""A file that is being read: the user's settings, the guesses made so far, and the size limits."""
+"""The input that is being read: the user's settings, the guesses made so far, and the limits."""
 
 import contextlib
+import re
+import shlex
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from seqwgan.data._sequences import DataError
 
-MOST_BYTES = 8 << 30
-MOST_VALUES = 10**9
-MOST_COLUMNS = 10_000
+MAX_BYTES = 8 << 30
+MAX_VALUES = 10**9
+MAX_COLUMNS = 10_000
 DECIMAL_MARKS = {"point": ".", "comma": ","}
 # Where two fit a file equally well, the earlier one wins.
 SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " ", "none": "\x1f"}
@@ -35,13 +38,30 @@ class Options:
     layout: str | None = None
     encoding: str | None = None
     missing_values: Sequence[str] | None = None
+    reader_version: int = 2
 
 
 @dataclass
 class Source:
     path: Path
-    options: Options = Options()
+    options: Options = field(default_factory=Options)
+    data: Any = None  # a DataFrame or a dict of arrays, which stands in for the file
     notes: list[str] = field(default_factory=list)
+    used: set[str] = field(default_factory=lambda: {"window", "reader_version"})
+    names: dict[str, Hashable] = field(default_factory=dict)  # as given; None if there was none
+    mark: str | None = None  # the decimal mark, if the file has shown it
+    likely_mark: str | None = "."  # what to make of 1.234 otherwise
+    where: Callable[[Any, str], str] = lambda row, column: f"row {row}, column {quoted(column)}"
+
+    @property
+    def is_legacy(self) -> bool:
+        """A run from checkpoint format 1 or 2 needs its data read as it was then."""
+        return self.options.reader_version == 1
+
+    def use(self, key: str) -> Any:
+        """Returns a setting. A setting that was given and never used is refused at the end."""
+        self.used.add(key)
+        return getattr(self.options, key)
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -52,17 +72,14 @@ class Source:
 
     def limit(self, what: str, count: int, most: int) -> None:
         if count > most:
-            raise self.error(
-                f"it has {count:,} {what}, and the limit is {most:,}. Use a part of it."
-            )
+            raise self.error(f"it has {count:,} {what}, and the limit is {most:,}. Use a part.")
 
     def limit_table(self, rows: int, columns: int) -> None:
-        self.limit("columns", columns, MOST_COLUMNS)
-        self.limit("values", rows * columns, MOST_VALUES)
+        self.limit("columns", columns, MAX_COLUMNS)
+        self.limit("values", rows * columns, MAX_VALUES)
 
-    def limit_archive(self, most: int = MOST_BYTES) -> None:
-        with zipfile.ZipFile(self.path) as archive:
-            self.limit("bytes when unpacked", sum(m.file_size for m in archive.infolist()), most)
+    def limit_archive(self, archive: zipfile.ZipFile, most: int = MAX_BYTES) -> None:
+        self.limit("bytes when unpacked", sum(m.file_size for m in archive.infolist()), most)
 
     @contextlib.contextmanager
     def opening_as(self, kind: str) -> Iterator[None]:
@@ -84,3 +101,9 @@ def quoted(text: object) -> str:
 def listed(texts: Sequence[object], most: int = 20) -> str:
     more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(map(quoted, texts[:most])) + more
+
+
+def as_override(name: str) -> str:
+    """A column's name as it must be typed in a shell, after `data.id_column=`."""
+    plain = re.fullmatch(r"[A-Za-z_][\w.-]*", name, re.ASCII)
+    return name if plain else shlex.quote(f'"{quoted(name)[1:-1]}"')

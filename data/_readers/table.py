@@ -1,84 +1,169 @@
-"""A table from any kind of file."""
+"""What every format ends in: a typed DataFrame, with its rows in series and in time order."""
 
 import re
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from seqwgan.data._readers.dates import is_date
-from seqwgan.data._readers.layout import Row
+from seqwgan.data._readers import ordering
+from seqwgan.data._readers.cells import Names, Time, as_floats, as_text, kind_of, read_numbers
+from seqwgan.data._readers.numbers import number
 from seqwgan.data._readers.source import Source, quoted
-from seqwgan.data._spreadsheet_text import unescaped
+from seqwgan.data._series import Indices, Spans
 
-_UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?)?")
+MAX_CLASSES = 1000
+MAX_MAGNITUDE = 1e100  # so that squares and sums stay finite
+_HAS_OFFSET = re.compile(r":\d\d[.\d]* ?([-+]\d|Z|UTC|GMT)")
+_LIKELY_CODE = re.compile(r"-?9{2,}(\.9+)?|-(200|9+0+|999\.25|32768|32767)|32767|65535")
 
 
-@dataclass(eq=False)
-class Column:
-    name: str
-    cells: pd.Series  # numbers, moments, or text that is stripped and never NaN
-    is_named: bool = True
+@dataclass
+class Roles:
+    """Names of columns. A column that is not named here is left out."""
 
-    @property
-    def is_text(self) -> bool:
-        return self.cells.dtype.kind == "O"
+    learned: list[str]
+    id: str | None = None
+    label: str | None = None
+    time: list[str] = field(default_factory=list)
 
 
 @dataclass
 class Table:
-    columns: list[Column]
-    rows: NDArray[np.int64]  # each row's number in the file, as a spreadsheet shows it
-    mark: str | None = None  # the decimal mark, if the file has shown it
-    likely_mark: str | None = "."  # what to make of 1.234 otherwise
-
-    def where(self, row: int, column: Column) -> str:
-        return f"row {self.rows[row]}, column {quoted(column.name)}"
-
-
-def as_text(cells: pd.Series) -> pd.Series:
-    codes, distinct = pd.factorize(cells)  # NaN gets -1, which is the last
-    texts = np.array([*(str(cell).strip() for cell in distinct.tolist()), ""], object)
-    return pd.Series(texts[codes], dtype=object)
+    frame: (
+        pd.DataFrame
+    )  # all of the input's columns; the learned ones are typed, with NA if missing
+    roles: Roles
+    times: pd.Series | None  # datetimes, timedeltas for times of day, or numbers
+    spans: Spans
+    classes: list[str]
 
 
-def assemble(source: Source, names: Row | None, columns: list[pd.Series], first_row: int) -> Table:
-    """Names the columns, and leaves out blank rows and the blank columns that have no name."""
-    blank = [(c.to_numpy() == "") if c.dtype.kind == "O" else c.isna().to_numpy() for c in columns]
-    kept = np.flatnonzero(~np.logical_and.reduce(blank))
-    if not len(kept):
-        raise source.error("it holds no rows of data.")
-    if inside := int(kept[-1] + 1 - len(kept)):
-        source.note(f"{inside:,} blank row(s) are left out.")
-    given = [unescaped(" ".join(name.split())) for name in names or ()]
-    filled = [k for k in range(len(columns)) if not blank[k].all()]
-    if names is not None and filled[-1] >= len(given):
-        given = _with_row_names(source, given, columns, kept, first_row)
-    table = Table([], kept + first_row)
-    for k, cells in enumerate(columns):
-        is_named = k < len(given) and not _UNNAMED.fullmatch(given[k])
-        if is_named or k in filled:
-            name = given[k] if is_named else f"column_{len(table.columns) + 1}"
-            cells = cells if len(kept) == len(cells) else cells.iloc[kept].reset_index(drop=True)
-            table.columns.append(Column(name, cells, is_named))
-    name, count = Counter(column.name for column in table.columns).most_common(1)[0]
-    if count > 1:
-        raise source.error(f"{count} columns are called {quoted(name)}. Give each its own name.")
-    return table
+def arrange(
+    source: Source,
+    frame: pd.DataFrame,
+    roles: Roles,
+    ids: Indices,
+    labels: Names | None,
+    time: Time | None = None,
+) -> Table:
+    """`ids` counts the series from 0. The frame's index goes on to name each row in messages."""
+    frame = frame.copy(deep=False)
+    for name in roles.learned:
+        if (typed := _typed(source, frame, name, cells := frame[name])) is not cells:
+            frame[name] = typed
+    order, times = _order(source, frame, ids, time)
+    codes, classes = _classes(source, *labels) if labels else (np.zeros_like(ids), [])
+    frame = frame.iloc[order] if (np.diff(order) != 1).any() else frame
+    ids, codes = ids[order], codes[order]
+    is_start = np.diff(ids, prepend=-1) != 0
+    if source.use("interpolate"):
+        frame = _interpolated(source, frame, roles.learned, times, np.flatnonzero(is_start))
+    if (cuts := np.diff(codes, prepend=-1) != 0)[~is_start].any():
+        is_start |= cuts
+        source.note(f"Series are cut where their label changes, which gives {is_start.sum():,}.")
+    if time and source.options.window and not source.is_legacy:
+        gaps = ordering.gaps(times, ids, are_dates=time.kind == "date") & ~is_start
+        is_start |= gaps
+        if gaps.any():
+            source.note(
+                f"No window crosses the {gaps.sum():,} gap(s) in time, the first of which ends at "
+                f"{source.where(frame.index[gaps.argmax()], time.columns[0])}. To ignore gaps, put "
+                "the time in data.drop_columns."
+            )
+    starts = np.flatnonzero(is_start)
+    spans = Spans(starts, np.diff(starts, append=len(ids)), codes[starts], ids[starts])
+    return Table(frame, roles, _typed_times(frame, time, order) if time else None, spans, classes)
 
 
-def _with_row_names(
-    source: Source, names: list[str], columns: list[pd.Series], kept: NDArray[np.intp], first: int
-) -> list[str]:
-    """R writes no header cell above its row names. Any other cell beyond the header is a fault."""
-    beyond = np.logical_or.reduce([as_text(c).to_numpy() != "" for c in columns[len(names) :]])
-    leading = as_text(columns[0]).iloc[kept]
-    counts = leading.str.removesuffix(".0").tolist() == list(map(str, range(1, len(kept) + 1)))
-    if len(columns) == len(names) + 1 and (counts or is_date(leading.iloc[0])):
-        return ["", *names]
-    raise source.error(
-        f"row {first + int(beyond.argmax())} has more cells than the header's {len(names)}. "
-        "Name every column, and put quotes around any cell that holds the separator."
+def _typed(source: Source, frame: pd.DataFrame, name: str, cells: pd.Series) -> pd.Series:
+    codes = [str(code) for code in source.use("missing_values") or ()]
+    if kind_of(cells) != "number":
+        return cells.mask(as_text(cells).isin(["", *codes]))
+    numbers = (
+        cells
+        if cells.dtype.kind in "iufbm" and not source.mark
+        else read_numbers(source, frame, name)
     )
+    for code in codes:
+        if (found := (numbers == number(code, ".")).fillna(False)).any():
+            numbers = numbers.mask(found)
+    values = as_floats(numbers)
+    for extreme in (np.fmin.reduce(values), np.fmax.reduce(values)):
+        if abs(extreme) > MAX_MAGNITUDE:
+            place = source.where(cells.index[(values == extreme).argmax()], name)
+            raise source.error(f"{place}: {extreme} is beyond the limit of {MAX_MAGNITUDE:g}.")
+        if _LIKELY_CODE.fullmatch(code := f"{extreme:.7g}"):
+            rest = values[np.isfinite(values) & (values != extreme)]
+            is_far = len(rest) > 2 and abs(rest - extreme).min() > np.ptp(rest)
+            if is_far or (len(rest) > 2 and extreme < 0 <= rest.min()):
+                source.note(
+                    f"Warning: column {quoted(name)} holds {code} in {(values == extreme).sum():,} "
+                    "row(s), far from its other values. If that means missing, set "
+                    f"data.missing_values=[{','.join([*codes, code])}]."
+                )
+    return cells.mask(numbers.isna()) if cells.dtype == "category" else numbers
+
+
+def _typed_times(frame: pd.DataFrame, time: Time, order: Indices) -> pd.Series:
+    first = frame[time.columns[0]] if time.columns[0] in frame else pd.Series(dtype=object)
+    if len(time.columns) == 1 and first.dtype.kind in ("iufm" if time.kind == "number" else "M"):
+        return first
+    times = pd.Series(time.values[order], frame.index)
+    dtype = "datetime64[us]" if time.kind == "date" else "timedelta64[us]"
+    return times if time.kind == "number" else (times * 1e6).round().astype(np.int64).astype(dtype)
+
+
+def _order(
+    source: Source, frame: pd.DataFrame, ids: Indices, time: Time | None
+) -> tuple[Indices, ordering.Times]:
+    """Series by series, each in time order. Also returns the times in that order."""
+    order = np.argsort(ids, kind="stable")
+    if time is None:
+        return order, np.arange(len(ids), dtype=np.float64)
+    times = time.values
+    first = str(frame[time.columns[-1]].iloc[0]) if time.columns[-1] in frame else ""
+    if time.kind == "date" and not (source.is_legacy or _HAS_OFFSET.search(first)):
+        times = ordering.without_summer_time(times, ids)
+    if times is not time.values:
+        source.note("Where the clock changes for summer time, the rows follow each other as usual.")
+    if (way := ordering.direction(ordering.steps_within(times, ids))) != 1:
+        source.note("The rows are put in time order.")
+        order = np.lexsort((np.arange(len(ids)) * (way or 1), times, ids))
+    if repeats := int((ordering.steps_within(times[order], ids[order]) == 0).sum()):
+        source.note(
+            f"{repeats:,} row(s) have the time of the row before. If the file holds several "
+            "series, set data.id_column."
+        )
+    return order, times[order]
+
+
+def _classes(source: Source, codes: Indices, names: list[str]) -> Names:
+    """Sorted, as numbers if they all are. A 2.0 among whole numbers is the class 2."""
+    whole = [re.fullmatch(r"(-?\d{1,18})(?:[.,]0+)?", name, re.ASCII) for name in names]
+    if all(whole):
+        names = [found[1] for found in whole if found]
+    classes = sorted(set(names), key=lambda name: (int(name) if all(whole) else 0, name))
+    source.limit("different labels (a measurement is not a label)", len(classes), MAX_CLASSES)
+    if len({name.casefold() for name in classes}) < len(classes):
+        source.note("Some labels differ only in letter case, and are different classes.")
+    return pd.Index(classes).get_indexer(pd.Index(names))[codes], classes
+
+
+def _interpolated(
+    source: Source, frame: pd.DataFrame, names: list[str], times: ordering.Times, starts: Indices
+) -> pd.DataFrame:
+    """In a line between the neighbours in the series, and level beyond the outermost."""
+    names = [name for name in names if frame[name].hasnans and kind_of(frame[name]) == "number"]
+    values = pd.DataFrame({name: as_floats(read_numbers(source, frame, name)) for name in names})
+    if not names:
+        return frame
+    source.note(f"{values.isna().sum().sum():,} missing value(s) are interpolated.")
+    filled = values.to_numpy(copy=True)
+    for part, at in zip(np.split(filled, starts[1:]), np.split(times, starts[1:]), strict=True):
+        if np.isnan(part).any():
+            method = "index" if (np.diff(at) > 0).all() else "linear"
+            part[:] = pd.DataFrame(part, at).interpolate(method, limit_direction="both")
+    frame = frame.copy(deep=False)
+    frame[names] = filled
+    return frame

@@ -45,10 +45,11 @@ def inspect(data: DataConfig) -> Facts:
     series, notes = read_series(data)
     training, held_out, more = cut(series.spans, cutting(data))
     whole, values = windows(series.spans, data.window, data.stride), series.values
+    spans = series.spans  # a gap in time ends a span, but not its series
     obstacle = why_untrainable(series.spans, data.window)
     return {
         "rows": len(values),
-        "series": len(series.spans.start),
+        "series": 1 + int((np.diff(spans.owner) | np.diff(spans.label)).astype(bool).sum()),
         "sequences": len(whole.start),
         "training_sequences": len(training.start),
         "held_out_sequences": len(held_out.start),

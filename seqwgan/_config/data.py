@@ -28,7 +28,7 @@ class InMemory(NamedTuple):
 def check_data_keys(data: DataConfig, memory: InMemory | None = None) -> None:
     """A key that the chosen data would ignore is a mistake."""
     for key in ("path", *_READING) if data.name != "file" else ():
-        if getattr(data, key) is not None and getattr(data, key) is not False:
+        if key != "reader_version" and getattr(data, key) != getattr(Options, key, None):
             raise UserError(f"data.{key} is for your own data. Add data=file, or leave it out.")
     if data.name == "file" and data.path is None and memory is None:
         raise UserError("data=file needs data.path, such as data.path=mine.csv.")

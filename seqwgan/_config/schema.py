@@ -61,6 +61,7 @@ class DataConfig:
     layout: Annotated[str | None, one_of(("long", "wide"))]
     encoding: str | None
     missing_values: list[str] | None
+    reader_version: Annotated[int, Rule("1 or 2", lambda n: n in (1, 2))]
 
 
 @dataclass(frozen=True)
@@ -167,6 +168,7 @@ _ADDED_KEYS = {
     "data.layout": None,
     "data.encoding": None,
     "data.missing_values": None,
+    "data.reader_version": 1,
 }
 
 

@@ -176,7 +176,6 @@ def test_what_is_unclear_is_refused_and_its_remedy_works(text, words, remedy, ex
         ("a,b\n1,2\n3,1e200\n", "row 3, column 'b'"),
         ("a;b\n1,5;2\n2,5;2\n3.5;2\n", "row 4, column 'a'"),
         ("a,b\n1,5%\n2,0.06\n", "per cent"),
-        ("a,a\n1,2\n", "2 columns are called 'a'"),
         ("d,a\n2024-02-28,1\n2024-02-30,2\n", "row 3, column 'd': '2024-02-30'"),
         ("d,a\n2024-02-28,1\n,2\n", "row 3, column 'd' is empty"),
         ("d,a\n2024-01-01,1\n2024-01-02,2\nTotal,3\n", "row 4, column 'd': 'Total'"),
@@ -268,10 +267,10 @@ def test_limits_come_before_reading(monkeypatch):
     assert_unreadable("far.xlsx", "cells", "limit")
     with zipfile.ZipFile("bomb.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/workbook.xml", bytes(5000))
-    monkeypatch.setattr(sheets, "_MOST_SHEET_BYTES", 4000)
+    monkeypatch.setattr(sheets, "_MAX_SHEET_BYTES", 4000)
     assert_unreadable("bomb.xlsx", "5,000 bytes when unpacked")
     pd.DataFrame(np.zeros((50, 2)), columns=["a", "b"]).to_parquet("t.parquet")
-    monkeypatch.setattr(source, "MOST_VALUES", 99)
+    monkeypatch.setattr(source, "MAX_VALUES", 99)
     assert_unreadable("t.parquet", "100 values")
 
 

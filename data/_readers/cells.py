@@ -1,0 +1,177 @@
+"""Reads a column of a DataFrame as numbers, as times or as names."""
+
+import unicodedata
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from seqwgan.data._readers.dates import (
+    Times,
+    as_seconds,
+    is_date,
+    is_time_of_day,
+    readings,
+    times_of_day,
+)
+from seqwgan.data._readers.numbers import TRUTHS, is_missing, is_number, marks_shown, number
+from seqwgan.data._readers.ordering import direction, steps_within
+from seqwgan.data._readers.source import DATE_ORDERS, DECIMAL_MARKS, Source, quoted
+from seqwgan.data._series import Indices
+from seqwgan.data._spreadsheet_text import unescaped
+
+Kind = Literal["number", "date", "time of day", "text"]
+Names = tuple[Indices, list[str]]  # for each row, a position in the list
+_ORDER_NAMES = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
+_MIN_ORDERED_ROWS = 20  # fewer rows may be in time order by chance
+
+
+class Time(NamedTuple):
+    columns: list[str]
+    kind: Kind
+    values: Times  # seconds, unless the kind is "number"
+
+
+def as_text(cells: pd.Series) -> pd.Series:
+    """Stripped strings, which are empty where a value is missing."""
+    texts = cells.astype(object).where(cells.notna(), "").tolist()
+    return pd.Series([str(cell).strip() for cell in texts], cells.index, object, cells.name)
+
+
+def as_floats(cells: pd.Series) -> NDArray[np.float64]:
+    cells = cells.dt.total_seconds() if cells.dtype.kind == "m" else cells
+    return cells.to_numpy(np.float64, na_value=np.nan)
+
+
+def kind_of(cells: pd.Series) -> Kind:
+    """What most of the cells are."""
+    if cells.dtype.kind in "iufbmM":
+        return "date" if cells.dtype.kind == "M" else "number"
+    cells = cells if cells.iloc[:100].notna().all() else cells.dropna()
+    sample = [c for c in as_text(cells.iloc[:: max(1, len(cells) // 100)]) if not is_missing(c)]
+    for kind, test in (("number", is_number), ("date", is_date), ("time of day", is_time_of_day)):
+        if 2 * sum(map(test, sample)) >= len(sample):
+            return kind  # type: ignore[return-value]
+    return "text"
+
+
+def refuse_cell(source: Source, cells: pd.Series, bad: NDArray[np.bool_], kind: str) -> None:
+    """Raises an error for the first bad cell, if there is one."""
+    if bad.any():
+        row = int(bad.argmax())
+        cell, place = as_text(cells).iloc[row], source.where(cells.index[row], str(cells.name))
+        fault = f": {quoted(cell)} is not {kind}. Correct it" if cell else " is empty. Fill it in"
+        other = "delete the row" if row else "if that row holds names, set data.header_row"
+        raise source.error(f"{place}{fault}, or {other}.")
+
+
+def read_numbers(source: Source, frame: pd.DataFrame, name: str) -> pd.Series:
+    """The column as numbers or booleans. If it has such a dtype already, it keeps it."""
+    cells, mark = frame[name], source.mark
+    if cells.dtype.kind not in "iufbm":
+        cells = cells.mask(as_text(cells).isin(source.options.missing_values or ()))
+        codes, distinct = pd.factorize(
+            cells.map(lambda c: c if type(c) is float else str(c), "ignore")
+        )
+        texts = [
+            cell.strip() for cell in distinct if isinstance(cell, str) and not is_missing(cell)
+        ]
+        mark = _decimal_mark(source, frame, name, texts)
+        values = [number(cell, mark) if isinstance(cell, str) else cell for cell in distinct]
+        bad = np.array([value is None for value in values] + [False])[codes]
+        refuse_cell(source, cells, bad, "a number (data.missing_values lists codes for missing)")
+        if any("%" in cell for cell in texts):
+            plain = [isinstance(c, str) and "%" not in c and not is_missing(c) for c in distinct]
+            refuse_cell(
+                source, cells, np.array([*plain, False])[codes], "in per cent, as others are"
+            )
+            source.note(f"Column {quoted(name)} stays in per cent: 12% is 12.")
+        cells = pd.Series(np.array([*values, None], float)[codes], cells.index, name=name)
+        if texts and len(texts) >= cells.nunique() and {t.lower() for t in texts} <= TRUTHS.keys():
+            source.note(f"In column {quoted(name)}, true is 1 and false is 0.")
+            cells = cells.astype("boolean" if cells.hasnans else bool)
+    if mark == ",":
+        source.note("Numbers have a decimal comma.")
+    return cells
+
+
+def _decimal_mark(source: Source, frame: pd.DataFrame, name: str, cells: list[str]) -> str:
+    """The user's choice, else what the column shows, else what the other columns do."""
+    if source.use("decimal"):
+        return DECIMAL_MARKS[source.use("decimal")]
+    if shown := marks_shown(cells[:10_000]) or marks_shown(cells[10_000:]):
+        return max(shown, key=lambda mark: (shown[mark], mark == source.mark))
+    unclear = [cell for cell in cells if number(cell, ".") != number(cell, ",")]
+    if not unclear or source.mark:
+        return source.mark or "."
+    others = (c for _, c in frame.items() if c.dtype.kind == "O" and kind_of(c) == "number")
+    if len(shown := marks_shown(cell for other in others for cell in set(as_text(other)))) == 1:
+        return min(shown)
+    if source.likely_mark and not any("," in cell for cell in unclear):
+        return source.likely_mark
+    raise source.error(
+        f"{source.where((as_text(frame[name]) == unclear[0]).idxmax(), name)}: {quoted(unclear[0])}"
+        " may have decimals or be in thousands. Set data.decimal=point or data.decimal=comma."
+    )
+
+
+def read_names(source: Source, cells: pd.Series) -> Names:
+    """The distinct names are in order of appearance.
+
+    Up and UP are one word, in its usual spelling. a and A, or aB1 and Ab1, are not.
+    """
+    codes, distinct = pd.factorize(text := as_text(cells))
+    refuse_cell(source, cells, (text == "").to_numpy(), "a name")
+    names = [unicodedata.normalize("NFC", unescaped(name)) for name in distinct]
+    keys = [unicodedata.normalize("NFKC", name) for name in names]
+    keys = [k.casefold() if len(k) > 1 and not any(map(str.isdigit, k)) else k for k in keys]
+    merged, _ = pd.factorize(np.array(keys, object))
+    usual: dict[int, str] = {}
+    for k in np.argsort(-np.bincount(codes), kind="stable"):
+        if (name := usual.setdefault(merged[k], names[k])) != names[k]:
+            source.note(f"In {quoted(cells.name)}, {quoted(names[k])} is read as {quoted(name)}.")
+    return merged[codes], [usual[code] for code in range(len(usual))]
+
+
+def read_time(source: Source, frame: pd.DataFrame, name: str, ids: Indices) -> Time:
+    kind = kind_of(cells := frame[name])
+    if cells.dtype.kind in "iu":  # nanoseconds do not fit a float
+        times = as_floats(cells - cells.min())
+    elif kind == "number":
+        times = as_floats(read_numbers(source, frame, name))
+    elif kind == "time of day":
+        times = times_of_day(as_text(cells))
+    else:
+        is_typed = cells.dtype.kind == "M"
+        times = as_seconds(cells) if is_typed else _read_dates(source, as_text(cells), ids)
+    refuse_cell(source, cells, ~np.isfinite(times), "a date or time like the others")
+    return Time([name], kind, times)
+
+
+def _read_dates(source: Source, cells: pd.Series, ids: Indices) -> Times:
+    asked = source.use("date_order")
+    found = readings(cells, (asked,) if asked else DATE_ORDERS, summer=not source.is_legacy)
+    faults = {order: int(np.isnan(times).sum()) for order, times in found.items()}
+    best = {order: found[order] for order in found if faults[order] == min(faults.values())}
+    first = next(iter(best.values()))
+    if min(faults.values()) or asked or "" in best:
+        return first
+    ranks = [np.lexsort((times, ids)) for times in best.values()]
+    if len(best) > 1 and all(np.array_equal(ranks[0], other) for other in ranks[1:]):
+        # Of readings that order the rows alike, a wrong one has gaps that are not there.
+        smoothest = min(best.values(), key=lambda times: np.diff(np.sort(times)).max(initial=0))
+        return first if source.is_legacy else smoothest
+    if "dmy" in best and cells.iloc[0].partition(" ")[0].count(".") == 2:
+        best.pop("mdy", None)  # nobody writes the month first with dots
+    if len(ids) >= _MIN_ORDERED_ROWS or not best.keys() >= {"dmy", "mdy"}:
+        best = {order: t for order, t in best.items() if direction(steps_within(t, ids))} or best
+    if len(best) > 1:
+        choices = " or ".join(f"data.date_order={order}" for order in best)
+        raise source.error(
+            f"the dates in column {quoted(cells.name)}, such as {quoted(cells.iloc[0])}, can be "
+            f"read in ways that order the rows differently. Set {choices}."
+        )
+    ((order, times),) = best.items()
+    source.note(f"Dates in column {quoted(cells.name)} are read as {_ORDER_NAMES[order]}.")
+    return times

@@ -1,0 +1,89 @@
+"""Finds the columns that hold a table's time."""
+
+import numpy as np
+
+from seqwgan.data._readers import calendar
+from seqwgan.data._readers.cells import Time, read_time
+from seqwgan.data._readers.columns import Columns
+from seqwgan.data._readers.dates import DAY, Times
+from seqwgan.data._readers.ordering import direction, has_repeats, is_even, steps_within
+from seqwgan.data._readers.source import as_override, listed, quoted
+from seqwgan.data._series import Indices
+
+_DATE_NAME = r"(date|date_?time|time_?stamp|unix_?time|epoch)(_\w{1,4})?"
+_TIME_NAME = r"(time|time_?step|step)(_\w{1,4})?"
+_COUNTER_NAME = r"t|ts|day|year|frame|seconds|sample"
+_TIME_WORD = r"(\w+_)?(\w*date|time|timestamp|period|(year|month|week|day|hour|minute|cycle)s?)"
+_DATE_RANGES = ((2e4, 8e4), (19e6, 21e6), (1e8, np.inf))  # Excel's days, 20240131 and Unix time
+
+
+def find_time(columns: Columns, main: str | None, ids: Indices, groups: Indices) -> Time | None:
+    """`main` is the user's time column, and `groups` tells rows apart by id and label."""
+    source, is_guess = columns.source, main is None
+    disguised = {} if source.is_legacy else calendar.find_disguised(columns, main)
+
+    def read(name: str) -> Time:
+        return disguised.get(name) or read_time(source, columns.frame, name, ids)
+
+    days, clocks = columns.find("date"), columns.find("time of day")
+    if main is None and (
+        found := [day for day in days if day not in disguised] or days[:1] or clocks
+    ):
+        if len(found) > 1:
+            raise source.error(f"{listed(found)} all hold times. Set data.time_column to one.")
+        main = columns.guess(found[0], "the time")
+    time = read(main) if main else None
+    partners = {"date": clocks, "time of day": days}.get(time.kind, []) if time else []
+    if time and len(partners) == 1:
+        day, clock = sorted([time, read(partners[0])], key=lambda each: each.kind != "date")
+        if not np.ptp(day.values % DAY):
+            columns.guess(partners[0], "a part of the time")
+            time = Time(day.columns + clock.columns, "date", day.values + clock.values)
+    if not source.is_legacy:
+        time = calendar.with_parts(columns, time, groups)
+    if time is None and (main := _find_numeric(columns, ids, groups)):
+        time = read(columns.guess(main, "the time"))
+    if time and time.kind == "time of day":
+        steps = steps_within(time.values, ids)
+        if (abs(steps) > DAY / 2).any() and (way := direction((steps + DAY / 2) % DAY - DAY / 2)):
+            source.note("The times of day pass midnight.")
+            time = Time(time.columns, "number", way * np.arange(len(ids), dtype=np.float64))
+        elif is_guess:
+            _check_order(columns, time.columns[0], time.values, ids, groups)
+    for name in columns.find("date") + columns.find("time of day"):
+        columns.guess(name, "another time, and left out")
+    return time
+
+
+def _find_numeric(columns: Columns, ids: Indices, groups: Indices) -> str | None:
+    if len(columns.free) < 2 and not columns.source.options.columns:
+        return None
+    for name in columns.find("number", f"{_DATE_NAME}|{_TIME_NAME}|{_COUNTER_NAME}"):
+        times = columns.numbers(name)
+        if not columns.is_called(name, _COUNTER_NAME):
+            are_dates = any(low <= times.min() <= times.max() <= high for low, high in _DATE_RANGES)
+            if not (are_dates and columns.is_called(name, _DATE_NAME)):
+                _check_order(columns, name, times, ids, groups)
+            return name
+        if any(is_even(times, by) and direction(steps_within(times, by)) for by in (ids, groups)):
+            return name
+    if columns.source.is_legacy or len(ids) < 10 + ids.max():
+        return None
+    for name in columns.find("number", f"{_TIME_WORD}|{_COUNTER_NAME}"):
+        times = columns.numbers(name)
+        is_monotonic = direction(steps_within(times, groups)) and not has_repeats(times, groups)
+        if is_monotonic or is_even(times, groups):
+            return name
+    unnamed = columns.find("number", "")[:1] if ids.any() else []  # it may count each id's steps
+    return next((n for n in unnamed if (steps_within(columns.numbers(n), ids) == 1).all()), None)
+
+
+def _check_order(columns: Columns, name: str, times: Times, ids: Indices, groups: Indices) -> None:
+    """Sorting by a duration that passes for the time would shuffle the rows."""
+    if not any(direction(steps_within(times, by)) or is_even(times, by) for by in (ids, groups)):
+        raise columns.source.error(
+            f"column {quoted(name)} looks like the time, but is not in order. Set "
+            f"data.time_column={as_override(name)} to sort by it, data.id_column if there are "
+            f"several series, data.drop_columns=[{as_override(name)}] to keep the file's order, or "
+            "data.columns to say what to learn."
+        )
