@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 import yaml
+from tensorboard.backend.event_processing.event_multiplexer import EventMultiplexer
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams import metadata
 
@@ -107,6 +108,15 @@ def test_trials_are_grouped_over_seeds_and_one_that_diverges_is_marked(monkeypat
 
     assert session(4).hparams["optim.lr"].number_value == 1e-2
     assert session(3).group_name != session(4).group_name == session(5).group_name
+
+
+def test_tensorboard_names_a_sweep_s_runs_by_their_settings():
+    result = sweep("optim.lr=1e-3,3e-3", "model.cell=gru", "eval.every=0")
+    assert "--logdir jobs/tensorboard" in result.out
+    runs = EventMultiplexer().AddRunsFromDirectory("jobs/tensorboard").Reload()
+    assert sorted(runs.Runs()) == ["0_optim.lr-0.001", "1_optim.lr-0.003"]
+    (point,) = runs.Scalars("1_optim.lr-0.003", "loss/critic")
+    assert point.value == pytest.approx(metrics("jobs/1")[0]["critic_loss"])
 
 
 def test_a_trial_that_fails_has_its_error_in_its_own_log(monkeypatch):

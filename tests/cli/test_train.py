@@ -30,6 +30,7 @@ from tests.commands import (
     metrics,
     seqwgan_command,
     summary,
+    tiny,
     train,
 )
 from tests.data_files import write
@@ -62,6 +63,13 @@ def test_tensorboard(smoke_run):
     shown = Image.open(io.BytesIO(board.Images("samples")[-1].encoded_image_string))
     with Image.open(smoke_run / "samples/step_0000020.png") as saved:
         assert shown.convert("L").tobytes() == saved.tobytes()
+
+
+def test_a_run_shows_ten_pictures_that_can_be_read():
+    assert seqwgan_command(*tiny("run", "train.steps=25", "log.samples_every=null")).status == 0
+    pictures = EventAccumulator("run", {"images": 0}).Reload().Images("samples")
+    assert [picture.step for picture in pictures] == [0, 3, 5, 8, 10, 13, 15, 18, 20, 23, 25]
+    assert pictures[0].width == 16 * 30 + 2  # from images of 7 pixels
 
 
 def test_help_is_short_and_names_only_real_keys():

@@ -130,6 +130,16 @@ def test_ranks_that_read_different_data_are_refused():
     assert not ("run" / LAST).exists()
 
 
+@pytest.mark.slow
+def test_a_torch_without_distributed_trains_in_one_process():
+    code = """import sys, torch.distributed as dist
+del dist.Store, dist.PrefixStore
+from seqwgan._cli import main
+sys.exit(main(sys.argv[1:]))"""
+    result = python("-c", "import torch._dynamo, torchvision\n" + code, *tiny("run"))
+    assert (result.status, summary("run")["status"]) == (0, "finished"), result.err
+
+
 def test_a_script_that_trains_twice_is_no_restart(monkeypatch):
     def attempt(number):
         (folder := Path(f"logs/attempt_{number}/0")).mkdir(parents=True)

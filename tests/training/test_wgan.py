@@ -110,8 +110,22 @@ def test_the_learning_rate(make_trainer, fraction, expected):
     assert rates == pytest.approx(expected)
 
 
-def test_it_learns_what_each_label_looks_like():
-    small = ["data.keep_labels=[0,1]", "data.image_size=7", "data.pixels_per_step=7"]
+def test_each_network_may_have_its_own_rate(make_trainer):
+    trainer = make_trainer("optim.lr=0.01", "optim.critic_lr=0.04", "train.steps=4")
+    for _ in range(4):
+        trainer.train_step()
+    optimizers = trainer.wgan.generator_optimizer, trainer.wgan.critic_optimizer
+    assert [each.param_groups[0]["lr"] for each in optimizers] == [0.005, 0.02]
+
+
+@pytest.mark.parametrize("kind", ["wasserstein", "hinge", "relativistic"])
+def test_it_learns_what_each_label_looks_like(kind):
+    small = [
+        f"loss.kind={kind}",
+        "data.keep_labels=[0,1]",
+        "data.image_size=7",
+        "data.pixels_per_step=7",
+    ]
     config = compose(["experiment=smoke", "train.steps=200", "train.critic_iterations=3", *small])
     data = load_data(config)
     trainer = Trainer(config, data, torch.device("cpu"))
