@@ -14,6 +14,8 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor, addcmul, mul
 
+from seqwgan.models.rnn._backends.cpp import memory
+
 # Given v and an activation's output s, these are v s (1 - s) and v (1 - s²), in one operation.
 _through_sigmoid = torch.ops.aten.sigmoid_backward
 _through_tanh = torch.ops.aten.tanh_backward
@@ -59,6 +61,11 @@ class Loops(Protocol):
         """Return th and tc of every step, the injection and da. `tax` is overwritten."""
 
 
+def new_buffer(like: Tensor, *shape: int) -> Tensor:
+    """On a CPU it comes from the pool, which saves faulting in fresh pages at every call."""
+    return memory.empty(shape, like.dtype) if like.is_cpu else like.new_empty(shape)
+
+
 def _steps(*sequences: Tensor) -> Iterator[tuple[Tensor, ...]]:
     return zip(*(sequence.unbind() for sequence in sequences), strict=True)
 
@@ -92,7 +99,7 @@ class _LSTM:
     def _slopes(self, values: Values) -> tuple[Tensor, Tensor]:
         """Those of c in i, f and g and of h in o; and s, where tanh's slope at c is 4 s (1 - s)."""
         (i, f, g, o, c), y = values.blocks(), values.y
-        slopes = y.new_empty(*y.shape[:2], 4 * y.shape[2])
+        slopes = new_buffer(y, *y.shape[:2], 4 * y.shape[2])
         in_i, in_f, in_g, in_o = slopes.chunk(4, -1)
         _through_sigmoid(g, i, grad_input=in_i)
         _through_sigmoid(values.c0, f[0], grad_input=in_f[0])
@@ -140,7 +147,7 @@ class _LSTM:
             tc.addcmul_(in_g, a_g)
             th = mul(in_o, a_o, out=th_new).addcmul_(in_c, tc, value=4)
 
-        tc, tc_p, injection = carries[1:], carries[:-1], torch.empty_like(values.saved)
+        tc, tc_p, injection = carries[1:], carries[:-1], new_buffer(ty, *values.saved.shape)
         (a_i, a_f, a_g, a_o), (ja_i, ja_f, ja_g, ja_o, jc_p) = (
             ta.chunk(4, -1),
             injection.chunk(5, -1),
@@ -178,7 +185,7 @@ class _GRU:
 
     def _slopes(self, values: Values) -> Tensor:
         r, z, n, m, c = values.blocks()
-        slopes = c.new_empty(*c.shape[:2], 4 * c.shape[2])
+        slopes = new_buffer(c, *c.shape[:2], 4 * c.shape[2])
         in_r, in_z, in_n, in_m = slopes.chunk(4, -1)
         torch.sub(values.c0, n[0], out=in_z[0])
         torch.sub(c[:-1], n[1:], out=in_z[1:])
@@ -228,7 +235,7 @@ class _GRU:
             th = tc = th_new.addcmul_(in_n, a_n).addcmul_(in_m, a_m)
 
         _slots(da, 4).mul_(d.unsqueeze(1))
-        injection, (a_r, a_z, a_n) = torch.empty_like(values.saved), tax.chunk(3, -1)
+        injection, (a_r, a_z, a_n) = new_buffer(ty, *values.saved.shape), tax.chunk(3, -1)
         (da_r, da_z, dn, _), (ja_r, ja_z, jn, ja_m, jc_p) = da.chunk(4, -1), injection.chunk(5, -1)
         tr, by_z = _through_sigmoid(a_r, r), _through_sigmoid(d, z)
         inner = a_n.addcmul_(tr, m).addcmul_(r, tm)  # the tangent of tanh's argument

@@ -17,7 +17,7 @@ from seqwgan.models.rnn._backends.interface import (
     or_zeros,
 )
 from seqwgan.models.rnn._backends.reference_cells import REFERENCE_CELLS
-from seqwgan.models.rnn._backends.torch_cells import TORCH_CELLS, Values
+from seqwgan.models.rnn._backends.torch_cells import TORCH_CELLS, Values, new_buffer
 
 
 class TorchSweeps(HoistedSweeps):
@@ -27,7 +27,7 @@ class TorchSweeps(HoistedSweeps):
         """Project straight into the buffer that becomes `Trace.saved`, and add both biases."""
         x, w_ih, _, b_ih, b_hh, h0, _ = layer.inputs
         width = CELLS[layer.cell].slots * h0.shape[-1]
-        saved = x.new_empty(*x.shape[:2], width + h0.shape[-1])
+        saved = new_buffer(x, *x.shape[:2], width + h0.shape[-1])
         zero = x.new_zeros(len(w_ih))
         bias = REFERENCE_CELLS[layer.cell].combine(or_zeros(b_ih, zero), or_zeros(b_hh, zero))
         saved[..., :width] = bias
@@ -45,7 +45,7 @@ class TorchSweeps(HoistedSweeps):
         self, layer: Layer, trace: Trace, d: OutputDeltas, injection: Tensor | None, keep: bool
     ) -> tuple[Tensor, Tensor, Tensor | None]:
         cell, padding, hidden = TORCH_CELLS[layer.cell], Padding(layer), trace.y.shape[-1]
-        adjoints = trace.y.new_zeros(cell.states, *trace.y.shape)
+        adjoints = new_buffer(trace.y, cell.states, *trace.y.shape).zero_()
         dh, dc = adjoints[0], adjoints[-1]
         if d.y is not None:
             padding.erase(dh.add_(d.y))
