@@ -144,7 +144,12 @@ def _live_steps(lengths: Lengths, batch: Tensor) -> Tensor:
             f"but is {tuple(lengths.shape)} of {lengths.dtype}"
         )
     steps = batch.shape[1]
-    if int(lengths.min()) < 1 or int(lengths.max()) > steps:
+    outside = ((lengths < 1) | (lengths > steps)).any()
+    if batch.is_cuda and torch.cuda.is_current_stream_capturing():
+        if not lengths.is_cuda:
+            raise ValueError("To capture a CUDA graph, pass lengths as a tensor on the GPU")
+        torch._assert_async(~outside)  # a graph cannot wait for the answer
+    elif outside:
         raise ValueError(f"lengths must lie between 1 and {steps}")
     live = length_mask(lengths.to(batch.device), steps)
     return live.view(live.shape + (1,) * (batch.dim() - 2))

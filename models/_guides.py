@@ -101,7 +101,10 @@ def _mirrored(x: Tensor, steps: Tensor, lengths: Tensor | None) -> Tensor:
     """These steps of (T, B, F), where each sequence turns back at both of its ends."""
     period = 2 * (len(x) if lengths is None else lengths)
     steps = torch.minimum(steps % period, period - 1 - steps % period)
-    return x.gather(0, steps[..., None].expand(-1, *x.shape[1:]))
+    # The backward pass of gather is repeatable only on a CPU, and that of indexing only on a GPU.
+    if x.is_cpu:
+        return x.gather(0, steps[..., None].expand(-1, *x.shape[1:]))
+    return x[steps, torch.arange(x.shape[1], device=x.device)]
 
 
 def _k_means(points: Tensor, count: int) -> tuple[Tensor, Tensor]:

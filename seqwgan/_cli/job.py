@@ -101,7 +101,7 @@ def _train(composed: DictConfig, command: Command) -> Outcome:
             job = HydraConfig.get()
             settings = varying_settings(job.overrides.task, command.fixed_keys)
             sweep.link_for_tensorboard(command.sweep, plan.folder, job.job.num, settings)
-        return train(plan, distributed, factories)
+        return train(plan, distributed, factories, job_number=_job_number())
     finally:
         with contextlib.suppress(OSError):
             if not folder.samefile("."):  # as it is under hydra.job.chdir
@@ -128,6 +128,13 @@ def _record_failure(composed: DictConfig, command: Command, error: Exception) ->
             record_failure(folder, cast("dict[str, Any]", OmegaConf.to_container(composed)), error)
     if command.sweep is not None:
         sweep.note_failure(command.sweep, folder)
+
+
+def _job_number() -> int:
+    """Only joblib's jobs share a machine's GPUs. Slurm gives each job its own."""
+    settings = HydraConfig.get()
+    is_joblib = settings.runtime.choices.get("hydra/launcher") == "joblib"
+    return settings.job.num if is_joblib and settings.mode == RunMode.MULTIRUN else 0
 
 
 def _job_folder() -> Path:

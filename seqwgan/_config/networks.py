@@ -1,5 +1,7 @@
 """Builds the generator, the critic and the loss from the config and the data's spec."""
 
+import logging
+
 import torch
 from torch import nn
 
@@ -17,6 +19,7 @@ from seqwgan.models._noise import Noise
 from seqwgan.models._spec import NetworkSpec
 from seqwgan.models.rnn import convert
 
+log = logging.getLogger(__name__)
 _MAX_SEQUENCES_FOR_GUIDES = 8192
 
 
@@ -115,11 +118,24 @@ def _body(model: ModelConfig, network: NetworkConfig) -> Body:
     return Body(model.cell, model.backend, *sizes)
 
 
-def choose_device(name: str, backend: str, local_rank: int = 0) -> torch.device:
+def choose_device(
+    name: str, backend: str, local_rank: int = 0, job_number: int = 0
+) -> torch.device:
+    """Jobs that run side by side take the GPUs in turn, by `job_number`."""
+    wants_gpu = name.startswith("cuda") or (name == "auto" and backend != "cpp")
+    if wants_gpu and not torch.cuda.is_available() and torch.cuda.device_count():
+        cause = (
+            f"There is a GPU, but torch's build for CUDA {torch.version.cuda} cannot use it. "
+            "Update the driver, or install a torch that is built for an older CUDA."
+        )
+        if name != "auto":
+            raise UserError(cause)
+        log.warning("Warning: Training on the CPU. %s", cause)
     if name == "auto":
-        name = "cuda" if backend != "cpp" and torch.cuda.is_available() else "cpu"
-    device = torch.device(f"cuda:{local_rank}" if name == "cuda" else name)
-    found = torch.get_device_module(device).device_count()
+        name = "cuda" if wants_gpu and torch.cuda.is_available() else "cpu"
+    found = torch.get_device_module(torch.device(name)).device_count()
+    index = local_rank + job_number % max(found, 1)
+    device = torch.device(f"cuda:{index}" if name == "cuda" else name)
     if (device.index or 0) >= found:
         raise UserError(
             f"device={device} is not available: torch sees {found} {device.type} device(s). "

@@ -3,9 +3,13 @@
 import contextlib
 import os
 import secrets
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
+
+_WINDOWS_FILE_IN_USE = (5, 32)  # access denied, and a sharing violation
+_RETRY_SECONDS = (0.05, 0.2, 1, 4)
 
 
 @contextlib.contextmanager
@@ -19,10 +23,24 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(path)
+            _replace(partial, path)
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()
+
+
+def _replace(source: Path, target: Path) -> None:
+    """Windows refuses while a viewer or a virus scanner has either file open, so wait a little."""
+    for seconds in _RETRY_SECONDS:
+        try:
+            source.replace(target)
+        except PermissionError as error:
+            if getattr(error, "winerror", None) not in _WINDOWS_FILE_IN_USE:
+                raise
+            time.sleep(seconds)
+        else:
+            return
+    source.replace(target)
 
 
 def write_text(path: Path, text: str) -> None:

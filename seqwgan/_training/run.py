@@ -2,10 +2,11 @@
 
 import contextlib
 import dataclasses
+import io
 import logging
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 
@@ -45,11 +46,13 @@ def train(
     distributed: DistributedContext,
     factories: Factories | None = None,
     memory: InMemory | None = None,
+    job_number: int = 0,
 ) -> Outcome:
-    """`memory` is the data, if it is not where the config says."""
+    """`memory` is the data, if it is not where the config says. `job_number` is this run's place
+    among those that share the machine."""
     distributed.on_rank_zero(lambda: check_free(plan.folder, plan.resume_from))
     with distributed.sharing_errors():
-        trainer, data, backend = _build(plan.config, distributed, factories, memory)
+        trainer, data, backend = _build(plan.config, distributed, factories, memory, job_number)
     distributed.use(trainer.device)
     _check_ranks_agree(trainer)
     summary, recorder = Summary(plan.folder, trainer, backend), None
@@ -58,7 +61,7 @@ def train(
         # A user's generator may draw from torch's global state for pictures and scores too.
         stack.enter_context(seeded_globally(plan.config.seed, Purpose.GRID, 1, trainer.device))
 
-        def begin() -> dict[str, Any]:
+        def begin() -> bytes:
             nonlocal recorder
             stack.enter_context(claimed(plan.folder, plan.resume_from, plan.job))
             warnings = _restore(trainer, plan.resume_from) if plan.resume_from else []
@@ -66,7 +69,11 @@ def train(
             recorder = Recorder(trainer, data, plan.folder, summary)
             stack.enter_context(logging_to(plan.folder / LOG))
             _announce(trainer, warnings, data.notes, plan.folder, backend)
-            return trainer.state_dict()
+            if distributed.size == 1:
+                return b""
+            # Pickled as they are, CUDA tensors would land on rank 0's GPU in every process.
+            torch.save(trainer.state_dict(), buffer := io.BytesIO())
+            return buffer.getvalue()
 
         def end() -> float | None:
             summary.write(status)
@@ -78,7 +85,7 @@ def train(
 
         state = distributed.on_rank_zero(begin)  # so only rank 0 needs to see the folder
         if not distributed.is_rank_zero:
-            trainer.load_state_dict(state)
+            trainer.load_state_dict(torch.load(io.BytesIO(state), "cpu", weights_only=True))
         status = run_schedule(trainer, recorder, stop)
         score = distributed.on_rank_zero(end)
         targets = {role: name for role, name in targets_of(plan.config).items() if name}
@@ -90,16 +97,17 @@ def _build(
     distributed: DistributedContext,
     factories: Factories | None,
     memory: InMemory | None,
+    job_number: int,
 ) -> tuple[Trainer, Sequences, str | None]:
     """Also returns the backend of the built-in critic."""
     model, batch = config.model, config.train.batch_size
     if batch < distributed.size:
         raise UserError(f"train.batch_size is {batch} in all, too few for {distributed.size}.")
-    device = choose_device(config.device, model.backend, distributed.local_rank)
+    device = choose_device(config.device, model.backend, distributed.local_rank, job_number)
     data, backend = load_data(config, memory), None
     if model.critic._target_ is None:
-        hidden = model.critic.hidden_size
-        backend = select(model.backend, model.cell, hidden, device, torch.float32).name
+        hidden, rows = model.critic.hidden_size, batch // distributed.size
+        backend = select(model.backend, model.cell, hidden, device, torch.float32, rows).name
     if data.spec.source == BUNDLED:  # resuming must not switch to all of MNIST
         config = dataclasses.replace(config, data=dataclasses.replace(config.data, bundled=True))
     return Trainer(config, data, device, distributed, factories), data, backend
