@@ -2,15 +2,31 @@
 
 import contextlib
 import logging
+import os
 import sys
 from collections.abc import Iterator
+from typing import TextIO
+
+
+class _ConsoleHandler(logging.StreamHandler):  # type: ignore[type-arg]
+    def handleError(self, record: logging.LogRecord) -> None:  # noqa: N802
+        """A run goes on when its reader has gone, as after `| head`."""
+        if isinstance(sys.exc_info()[1], BrokenPipeError):
+            discard_output(self.stream)
+        else:
+            super().handleError(record)
+
+
+def discard_output(stream: TextIO) -> None:
+    """Points a closed pipe at the null device, or else Python's last flush would fail too."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def log_to_console(*, is_json: bool = False, is_quiet: bool = False) -> None:
     """Warnings and errors go to standard error. So does all else, if standard output is JSON."""
-    info = logging.StreamHandler(sys.stderr if is_json else sys.stdout)
+    info = _ConsoleHandler(sys.stderr if is_json else sys.stdout)
     info.addFilter(lambda record: record.levelno < logging.WARNING)
-    problems = logging.StreamHandler(sys.stderr)
+    problems = _ConsoleHandler(sys.stderr)
     problems.setLevel(logging.WARNING)
     log = logging.getLogger("seqwgan")
     log.handlers, log.propagate = [info, problems], False

@@ -18,7 +18,8 @@ class Columns:
 
     def claim(self, key: str, name: object) -> str:
         """Takes the column that the setting `key` names, in any letter case."""
-        name = " ".join(str(name).split())
+        typed = str(name).encode(errors="surrogateescape")  # an ASCII locale leaves it undecoded
+        name = " ".join(typed.decode(errors="replace").split())
         alike = (other for other in self.kinds if other.casefold() == name.casefold())
         found = [name] if name in self.kinds else list(alike)
         if len(found) != 1 or found[0] not in self.free:

@@ -23,7 +23,7 @@ Facts = dict[str, Any]
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="a table, .npy, .npz or .ts")
+    add("file", type=Path, metavar="FILE", help="a table, an array or a .ts or .tsf file")
     add("overrides", nargs="*", default=[], metavar="data.KEY=VALUE", help="as for training")
     add_json(parser)
 

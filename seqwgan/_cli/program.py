@@ -1,6 +1,7 @@
 """Parses the command line, runs the subcommand, and prints a user's mistake without a traceback."""
 
 import argparse
+import io
 import logging
 import signal
 import sys
@@ -10,10 +11,11 @@ from collections.abc import Sequence
 import seqwgan
 from seqwgan._cli import evaluate, inspect, report, sample
 from seqwgan._cli.errors import USER_ERRORS
-from seqwgan._console import log_to_console
+from seqwgan._console import discard_output, log_to_console
 from seqwgan._errors import describe, plain_memory_errors
 
 log = logging.getLogger("seqwgan")
+_BROKEN_PIPE = 141  # the status of a program that SIGPIPE has ended
 # Each has a line of HELP, `add_arguments(parser)` and `run(args)`.
 _COMMANDS = {"sample": sample, "inspect": inspect, "evaluate": evaluate, "report": report}
 
@@ -21,6 +23,19 @@ _COMMANDS = {"sample": sample, "inspect": inspect, "evaluate": evaluate, "report
 def main(argv: Sequence[str] | None = None, program: str = "seqwgan train") -> int:
     """`program` is how the user starts a training, for the advice that ends one."""
     argv = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may lack a column's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        try:
+            return _run(argv, program)
+        finally:
+            print(end="", flush=True)
+    except BrokenPipeError:
+        discard_output(sys.stdout)
+        return _BROKEN_PIPE
+
+
+def _run(argv: Sequence[str], program: str) -> int:
     log_to_console(is_json="--json" in argv)
     logging.getLogger("matplotlib").setLevel(logging.WARNING)  # or Hydra prints its messages
     try:
@@ -32,6 +47,8 @@ def main(argv: Sequence[str] | None = None, program: str = "seqwgan train") -> i
                 return run_hydra(argv[1:], program)
             args = _parse(argv)
             _COMMANDS[args.command].run(args)
+    except BrokenPipeError:
+        raise
     except USER_ERRORS as error:
         log.error("Error: %s", describe(error))
         return 1

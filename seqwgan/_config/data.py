@@ -15,6 +15,15 @@ from seqwgan.data._sines import sines
 
 MEMORY = "memory"  # the source of data that came from Python
 _READING = [field.name for field in dataclasses.fields(Options)]
+# With their defaults. data.bundled is not here, since experiment=smoke sets it for any data.
+_IMAGE_KEYS = {
+    "root": None,
+    "keep_labels": None,
+    "pixels_per_step": 28,
+    "image_size": 28,
+    "mirror": None,
+    "timeout": 15,
+}
 
 
 class InMemory(NamedTuple):
@@ -32,8 +41,8 @@ def check_data_keys(data: DataConfig, memory: InMemory | None = None) -> None:
             raise UserError(f"data.{key} is for your own data. Add data=file, or leave it out.")
     if data.name == "file" and data.path is None and memory is None:
         raise UserError("data=file needs data.path, such as data.path=mine.csv.")
-    for key in ("root", "keep_labels") if data.name not in IMAGE_SETS else ():
-        if getattr(data, key) is not None:
+    for key, default in _IMAGE_KEYS.items() if data.name not in IMAGE_SETS else ():
+        if getattr(data, key) != default and data.reader_version > 1:
             raise UserError(f"data.{key} is for image sets, not data={data.name}. Leave it out.")
     if (pixels := data.image_size**2) % data.pixels_per_step:
         raise UserError(f"data.pixels_per_step must divide {pixels}, as {data.image_size} does.")

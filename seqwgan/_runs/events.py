@@ -54,6 +54,11 @@ class EventWriter:
         self._write({"file_version": "brain.Event:2"}, restart)  # for a reader that is running
 
     def config(self, step: int, text: str, settings: dict[str, Any]) -> None:
+        # In an ASCII locale a path may hold surrogates, which an event cannot.
+        settings = {
+            key: value.encode(errors="replace").decode() if isinstance(value, str) else value
+            for key, value in settings.items()
+        }
         shown = summary.text("config", textwrap.indent(text, "    "))
         self._write({"summary": hparams_pb(settings)}, {"step": step, "summary": shown})
 
