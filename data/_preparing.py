@@ -9,6 +9,7 @@ import torch
 from seqwgan.data._scaling import Scaling
 from seqwgan.data._sequences import DataError, DatasetSpec, Sequences, fingerprint, groups_of
 from seqwgan.data._series import Series, Spans, split, windows
+from seqwgan.data._tables.schema import DescribedSeries
 
 MAX_STEPS = 100_000
 _SAMPLE_VALUES = 1 << 21  # how many are looked at to measure the movement
@@ -69,6 +70,8 @@ def prepare(name: str, source: str, series: Series, how: Cutting, *, labelled: b
         held_out=len(held_out.start),
         image_shape=[],
     )
+    if isinstance(series, DescribedSeries):
+        spec = dataclasses.replace(spec, structure=series.structure, table=series.table)
     values = scaling.standardised(series.values)
     plain = Sequences.of(values, training, spec)
     count = min(len(plain), 1 + _SAMPLE_VALUES // (spec.steps * spec.features))

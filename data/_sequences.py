@@ -18,6 +18,8 @@ from seqwgan._errors import UserError
 from seqwgan._padding import zero_padded
 from seqwgan.data._scaling import Scaling
 from seqwgan.data._series import Spans
+from seqwgan.data._tables.schema import TableSchema
+from seqwgan.data._tables.structure import Structure
 from seqwgan.data._transforms import ImageTransform, SeriesTransform, Transform
 
 _MEASURED_VALUES = 1 << 22
@@ -58,6 +60,8 @@ class DatasetSpec:
     groups: list[list[int]]  # sorted: a class's position, a length, how many sequences have both
     held_out: int  # sequences
     image_shape: list[int]  # empty for series
+    structure: Structure | None = None  # kinds and rules; None for images and formats 1 and 2
+    table: TableSchema | None = None  # None unless the data came from a reader
 
     @functools.cached_property
     def transform(self) -> Transform:
@@ -68,6 +72,23 @@ class DatasetSpec:
     @property
     def features(self) -> int:
         return len(self.columns)
+
+    @functools.cached_property
+    def value_columns(self) -> list[str]:
+        """The columns of `Samples.x`: all but those for the time, which come last."""
+        kinds = self.structure.columns if self.structure else []
+        return self.columns[: len(self.columns) - sum(kind.role != "value" for kind in kinds)]
+
+    @functools.cached_property
+    def levels(self) -> dict[str, list[str]]:
+        kinds = self.structure.columns if self.structure else []
+        return {kind.name: kind.levels for kind in kinds if kind.is_category}
+
+    @functools.cached_property
+    def schema(self) -> TableSchema:
+        """The layout of `Samples.to_frame`."""
+        classes, dtype = typed_classes(self.classes), str(self.transform.dtype)
+        return self.table or TableSchema.plain(self.columns, classes, dtype)
 
     @functools.cached_property
     def sequences(self) -> int:

@@ -91,7 +91,7 @@ class Rows:
 
 
 def describe(column: Column, cells: Floats, rows: Rows) -> Column:
-    """Completes a column that has its name, levels and role, from its cells in `rows`' order."""
+    """Completes a column that has its name, levels, role and any known `high`, from its cells."""
     given = ~np.isnan(cells)
     static = bool(rows.step.any()) and not rows.differs_from_first(cells).any()
     column = dataclasses.replace(column, static=static, blanks=not given.all())
@@ -101,7 +101,7 @@ def describe(column: Column, cells: Floats, rows: Rows) -> Column:
     values, counts = np.unique(cells[counted], return_counts=True)
     values += 0.0  # turns -0.0 into 0.0
     decimals = decimals_of(values)
-    step, offset = _grid(values, decimals)
+    step, offset = grid_of(values, decimals)
     masses = _masses(cells, values, counts, rows)
     discrete = len(masses) == len(values)
     low = _bound(cells, values, counts, rows)
@@ -114,7 +114,7 @@ def describe(column: Column, cells: Floats, rows: Rows) -> Column:
         step=step,
         offset=offset,
         low=low,
-        high=None if high is None else 0.0 - high,
+        high=column.high if high is None else 0.0 - high,
         positive=bool(low == 0 and values[0] > 0),
         masses=masses,
         discrete=discrete,
@@ -139,8 +139,8 @@ def decimals_of(values: Floats) -> int | None:
     return None
 
 
-def _grid(values: Floats, decimals: int | None) -> tuple[float | None, float]:
-    """A step coarser than the last decimal, such as 50 ml, unless it could be chance."""
+def grid_of(values: Floats, decimals: int | None) -> tuple[float | None, float]:
+    """The step and offset of distinct values: 50 ml, say, unless that could be chance."""
     if decimals is None:
         return None, 0.0
     scale = 10**decimals

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from seqwgan._api import load
 from seqwgan._cli.arguments import add_run, generator_factory
+from seqwgan._errors import UserError
 from seqwgan._sampling.writers import check_target, write_samples
 
 HELP = "write generated sequences to a file"
@@ -17,7 +18,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run(parser)
     add = parser.add_argument
     add("-n", type=int, default=100, help="how many sequences (default: 100)")
-    add("-o", "--output", type=Path, required=True, metavar="FILE", help=".npz, .csv or .png")
+    formats = ".npz, .csv, .parquet or .png"
+    add("-o", "--output", type=Path, required=True, metavar="FILE", help=formats)
+    add("--like-input", action="store_true", help="give a .csv the input's own columns and times")
+    add(
+        "--where",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="COLUMN=VALUE",
+        help="values of static columns that they all have",
+    )
     add("--label", metavar="L", help="their class (default: the training data's shares)")
     add("--length", type=int, metavar="T", help="their steps (default: as in the training data)")
     add("--seed", type=int, metavar="S", help="makes them repeatable (default: a new one)")
@@ -25,9 +36,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    check_target(args.output, overwrite=args.force)
+    check_target(args.output, overwrite=args.force, like_input=args.like_input)
     seed = secrets.randbits(31) if args.seed is None else args.seed
     sampler = load(args.run, generator=generator_factory(args))
-    draw = sampler._draw(args.n, args.label, args.length, seed)
-    write_samples(args.output, draw, overwrite=args.force)
+    draw = sampler._draw_where(_conditions(args.where), args.n, args.label, args.length, seed)
+    write_samples(args.output, draw, overwrite=args.force, like_input=args.like_input)
     log.info("Wrote %d sequences to %s (--seed %d).", args.n, args.output, seed)
+
+
+def _conditions(entries: list[str]) -> dict[str, str]:
+    conditions: dict[str, str] = {}
+    for entry in entries:
+        name, equals, value = entry.partition("=")
+        if not equals:
+            raise UserError(f"--where takes COLUMN=VALUE, such as sex=f, not {entry}.")
+        if conditions.setdefault(name, value) != value:
+            raise UserError(f"--where gives {name} two values. Sample once for each.")
+    return conditions

@@ -7,10 +7,10 @@ import numbers
 import secrets
 import sys
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -23,9 +23,16 @@ from seqwgan._config.seeding import Purpose, seeded_globally, stream
 from seqwgan._errors import UserError
 from seqwgan._padding import live_rows
 from seqwgan._runs.checkpoint import LAST, Checkpoint, read_best, restore
+from seqwgan._sampling.where import choose, wanted_values
 from seqwgan.data._calibration import calibrated, quantiles
 from seqwgan.data._sequences import Batch, DatasetSpec, typed_classes
+from seqwgan.data._series import numbered_columns
+from seqwgan.data._tables.projection import Projection
+from seqwgan.data._tables.schema import Sampled, TableSchema
 from seqwgan.models._noise import Noise, generate
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Over all sequences of one pass. It bounds the memory, and what a seed gives depends on it.
 _STEPS_AT_ONCE = 1 << 15
@@ -39,6 +46,24 @@ class Samples:
     x: NDArray[np.floating[Any]]  # (N, T, F) in the data's own units; zero beyond a length
     labels: NDArray[Any] | None  # (N,) integers or strings; None if the run had no labels
     lengths: NDArray[np.int64]  # (N,)
+    _table: tuple[TableSchema, Sampled] | None = field(
+        default=None, kw_only=True, repr=False, compare=False
+    )
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each step, with the input's columns, order and dtypes, and with new ids.
+
+        Where the input had no column for them, as an array has none, `id`, `step` and `label`
+        come first.
+        """
+        from seqwgan.data._tables.decoding import to_frame  # noqa: PLC0415 (pandas is slow)
+
+        if self._table is not None:
+            return to_frame(*self._table)
+        classes, codes = np.unique([] if self.labels is None else self.labels, return_inverse=True)
+        columns = numbered_columns(self.x.shape[2])
+        schema = TableSchema.plain(columns, classes.tolist(), str(self.x.dtype))
+        return to_frame(schema, Sampled(self.x, self.lengths, codes, None))
 
 
 @dataclass(frozen=True)
@@ -55,6 +80,7 @@ class Draw:
     labels: Tensor | None
     lengths: Tensor | None
     quantiles: tuple[Tensor, Tensor] | None  # the generator's and the data's, to calibrate by
+    chosen: Batch | None = None  # the finished sequences, if `where` has chosen them already
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -69,11 +95,30 @@ class Draw:
         return None if self.labels is None else names[self.labels.numpy()]
 
     def batches(self) -> Iterator[Batch]:
-        """In the data's units."""
-        scaling = self.data.scaling
+        """In the data's units, with its rules kept, and with the columns for the time."""
+        if self.chosen is not None:
+            yield self.chosen
+            return
+        scaling, structure = self.data.scaling, self.data.structure
+        projection = structure and Projection(structure)
         for x, labels, lengths in self.standardised():
             x = x if self.quantiles is None else calibrated(x, *self.quantiles, scaling)
-            yield Batch(scaling.to_data_units(x, lengths), labels, lengths)
+            x = scaling.to_data_units(x, lengths)
+            yield Batch(projection(x, lengths) if projection else x, labels, lengths)
+
+    def parts(self) -> Iterator[Sampled]:
+        """The batches as users get them: arrays of the value columns, and the times apart."""
+        data, rng = self.data, np.random.default_rng(self.rng.initial_seed())
+        for batch in self.batches():
+            x, timeline = batch.x.numpy(), data.schema.timeline
+            lengths = (
+                np.full(len(x), self.steps) if batch.lengths is None else batch.lengths.numpy()
+            )
+            labels, ticks = None if batch.labels is None else batch.labels.numpy(), None
+            if timeline is not None and data.structure is not None:
+                ticks = timeline.ticks(data.structure.columns, x, lengths, rng)
+            x = x[..., : len(data.value_columns)].astype(self.dtype, copy=False)
+            yield Sampled(x, lengths, labels, ticks)
 
     def standardised(self) -> Iterator[Batch]:
         size = max(1, _STEPS_AT_ONCE // self.steps)
@@ -117,7 +162,12 @@ class Sampler:
     @property
     def columns(self) -> list[str]:
         """The names of the features."""
-        return list(self._data.columns)
+        return list(self._data.value_columns)
+
+    @property
+    def levels(self) -> dict[str, list[str]]:
+        """The categories of each column that has them. `Samples.x` holds positions in these."""
+        return copy.deepcopy(self._data.levels)
 
     def sample(
         self,
@@ -126,6 +176,7 @@ class Sampler:
         *,
         length: int | None = None,
         seed: int | None = None,
+        where: Mapping[Any, object] | None = None,
     ) -> Samples:
         """Generate `n` sequences.
 
@@ -134,14 +185,54 @@ class Sampler:
             label: The class of all of them. By default, classes follow the training data's shares.
             length: Their number of steps. By default, lengths follow the data's, class by class.
             seed: The same seed gives the same samples. By default every call gives new ones.
+            where: Values of static columns that all of them have, such as {"sex": "f"}.
         """
-        draw = self._draw(n, label, length, seed)
-        x, start = np.empty(draw.shape, draw.dtype), 0
-        for batch in draw.batches():
-            x[start : start + len(batch.x)] = batch.x.numpy()
-            start += len(batch.x)
+        draw = self._draw_where(where or {}, n, label, length, seed)
+        x = np.empty((draw.count, draw.steps, len(self.columns)), draw.dtype)
+        ticks, start = [], 0
+        for part in draw.parts():
+            x[start : start + len(part.x)] = part.x
+            ticks += [] if part.ticks is None else [part.ticks]
+            start += len(part.x)
         lengths = torch.full((draw.count,), draw.steps) if draw.lengths is None else draw.lengths
-        return Samples(x, draw.named_labels(), lengths.numpy())
+        labels = None if draw.labels is None else draw.labels.numpy()
+        whole = Sampled(x, lengths.numpy(), labels, np.concatenate(ticks) if ticks else None)
+        return Samples(x, draw.named_labels(), whole.lengths, _table=(self._data.schema, whole))
+
+    def _draw_where(
+        self,
+        where: Mapping[Any, object],
+        n: int,
+        label: object,
+        length: int | None,
+        seed: int | None,
+    ) -> Draw:
+        if not isinstance(where, Mapping):
+            raise UserError('where must be a dict, such as {"sex": "f"}.')
+        where, data = {str(name): value for name, value in where.items()}, self._data
+        for name in (f.name for f in data.schema.fields if f.source == "label" and f.name in where):
+            if label is not None:
+                raise UserError(f"{name} is the label, and is given twice. Leave one out.")
+            label = where.pop(name)
+        wanted, draw = wanted_values(data, where), self._draw(n, label, length, seed)
+        if not wanted:
+            return draw
+        position = None if label is None else self._position_of(label)
+
+        def candidates() -> Iterator[Batch]:
+            size = max(1, min(_STEPS_AT_ONCE // draw.steps, 256 + 4 * draw.count))
+            while True:
+                labels, lengths = data.draw(size, draw.rng, position)
+                if lengths is not None and length is not None:
+                    lengths = torch.full((size,), draw.steps)
+                yield from dataclasses.replace(
+                    draw, count=size, labels=labels, lengths=lengths
+                ).batches()
+
+        chosen = choose(data, wanted, draw.count, candidates())
+        return dataclasses.replace(
+            draw, labels=chosen.labels, lengths=chosen.lengths, chosen=chosen
+        )
 
     def _draw(self, n: int, label: object, length: int | None, seed: int | None) -> Draw:
         data, n = self._data, _whole("n", n, least=1)

@@ -1,7 +1,9 @@
-"""Streams samples to .npz, .csv or .png."""
+"""Streams samples to .npz, .csv, .parquet or .png."""
 
 import csv
+import importlib.util
 import io
+import math
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -16,52 +18,62 @@ from seqwgan._plots.picture import png_bytes
 from seqwgan._plots.samples import sample_picture
 from seqwgan._runs.files import replacing
 from seqwgan._sampling.sampler import Draw
-from seqwgan.data._sequences import Batch
 from seqwgan.data._spreadsheet_text import escaped, own_header
+from seqwgan.data._tables.schema import Sampled
 
-Batches = Iterator[Batch]
+Parts = Iterator[Sampled]
 
 
-def check_target(path: Path, *, overwrite: bool) -> None:
-    if path.suffix.lower() not in _WRITERS:
+def check_target(path: Path, *, overwrite: bool, like_input: bool = False) -> None:
+    if (ending := path.suffix.lower()) not in _WRITERS:
         raise UserError(f"{path} must end in one of {', '.join(_WRITERS)}.")
+    if like_input and ending not in (".csv", ".parquet"):
+        raise UserError(f"--like-input writes a table, so {path} must end in .csv or .parquet.")
+    if ending == ".parquet" and importlib.util.find_spec("pyarrow") is None:
+        raise UserError("Writing a .parquet needs another package: pip install pyarrow")
     if path.is_dir():
         raise UserError(f"{path} is a folder. Give the name of a file.")
     if path.exists() and not overwrite:
         raise UserError(f"{path} exists. Choose another name, or add --force to replace it.")
 
 
-def write_samples(path: Path, draw: Draw, *, overwrite: bool) -> None:
+def write_samples(path: Path, draw: Draw, *, overwrite: bool, like_input: bool = False) -> None:
     with replacing(path) as file, tqdm(total=draw.count, unit="sequence", disable=None) as bar:
 
-        def batches() -> Batches:
-            for batch in draw.batches():
-                yield batch
-                bar.update(len(batch.x))
+        def parts() -> Parts:
+            for part in draw.parts():
+                yield part
+                bar.update(len(part.x))
 
-        _WRITERS[path.suffix.lower()](file, draw, batches())
+        ending = path.suffix.lower()
+        write = _write_table if like_input and ending == ".csv" else _WRITERS[ending]
+        write(file, draw, parts())
         check_target(path, overwrite=overwrite)  # again, as this can take long
 
 
-def _write_npz(file: BinaryIO, draw: Draw, batches: Batches) -> None:
+def _write_npz(file: BinaryIO, draw: Draw, parts: Parts) -> None:
+    columns = draw.data.value_columns
     others: dict[str, Any] = {
-        "columns": np.asarray(draw.data.columns),
+        "columns": np.asarray(columns),
         "labels": draw.named_labels(),
         "lengths": None if draw.lengths is None else draw.lengths.numpy(),
     }
-    header = {"descr": npy.dtype_to_descr(draw.dtype), "fortran_order": False, "shape": draw.shape}
+    for name, levels in draw.data.levels.items():
+        others[f"levels_{columns.index(name)}"] = np.asarray(levels)
+    shape = draw.count, draw.steps, len(columns)
+    header = {"descr": npy.dtype_to_descr(draw.dtype), "fortran_order": False, "shape": shape}
     with zipfile.ZipFile(file, "w") as archive:
         with archive.open("x.npy", "w", force_zip64=True) as member:
             npy.write_array_header_1_0(member, header)
-            for batch in batches:
-                member.write(batch.x.numpy().astype(draw.dtype).tobytes())
+            for part in parts:
+                member.write(part.x.tobytes())
         for name, array in others.items():
             if array is not None:
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     npy.write_array(member, array, allow_pickle=False)
 
 
-def _write_csv(file: BinaryIO, draw: Draw, batches: Batches) -> None:
+def _write_csv(file: BinaryIO, draw: Draw, parts: Parts) -> None:
     """Long form: a row for each step of each sequence."""
 
     def write(rows: Any) -> None:
@@ -69,22 +81,44 @@ def _write_csv(file: BinaryIO, draw: Draw, batches: Batches) -> None:
         csv.writer(text, lineterminator="\n").writerows(rows)
         file.write(text.getvalue().encode(errors="replace"))
 
-    write([own_header(draw.data.columns, labelled=draw.labels is not None)])
+    def as_cells(values: Any) -> list[Any]:
+        return [
+            "" if math.isnan(value) else value if names is None else names[int(value)]
+            for value, names in zip(values, levels, strict=True)
+        ]
+
+    columns, known = draw.data.value_columns, draw.data.levels
+    levels = [list(map(escaped, known[name])) if name in known else None for name in columns]
+    write([own_header(columns, labelled=draw.labels is not None)])
     names, index = [escaped(name) for name in draw.data.classes], 0
-    for x, labels, lengths in batches:
-        for row, sequence in enumerate(x.numpy().astype(draw.dtype)):
-            label = [] if labels is None else [names[labels[row]]]
-            steps = sequence if lengths is None else sequence[: lengths[row]]
-            write([index, step, *label, *values] for step, values in enumerate(steps))
+    for x, lengths, labels, _ in parts:
+        is_plain = not known and not np.isnan(x).any()
+        for row, sequence in enumerate(x):
+            label, steps = [] if labels is None else [names[labels[row]]], sequence[: lengths[row]]
+            rows = steps if is_plain else map(as_cells, steps)
+            write([index, step, *label, *values] for step, values in enumerate(rows))
             index += 1
 
 
-def _write_png(file: BinaryIO, draw: Draw, batches: Batches) -> None:
-    file.write(png_bytes(sample_picture(draw.data, draw.examples, batches)))
+def _write_table(file: BinaryIO, draw: Draw, parts: Parts) -> None:
+    from seqwgan._sampling import tables  # noqa: PLC0415 (pandas is slow to import)
+
+    tables.write_csv(file, draw, parts)
 
 
-_WRITERS: Mapping[str, Callable[[BinaryIO, Draw, Batches], None]] = {
+def _write_parquet(file: BinaryIO, draw: Draw, parts: Parts) -> None:
+    from seqwgan._sampling import tables  # noqa: PLC0415 (pandas is slow to import)
+
+    tables.write_parquet(file, draw, parts)
+
+
+def _write_png(file: BinaryIO, draw: Draw, parts: Parts) -> None:
+    file.write(png_bytes(sample_picture(draw.data, draw.examples, draw.batches())))
+
+
+_WRITERS: Mapping[str, Callable[[BinaryIO, Draw, Parts], None]] = {
     ".npz": _write_npz,
     ".csv": _write_csv,
     ".png": _write_png,
+    ".parquet": _write_parquet,
 }

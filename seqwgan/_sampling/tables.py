@@ -1,0 +1,50 @@
+"""Writes samples with the input's own columns, to .csv or .parquet."""
+
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import pandas as pd
+
+from seqwgan._sampling.sampler import Draw
+from seqwgan.data._spreadsheet_text import escaped
+from seqwgan.data._tables.decoding import to_frame
+from seqwgan.data._tables.schema import Sampled
+
+
+def write_csv(file: BinaryIO, draw: Draw, parts: Iterator[Sampled]) -> None:
+    columns = draw.data.structure.columns if draw.data.structure else []
+    whole = {column.name for column in columns if column.blanks and column.decimals == 0}
+    for index, frame in enumerate(_frames(draw, parts)):
+        for name, cells in frame.items():
+            if cells.dtype.kind == "O":
+                frame[name] = cells.astype(object).map(_as_harmless, "ignore")
+            elif name in whole and cells.dtype.kind == "f" and cells.abs().max() < 2**53:
+                frame[name] = cells.astype("Int64")  # 261, where pandas would write 261.0
+        header = [escaped(str(name)) for name in frame.columns] if index == 0 else False
+        text = frame.to_csv(index=False, header=header, lineterminator="\n")
+        file.write(text.encode(errors="replace"))
+
+
+def write_parquet(file: BinaryIO, draw: Draw, parts: Iterator[Sampled]) -> None:
+    frames = list(_frames(draw, parts))
+    frame = pd.concat(frames, ignore_index=True)
+    for name, cells in frame.items():
+        if frames[0][name].dtype == "category":  # each part's ids are categories of their own
+            frame[name] = cells.astype("category")
+        elif pd.api.types.infer_dtype(cells) in ("mixed", "mixed-integer"):
+            frame[name] = cells.map(str, "ignore")  # a Parquet column has one type
+    frame.to_parquet(file, index=False)
+
+
+def _frames(draw: Draw, parts: Iterator[Sampled]) -> Iterator[pd.DataFrame]:
+    """Their columns' names are all text, as a file's are."""
+    first = 0
+    for part in parts:
+        frame = to_frame(draw.data.schema, part, first, draw.count)
+        fields = draw.data.schema.shown(labelled=part.labels is not None)
+        yield frame.set_axis([field.name for field in fields], axis=1)
+        first += len(part.x)
+
+
+def _as_harmless(cell: object) -> object:
+    return escaped(cell) if isinstance(cell, str) else cell

@@ -1,0 +1,143 @@
+"""Chooses sequences by their static values, for `where=` and `--where`.
+
+Candidates are generated as usual and the matching ones are kept, so everything else about them,
+their lengths included, agrees with those values. This works with any generator.
+"""
+
+import math
+import warnings
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from seqwgan._errors import UserError
+from seqwgan.data._sequences import Batch, DatasetSpec
+from seqwgan.data._tables.columns import Column
+from seqwgan.data._tables.projection import Projection
+from seqwgan.data._tables.structure import Structure
+
+MAX_CANDIDATES = 200  # for each sequence that is asked for
+TOLERANCE = 0.1  # a number this many standard deviations away counts as a match
+_MISMATCH = 1e3  # the distance of another category
+_TRUTHS = {"true": 1.0, "false": 0.0}
+
+
+def wanted_values(spec: DatasetSpec, where: Mapping[object, object]) -> dict[int, float]:
+    """For each position in the matrix, the value that it must have."""
+    columns = spec.structure.columns if spec.structure else []
+    rules = spec.structure.rules if spec.structure else []
+    originals = {rule.columns[1]: rule.columns[0] for rule in rules if rule.kind == "identical"}
+    static = {c.name: f for f, c in enumerate(columns) if c.static and c.role == "value"}
+    wanted = {}
+    for name, value in where.items():
+        if (position := _find(str(name), list(static))) is None:
+            known = f"Those are {', '.join(static)}." if static else "This run has none."
+            raise UserError(
+                f"{name} is not a static column, one that never changes within a sequence, so it "
+                f"cannot be chosen. {known}"
+            )
+        position = list(static.values())[position]
+        wanted[originals.get(position, position)] = _as_number(spec, position, value)
+    return wanted
+
+
+def _find(name: str, names: list[str]) -> int | None:
+    """As it is spelt, else in any letter case or with a .0."""
+    if name in names:
+        return names.index(name)
+    spellings = (name.strip().casefold(), name.removesuffix(".0"))
+    return next((k for k, known in enumerate(names) if known.casefold() in spellings), None)
+
+
+def _as_number(spec: DatasetSpec, position: int, value: object) -> float:
+    assert spec.structure is not None
+    column = spec.structure.columns[position]
+    text = "" if value is None or value != value else str(value)
+    if not text and column.blanks:
+        return math.nan
+    if column.is_category:
+        if (code := _find(text, column.levels)) is None:
+            known = ", ".join(map(repr, column.levels))
+            raise UserError(f"{column.name} has no category {text!r}. It has {known}.")
+        return code
+    fields = spec.table.fields if spec.table else []
+    scale = next((f.scale for f in fields if f.source == "matrix" and f.position == position), None)
+    try:
+        if scale is not None:
+            from seqwgan.data._tables.times import tick_of  # noqa: PLC0415 (pandas is slow)
+
+            number = tick_of(text, scale)
+        else:
+            number = _TRUTHS[text.lower()] if text.lower() in _TRUTHS else float(text)
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise UserError(
+            f"{column.name} must be a {scale.kind if scale else 'number'}, not {text!r}."
+        )
+    return _checked(column, number)
+
+
+def _checked(column: Column, number: float) -> float:
+    alone = Projection(Structure([column], []))
+    nearest = float(alone(torch.tensor([[[number]]], dtype=torch.float64)))
+    if not math.isclose(nearest, number, rel_tol=1e-12):
+        raise UserError(
+            f"{column.name} cannot be {number:.12g}, given its precision and bounds in the data. "
+            f"The nearest value is {nearest:.12g}."
+        )
+    return nearest
+
+
+def choose(
+    spec: DatasetSpec, wanted: dict[int, float], count: int, candidates: Iterator[Batch]
+) -> Batch:
+    """The first `count` candidates that match, or else the closest, with the values set exactly."""
+    assert spec.structure is not None
+    projection, positions = Projection(spec.structure), list(wanted)
+    values = torch.tensor(list(wanted.values()), dtype=torch.float64)
+    kept, distances, tried = list[Batch](), list[Tensor](), 0
+    matches = 0
+    for batch in candidates:
+        distance = _distance(spec, wanted, batch.x[:, 0])
+        x = batch.x.clone()
+        x[..., positions] = values
+        x = projection(x, batch.lengths)
+        survives = torch.isclose(x[:, 0, positions], values, 0, 0, equal_nan=True).all(1)
+        kept.append(batch._replace(x=x))
+        distances.append(distance.where(survives, math.inf))
+        matches, tried = matches + int((distances[-1] == 0).sum()), tried + len(x)
+        is_done = matches >= count or tried >= MAX_CANDIDATES * count
+        if is_done or sum(map(len, distances)) > 2 * count:
+            best = torch.cat(distances).argsort(stable=True)[:count].sort().values
+            kept = [Batch.concatenate(kept).select(best.tolist())]
+            distances = [torch.cat(distances)[best]]
+        if is_done:
+            break
+    if distances[0].isinf().any():
+        raise UserError("Those values break a rule of the data, which seqwgan inspect lists.")
+    if matches < count:
+        warnings.warn(
+            f"Only {matches:,} of {tried:,} generated sequences came close to those values. They "
+            "were set in the closest others, whose remaining columns may not agree with them.",
+            stacklevel=4,
+        )
+    return kept[0]
+
+
+def _distance(spec: DatasetSpec, wanted: dict[int, float], first_rows: Tensor) -> Tensor:
+    """(B,), and 0 for a match."""
+    assert spec.structure is not None
+    total = torch.zeros(len(first_rows), dtype=torch.float64)
+    for position, value in wanted.items():
+        column, cells = spec.structure.columns[position], first_rows[:, position]
+        if np.isnan(value):
+            total += _MISMATCH * ~cells.isnan()
+        elif column.is_category or column.discrete:
+            total += _MISMATCH * (cells != value)
+        else:
+            away = (cells - value).abs() / (spec.scaling.scale[position] or 1.0)
+            total += (away - TOLERANCE).clamp(min=0).nan_to_num(_MISMATCH)
+    return total
