@@ -6,16 +6,13 @@ import io
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
+from unittest import mock
 
 import torch
 from torch import Tensor
 
 import seqwgan
-from seqwgan._config.data import load_data
-from seqwgan._config.presets import load_config
-from seqwgan._config.schema import Config
-from seqwgan._training.trainer import Trainer
-from tests.models.rnn.oracle import (
+from benchmarks.oracle import (
     TOLERANCE,
     assert_matches,
     derivatives,
@@ -23,6 +20,11 @@ from tests.models.rnn.oracle import (
     randn,
     random_states,
 )
+from seqwgan._config.data import load_data
+from seqwgan._config.presets import load_config
+from seqwgan._config.schema import Config
+from seqwgan._training.trainer import Trainer
+from seqwgan.models.rnn._backends.triton import choice
 
 CELLS = ("lstm", "gru")
 HIDDEN = (7, 32, 100, 128, 512)
@@ -48,6 +50,21 @@ def parity(device: torch.device, sizes: Sequence[int] = HIDDEN, steps: int = 12)
             assert_matches(_derivatives(cell, hidden, steps, device, dtype)[0], first, 0)
 
 
+def rows(device: torch.device, hidden: int = 128, steps: int = 12) -> None:
+    """Parity holds for every number of batch rows that a program can take."""
+    for cell, count in itertools.product(CELLS, choice.ROWS):
+        with rows_per_program(count):
+            results = _derivatives(cell, hidden, steps, device, torch.float32)
+        assert_matches(*results, TOLERANCE[torch.float32])
+
+
+def torch_backend(device: torch.device) -> None:
+    """The backend that larger layers and RNNs get matches float64 torch.nn too."""
+    for cell in (*CELLS, "tanh", "relu"):
+        results = _derivatives(cell, 33, 12, device, torch.float32, "torch")
+        assert_matches(*results, TOLERANCE[torch.float32])
+
+
 def tf32(device: torch.device) -> None:
     """Where the user allows tf32, the results stay within its precision."""
     with _allowing_tf32():
@@ -56,10 +73,10 @@ def tf32(device: torch.device) -> None:
 
 
 def no_race(device: torch.device) -> None:
-    """A long sweep on a full GPU gives the same bits twenty times."""
-    for cell, hidden in itertools.product(CELLS, (32, 128)):
+    """A long sweep gives the same bits twenty times, with few rows for each program and many."""
+    for cell, hidden, batch in itertools.product(CELLS, (32, 128), (64, 2500)):
         layer = pair(cell, "triton", 5, hidden, dtype=torch.float32)[0].to(device)
-        x = torch.randn(100, 2500, 5, device=device)
+        x = torch.randn(100, batch, 5, device=device)
         first = derivatives(layer, x)
         for _ in range(20):
             assert_matches(derivatives(layer, x), first, 0)
@@ -119,6 +136,40 @@ def graphs(device: torch.device) -> None:
     assert_matches(*weights, 1e-4)
 
 
+def captured_lengths(device: torch.device) -> None:
+    """A penalty with lengths can be captured in a graph, which then follows new lengths."""
+    layer, x = seqwgan.LSTM(3, 32, batch_first=True, device=device), torch.randn(4, 6, 3).to(device)
+    lengths = torch.tensor([6, 1, 3, 2], device=device)
+
+    def gradient() -> Tensor:
+        penalty = seqwgan.gradient_penalty(
+            lambda x: layer(x, lengths=lengths)[1][0], x, x, kind="r1", lengths=lengths
+        )
+        return torch.autograd.grad(penalty, layer.weight_hh_l0)[0]
+
+    stream, graph = torch.cuda.Stream(device), torch.cuda.CUDAGraph()
+    stream.wait_stream(torch.cuda.current_stream(device))
+    with torch.cuda.stream(stream):
+        gradient()
+    with torch.cuda.graph(graph, stream=stream):
+        replayed = gradient()
+    lengths.copy_(lengths.flip(0))
+    graph.replay()
+    assert_matches(replayed, gradient(), 1e-5)
+
+
+def repeatable_series(device: torch.device) -> None:
+    """Training on series gives the same bits twice, as resuming requires."""
+    config, weights = load_config("file", {"data.name": "sines"}), []
+    data = load_data(config)
+    for _ in range(2):
+        trainer = Trainer(config, data, device)
+        for _ in range(2):
+            trainer.train_step()
+        weights.append(trainer.wgan.generator.state_dict())
+    assert all(map(torch.equal, *(state.values() for state in weights)))
+
+
 def moving(device: torch.device) -> None:
     """A graphed run goes on without graphs on the CPU, and then back on the GPU."""
     state, devices = None, (device, torch.device("cpu"), device)
@@ -130,25 +181,37 @@ def moving(device: torch.device) -> None:
         for _ in range(5):
             trainer.train_step()
         assert trainer.is_finite()
-        assert int(trainer.wgan.critic_optimizer.state_dict()["state"][0]["step"]) == 25 * (
-            index + 1
-        )
+        updates = trainer.wgan.critic_optimizer.state_dict()["state"][0]["step"]
+        assert int(updates) == 25 * (index + 1)
         torch.save(trainer.state_dict(), state := io.BytesIO())
 
 
-CHECKS = (parity, tf32, no_race, auto, no_waiting, graphs, moving, large_offsets)
+CHECKS = (
+    *(parity, rows, torch_backend, tf32, no_race, auto),
+    *(no_waiting, graphs, captured_lengths, repeatable_series, moving, large_offsets),
+)
+
+
+def rows_per_program(count: int) -> Any:
+    """Forces the choice, as a context manager or a decorator."""
+    return mock.patch.object(choice, "rows_per_program", return_value=count)
 
 
 def _derivatives(
-    cell: str, hidden: int, steps: int, device: torch.device, dtype: torch.dtype
+    cell: str,
+    hidden: int,
+    steps: int,
+    device: torch.device,
+    dtype: torch.dtype,
+    backend: str = "triton",
 ) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
     torch.manual_seed(0)
-    ours, oracle = pair(cell, "triton", 5, hidden, bidirectional=True, dtype=dtype)
+    ours, oracle = pair(cell, backend, 5, hidden, bidirectional=True, dtype=dtype)
     x, states = randn(steps, 19, 5), random_states(ours, 19)
     lengths = torch.randint(1, steps + 1, (19,)).tolist()
-    moved = [state.to(device) for state in states]
-    actual = derivatives(ours.to(device), x.to(device), moved, lengths=lengths)
-    assert ours.last_backend == "triton"
+    moved = [state.to(dtype).to(device) for state in states]
+    actual = derivatives(ours.to(device), x.to(dtype).to(device), moved, lengths=lengths)
+    assert ours.last_backend == backend
     on_cpu = {name: value.cpu() for name, value in actual.items()}
     return on_cpu, derivatives(oracle, x, states, lengths=lengths)
 

@@ -19,7 +19,14 @@ from benchmarks.contenders import (
     contender,
     stock_names,
 )
-from benchmarks.measuring import interleaved, machine, milliseconds, print_header, print_row
+from benchmarks.measuring import (
+    interleaved,
+    machine,
+    milliseconds,
+    print_header,
+    print_row,
+    summarize,
+)
 from benchmarks.peak import peak_rate
 
 _PEERS = ["JAX"] if importlib.util.find_spec("jax") else []
@@ -52,10 +59,7 @@ def table(cell: str, kind: str, shapes: Sequence[Shape], threads: int, rounds: i
         times = (milliseconds(seconds[name]) for name in columns)
         share = seconds["floor"] / seconds["seqwgan"]
         print_row([shape, *times, f"{gains[-1]:.1f}x", f"{share:.0%}"])
-    print(
-        f"\nGeometric mean of the gains: {statistics.geometric_mean(gains):.1f}x. "
-        f"Peak: {statistics.median(peaks):.0f} GFLOP/s."
-    )
+    print(f"\nGains: {summarize(gains)}. Peak: {statistics.median(peaks):.0f} GFLOP/s.")
 
 
 def main() -> None:

@@ -58,5 +58,10 @@ def print_header(title: str, columns: Sequence[str]) -> None:
     print_row(["---"] * len(columns))
 
 
+def summarize(gains: Sequence[float], digits: int = 1) -> str:
+    mean, low, high = (f"{f(gains):.{digits}f}x" for f in (statistics.geometric_mean, min, max))
+    return f"a geometric mean of {mean}, from {low} to {high}"
+
+
 def milliseconds(seconds: float) -> str:
     return f"{seconds * 1e3:.{2 if seconds < 0.01 else 1 if seconds < 0.1 else 0}f}"

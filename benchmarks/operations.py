@@ -4,7 +4,6 @@ On a GPU each operation is a kernel launch, so for small layers their number dec
 """
 
 import argparse
-import statistics
 import time
 from collections.abc import Callable, Sequence
 
@@ -12,7 +11,14 @@ import torch
 from torch.autograd.profiler import profile
 
 from benchmarks.contenders import SHAPES, Problem, Shape, check_agreement, contender
-from benchmarks.measuring import interleaved, machine, milliseconds, print_header, print_row
+from benchmarks.measuring import (
+    interleaved,
+    machine,
+    milliseconds,
+    print_header,
+    print_row,
+    summarize,
+)
 
 STOCK, OURS = "oneDNN off", "torch backend"
 
@@ -50,7 +56,7 @@ def table(cell: str, shapes: Sequence[Shape], rounds: int) -> None:
         gains.append(seconds[STOCK] / seconds[OURS])
         times = map(milliseconds, seconds.values())
         print_row([shape, stock, ours, f"{ours / stock:.0%}", *times, f"{gains[-1]:.2f}x"])
-    print(f"\nGeometric mean of the gains: {statistics.geometric_mean(gains):.2f}x.")
+    print(f"\nGains: {summarize(gains, 2)}.")
 
 
 def main() -> None:
