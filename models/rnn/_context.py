@@ -84,6 +84,11 @@ def needs_visible_operations(tensors: Iterable[Tensor | None]) -> bool:
     return False
 
 
+def is_exporting_onnx() -> bool:
+    is_recorded = torch.jit.is_tracing() or torch.compiler.is_exporting()
+    return is_recorded and torch.onnx.is_in_onnx_export()  # torch.onnx is imported on first use
+
+
 def are_expanded(weights: Iterable[Tensor]) -> bool:
     """Whether `call_for_per_sample_grads` has replaced any of the weights."""
     return ExpandedWeight in map(type, weights)

@@ -1,7 +1,7 @@
 """LSTM, GRU and RNN: torch.nn's modules, with a forward pass that can be differentiated again.
 
-They inherit their parameters, initialisation, attributes and shape checks from torch.nn, and never
-call its kernels.
+They inherit their parameters, initialisation, attributes and shape checks from torch.nn, and call
+its kernels only for an export to ONNX.
 """
 
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ from seqwgan.models.rnn._backends.interface import Outputs
 from seqwgan.models.rnn._context import (
     are_expanded,
     is_autocasting,
+    is_exporting_onnx,
     never_compiled,
     without_autocast,
 )
@@ -51,6 +52,8 @@ class FusedRNNBase(nn.RNNBase):
         lengths: Tensor | Sequence[int] | None = None,
     ) -> tuple[Any, Any]:
         """As in torch.nn. `lengths` says how many steps of each padded sequence count."""
+        if lengths is None and is_exporting_onnx():  # ONNX has operators for torch's own layers
+            return super().forward(input, hx)
         refuse_opacus_hooks(self)
         self._update_flat_weights()  # functional_call and parametrizations replace the weights
         states: Sequence[Any] = () if hx is None else tuple(hx) if self.mode == "LSTM" else (hx,)
