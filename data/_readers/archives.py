@@ -7,6 +7,7 @@ file is a table, or has cases like `'1,2,3\\n4,5,6',label`.
 
 import contextlib
 import csv
+import functools
 import re
 from typing import IO, Any
 
@@ -52,15 +53,11 @@ def read_arff(source: Source, file: IO[bytes]) -> Table:
         raise source.error("it is a sparse .arff file. Save it in the dense form.")
     quote = '"' if any('"' in line for line in lines.values()) else "'"
     with source.opening_as("an .arff file"):
-        rows = [
-            next(csv.reader([line], quotechar=quote, skipinitialspace=True))
-            for line in lines.values()
-        ]
+        read = functools.partial(csv.reader, quotechar=quote, skipinitialspace=True)
+        rows = [next(read([line])) for line in lines.values()]
     source.mark, names = ".", [name.strip("'\"") for name, _ in declared]
     if odd := [n for n, row in zip(lines, rows, strict=True) if len(row) != len(names)]:
-        raise source.error(
-            f"line {odd[0]} must have one value for each of {len(names)} attributes."
-        )
+        raise source.error(f"line {odd[0]} must have {len(names)} values, as declared.")
     frame = pd.DataFrame(rows, list(lines), dtype=object)
     return assign_roles(source, clean(source, frame.mask(frame == "?"), names))
 
@@ -95,11 +92,9 @@ def _read_cases(source: Source, lines: Lines, tags: dict[str, list[str]], flags:
         stamps += times
         channels = ["1"] if "univariate" in flags else tags.get("dimensions", [cases[0].shape[1]])
         steps = tags.get("serieslength", [len(cases[0])]) if "equallength" in flags else [len(case)]
-        for what, found, due in zip(
-            ("step", "channel"), case.shape, (steps, channels), strict=True
-        ):
-            if str(found) != (due := "".join(map(str, due))):
-                raise source.error(f"line {number} has {found} {what}(s), and should have {due}.")
+        for what, found, due in (("channel", case.shape[1], channels), ("step", len(case), steps)):
+            if str(found) != (text := "".join(map(str, due))):
+                raise source.error(f"line {number} has {found} {what}(s), and should have {text}.")
     ids, numbers = np.repeat(np.arange(len(cases)), list(map(len, cases))), list(lines)
 
     def where(row: int, column: str) -> str:
@@ -124,9 +119,7 @@ def _case(
         channels, stamps = [[cell for _, cell in each] for each in pairs], [s for s, _ in pairs[0]]
         is_alike = all([stamp for stamp, _ in each] == stamps for each in pairs)
         if _STAMPED.sub("", line).strip(",: ") or not stamps or not is_alike:
-            raise source.error(
-                f"line {number} must hold (time,value) pairs, alike in each channel."
-            )
+            raise source.error(f"line {number} needs (time,value) pairs, alike in each channel.")
     source.limit_table(0, len(channels))
     if len(sizes := sorted(set(map(len, channels)))) > 1:
         raise source.error(f"the channels in line {number} have {sizes} steps, not the same.")

@@ -12,6 +12,7 @@ from seqwgan.data._readers.ordering import direction, has_repeats, steps_within
 from seqwgan.data._series import Indices
 
 _COMPACT = re.compile(r"((?:19|20)\d\d[01]\d(?:\d\d){0,4})(?:\.0)?")
+_DATE_WORD = r"\w*(date|time|day|month|period)\w*"
 _PARTS = {  # the names of each part's column, and its greatest value
     "year": ("#?(year|yr|yyyy|yy)", 2200),
     "quarter": ("quarter|qtr", 4),
@@ -35,9 +36,7 @@ def find_disguised(columns: Columns, main: str | None) -> dict[str, Time]:
         if columns.kinds[name] == "number" and (compact := _COMPACT.fullmatch(first)):
             spelling = "%Y%m%d%H%M%S"[: len(compact[1]) - 2]
             times = as_seconds(as_text(cells).str.removesuffix(".0"), spelling)
-            is_named = name == main or columns.is_called(
-                name, r"\w*(date|time|day|month|period)\w*"
-            )
+            is_named = name == main or columns.is_called(name, _DATE_WORD)
             if not np.isnan(times).any() and (is_named or cells.nunique() > 12):
                 found[name] = Time([name], "date", times)
         elif re.fullmatch(r"\d\d?\.\d\d\.\d\d", first):
@@ -81,6 +80,8 @@ def _find_parts(columns: Columns, free: list[str]) -> tuple[dict[str, str], dict
     for part, (pattern, greatest) in _PARTS.items():
         alike = (n for n in free if columns.is_called(n, pattern) and n not in names.values())
         if (name := next(alike, None)) is None or _NEEDS.get(part, part) not in {*names, part}:
+            continue
+        if len(name) == 2 and part in ("month", "day") and not names:  # millimetres, or dx and dy
             continue
         cells = columns.frame[name]
         if part == "month" and columns.kinds[name] == "text":

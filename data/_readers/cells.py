@@ -1,20 +1,15 @@
 """Reads a column of a DataFrame as numbers, as times or as names."""
 
+import re
 import unicodedata
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from seqwgan.data._readers.dates import (
-    Times,
-    as_seconds,
-    is_date,
-    is_time_of_day,
-    readings,
-    times_of_day,
-)
+from seqwgan.data._readers import dates
+from seqwgan.data._readers.dates import Times, is_date, is_time_of_day
 from seqwgan.data._readers.numbers import TRUTHS, is_missing, is_number, marks_shown, number
 from seqwgan.data._readers.ordering import direction, steps_within
 from seqwgan.data._readers.source import DATE_ORDERS, DECIMAL_MARKS, Source, quoted
@@ -24,6 +19,7 @@ from seqwgan.data._spreadsheet_text import unescaped
 Kind = Literal["number", "date", "time of day", "text"]
 Names = tuple[Indices, list[str]]  # for each row, a position in the list
 _ORDER_NAMES = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
+_HAS_OFFSET = re.compile(r":\d\d[.\d]* ?([-+]\d|Z|UTC|GMT)")
 _MIN_ORDERED_ROWS = 20  # fewer rows may be in time order by chance
 
 
@@ -31,6 +27,7 @@ class Time(NamedTuple):
     columns: list[str]
     kind: Kind
     values: Times  # seconds, unless the kind is "number"
+    is_local: bool = True  # it has no offset from UTC, so summer time may move it
 
 
 def as_text(cells: pd.Series) -> pd.Series:
@@ -56,10 +53,10 @@ def kind_of(cells: pd.Series) -> Kind:
     return "text"
 
 
-def refuse_cell(source: Source, cells: pd.Series, bad: NDArray[np.bool_], kind: str) -> None:
+def refuse_cell(source: Source, cells: pd.Series, bad: ArrayLike, kind: str) -> None:
     """Raises an error for the first bad cell, if there is one."""
-    if bad.any():
-        row = int(bad.argmax())
+    if np.any(bad):
+        row = int(np.argmax(bad))
         cell, place = as_text(cells).iloc[row], source.where(cells.index[row], str(cells.name))
         fault = f": {quoted(cell)} is not {kind}. Correct it" if cell else " is empty. Fill it in"
         other = "delete the row" if row else "if that row holds names, set data.header_row"
@@ -70,27 +67,26 @@ def read_numbers(source: Source, frame: pd.DataFrame, name: str) -> pd.Series:
     """The column as numbers or booleans. If it has such a dtype already, it keeps it."""
     cells, mark = frame[name], source.mark
     if cells.dtype.kind not in "iufbm":
-        cells = cells.mask(as_text(cells).isin(source.options.missing_values or ()))
-        codes, distinct = pd.factorize(
-            cells.map(lambda c: c if type(c) is float else str(c), "ignore")
+        floats = cells.astype(object).where(
+            np.array([isinstance(c, float) for c in cells.tolist()])
         )
-        texts = [
-            cell.strip() for cell in distinct if isinstance(cell, str) and not is_missing(cell)
-        ]
-        mark = _decimal_mark(source, frame, name, texts)
-        values = [number(cell, mark) if isinstance(cell, str) else cell for cell in distinct]
-        bad = np.array([value is None for value in values] + [False])[codes]
-        refuse_cell(source, cells, bad, "a number (data.missing_values lists codes for missing)")
-        if any("%" in cell for cell in texts):
-            plain = [isinstance(c, str) and "%" not in c and not is_missing(c) for c in distinct]
+        text = as_text(cells.where(floats.isna()))
+        text = text.mask(text.isin(source.options.missing_values or ()), "")
+        distinct = [cell for cell in text.unique() if not is_missing(cell)]
+        mark = _decimal_mark(source, frame, name, distinct)
+        values = text.map({cell: number(cell, mark) for cell in distinct}).astype(float)
+        is_given = text.isin(distinct)
+        refuse_cell(source, cells, is_given & values.isna(), "a number or in data.missing_values")
+        if any("%" in cell for cell in distinct):
             refuse_cell(
-                source, cells, np.array([*plain, False])[codes], "in per cent, as others are"
+                source, cells, is_given & ~text.str.contains("%"), "in per cent like others"
             )
             source.note(f"Column {quoted(name)} stays in per cent: 12% is 12.")
-        cells = pd.Series(np.array([*values, None], float)[codes], cells.index, name=name)
-        if texts and len(texts) >= cells.nunique() and {t.lower() for t in texts} <= TRUTHS.keys():
+        cells = values.fillna(floats.astype(float))
+        if distinct and {cell.lower() for cell in distinct} <= TRUTHS.keys():
             source.note(f"In column {quoted(name)}, true is 1 and false is 0.")
-            cells = cells.astype("boolean" if cells.hasnans else bool)
+            is_boolean = floats.isna().all()
+            cells = cells.astype("boolean" if cells.hasnans else bool) if is_boolean else cells
     if mark == ",":
         source.note("Numbers have a decimal comma.")
     return cells
@@ -122,7 +118,7 @@ def read_names(source: Source, cells: pd.Series) -> Names:
     Up and UP are one word, in its usual spelling. a and A, or aB1 and Ab1, are not.
     """
     codes, distinct = pd.factorize(text := as_text(cells))
-    refuse_cell(source, cells, (text == "").to_numpy(), "a name")
+    refuse_cell(source, cells, text == "", "a name")
     names = [unicodedata.normalize("NFC", unescaped(name)) for name in distinct]
     keys = [unicodedata.normalize("NFKC", name) for name in names]
     keys = [k.casefold() if len(k) > 1 and not any(map(str.isdigit, k)) else k for k in keys]
@@ -141,17 +137,17 @@ def read_time(source: Source, frame: pd.DataFrame, name: str, ids: Indices) -> T
     elif kind == "number":
         times = as_floats(read_numbers(source, frame, name))
     elif kind == "time of day":
-        times = times_of_day(as_text(cells))
+        times = dates.times_of_day(as_text(cells))
     else:
         is_typed = cells.dtype.kind == "M"
-        times = as_seconds(cells) if is_typed else _read_dates(source, as_text(cells), ids)
+        times = dates.as_seconds(cells) if is_typed else _read_dates(source, as_text(cells), ids)
     refuse_cell(source, cells, ~np.isfinite(times), "a date or time like the others")
-    return Time([name], kind, times)
+    return Time([name], kind, times, not _HAS_OFFSET.search(str(cells.iloc[0])))
 
 
 def _read_dates(source: Source, cells: pd.Series, ids: Indices) -> Times:
     asked = source.use("date_order")
-    found = readings(cells, (asked,) if asked else DATE_ORDERS, summer=not source.is_legacy)
+    found = dates.readings(cells, (asked,) if asked else DATE_ORDERS, summer=not source.is_legacy)
     faults = {order: int(np.isnan(times).sum()) for order, times in found.items()}
     best = {order: found[order] for order in found if faults[order] == min(faults.values())}
     first = next(iter(best.values()))

@@ -30,7 +30,7 @@ def clean(source: Source, frame: pd.DataFrame, names: Sequence[Hashable] | None)
         source.note(f"{inside:,} blank row(s) are left out.")
     extra = sorted({*_totals(frame), *_footer(frame)})
     if extra and 3 * len(extra) < len(frame) and not source.is_legacy:
-        texts = [" ".join(filter(None, as_text(frame.loc[row]))) for row in extra[:3]]
+        texts = [" ".join(filter(None, as_text(row))) for _, row in frame.loc[extra[:3]].iterrows()]
         source.note(f"{len(extra):,} row(s) of totals or footer are left out: {listed(texts)}.")
         frame = frame.drop(extra)
     return _named(source, frame, names)
@@ -62,16 +62,18 @@ def _footer(frame: pd.DataFrame) -> list[int]:
         first, *rest = filled = text[text != ""]
         if is_missing(first) or is_value(first) or any(map(is_number, rest)):
             break
-        # In a column of text, a remark has several words, and stands alone or after a blank row.
+        # In a column of text, a remark is no plain word, and stands alone or after a blank row.
         is_apart = not rest or (np.diff(frame.loc[:row].index[-MAX_FOOTER_ROWS:]) > 1).any()
-        if kind_of(frame[filled.index[0]]) == "text" and not (" " in first and is_apart):
+        if kind_of(frame[filled.index[0]]) == "text" and not (
+            is_apart and re.search(r" |^\W", first)
+        ):
             break
         rows.append(row)
     return rows
 
 
 def _named(source: Source, frame: pd.DataFrame, header: Sequence[Hashable] | None) -> pd.DataFrame:
-    given, kept = list(header or ()), []
+    given, kept = list(header or ()), list[int]()
     beyond = [k for k in range(len(given), frame.shape[1]) if not _is_blank(frame[k]).all()]
     if header is not None and beyond:
         # R writes no header cell above its row names. Any other cell beyond the header is a fault.

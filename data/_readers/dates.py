@@ -69,8 +69,8 @@ def readings(cells: pd.Series, orders: tuple[str, ...], *, summer: bool = True) 
     parts = cells.str.lower().str.split().str.join(" ").str.extract(_MOMENT)
     parts = parts.where(parts.notna(), "")
     clock = times_of_day(parts.clock.replace("", "0:00")) - _offsets(parts, summer=summer)
-    codes, days = pd.factorize(parts.day + parts.year)
-    days = pd.Series(map(_respelled, days), dtype=object)
+    codes, distinct = pd.factorize(parts.day + parts.year)
+    days = pd.Series(list(map(_respelled, distinct)), dtype=object)
     return {order: (_midnights(days, order)[codes] + clock).round(6) for order in orders}
 
 

@@ -16,7 +16,7 @@ import pandas as pd
 from seqwgan.data._readers import layout
 from seqwgan.data._readers.cleaning import MAX_FOOTER_ROWS, clean
 from seqwgan.data._readers.layout import HEAD_ROWS, MIN_WIDE, Row
-from seqwgan.data._readers.numbers import is_missing, is_number, marks_shown
+from seqwgan.data._readers.numbers import is_missing, is_numeric, marks_shown
 from seqwgan.data._readers.roles import assign_roles
 from seqwgan.data._readers.source import DECIMAL_MARKS, MAX_COLUMNS, SEPARATORS, Source
 from seqwgan.data._readers.table import Table
@@ -31,7 +31,7 @@ _LARGE = 1 << 22  # bytes
 
 def read_delimited(source: Source, file: IO[bytes]) -> Table:
     raw = to_utf8(source, stored := file.read())
-    choices = [source.options.separator] if source.use("separator") else SEPARATORS
+    choices = [asked] if (asked := source.use("separator")) else list(SEPARATORS)
     heads = {name: _head(source, raw, SEPARATORS[name]) for name in choices}
     name = max(heads, key=lambda name: _plausibility(heads[name], SEPARATORS[name]))
     separator, (names, _, start) = SEPARATORS[name], layout.layout_of(source, heads[name])
@@ -39,7 +39,8 @@ def read_delimited(source: Source, file: IO[bytes]) -> Table:
         source.note(f"Cells are separated by {name}s.")
     body = heads[name][start:]
     width = max(*map(len, [*body, names or ()]), _later_width(source, raw, separator))
-    source.limit_table(np.count_nonzero(np.frombuffer(raw, np.uint8) == 10), width)
+    pieces = np.array_split(np.frombuffer(raw, np.uint8), 1 + len(raw) // 2**18)  # for the cache
+    source.limit_table(sum(int(np.count_nonzero(piece == 10)) for piece in pieces), width)
     if not any(map(any, body)):
         raise source.error("it holds no rows of data.")
     text = _text_columns(source, body, separator) | _role_positions(source, names or (), width)
@@ -48,31 +49,31 @@ def read_delimited(source: Source, file: IO[bytes]) -> Table:
     above = b"".join(itertools.islice(io.BytesIO(raw), start))
     is_plain = not isinstance(file, io.BytesIO) and b'"' not in above and raw == stored
     content = None if is_plain and len(raw) >= _LARGE else raw
-    del raw, stored
+    del raw, stored, pieces
     decimal = "." if source.mark in (None, separator) else source.mark
     options = {"sep": r"\s+" if separator == _SPACES else separator, "decimal": decimal}
     frame = _body(source, content, start, width, text, **options)
     numeric = "iuf" if source.mark or source.likely_mark else "iu"
-    if again := [k for k in range(width) if k not in text and frame[k].dtype.kind not in numeric]:
-        frame[again] = _body(source, content, start, width, again, usecols=again, **options)
+    if more := {k for k in range(width) if k not in text and frame[k].dtype.kind not in numeric}:
+        frame = _body(source, content, start, width, text | more, **options)
     frame.index += start + 1
     return assign_roles(source, clean(source, frame, names))
 
 
 def to_utf8(source: Source, stored: bytes) -> bytes:
     """The text in UTF-8, with no byte order mark, and with lines that end in \\n or \\r\\n."""
-    stored = stored.removesuffix(b"\x1a")  # the end mark of DOS
-    sample = stored[:4096] if stored.isascii() else stored  # more ASCII would show nothing more
-    found = chardet.detect(sample, max_bytes=len(stored) + 1, include_encodings=_ENCODINGS)
-    encoding = source.use("encoding") or found["encoding"] or "utf-8"
-    try:
-        raw = stored.decode(encoding).encode().removeprefix(b"\xef\xbb\xbf")
-    except (LookupError, UnicodeError) as error:
-        raise source.error(f"it is not {encoding} text ({error}). Set data.encoding.") from None
-    if b"\0" in raw:
-        raise source.error("it is not a text file. Check its name's ending, and data.encoding.")
-    if not (source.options.encoding or stored.endswith(raw)):
-        source.note(f"The text is read as {encoding}. If it looks garbled, set data.encoding.")
+    raw, asked = stored.removesuffix(b"\x1a"), source.use("encoding")  # the end mark of DOS
+    if asked or not raw.isascii() or b"\0" in raw:  # plain ASCII is UTF-8 already
+        found = chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS)
+        encoding = asked or found["encoding"] or "utf-8"
+        try:
+            raw = raw.decode(encoding).lstrip("\ufeff").encode().removesuffix(b"\x1a")
+        except (LookupError, UnicodeError) as error:
+            raise source.error(f"it is not {encoding} text ({error}). Set data.encoding.") from None
+        if b"\0" in raw:
+            raise source.error("it is not a text file. Check its name's ending, and data.encoding.")
+        if not (asked or encoding.lower().startswith("utf-8")):
+            source.note(f"The text is read as {encoding}. If it looks garbled, set data.encoding.")
     if b"\r" in raw and raw.count(b"\r") != raw.count(b"\r\n"):
         raw = re.sub(rb"\r\r?\n|\r", b"\n", raw)
     return raw
@@ -80,14 +81,8 @@ def to_utf8(source: Source, stored: bytes) -> bytes:
 
 def _text_columns(source: Source, body: list[Row], separator: str) -> set[int]:
     """The columns that pandas must not take for numbers. Also finds the decimal mark."""
-    sample = [
-        [cell for cell in cells if cell is not None] for cells in itertools.zip_longest(*body)
-    ]
-    text = {
-        k
-        for k, cells in enumerate(sample)
-        if not all(is_missing(c) or is_number(c) for c in cells[:20])
-    }
+    sample = [[row[k] for row in body if k < len(row)] for k in range(max(map(len, body)))]
+    text = {k for k, cells in enumerate(sample) if not all(map(is_numeric, cells[:20]))}
     shown = marks_shown(c for k, cells in enumerate(sample) if k not in text for c in cells[:50])
     source.mark = DECIMAL_MARKS.get(source.use("decimal"), min(shown) if len(shown) == 1 else None)
     source.likely_mark = None if separator == ";" or any(map(_looks_grouped, sample)) else "."
@@ -104,9 +99,7 @@ def _looks_grouped(cells: list[str]) -> bool:
 def _role_positions(source: Source, names: Row, width: int) -> set[int]:
     """Ids and labels must keep their spelling: 01 is not 1, and a long id is no float."""
     roles = {source.options.id_column, source.options.label_column, "id", "label"}
-    wanted = {
-        " ".join(str(role).split()).strip("_").casefold() for role in roles if role is not None
-    }
+    wanted = {" ".join(str(role).split()).strip("_").casefold() for role in roles - {None}}
     names = [*names, *[""] * (width - len(names))]
     spellings = [" ".join(name.split()) or f"column_{k + 1}" for k, name in enumerate(names)]
     return {k for k, name in enumerate(spellings) if name.strip("_").casefold() in wanted}
@@ -135,7 +128,7 @@ def _later_width(source: Source, raw: bytes, separator: str) -> int:
     remarks = (line for line in lines if not re.match(rb"\W*\d", line) and not source.is_legacy)
     mark = None if separator == _SPACES else separator.encode()
     wanted = io.BytesIO(raw) if source.options.layout == "wide" else remarks
-    return max((len(line.split(mark)) for line in wanted), default=0)
+    return max((len(re.sub(b'".*?"', b"x", line).split(mark)) for line in wanted), default=0)
 
 
 def _plausibility(rows: list[Row], separator: str) -> tuple[float, bool]:
@@ -160,7 +153,9 @@ def _body(
     source: Source, raw: bytes | None, start: int, width: int, text: Collection[int], **options: Any
 ) -> pd.DataFrame:
     """The rows from `start` on, of `raw` or else of the file as it is stored."""
-    missing = {k: [""] if k in text else ["", "NA", "NaN", "nan"] for k in range(width)}
+    options["na_values"] = {
+        k: [""] if k in text else ["", "NA", "NaN", "nan"] for k in range(width)
+    }
     options |= {} if _IS_EXACT else {"float_precision": "round_trip"}
     try:
         with warnings.catch_warnings():
@@ -171,7 +166,6 @@ def _body(
                 skiprows=start,
                 names=range(width),
                 dtype=dict.fromkeys(text, object),
-                na_values=missing,
                 keep_default_na=False,
                 skip_blank_lines=False,
                 skipinitialspace=True,

@@ -50,8 +50,13 @@ def number(cell: str, mark: str) -> float | None:
     return -value if signs and signs != ["+"] else value
 
 
+def is_numeric(cell: str) -> bool:
+    """A number, or a sign for a missing one."""
+    return any(number(cell, mark) is not None for mark in _DIGITS)
+
+
 def is_number(cell: str) -> bool:
-    return not is_missing(cell) and any(number(cell, mark) is not None for mark in _DIGITS)
+    return not is_missing(cell) and is_numeric(cell)
 
 
 def marks_shown(cells: Iterable[str]) -> Counter[str]:

@@ -37,8 +37,8 @@ def without_summer_time(times: Times, ids: Indices) -> Times:
     when = pd.to_datetime(times[jumps.index] + HOUR, unit="s")
     is_night = (when.hour <= 4) & when.month.isin([2, 3, 4, 9, 10, 11])
     jumps = jumps[is_night & ((when.day_of_week == 6) | (steps[jumps.index] * usual < 0))]
-    shifts = HOUR * np.sign(jumps).reindex(steps.index, fill_value=0).groupby(ids).cumsum()
-    steady = times - shifts.to_numpy()
+    shifts = (jumps / jumps.abs()).reindex(steps.index, fill_value=0).groupby(ids).cumsum()
+    steady = times - HOUR * shifts.to_numpy()
     return steady if len(jumps) and direction(steps_within(steady, ids)) else times
 
 

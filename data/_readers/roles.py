@@ -13,9 +13,7 @@ from seqwgan.data._readers.times import find_time
 from seqwgan.data._spreadsheet_text import own_roles
 
 _INDEX_NAME = r"index|idx|level_0|row|id|no|nr|#|"
-_ID_NAME = (
-    r"(\w+_)?(id|unit|subject|patient|engine|device|machine|user|store|station)(_?(id|nr|no))?"
-)
+_ID_NAME = r"(\w+_)?(id|unit|subject|patient|engine|device|user|store|station)(_?(id|nr|no))?"
 
 
 def assign_roles(source: Source, frame: pd.DataFrame) -> Table:

@@ -8,13 +8,13 @@ import pandas as pd
 
 from seqwgan.data._readers import ordering
 from seqwgan.data._readers.cells import Names, Time, as_floats, as_text, kind_of, read_numbers
+from seqwgan.data._readers.dates import Times
 from seqwgan.data._readers.numbers import number
 from seqwgan.data._readers.source import Source, quoted
 from seqwgan.data._series import Indices, Spans
 
 MAX_CLASSES = 1000
 MAX_MAGNITUDE = 1e100  # so that squares and sums stay finite
-_HAS_OFFSET = re.compile(r":\d\d[.\d]* ?([-+]\d|Z|UTC|GMT)")
 _LIKELY_CODE = re.compile(r"-?9{2,}(\.9+)?|-(200|9+0+|999\.25|32768|32767)|32767|65535")
 
 
@@ -30,9 +30,7 @@ class Roles:
 
 @dataclass
 class Table:
-    frame: (
-        pd.DataFrame
-    )  # all of the input's columns; the learned ones are typed, with NA if missing
+    frame: pd.DataFrame  # the input's columns; the learned ones are typed, with NA for missing
     roles: Roles
     times: pd.Series | None  # datetimes, timedeltas for times of day, or numbers
     spans: Spans
@@ -48,11 +46,9 @@ def arrange(
     time: Time | None = None,
 ) -> Table:
     """`ids` counts the series from 0. The frame's index goes on to name each row in messages."""
-    frame = frame.copy(deep=False)
-    for name in roles.learned:
-        if (typed := _typed(source, frame, name, cells := frame[name])) is not cells:
-            frame[name] = typed
-    order, times = _order(source, frame, ids, time)
+    typed = {name: _typed(source, frame, name) for name in roles.learned}
+    frame = pd.DataFrame(dict(frame.items()) | typed, copy=False)
+    order, times = _order(source, ids, time)
     codes, classes = _classes(source, *labels) if labels else (np.zeros_like(ids), [])
     frame = frame.iloc[order] if (np.diff(order) != 1).any() else frame
     ids, codes = ids[order], codes[order]
@@ -76,15 +72,11 @@ def arrange(
     return Table(frame, roles, _typed_times(frame, time, order) if time else None, spans, classes)
 
 
-def _typed(source: Source, frame: pd.DataFrame, name: str, cells: pd.Series) -> pd.Series:
-    codes = [str(code) for code in source.use("missing_values") or ()]
+def _typed(source: Source, frame: pd.DataFrame, name: str) -> pd.Series:
+    cells, codes = frame[name], [str(code) for code in source.use("missing_values") or ()]
     if kind_of(cells) != "number":
         return cells.mask(as_text(cells).isin(["", *codes]))
-    numbers = (
-        cells
-        if cells.dtype.kind in "iufbm" and not source.mark
-        else read_numbers(source, frame, name)
-    )
+    numbers = read_numbers(source, frame, name)
     for code in codes:
         if (found := (numbers == number(code, ".")).fillna(False)).any():
             numbers = numbers.mask(found)
@@ -95,8 +87,8 @@ def _typed(source: Source, frame: pd.DataFrame, name: str, cells: pd.Series) -> 
             raise source.error(f"{place}: {extreme} is beyond the limit of {MAX_MAGNITUDE:g}.")
         if _LIKELY_CODE.fullmatch(code := f"{extreme:.7g}"):
             rest = values[np.isfinite(values) & (values != extreme)]
-            is_far = len(rest) > 2 and abs(rest - extreme).min() > np.ptp(rest)
-            if is_far or (len(rest) > 2 and extreme < 0 <= rest.min()):
+            apart = abs(rest - extreme).min(initial=np.inf)
+            if len(rest) > 2 and (apart > np.ptp(rest) or extreme < 0 <= rest.min()):
                 source.note(
                     f"Warning: column {quoted(name)} holds {code} in {(values == extreme).sum():,} "
                     "row(s), far from its other values. If that means missing, set "
@@ -110,20 +102,17 @@ def _typed_times(frame: pd.DataFrame, time: Time, order: Indices) -> pd.Series:
     if len(time.columns) == 1 and first.dtype.kind in ("iufm" if time.kind == "number" else "M"):
         return first
     times = pd.Series(time.values[order], frame.index)
-    dtype = "datetime64[us]" if time.kind == "date" else "timedelta64[us]"
+    dtype = np.dtype("datetime64[us]" if time.kind == "date" else "timedelta64[us]")
     return times if time.kind == "number" else (times * 1e6).round().astype(np.int64).astype(dtype)
 
 
-def _order(
-    source: Source, frame: pd.DataFrame, ids: Indices, time: Time | None
-) -> tuple[Indices, ordering.Times]:
+def _order(source: Source, ids: Indices, time: Time | None) -> tuple[Indices, Times]:
     """Series by series, each in time order. Also returns the times in that order."""
     order = np.argsort(ids, kind="stable")
     if time is None:
         return order, np.arange(len(ids), dtype=np.float64)
     times = time.values
-    first = str(frame[time.columns[-1]].iloc[0]) if time.columns[-1] in frame else ""
-    if time.kind == "date" and not (source.is_legacy or _HAS_OFFSET.search(first)):
+    if time.kind == "date" and time.is_local and not source.is_legacy:
         times = ordering.without_summer_time(times, ids)
     if times is not time.values:
         source.note("Where the clock changes for summer time, the rows follow each other as usual.")
@@ -151,19 +140,16 @@ def _classes(source: Source, codes: Indices, names: list[str]) -> Names:
 
 
 def _interpolated(
-    source: Source, frame: pd.DataFrame, names: list[str], times: ordering.Times, starts: Indices
+    source: Source, frame: pd.DataFrame, names: list[str], times: Times, starts: Indices
 ) -> pd.DataFrame:
     """In a line between the neighbours in the series, and level beyond the outermost."""
     names = [name for name in names if frame[name].hasnans and kind_of(frame[name]) == "number"]
-    values = pd.DataFrame({name: as_floats(read_numbers(source, frame, name)) for name in names})
     if not names:
         return frame
-    source.note(f"{values.isna().sum().sum():,} missing value(s) are interpolated.")
-    filled = values.to_numpy(copy=True)
+    filled = np.stack([as_floats(read_numbers(source, frame, name)) for name in names], 1)
+    source.note(f"{np.isnan(filled).sum():,} missing value(s) are interpolated.")
     for part, at in zip(np.split(filled, starts[1:]), np.split(times, starts[1:]), strict=True):
         if np.isnan(part).any():
-            method = "index" if (np.diff(at) > 0).all() else "linear"
-            part[:] = pd.DataFrame(part, at).interpolate(method, limit_direction="both")
-    frame = frame.copy(deep=False)
-    frame[names] = filled
-    return frame
+            index = at if (np.diff(at) > 0).all() else None
+            part[:] = pd.DataFrame(part, index).interpolate("index", limit_direction="both")
+    return pd.DataFrame(dict(frame.items()) | dict(zip(names, filled.T, strict=True)), frame.index)

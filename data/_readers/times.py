@@ -26,9 +26,8 @@ def find_time(columns: Columns, main: str | None, ids: Indices, groups: Indices)
         return disguised.get(name) or read_time(source, columns.frame, name, ids)
 
     days, clocks = columns.find("date"), columns.find("time of day")
-    if main is None and (
-        found := [day for day in days if day not in disguised] or days[:1] or clocks
-    ):
+    found = [day for day in days if day not in disguised] or days[:1] or clocks
+    if main is None and found:
         if len(found) > 1:
             raise source.error(f"{listed(found)} all hold times. Set data.time_column to one.")
         main = columns.guess(found[0], "the time")
@@ -67,15 +66,21 @@ def _find_numeric(columns: Columns, ids: Indices, groups: Indices) -> str | None
             return name
         if any(is_even(times, by) and direction(steps_within(times, by)) for by in (ids, groups)):
             return name
-    if columns.source.is_legacy or len(ids) < 10 + ids.max():
+    if columns.source.is_legacy or len(ids) < 10 + groups.max():
         return None
     for name in columns.find("number", f"{_TIME_WORD}|{_COUNTER_NAME}"):
         times = columns.numbers(name)
         is_monotonic = direction(steps_within(times, groups)) and not has_repeats(times, groups)
         if is_monotonic or is_even(times, groups):
             return name
-    unnamed = columns.find("number", "")[:1] if ids.any() else []  # it may count each id's steps
-    return next((n for n in unnamed if (steps_within(columns.numbers(n), ids) == 1).all()), None)
+    for name in columns.find("number")[:1]:  # under any name, if it counts steps, days or seconds
+        steps = steps_within(times := columns.numbers(name), groups)
+        is_regular = direction(steps) and steps.all() and np.mean(steps == np.median(steps)) > 0.7
+        is_date = 3e4 < times.min() < times.max() < 6e4 or 5e8 < times.min() < times.max() < 3e12
+        counts_steps = ids.any() and columns.is_called(name, "") and (steps == 1).all()
+        if counts_steps or (is_date and is_regular):
+            return name
+    return None
 
 
 def _check_order(columns: Columns, name: str, times: Times, ids: Indices, groups: Indices) -> None:

@@ -1,5 +1,6 @@
 """Tables in which a row is a whole series, as in the UCR, ECG and M4 files."""
 
+import itertools
 import re
 from collections import Counter
 
@@ -19,20 +20,10 @@ LABEL_NAME = r"label|class|category|target"
 
 def read_wide(columns: Columns, chosen: list[str], label: str | None) -> Table:
     source, frame = columns.source, columns.frame
-    steps = chosen or _steps(columns.find("number"))
+    steps = chosen or _find_steps(columns)
     if len(steps) < 2:
         raise source.error("data.layout=wide needs several columns of numbers, one for each step.")
-    if (
-        not chosen
-        and len(frame) >= 10
-        and not is_whole(np.nan_to_num(columns.numbers(steps[2 % len(steps)])))
-    ):
-        # Whole numbers at the edge of fractions are a label or an id, even if they have no name.
-        edges = [name for name in (*steps[:2], steps[-1]) if frame[name].nunique() > 1]
-        steps = [name for name in steps if name not in edges or not is_whole(columns.numbers(name))]
-    for name in (
-        sorted(set(columns.free) - set(steps), key=columns.free.index) if not chosen else ()
-    ):
+    for name in [] if chosen else [name for name in columns.free if name not in steps]:
         is_unnamed_class = columns.is_called(name, "") and 2 * frame[name].nunique() <= len(frame)
         if label is None and (is_unnamed_class or columns.is_called(name, LABEL_NAME)):
             label = columns.guess(name, "the label")
@@ -49,21 +40,23 @@ def read_wide(columns: Columns, chosen: list[str], label: str | None) -> Table:
     ids, where = pd.factorize(rows)[0], source.where
     source.where = lambda row, _: where(frame.index[rows[row]], steps[step[row]])
     source.note(f"Each row is a series, from column {quoted(steps[0])} to {quoted(steps[-1])}.")
+    if late := int((~is_value[:, 0]).sum()):
+        source.note(f"{late:,} row(s) begin with blanks, which are left out.")
     long = pd.DataFrame({"value": values[rows, step]})
     return arrange(source, long, Roles(["value"]), ids, labels and (labels[0][ids], labels[1]))
 
 
 def check_long(columns: Columns, learned: list[str], *, is_likely: bool) -> None:
     """Refuses a table that looks wide. `is_likely` says that nothing links one row to the next."""
-    steps = _steps(numbers := [name for name in learned if columns.kinds[name] == "number"])
+    steps = _numbered(numbers := [name for name in learned if columns.kinds[name] == "number"])
     if len(steps) < max(MIN_WIDE, 0.8 * len(numbers)) or len(set(map(_stem, steps))) > 1:
         return
     head = columns.frame.head(HEAD_ROWS)[steps[1:-1]].apply(pd.to_numeric, errors="coerce")
     x = pd.DataFrame(head.to_numpy(np.float64, na_value=np.nan))
     shuffled = x.iloc[:, np.random.RandomState(0).permutation(x.shape[1])]
-    along, apart, down = (
-        d.abs().mean().mean() for d in (x.diff(axis=1), shuffled.diff(axis=1), x.diff())
-    )
+    changes = (x.diff(axis=1), shuffled.diff(axis=1), x.diff())
+    along, apart, down = (change.abs().mean().mean() for change in changes)
+    # Neighbouring columns are more alike than random ones, and the next row is not far closer.
     is_smooth = along < 0.6 * apart and down > 0.2 * along
     is_ragged = x.count(axis=1).nunique() > 2 and x.bfill(axis=1).isna().equals(x.isna())
     advice = "If each row is a whole series, set data.layout=wide, and else data.layout=long."
@@ -73,7 +66,22 @@ def check_long(columns: Columns, learned: list[str], *, is_likely: bool) -> None
         columns.source.note(f"Each row is taken as one step of {len(numbers):,} channels. {advice}")
 
 
-def _steps(names: list[str]) -> list[str]:
+def _find_steps(columns: Columns) -> list[str]:
+    steps, frame = _numbered(columns.find("number")), columns.frame
+    if (
+        len(frame) >= 10
+        and len(steps) > 3
+        and not is_whole(np.nan_to_num(columns.numbers(steps[2])))
+    ):
+        # Whole numbers at the edge of fractions are a label or an id, even if they have no name.
+        edges = [name for name in (*steps[:2], steps[-1]) if frame[name].nunique() > 1]
+        steps = [name for name in steps if name not in edges or not is_whole(columns.numbers(name))]
+    places = [list(map(int, re.findall(r"(?<!\d)-?\d{1,9}", name))) for name in steps]
+    is_newest_first = all(a > b for a, b in itertools.pairwise(places))
+    return steps[::-1] if is_newest_first and "lag" not in "".join(steps[:1]).lower() else steps
+
+
+def _numbered(names: list[str]) -> list[str]:
     """The names that differ only in their numbers, such as d_1 and d_2, if most of them do."""
     stem, count = (Counter(map(_stem, names)).most_common(1) or [("", 0)])[0]
     return [name for name in names if _stem(name) == stem or 2 * count <= len(names)]

@@ -65,6 +65,12 @@ def test_ragged_series_with_ids(header, padding):
     assert [np.ravel(values).tolist() for _, values in sequences(series)] == rows
 
 
+def test_a_wide_table_with_quoted_numbers_and_the_newest_first():
+    name = write('who,2023,2022,2021\na,"1,200.5",900.5,800\nb,"2,100.5","1,900","1,800"\n')
+    series, _ = read(name, layout="wide", header_row=1)
+    assert series.values[:, 0].tolist() == [800, 900.5, 1200.5, 1800, 1900, 2100.5]
+
+
 def test_a_hole_in_a_wide_row_is_named():
     name = write("a,b,c\n1.5,2.5,3.5\n4.5,,6.5\n")
     assert_unreadable(name, "row 3, column 'b' has no value", layout="wide")
@@ -121,9 +127,20 @@ def test_a_named_part_of_the_calendar_brings_the_others():
         assert read(name, time_column=part)[0].values.tolist() == RISING.tolist()
 
 
+@pytest.mark.parametrize("times", [44205 + np.arange(120), 1_600_000_000 + 60 * np.arange(120)])
+def test_a_spreadsheet_s_days_and_unix_time_under_any_name(times):
+    series, _ = read(save({"taken": times[::-1], "v": RISING[::-1, 0]}))
+    assert series.values.tolist() == RISING.tolist()
+
+
+def test_one_column_shows_the_decimal_mark_of_the_next():
+    frame = pd.DataFrame({"cost": ["1.234,5", "2,25"], "count": ["3.746", "900"]})
+    assert formats.read_memory(frame, Options())[0].values.tolist() == [[1234.5, 3746], [2.25, 900]]
+
+
 def test_what_is_only_named_like_time_is_learned():
     days, rng = pd.date_range("2020", periods=30), np.random.default_rng(0)
-    columns = {name: rng.integers(0, 9, 30) for name in ("hour", "min", "response_time")}
+    columns = {name: rng.integers(0, 9, 30) for name in ("hour", "min", "mm", "response_time")}
     assert read(save({"date": days} | columns))[0].columns == list(columns)
 
 
