@@ -39,6 +39,8 @@ data:
   layout: null
   encoding: null
   missing_values: null
+  kinds: null
+  ignore_rules: null
   reader_version: 2
 
 model:

@@ -35,7 +35,8 @@ class Scaling:
         """On the chosen rows of (R, F). `with_spread` completes it."""
         facts = []
         for column in values.T:
-            cells = column[training]
+            cells = column[training & ~np.isnan(column)]
+            cells = cells if len(cells) else np.zeros(1)
             low, high = float(cells.min()), float(cells.max())
             unit = (cells - low) / ((high - low) or 1)  # whose squares cannot underflow
             mean, deviation = (high - low) * float(unit.mean()), (high - low) * float(unit.std())
@@ -52,13 +53,16 @@ class Scaling:
         return dataclasses.replace(self, spread=spread.tolist())
 
     def standardised(self, values: NDArray[np.float64]) -> Tensor:
-        """(R, F) in float32. The centre is taken off in float64, which keeps small changes."""
+        """(R, F) in float32. The centre is taken off in float64, which keeps small changes.
+
+        A blank becomes the column's mean.
+        """
         result, center = np.empty(values.shape, np.float32), np.array(self.center)
         scale, rows = np.array([scale or np.inf for scale in self.scale]), 1 + 2**17 // len(center)
         with np.errstate(over="ignore"):  # held-out rows may lie far outside
             for start in range(0, len(values), rows):
                 result[start : start + rows] = (values[start : start + rows] - center) / scale
-        return torch.from_numpy(result)
+        return torch.from_numpy(result).nan_to_num_(0.0, torch.inf, -torch.inf)
 
     def to_data_units(self, standardised: Tensor, lengths: Tensor | None) -> Tensor:
         """(B, T, F) on the CPU to float64, within the training data's range. Padding is zero."""

@@ -18,7 +18,7 @@ from seqwgan._errors import UserError
 from seqwgan._padding import zero_padded
 from seqwgan.data._scaling import Scaling
 from seqwgan.data._series import Spans
-from seqwgan.data._tables.schema import TableSchema
+from seqwgan.data._tables.schema import TableSchema, count_shown
 from seqwgan.data._tables.structure import Structure
 from seqwgan.data._transforms import ImageTransform, SeriesTransform, Transform
 
@@ -75,9 +75,8 @@ class DatasetSpec:
 
     @functools.cached_property
     def value_columns(self) -> list[str]:
-        """The columns of `Samples.x`: all but those for the time, which come last."""
-        kinds = self.structure.columns if self.structure else []
-        return self.columns[: len(self.columns) - sum(kind.role != "value" for kind in kinds)]
+        """The columns of `Samples.x`: all but those for dates and times, which come last."""
+        return self.columns[: count_shown(self.structure, self.table)]
 
     @functools.cached_property
     def levels(self) -> dict[str, list[str]]:

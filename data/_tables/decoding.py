@@ -15,7 +15,7 @@ ID_PREFIX = "synthetic_"
 
 def to_frame(schema: TableSchema, sampled: Sampled, first: int = 0, total: int = 0) -> pd.DataFrame:
     """For a part of a larger draw, `first` is its first sequence's place among the `total`."""
-    count, steps = sampled.x.shape[:2]
+    count, steps, shown = sampled.x.shape
     sequence, step = np.nonzero(np.arange(steps) < sampled.lengths[:, None])
     times = None
     if schema.timeline is not None and sampled.ticks is not None:
@@ -32,8 +32,12 @@ def to_frame(schema: TableSchema, sampled: Sampled, first: int = 0, total: int =
                 return _levels(field, sampled.labels[sequence])
             case "time" if times is not None:
                 return _times(field, times)
-            case "matrix":
+            case "matrix" if field.position < shown:
                 return _values(field, sampled.x[sequence, step, field.position])
+            case "matrix" if sampled.rest is not None and field.scale is not None:
+                ticks = sampled.rest[sequence, step, field.position - shown]
+                ticks = ticks + clock.counted_from(field, times, np.arange(len(step)) - step)
+                return _times(field, clock.from_ticks(ticks, field.scale))
         return pd.Series(np.nan, range(len(step))).astype(_nullable(field.dtype))
 
     fields = schema.shown(labelled=sampled.labels is not None)

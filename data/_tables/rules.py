@@ -35,7 +35,8 @@ class Rule:
 
     def key(self, columns: Sequence[Column]) -> str:
         """What a user types to turn it off, such as order:Low:High."""
-        return ":".join([self.kind, *(columns[position].name for position in self.columns)])
+        named = [columns[position] for position in self.columns]
+        return ":".join([self.kind, *(column.name for column in named if column.role == "value")])
 
     def text(self, columns: Sequence[Column]) -> str:
         """In plain words, such as "Low is at most High"."""

@@ -74,6 +74,7 @@ class Field:
     categories: list[str] | None = None  # the literals of a categorical dtype
     ordered: bool = False
     scale: TimeScale | None = None  # for dates in the matrix
+    since: str | None = None  # they count from the "row"'s time or the "first" one, or from 1970
     format: str | None = None  # for times that are written as text or as whole numbers
     shift: int = 0  # hours by which a part of the date is ahead of the time column
 
@@ -83,6 +84,11 @@ class TableSchema:
     fields: list[Field]
     timeline: Timeline | None = None
     first_id: int = 0  # above every real id, if those are numbers
+
+    @property
+    def dates(self) -> list[Field]:
+        """The learned columns that hold dates. In the matrix they follow the other values."""
+        return [field for field in self.fields if field.scale and field.scale.kind == "date"]
 
     def shown(self, *, labelled: bool) -> list[Field]:
         """A run with model.conditional=false generates no labels."""
@@ -99,11 +105,19 @@ class TableSchema:
         return cls(fields + [Field(name, "matrix", dtype, f) for f, name in enumerate(columns)])
 
 
+def count_shown(structure: Structure | None, table: TableSchema | None) -> int | None:
+    """How many of the matrix's columns users see as `x`; None if that is all of them."""
+    if structure is None or table is None:
+        return None
+    return sum(column.role == "value" for column in structure.columns) - len(table.dates)
+
+
 class Sampled(NamedTuple):
-    x: np.ndarray  # (N, T, F); only the value columns are needed
+    x: np.ndarray  # (N, T, F), with the columns that users see
     lengths: Indices
     labels: Indices | None  # positions among the classes
     ticks: Floats | None  # (N, T), if the table has times
+    rest: Floats | None = None  # (N, T, K): the matrix's other columns, which hold dates and times
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,7 @@ class Structure:
         ]
 
     def without(self, unwanted: Collection[Rule]) -> "Structure":
-        columns = list(self.columns)
+        columns, dropped = list(self.columns), {(r.kind, *r.columns) for r in unwanted}
         for rule in unwanted:
             position = rule.columns[0]
             columns[position] = dataclasses.replace(
@@ -67,6 +67,7 @@ class Structure:
         rules = [
             rule
             for rule in self.rules
-            if rule not in unwanted and (rule.kind != "values" or columns[rule.columns[0]].discrete)
+            if (rule.kind, *rule.columns) not in dropped
+            and (rule.kind != "values" or columns[rule.columns[0]].discrete)
         ]
         return Structure(columns, rules)

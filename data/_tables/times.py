@@ -8,13 +8,19 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
+from seqwgan.data._series import Indices
 from seqwgan.data._tables.columns import Floats, decimals_of
-from seqwgan.data._tables.schema import TimeScale
+from seqwgan.data._tables.schema import Field, TimeScale
 
 DAY = 86_400
 MIN_BUSINESS_DAYS = 15  # distinct dates, none of them at a weekend
-WEEKDAY, QUARTER, PYTHON_DATE, PYTHON_TIME = "weekday", "quarter", "date", "time"  # not strftime's
-PARTS = ("%Y", "%m", "%d", "%H", "%M", "%S", "%j", "%w", "%u", WEEKDAY, QUARTER, "%V")
+WEEKDAY, QUARTER, PYTHON_DATE, PYTHON_TIME = (
+    "day_of_week",
+    "quarter",
+    "date",
+    "time",
+)  # not strftime's
+PARTS = ("%Y", "%y", "%m", "%d", "%H", "%M", "%S", "%j", "%w", "%u", WEEKDAY, QUARTER, "%V")
 PARTS_IN_WORDS = ("%A", "%a", "%B", "%b")
 _FORMATS = (
     *("%Y%m%d", "%Y%m", "%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S", "%H%M", "%Y-%m"),
@@ -26,7 +32,7 @@ _PADDING = re.compile(r"(?<!\d)0+(?=\d)|(?<=:\d\d)\.0*$")
 
 
 def scale_of(times: pd.Series, *, by_calendar: bool) -> TimeScale:
-    """With `by_calendar`, dates are counted in the largest unit that fits all of them."""
+    """Dates count in seconds or days; with `by_calendar`, also in months or business days."""
     times = times.dropna()
     if times.dtype.kind not in "mM":
         return TimeScale("number", decimals=decimals_of(times.to_numpy(np.float64)))
@@ -39,14 +45,13 @@ def scale_of(times: pd.Series, *, by_calendar: bool) -> TimeScale:
     clocks = (local - local.normalize()).unique()
     if len(clocks) > 1 or decimals:
         return TimeScale("date", decimals=decimals, zone=zone)
-    unit, day = "day" if by_calendar else "second", 1
+    unit, day = "day", 1
     if by_calendar and len(local) > 1:
         if local.is_month_end.all() or (local.day.nunique() == 1 and local.day[0] <= 28):
             unit, day = "month", 0 if local.is_month_end.all() else int(local.day[0])
-        elif len(local) >= MIN_BUSINESS_DAYS and local.weekday.max() < 5:
-            unit = "business_day" if local.weekday.nunique() > 1 else unit
-    clock = clocks[0].total_seconds() if by_calendar else 0.0
-    return TimeScale("date", unit, 0, zone, True, clock, day)
+        elif len(local) >= MIN_BUSINESS_DAYS and local.day_of_week.max() < 5:
+            unit = "business_day" if local.day_of_week.nunique() > 1 else unit
+    return TimeScale("date", unit, 0, zone, True, clocks[0].total_seconds(), day)
 
 
 def _zone_name(times: pd.Series) -> str:
@@ -68,15 +73,17 @@ def to_ticks(times: pd.Series, scale: TimeScale) -> Floats:
     if scale.unit == "business_day":
         return np.busday_count(_EPOCH, moments.astype("datetime64[D]")).astype(np.float64)
     unit = "datetime64[M]" if scale.unit == "month" else "datetime64[D]"
-    return moments.astype(unit).astype(np.float64)
+    return np.where(np.isnat(moments), np.nan, moments.astype(unit).astype(np.float64))
 
 
-def tick_of(text: str, scale: TimeScale) -> float:
-    """Raises ValueError if the text is no date or duration."""
-    time = pd.Timedelta(text) if scale.kind == "duration" else pd.Timestamp(text)
-    if isinstance(time, pd.Timestamp) and time.tz is None and scale.zone is not None:
-        time = time.tz_localize(scale.zone)
-    return float(to_ticks(pd.Series([time]), scale)[0])
+def counted_from(field: Field, times: pd.Series | None, first_rows: Indices) -> Floats | float:
+    """The ticks that a learned date is counted from, given the first row of each row's series."""
+    if field.since is None or field.scale is None:
+        return 0.0
+    if times is None:
+        return np.nan
+    ticks = to_ticks(times, field.scale)
+    return ticks if field.since == "row" else ticks[first_rows]
 
 
 def from_ticks(ticks: Floats, scale: TimeScale) -> pd.Series:
@@ -142,6 +149,8 @@ def format_of(cells: pd.Series, times: pd.Series) -> str:
     for format in (*guesses, *PARTS, *_FORMATS, *PARTS_IN_WORDS):
         if is_written_as(cells, times, format).all():
             return format
+    if cells.dtype.kind in "iuf":  # such as hours from 1 to 24
+        return max(PARTS, key=lambda format: int(is_written_as(cells, times, format).sum()))
     if guesses and "%z" in guesses[0]:  # such times have been read as UTC
         return guesses[0].replace("%z", "+00:00")
     return next((guess for guess in guesses if "%f" in guess), "")
@@ -154,8 +163,12 @@ def guessed_formats(text: str) -> list[str]:
         return [guess for guess in guesses if guess]
 
 
-def parsed_dates(cells: pd.Series, likely: str | None = None) -> tuple[pd.Series, str] | None:
-    """The dates that a column of text or of date objects holds, if it does, and their format."""
+def parsed_dates(
+    cells: pd.Series, likely: str | None = None
+) -> tuple[pd.Series, str | None] | None:
+    """The dates that a column holds, if it does, and their format if they are text or objects."""
+    if cells.dtype.kind == "M":
+        return cells, None
     given = cells.dropna()
     kind = pd.api.types.infer_dtype(given)
     if kind == PYTHON_DATE:

@@ -3,22 +3,27 @@
 import argparse
 import dataclasses
 import json
+import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from seqwgan._cli.arguments import add_json
 from seqwgan._config.data import check_data_keys, cutting, read_series
 from seqwgan._config.schema import DataConfig
 from seqwgan._errors import UserError
 from seqwgan.data._preparing import cut, why_untrainable
-from seqwgan.data._readers.source import quoted
+from seqwgan.data._readers.source import listed, quoted
 from seqwgan.data._sequences import typed_classes
-from seqwgan.data._series import windows
+from seqwgan.data._series import Series, windows
+from seqwgan.data._tables.schema import DescribedSeries
+from seqwgan.data._tables.summary import kinds_of, time_of
 
 HELP = "show how a data file is read, and train nothing"
 Facts = dict[str, Any]
+_IMPLIED_BY_VALUES = ("whole", "decimals", "min", "max")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +49,10 @@ def inspect(data: DataConfig) -> Facts:
     check_data_keys(data)
     series, notes = read_series(data)
     training, held_out, more = cut(series.spans, cutting(data))
-    whole, values = windows(series.spans, data.window, data.stride), series.values
+    whole, described = windows(series.spans, data.window, data.stride), _described(series)
+    count = len(described["kinds"]) or len(series.columns)  # without the columns for the time
+    values = series.values[:, :count]
+    given = [column[~np.isnan(column)] for column in values.T]
     spans = series.spans  # a gap in time ends a span, but not its series
     obstacle = why_untrainable(series.spans, data.window)
     return {
@@ -55,17 +63,31 @@ def inspect(data: DataConfig) -> Facts:
         "held_out_sequences": len(held_out.start),
         "min_length": int(whole.length.min()),
         "max_length": int(whole.length.max()),
-        "features": len(series.columns),
-        "columns": series.columns,
+        "features": count,
+        "columns": series.columns[:count],
         "classes": typed_classes(series.classes),
         "class_counts": np.bincount(whole.label).tolist() if series.classes else [],
-        "first": values[0].tolist(),
-        "last": values[-1].tolist(),
-        "min": values.min(0).tolist(),
-        "mean": [float(column.mean()) for column in values.T],
-        "max": values.max(0).tolist(),
+        "first": _with_nulls(values[0]),
+        "last": _with_nulls(values[-1]),
+        "min": [float(column.min()) for column in given],
+        "mean": [float(column.mean()) for column in given],
+        "max": [float(column.max()) for column in given],
+        "missing": [len(values) - len(column) for column in given],
+        **described,
         "notes": notes + ([obstacle] if obstacle else more),
     }
+
+
+def _described(series: Series) -> Facts:
+    if not isinstance(series, DescribedSeries):
+        return {"kinds": [], "rules": [], "time": None}
+    columns = series.structure.columns
+    rules = [{"key": r.key(columns), "text": r.text(columns)} for r in series.structure.rules]
+    return {"kinds": kinds_of(series), "rules": rules, "time": time_of(series)}
+
+
+def _with_nulls(row: NDArray[np.float64]) -> list[float | None]:
+    return [None if math.isnan(value) else value for value in row.tolist()]
 
 
 def as_text(facts: Facts) -> str:
@@ -78,12 +100,39 @@ def as_text(facts: Facts) -> str:
     if facts["classes"]:
         counted = zip(facts["classes"], facts["class_counts"], strict=True)
         lines.append("Classes: " + ", ".join(f"{quoted(name)} ({n:,})" for name, n in counted))
-    names, keys = (
-        [quoted(name) for name in facts["columns"]],
-        ("first", "last", "min", "mean", "max"),
-    )
-    width = max(map(len, ["column", *names]))
-    lines += ["", "column".ljust(width) + "".join(f"{key:>18}" for key in keys)]
+    if facts["time"]:
+        lines.append(f"Time steps: {facts['time']}.")
+    names = [quoted(name) for name in facts["columns"]]
+    keys, width = ("first", "last", "min", "mean", "max"), max(map(len, ["column", *names]))
+    lines += ["", "column".ljust(width) + "".join(f"{key:>14}" for key in keys) + "  kind"]
     for index, name in enumerate(names):
-        lines.append(name.ljust(width) + "".join(f"{facts[key][index]:>18.10g}" for key in keys))
+        kind = facts["kinds"][index] if facts["kinds"] else {"kind": "decimal"}
+        is_number = kind["kind"] != "category"
+        cells = [facts[key][index] if is_number else None for key in keys]
+        numbers = "".join(" " * 14 if cell is None else f" {cell:>13.10g}" for cell in cells)
+        words = _in_words(kind, facts["missing"][index] / facts["rows"])
+        lines.append(f"{name.ljust(width)}{numbers}  {words}")
+    if facts["rules"]:
+        lines += ["", "Samples keep these rules. data.ignore_rules=[KEY,...] turns some off."]
+        width = max(len(rule["key"]) for rule in facts["rules"])
+        rules = [rule["key"].partition(":")[::2] for rule in facts["rules"]]
+        listed_values = {name for kind, name in rules if kind == "values"}
+        for (kind, name), rule in zip(rules, facts["rules"], strict=True):
+            if name not in listed_values or kind not in _IMPLIED_BY_VALUES:
+                lines.append(repr(f"{rule['key']:{width}}  {rule['text']}")[1:-1])
     return "\n".join(lines)
+
+
+def _in_words(kind: Facts, missing: float) -> str:
+    words = [kind["kind"], *(["static"] if kind.get("static") else [])]
+    words += [f"{100 * missing:.2g}% blank"] if missing else []
+    if kind.get("levels"):
+        words.append(f"levels {listed(kind['levels'], 4)}")
+    elif kind.get("masses") and kind["kind"] in ("integer", "decimal"):
+        masses = [f"{mass:.10g}" for mass in kind["masses"]]
+        words.append(
+            f"point mass at {', '.join(masses)}"
+            if len(masses) < 6
+            else f"{len(masses)} point masses"
+        )
+    return "; ".join(words)

@@ -8,10 +8,13 @@ from seqwgan._config.schema import Config, DataConfig
 from seqwgan._errors import UserError
 from seqwgan.data._images import IMAGE_SETS, load_images, locate
 from seqwgan.data._preparing import Cutting, prepare
-from seqwgan.data._readers.source import Options, Source
-from seqwgan.data._sequences import Sequences
+from seqwgan.data._readers.source import Options, Source, listed, quoted
+from seqwgan.data._sequences import DatasetSpec, Sequences
 from seqwgan.data._series import Series
 from seqwgan.data._sines import sines
+from seqwgan.data._tables.schema import DescribedSeries
+from seqwgan.data._tables.structure import Structure
+from seqwgan.data._tables.summary import rules_note
 
 MEMORY = "memory"  # the source of data that came from Python
 _READING = [field.name for field in dataclasses.fields(Options)]
@@ -39,6 +42,12 @@ def check_data_keys(data: DataConfig, memory: InMemory | None = None) -> None:
     for key in ("path", *_READING) if data.name != "file" else ():
         if key != "reader_version" and getattr(data, key) != getattr(Options, key, None):
             raise UserError(f"data.{key} is for your own data. Add data=file, or leave it out.")
+    if data.kinds is not None and data.name != "file":
+        raise UserError("data.kinds is for your own data. Add data=file, or leave it out.")
+    if data.ignore_rules is not None and data.name in IMAGE_SETS:
+        raise UserError(f"data.ignore_rules is for series, not data={data.name}. Leave it out.")
+    if data.reader_version == 1 and (data.kinds or data.ignore_rules):
+        raise UserError("data.reader_version=1 finds no kinds or rules, so none can be set.")
     if data.name == "file" and data.path is None and memory is None:
         raise UserError("data=file needs data.path, such as data.path=mine.csv.")
     for key, default in _IMAGE_KEYS.items() if data.name not in IMAGE_SETS else ():
@@ -54,18 +63,53 @@ def cutting(data: DataConfig) -> Cutting:
     return Cutting(data.window, data.stride, data.holdout)
 
 
-def read_series(data: DataConfig, memory: InMemory | None = None) -> tuple[Series, list[str]]:
-    """Also returns the guesses that were made."""
+def read_series(
+    data: DataConfig, memory: InMemory | None = None, like: DatasetSpec | None = None
+) -> tuple[Series, list[str]]:
+    """Also returns the guesses that were made. With `like`, the matrix is that run's."""
     if data.path is None and memory is None:
-        return sines(), []
-    from seqwgan.data._readers import formats  # noqa: PLC0415 (pandas is slow to import)
+        series = sines()
+        if data.reader_version == 1:
+            return series, []
+        structure = Structure.find(series.values, series.spans, series.columns)
+        structure = _without_rules(structure, data.ignore_rules)
+        return DescribedSeries(**vars(series), structure=structure, table=None), []
+
+    # These import pandas, which is slow.
+    from seqwgan.data._readers import formats  # noqa: PLC0415
+    from seqwgan.data._tables import encoding, inference  # noqa: PLC0415
+
+    source = open_source(data, memory)
+    if like is not None and like.structure is not None:
+        table = formats.read_table(source)
+        return encoding.encode(source, table, like.schema, like.structure), source.notes
+    if like is not None or data.reader_version == 1:
+        return formats.read_file(source), source.notes
+    described = inference.describe_table(source, formats.read_table(source), data.kinds or ())
+    structure = _without_rules(described.structure, data.ignore_rules)
+    return dataclasses.replace(described, structure=structure), source.notes
+
+
+def open_source(data: DataConfig, memory: InMemory | None) -> Source:
+    from seqwgan.data._readers.formats import memory_source  # noqa: PLC0415 (pandas is slow)
 
     options = Options(**{key: getattr(data, key) for key in _READING})
     if memory is not None:
-        return formats.read_memory(memory.data, options, memory.labels, memory.lengths)
+        return memory_source(memory.data, options, memory.labels, memory.lengths)
     assert data.path is not None
-    source = Source(Path(data.path), options)
-    return formats.read_file(source), source.notes
+    return Source(Path(data.path), options)
+
+
+def _without_rules(structure: Structure, keys: list[str] | None) -> Structure:
+    unwanted = []
+    for key in keys or ():
+        if not (matching := structure.matching(key)) and key != "all":
+            known = [rule.key(structure.columns) for rule in structure.rules]
+            alike = [name for name in known if set(name.split(":")) & set(key.split(":"))]
+            hint = f"Did you mean {listed(alike)}?" if alike else "seqwgan inspect lists them."
+            raise UserError(f"data.ignore_rules has {quoted(key)}, but no such rule holds. {hint}")
+        unwanted += matching
+    return structure.without(unwanted)
 
 
 def load_data(config: Config, memory: InMemory | None = None) -> Sequences:
@@ -85,6 +129,7 @@ def load_data(config: Config, memory: InMemory | None = None) -> Sequences:
             size=data.image_size,
         )
     series, notes = read_series(data, memory)
+    notes += rules_note(series.structure) if isinstance(series, DescribedSeries) else []
     source = MEMORY if memory is not None else data.path or "generated"
     sequences = prepare(data.name, source, series, cutting(data), labelled=labelled)
     return dataclasses.replace(sequences, notes=notes + sequences.notes)

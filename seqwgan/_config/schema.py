@@ -61,6 +61,8 @@ class DataConfig:
     layout: Annotated[str | None, one_of(("long", "wide"))]
     encoding: str | None
     missing_values: list[str] | None
+    kinds: list[str] | None
+    ignore_rules: list[str] | None
     reader_version: Annotated[int, Rule("1 or 2", lambda n: n in (1, 2))]
 
 
@@ -168,6 +170,8 @@ _ADDED_KEYS = {
     "data.layout": None,
     "data.encoding": None,
     "data.missing_values": None,
+    "data.kinds": None,
+    "data.ignore_rules": None,
     "data.reader_version": 1,
 }
 

@@ -29,14 +29,14 @@ def wanted_values(spec: DatasetSpec, where: Mapping[object, object]) -> dict[int
     columns = spec.structure.columns if spec.structure else []
     rules = spec.structure.rules if spec.structure else []
     originals = {rule.columns[1]: rule.columns[0] for rule in rules if rule.kind == "identical"}
-    static = {c.name: f for f, c in enumerate(columns) if c.static and c.role == "value"}
+    static = {c.name: f for f, c in enumerate(columns[: len(spec.value_columns)]) if c.static}
     wanted = {}
     for name, value in where.items():
         if (position := _find(str(name), list(static))) is None:
             known = f"Those are {', '.join(static)}." if static else "This run has none."
             raise UserError(
-                f"{name} is not a static column, one that never changes within a sequence, so it "
-                f"cannot be chosen. {known}"
+                f"{name} is not a static column of numbers or categories, one that never changes "
+                f"within a sequence, so it cannot be chosen. {known}"
             )
         position = list(static.values())[position]
         wanted[originals.get(position, position)] = _as_number(spec, position, value)
@@ -62,21 +62,12 @@ def _as_number(spec: DatasetSpec, position: int, value: object) -> float:
             known = ", ".join(map(repr, column.levels))
             raise UserError(f"{column.name} has no category {text!r}. It has {known}.")
         return code
-    fields = spec.table.fields if spec.table else []
-    scale = next((f.scale for f in fields if f.source == "matrix" and f.position == position), None)
     try:
-        if scale is not None:
-            from seqwgan.data._tables.times import tick_of  # noqa: PLC0415 (pandas is slow)
-
-            number = tick_of(text, scale)
-        else:
-            number = _TRUTHS[text.lower()] if text.lower() in _TRUTHS else float(text)
+        number = _TRUTHS[text.lower()] if text.lower() in _TRUTHS else float(text)
     except ValueError:
         number = math.nan
     if not math.isfinite(number):
-        raise UserError(
-            f"{column.name} must be a {scale.kind if scale else 'number'}, not {text!r}."
-        )
+        raise UserError(f"{column.name} must be a number, not {text!r}.")
     return _checked(column, number)
 
 

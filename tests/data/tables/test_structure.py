@@ -22,7 +22,7 @@ def test_every_kind_of_rule_is_found_and_holds():
         *("static:age", "whole:age", "decimals:middle", "values:score", "positive:level"),
         *("min:dose", "max:score", "fixed:height", "counter:visit", "never_falls:dose"),
         *("never_rises:left", "identical:middle:copy", "order:low:middle", "order:middle:high"),
-        *("order:dose:budget", "order:part:score", "elapsed:day:followed"),
+        *("order:dose:budget", "order:part:score", "elapsed:followed"),
     }
     assert not any(count for _, count in structure.breaks(values, spans))
     assert structure.matching("order:low:middle")[0].text(structure.columns) == (

@@ -1,0 +1,158 @@
+import dataclasses
+import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from seqwgan._config.validation import build
+from seqwgan.data._readers.formats import memory_source, read_table
+from seqwgan.data._readers.source import Options
+from seqwgan.data._tables.encoding import encode
+from seqwgan.data._tables.schema import TableSchema
+from tests.data.tables.frames import described, imitated, random_table
+
+ROLES = {"id_column": "who", "time_column": "when"}
+
+
+def panel(entities=50, steps=4, **columns):
+    rng = np.random.default_rng(0)
+    who, when = np.divmod(np.arange(entities * steps), steps)
+    return pd.DataFrame({"who": who, "when": when, "v": rng.normal(size=len(who)), **columns})
+
+
+def assert_alike(result, frame, checks):
+    pd.testing.assert_series_equal(result.dtypes, frame.dtypes)
+    assert not set(result.who) & set(frame.who)
+    assert all(check(result) for check in checks)
+    for name in {"region", "grade", "code", "zip", "same", "maybe"} & set(frame):
+        assert set(result[name].dropna()) <= set(frame[name].dropna())
+    assert not result.loc[:, frame.notna().all()].isna().any(axis=None)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_output_has_the_dtypes_categories_and_rules_of_a_random_table(seed):
+    frame, checks = random_table(seed)
+    assert_alike(imitated(frame, noise=2, **ROLES), frame, checks)
+    pd.testing.assert_frame_equal(
+        imitated(frame, **ROLES).drop(columns="who"), frame.drop(columns="who")
+    )
+    schema = described(frame, **ROLES)[0].table
+    assert build(TableSchema, dataclasses.asdict(schema)) == schema
+
+
+DAYS = pd.Series(pd.date_range("2021-03-20", periods=40))
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        pd.Series(pd.bdate_range("2021-01-01", periods=40)),
+        pd.Series(pd.date_range("2019-01-31", periods=40, freq="ME")),
+        pd.Series(pd.date_range("2019-01-01", periods=40, freq="QS")),
+        pd.Series(pd.date_range("2021-03-01 08:30", periods=40, freq="D", tz="America/New_York")),
+        pd.Series(pd.period_range("2019-01", periods=40, freq="M")),
+        pd.Series((np.arange(40) / 10).round(1)),
+        DAYS.dt.date,
+        DAYS.dt.strftime("%d.%m.%Y"),
+        DAYS.dt.strftime("%Y-%m-%dT%H:%M:%SZ"),
+        DAYS.dt.strftime("%Y%m%d").astype(int),
+        pd.Series([datetime.time(9, minute) for minute in range(40)]),
+    ],
+)
+def test_even_times_come_back_in_their_type_and_are_not_learned(times):
+    frame = panel(6, 40).assign(when=pd.concat([times] * 6, ignore_index=True))
+    assert described(frame, **ROLES)[0].columns == ["v"]
+    pd.testing.assert_series_equal(imitated(frame, **ROLES).when, frame.when)
+
+
+def test_windows_get_times_that_suit_their_values():
+    times = pd.Series(pd.date_range("2020-01-01", periods=4800, freq="h", tz="UTC"))
+    local, hours = times - pd.Timedelta(hours=5), np.arange(4800)
+    warmth = hours / 100 + np.sin(hours / 24 * 2 * np.pi) + panel(4800, 1).v / 10
+    frame = pd.DataFrame({"t": times, "month": local.dt.month, "hour": local.dt.hour, "v": warmth})
+    result = imitated(frame, time_column="t", window=30)
+    assert list(result) == ["id", "t", "month", "hour", "v"]
+    assert (result.groupby("id").t.diff().dropna() == pd.Timedelta(hours=1)).all()
+    assert (result.hour == (result.t.dt.hour - 5) % 24).all()
+    assert ((result.hour - frame.hour + 1) % 24 <= 2).mean() > 0.8  # by chance, 1 in 8
+    assert (result.t - frame.t).abs().median() < pd.Timedelta(days=15)
+
+
+def test_rare_categories_are_pooled_and_one_persons_value_is_nowhere():
+    jobs = np.repeat(["cook"] * 25 + ["nurse"] * 15 + [f"job {k}" for k in range(10)], 4)
+    towns = np.repeat(["Rome"] * 30 + ["Oslo"] * 19 + ["Secretville"], 4)
+    frame = panel(job=jobs, town=pd.Categorical(towns))
+    series, notes = described(frame, **ROLES)
+    assert [c.levels for c in series.structure.columns[1:]] == [
+        ["cook", "nurse", "other"],
+        ["Oslo", "Rome"],
+    ]
+    assert "Secretville" not in repr((series.table, series.structure, notes))
+    assert sum("pooled" in note for note in notes) == 2
+    assert list(imitated(frame, **ROLES).town.cat.categories) == ["Oslo", "Rome"]
+
+
+def test_free_text_and_identifiers_are_left_out_with_a_note():
+    frame = panel(remark=[f"Seen on day {k}." for k in range(200)], visit_id=np.arange(200) * 7)
+    frame = frame.assign(email=frame.who.map("{}@example.org".format), paid=frame.visit_id + 1)
+    _, notes = described(frame, **ROLES)
+    assert list(imitated(frame, **ROLES)) == ["who", "when", "v", "paid"]
+    assert sum("is left out" in note for note in notes) == 3
+    assert "visit_id" in imitated(frame, kinds=["visit_id:integer"], **ROLES)
+
+
+def test_kinds_can_be_set():
+    rng = np.random.default_rng(0)
+    frame = panel(**{name: rng.choice([1, 2, 9], 200) for name in "ab"}, c=rng.poisson(300, 200))
+    frame.loc[::25, "c"] = 300
+    kinds = ["a:category", "B:integer", "c:mass", "v:integer"]
+    v, a, b, c = described(frame, kinds=kinds, **ROLES)[0].structure.columns
+    assert (v.decimals, a.levels, b.masses, c.masses) == (0, ["1", "2", "9"], [], [300])
+    result = imitated(frame, noise=1, kinds=kinds, **ROLES)
+    assert set(result.a) == {1, 2, 9} < set(result.b)
+    assert result.dtypes.equals(frame.dtypes)
+
+
+def test_a_rule_can_be_turned_off():
+    frame = panel(n=np.arange(200) // 4 * 7 % 50)
+    result = imitated(frame, noise=1, ignore_rules=["static:n", "whole:n"], **ROLES)
+    assert result.groupby("who").n.nunique().min() > 1
+    assert (result.n % 1).any()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"kinds": ["v"]}, "COLUMN:KIND"),
+        ({"kinds": ["w:integer"]}, "not a learned column"),
+        ({"kinds": ["v:boolean"]}, "200 different values"),
+        ({"kinds": ["v:category"]}, "none of its values is shared"),
+        ({"kinds": ["v:mass"]}, "no value is shared"),
+        ({"kinds": ["word:decimal"]}, "does not hold numbers"),
+        ({"ignore_rules": ["max:word"]}, "Did you mean 'static:word'"),
+    ],
+)
+def test_a_wrong_setting_is_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        described(panel(word="a"), **options, **ROLES)
+
+
+def test_too_many_categories_are_refused():
+    frame = panel(500, 4, code=[f"c{k % 300}" for k in range(2000)])
+    with pytest.raises(ValueError, match=r"'code' has 300 categories.*256 in a column"):
+        described(frame, **ROLES)
+
+
+def test_another_table_is_encoded_with_the_runs_levels():
+    frame = panel(word=["b", "b", "b", "a"] * 50).assign(when=lambda f: f.when**2)
+    series, _ = described(frame, **ROLES)
+    source = memory_source(frame[:4].assign(word=["a", "new", None, "b"]), Options(**ROLES))
+    other = encode(source, read_table(source), series.table, series.structure)
+    np.testing.assert_array_equal(other.values[:, 1], [0, 1, np.nan, 1])
+    assert other.values[1:, 2].tolist() == [1, 3, 5]
+
+
+def test_names_that_are_not_text_come_back():
+    frame = panel().set_axis([0, 1, 2], axis=1)
+    assert list(imitated(frame, id_column="0", time_column="1")) == [0, 1, 2]
