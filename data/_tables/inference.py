@@ -189,6 +189,18 @@ class _Fields:
 
     def _category(self, name: str, cells: pd.Series) -> Field | None:
         source, levels = self._source, find_levels(cells, self._rows)
+        if (
+            self._rows.entities == 1
+            and not self._table.roles.id
+            and name not in self._kinds
+            and self._names_series(cells)
+        ):
+            key = as_override(name)
+            raise source.error(
+                f"column {quoted(name)} holds text that may name the series, such as "
+                f"{quoted(cells.iloc[0])}. Give it a role: data.id_column={key}, "
+                f"data.label_column={key}, data.kinds=[{key}:category] or data.drop_columns=[{key}]."
+            )
         if name in self._kinds and not levels.values:
             raise self._wrong_kind(name, "none of its values is shared by enough rows and series")
         if levels.rare_share > MAX_RARE_SHARE and name not in self._kinds:
@@ -211,6 +223,15 @@ class _Fields:
             declared = cells.cat.categories.difference(levels.rare, sort=False)
             extra["categories"] = _literals(dict.fromkeys([*declared, *levels.values]))
         return self._add(Column(name, list(map(level_text, levels.values))), cells, **extra)
+
+    def _names_series(self, cells: pd.Series) -> bool:
+        """Each value has one block of rows, or it tells apart the rows that have the same time."""
+        codes, distinct = pd.factorize(cells)
+        if not 1 < len(distinct) <= len(cells) / 2 or (codes < 0).any():
+            return False
+        if (times := self._table.times) is not None and times.nunique() <= len(times) / 2:
+            return not pd.MultiIndex.from_arrays([codes, times]).has_duplicates
+        return bool(np.count_nonzero(np.diff(codes)) + 1 == len(distinct))
 
     def _add(self, column: Column, cells: pd.Series, **extra: Any) -> Field:
         self.columns.append(column)

@@ -91,7 +91,7 @@ def _write_csv(file: BinaryIO, draw: Draw, parts: Parts) -> None:
     levels = [list(map(escaped, known[name])) if name in known else None for name in columns]
     write([own_header(columns, labelled=draw.labels is not None)])
     names, index = [escaped(name) for name in draw.data.classes], 0
-    for x, lengths, labels, _ in parts:
+    for x, lengths, labels, *_ in parts:
         is_plain = not known and not np.isnan(x).any()
         for row, sequence in enumerate(x):
             label, steps = [] if labels is None else [names[labels[row]]], sequence[: lengths[row]]

@@ -156,3 +156,11 @@ def test_another_table_is_encoded_with_the_runs_levels():
 def test_names_that_are_not_text_come_back():
     frame = panel().set_axis([0, 1, 2], axis=1)
     assert list(imitated(frame, id_column="0", time_column="1")) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("options", [{"time_column": "when"}, {"drop_columns": ["when"]}])
+def test_text_that_may_be_the_id_is_not_learned_unasked(options):
+    frame = panel(10, 20).assign(who=lambda f: "P" + f.who.astype(str))
+    with pytest.raises(ValueError, match=r"data\.id_column=who"):
+        described(frame, window=5, **options)
+    assert described(frame, window=5, kinds=["who:category"], **options)[0].columns[0] == "who"
