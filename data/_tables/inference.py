@@ -199,7 +199,8 @@ class _Fields:
             raise source.error(
                 f"column {quoted(name)} holds text that may name the series, such as "
                 f"{quoted(cells.iloc[0])}. Give it a role: data.id_column={key}, "
-                f"data.label_column={key}, data.kinds=[{key}:category] or data.drop_columns=[{key}]."
+                f"data.label_column={key}, data.kinds=[{key}:category] or "
+                f"data.drop_columns=[{key}]."
             )
         if name in self._kinds and not levels.values:
             raise self._wrong_kind(name, "none of its values is shared by enough rows and series")
