@@ -11,7 +11,7 @@ from benchmarks.measuring import interleaved, machine, milliseconds, print_heade
 from seqwgan._cli.overrides import compose
 from seqwgan._config.data import load_data
 from seqwgan._config.schema import Config
-from seqwgan._evaluation.score import Scorer
+from seqwgan._evaluation.convolutions import ConvolutionScorer
 from seqwgan._training.trainer import Trainer
 
 WAYS = ("torch.nn", "oneDNN off", "mix", "seqwgan")
@@ -51,7 +51,7 @@ def main() -> None:
         torch.testing.assert_close(metrics, first[0], rtol=1e-2, atol=1e-3)
     data = load_data(config)
     trainer = Trainer(config, data, torch.device("cpu"))
-    scorer, generator = Scorer(data, trainer.noise), trainer.wgan.generator_ema
+    scorer, generator = ConvolutionScorer(data, trainer.noise), trainer.wgan.generator_ema
     seconds = interleaved(steps | {"score": lambda: scorer(generator)}, args.rounds)
     print_header(
         f"{machine()}, {args.threads} thread(s)", ["layers", "ms a step", "ours is faster by"]

@@ -82,7 +82,7 @@ optim:
 
 log: {every: 20, samples_every: null}
 checkpoint: {every: 200}
-eval: {every: 100}
+eval: {every: 100, score: auto, sequences: 2000}
 
 hydra:
   job: {name: train, chdir: false}

@@ -80,5 +80,5 @@ def prepare(name: str, source: str, series: Series, how: Cutting, *, labelled: b
     sequences = Sequences.of(values, training, dataclasses.replace(spec, scaling=scaling))
     by_time = bool(np.isin(held_out.owner, training.owner).any())
     return dataclasses.replace(
-        sequences.with_held_out(held_out), notes=notes, is_split_by_time=by_time
+        sequences.with_held_out(held_out), notes=notes, is_split_by_time=by_time, series=series
     )

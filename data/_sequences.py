@@ -17,7 +17,7 @@ from torch import Tensor
 from seqwgan._errors import UserError
 from seqwgan._padding import zero_padded
 from seqwgan.data._scaling import Scaling
-from seqwgan.data._series import Spans
+from seqwgan.data._series import Series, Spans
 from seqwgan.data._tables.schema import TableSchema, count_shown
 from seqwgan.data._tables.structure import Structure
 from seqwgan.data._transforms import ImageTransform, SeriesTransform, Transform
@@ -148,6 +148,7 @@ class Sequences:
     held_out: "Sequences | None" = None
     is_split_by_time: bool = False
     test: "Sequences | None" = None  # an image set's own; only `evaluate` reads it
+    series: Series | None = None  # as read, before any cutting or scaling; None for images
 
     @classmethod
     def of(cls, values: Tensor, spans: Spans, spec: DatasetSpec) -> "Sequences":

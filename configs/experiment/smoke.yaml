@@ -10,4 +10,4 @@ model:
 train: {steps: 20, batch_size: 16}
 optim: {eps: 1.0e-5}
 log: {every: 5}
-eval: {every: 10}
+eval: {every: 10, sequences: 32}

@@ -5,9 +5,10 @@ import json
 from pathlib import Path
 
 from seqwgan._cli.arguments import add_json, add_run, generator_factory
-from seqwgan._evaluation.evaluate import Request, as_text, evaluate
+from seqwgan._evaluation.evaluate import Request, evaluate
+from seqwgan._evaluation.report import as_text
 
-HELP = "score a run's samples, each score beside what real data gets"
+HELP = "score a run's samples, beside real data and baselines, and write a report"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--samples", type=Path, metavar="FILE", help="score these instead, against RUN's data")
     add("--test", type=Path, metavar="FILE", help="unseen real data (default: the run's own)")
     add("--data", type=Path, metavar="PATH", help="the run's data.path or data.root, if it moved")
-    add("--judges", type=int, default=5, metavar="N", help="for each score of series (default: 5)")
-    add("-o", "--output", type=Path, metavar="DIR", help="for plots (default: RUN/evaluation)")
+    add("--judges", type=int, default=5, metavar="N", help="for TimeGAN's scores (default: 5)")
+    add("-o", "--output", type=Path, metavar="DIR", help="for the report (default: RUN/evaluation)")
     add_json(parser)
 
 

@@ -93,5 +93,10 @@ def as_text(rows: list[dict[str, Any]]) -> str:
             "",
             "These trials read different data or labels, so their scores may not compare.",
         ]
+    if best["settings"].keys() & {"eval.score", "eval.sequences"}:
+        lines += [
+            "",
+            "These trials were scored in different ways, so their scores may not compare.",
+        ]
     settings = " ".join(f"{key}={value}" for key, value in best["settings"].items())
     return "\n".join([*lines, "", f"The winner is {best['trials'][0]['run']}  {settings}".rstrip()])

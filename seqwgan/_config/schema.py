@@ -141,6 +141,8 @@ class CheckpointConfig:
 @dataclass(frozen=True)
 class EvalConfig:
     every: CountOrZero
+    score: Annotated[str, one_of(["auto", "detection", "features"])]
+    sequences: Annotated[int, Rule("at least 16", lambda n: n >= 16)]
 
 
 @dataclass(frozen=True)
@@ -167,6 +169,8 @@ _ADDED_KEYS = {
     "optim.critic_lr": None,
     "optim.generator_lr": None,
     "loss.kind": "wasserstein",
+    "eval.score": "features",
+    "eval.sequences": 2000,
     "data.layout": None,
     "data.encoding": None,
     "data.missing_values": None,

@@ -3,51 +3,67 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from seqwgan._evaluation import moments
+from seqwgan._evaluation.neighbours import MAX_DIMENSIONS
+from seqwgan._evaluation.reference import Reference
 from seqwgan._evaluation.sets import Set
+from seqwgan._evaluation.standardiser import Standardiser
+from seqwgan._plots.picture import Pixels
 from seqwgan._plots.series import COLOURS, drawing, printable, rendered
-from seqwgan.data._sequences import DatasetSpec
+from seqwgan.data._tables.columns import Column
 
-_POINTS, _COLUMNS = 1000, 8
+MAX_POINTS, MAX_COLUMNS = 1000, 8
+_DISTANCES = {
+    "real": ("from the other training sequences", COLOURS["real"], "-"),
+    "held_out": ("from unseen real sequences", COLOURS["real"], ":"),
+    "generated": ("from the samples", COLOURS["generated"], "-"),
+}
 
 
-def overview(real: Set, generated: Set, nearest: Mapping[str, Tensor]) -> NDArray[np.uint8]:
-    steps = int(real.lengths.median())
-    points = [each[:_POINTS].stretched(steps).flatten(1).double() for each in (real, generated)]
+def overview(data: Reference, real: Set, generated: Set, nearest: Mapping[str, Tensor]) -> Pixels:
+    steps = min(int(real.lengths.median()), max(2, MAX_DIMENSIONS // data.standardise.width))
+    points = [
+        data.standardise(each[:MAX_POINTS]).stretched(steps).flatten(1).double()
+        for each in (real, generated)
+    ]
     mean = points[0].mean(0)
     axes = torch.linalg.svd(points[0] - mean, full_matrices=False).Vh[:2].T
     with drawing(9, 4, layout="constrained") as figure:
+        figure.suptitle("This picture shows real data", fontsize=9)
         left, right = figure.subplots(1, 2)
         for (name, colour), each in zip(COLOURS.items(), points, strict=True):
             flat = ((each - mean) @ axes).numpy()
             left.scatter(flat[:, 0], flat[:, -1], s=5, color=colour, alpha=0.4, label=name)
-            if name in nearest:
-                right.ecdf(nearest[name].numpy(), color=colour)
+        for name, distances in nearest.items():
+            label, colour, style = _DISTANCES[name]
+            right.ecdf(distances.numpy(), color=colour, linestyle=style, label=label)
         left.set_title("The real data's first two principal components")
         left.legend()
         right.set(title="Distance to the nearest training sequence", ylabel="share", xlim=(0, None))
+        if nearest:
+            right.legend(loc="lower right")
         return rendered(figure)
 
 
-def by_column(real: Set, generated: Set, data: DatasetSpec) -> NDArray[np.uint8]:
-    """Marginals and autocorrelations of the first columns."""
-    count = min(data.features, _COLUMNS)
-    with drawing(8, 0.4 + 1.5 * count, layout="constrained") as figure:
-        rows: Any = figure.subplots(count, 2, squeeze=False)
-        for (name, colour), each in zip(COLOURS.items(), (real, generated), strict=True):
-            lags = min(moments.MOST_LAGS, int(each.lengths.max()) - 1)
-            values = moments.quantiles(each).double().numpy() * data.scaling.scale
-            values += data.scaling.center
-            found = moments.autocorrelations(each, lags).numpy()
-            for column, (left, right) in enumerate(rows):
-                left.ecdf(values[:, column], color=colour, label=name)
-                right.plot(range(1, lags + 1), found[:, column], color=colour)
-                left.set_title(f"{printable(data.columns[column])}: distribution", loc="left")
-                right.set_title("autocorrelation by lag", loc="left")
+def by_column(data: Reference, real: Set, generated: Set) -> Pixels:
+    """Marginals and autocorrelations of the first columns. A category is shown by its codes."""
+    columns = data.structure.columns[:MAX_COLUMNS]
+    with drawing(8, 0.6 + 1.5 * len(columns), layout="constrained") as figure:
+        figure.suptitle("This picture shows real data", fontsize=9)
+        rows: Any = figure.subplots(len(columns), 2, squeeze=False)
+        for k, (column, (left, right)) in enumerate(zip(columns, rows, strict=True)):
+            sides = [Set(each.x[..., k, None], None, each.lengths) for each in (real, generated)]
+            standardise = Standardiser([Column(column.name)], sides[0].rows())
+            for (name, colour), side in zip(COLOURS.items(), sides, strict=True):
+                if len(values := side.rows()[side.rows().isfinite()]):
+                    left.ecdf(moments.quantiles(values[:, None])[:, 0], color=colour, label=name)
+                lags = min(moments.MAX_LAGS, int(side.lengths.max()) - 1)
+                found = moments.autocorrelations(standardise(side), lags)[:, 0]
+                right.plot(range(1, lags + 1), found.numpy(), color=colour)
+            left.set_title(f"{printable(column.name)}: distribution", loc="left")
+            right.set_title("autocorrelation by lag", loc="left")
         rows[0, 0].legend()
         return rendered(figure)

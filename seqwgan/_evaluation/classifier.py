@@ -2,6 +2,7 @@
 
 import contextlib
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,29 +11,40 @@ from seqwgan._evaluation.fitting import BATCH, batch_of, fit
 from seqwgan._evaluation.sets import Set
 from seqwgan._runs.files import replacing
 from seqwgan.data._sequences import DatasetSpec
-from seqwgan.data._transforms import ImageTransform
 
 RECIPE = 1  # a part of a cached classifier's name: raise it with any change here
-LEAST_STEPS, MOST_STEPS = 400, 1500
-_EPOCHS, _FEATURES, _MOST_SERIES_STEPS = 10, 64, 128
+MIN_STEPS, MAX_STEPS = 400, 1500
+_EPOCHS, _FEATURES, MAX_SERIES_STEPS = 10, 64, 128
+
+
+class Shape(NamedTuple):
+    """Of what a classifier reads, and of its answer."""
+
+    image: list[int]  # empty for series
+    steps: int
+    channels: int
+    classes: int
+
+    @classmethod
+    def of(cls, data: DatasetSpec, channels: int) -> "Shape":
+        return cls(data.image_shape, min(data.steps, MAX_SERIES_STEPS), channels, len(data.classes))
 
 
 class Classifier(nn.Module):
-    def __init__(self, data: DatasetSpec) -> None:
+    def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self._shape = data.transform.shape if isinstance(data.transform, ImageTransform) else None
-        self._steps = min(data.steps, _MOST_SERIES_STEPS)
+        self._shape, self._steps = shape.image, shape.steps
         layers: list[nn.Module]
         if self._shape:
             layers = [nn.Conv2d(1, 16, 5, padding=2), nn.MaxPool2d(2, ceil_mode=True), nn.ReLU()]
             layers += [nn.Conv2d(16, 32, 3, padding=1), nn.MaxPool2d(2, ceil_mode=True), nn.ReLU()]
             width = 32 * (-self._shape[0] // 4) * (-self._shape[1] // 4)
         else:
-            layers = [nn.Conv1d(data.features, 32, 5, padding=2), nn.ReLU()]
+            layers = [nn.Conv1d(shape.channels, 32, 5, padding=2), nn.ReLU()]
             layers += [nn.Conv1d(32, 32, 5, padding=2), nn.ReLU(), nn.AdaptiveAvgPool1d(4)]
             width = 32 * 4
         self.body = nn.Sequential(*layers, nn.Flatten(), nn.Linear(width, _FEATURES), nn.ReLU())
-        self.head = nn.Sequential(nn.Dropout(0.2), nn.Linear(_FEATURES, len(data.classes)))
+        self.head = nn.Sequential(nn.Dropout(0.2), nn.Linear(_FEATURES, shape.classes))
 
     def features_of(self, sequences: Set) -> Tensor:
         if not self._shape:
@@ -49,23 +61,23 @@ class Classifier(nn.Module):
         return float((said == sequences.labels).double().mean())
 
 
-def trained(data: DatasetSpec, teaching: Set, seed: int = 0) -> Classifier:
+def trained(shape: Shape, teaching: Set, seed: int = 0) -> Classifier:
     def loss(network: Classifier) -> Tensor:
         batch = teaching[batch_of(len(teaching))]
         assert batch.labels is not None
         return nn.functional.cross_entropy(network.head(network.features_of(batch)), batch.labels)
 
-    steps = min(max(_EPOCHS * len(teaching) // BATCH, LEAST_STEPS), MOST_STEPS)
-    return fit("classifier", lambda: Classifier(data), loss, steps, seed, peak_rate=5e-3)
+    steps = min(max(_EPOCHS * len(teaching) // BATCH, MIN_STEPS), MAX_STEPS)
+    return fit("classifier", lambda: Classifier(shape), loss, steps, seed, peak_rate=5e-3)
 
 
-def cached(data: DatasetSpec, teaching: Set, path: Path) -> Classifier:
+def cached(shape: Shape, teaching: Set, path: Path) -> Classifier:
     """`trained`, from `path` if that holds one. A cache that fails only costs time."""
     with contextlib.suppress(Exception), torch.random.fork_rng(devices=[]):
-        classifier = Classifier(data)
+        classifier = Classifier(shape)
         classifier.load_state_dict(torch.load(path, weights_only=True))
         return classifier.eval().requires_grad_(False)
-    classifier = trained(data, teaching)
+    classifier = trained(shape, teaching)
     with contextlib.suppress(OSError, RuntimeError), replacing(path) as file:
         torch.save(classifier.state_dict(), file)
     return classifier

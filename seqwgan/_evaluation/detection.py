@@ -4,17 +4,22 @@ The score is the held-out accuracy less 0.5. So 0 is chance, and 0.5 means alway
 clearly negative for a copier, whose copies teach the trees that held-out originals are generated.
 """
 
+import dataclasses
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 from seqwgan._evaluation.features import Array, Features, Kind, Summariser
+from seqwgan._evaluation.sets import Set, shuffled
+from seqwgan.data._series import numbered_columns
+from seqwgan.data._tables.columns import Column
 
 MAX_SEQUENCES, MIN_SEQUENCES = 6000, 8  # on each side
-FOLDS, BLOCK_WINDOWS = 4, 5
+FOLDS = 4
 ROUNDS = {"windows": 100, "entities": 60, "images": 100}
 MAX_GIVEAWAYS = 5
 
@@ -27,11 +32,17 @@ class Side(NamedTuple):
     """The real or the generated sequences, as the classifier sees them."""
 
     features: Features
-    blocks: Array | None = None  # from `blocks_of`; None if no two sequences share a row
+    labels: Array | None
+    blocks: Array  # sequences in different blocks share no row
 
     def select(self, which: Array) -> "Side":
         features = self.features._replace(values=self.features.values[which])
-        return Side(features, None if self.blocks is None else self.blocks[which])
+        labels = None if self.labels is None else self.labels[which]
+        return Side(features, labels, self.blocks[which])
+
+    def with_labels(self) -> Features:
+        values, names = self.features
+        return Features(np.c_[values, self.labels].astype(np.float32), [*names, ("", "label")])
 
 
 @dataclass(frozen=True)
@@ -49,6 +60,50 @@ class Detection:
     soft_score: float  # the mean probability given to the right side, less 0.5
     count: int  # sequences on each side
     giveaways: list[Giveaway]
+
+
+class Detector:
+    """Holds the features of the real sequences, to judge any number of samples against."""
+
+    def __init__(
+        self,
+        real: Set,
+        kind: Kind,
+        columns: Sequence[Column],
+        *,
+        image_shape: Sequence[int] = (),
+        count: int = MAX_SEQUENCES,
+        seed: int = 0,
+    ) -> None:
+        """`real` is in a random order, and up to `count` of it is used. Images have no columns."""
+        self._kind, self._shape, self._count, self._seed = kind, image_shape, count, seed
+        self._summarise = Summariser(kind, *self._arrays(real[:count]), columns)
+        self._real = self._side(real, 2 * seed)
+        self.count, self.width = self._real.features.values.shape
+
+    def __call__(self, generated: Set, tested_folds: int = FOLDS, **trees: Any) -> Detection:
+        """`generated` is in a random order. `trees` are arguments of scikit-learn's classifier."""
+        sides = self._real, self._side(generated, 2 * self._seed + 1)
+        return detect(*sides, tested_folds, self._seed, {"max_iter": ROUNDS[self._kind]} | trees)
+
+    def against_itself(self, tested_folds: int = FOLDS) -> Detection:
+        """Between two random halves of the real sequences, which share no row."""
+        blocks = self._real.blocks
+        found = np.random.default_rng(self._seed).permutation(np.unique(blocks))
+        is_first = np.isin(blocks, found[::2])
+        sides = self._real.select(is_first), self._real.select(~is_first)
+        return detect(*sides, tested_folds, self._seed, {"max_iter": ROUNDS[self._kind]})
+
+    def _side(self, sequences: Set, seed: int) -> Side:
+        blocks = sequences.blocks()
+        which = np.flatnonzero(blocks >= 0)[: self._count]
+        chosen = sequences[torch.from_numpy(which)]
+        labels = None if chosen.labels is None else chosen.labels.numpy()
+        return Side(self._summarise(*self._arrays(chosen), seed), labels, blocks[which])
+
+    def _arrays(self, sequences: Set) -> tuple[Array, Array]:
+        x = sequences.x.numpy()
+        return x.reshape(len(x), *self._shape) if self._shape else x, sequences.lengths.numpy()
 
 
 def detect_arrays(
@@ -76,49 +131,29 @@ def detect_arrays(
         tested_folds: How many of the four folds to test on. Fewer are quicker and less exact.
         seed: For the subsample, the noise and the folds.
     """
-    steps = [
-        np.full(len(x), x.shape[1]) if given is None else given
-        for x, given in zip((real, generated), lengths, strict=True)
+    described = []
+    for k, name in enumerate(columns or numbered_columns(real.shape[2])):
+        count = int(np.nanmax(real[..., k])) + 1 if k in categorical else 0
+        described.append(Column(name, levels=[str(code) for code in range(count)]))
+    sets = [
+        Set(torch.tensor(x), None, torch.tensor(np.full(len(x), x.shape[1]) if n is None else n))
+        for x, n in zip((real, generated), lengths, strict=True)
     ]
-    blocks = np.arange(len(real)) if starts is None else blocks_of(starts, steps[0])
-    chosen = np.random.default_rng(seed).permutation(np.flatnonzero(blocks >= 0))[:MAX_SEQUENCES]
-    real, real_steps, count = real[chosen], steps[0][chosen], len(chosen)
-    summarise = Summariser(kind, real, real_steps, columns=columns, categorical=categorical)
-    return detect(
-        Side(summarise(real, real_steps, seed=2 * seed), blocks[chosen]),
-        Side(summarise(generated[:count], steps[1][:count], seed=2 * seed + 1)),
-        tested_folds=tested_folds,
-        seed=seed,
-        max_iter=ROUNDS[kind],
-    )
+    if starts is not None:
+        sets[0] = dataclasses.replace(sets[0], starts=torch.tensor(starts))
+    detector = Detector(sets[0][shuffled(len(real), seed)], kind, described, seed=seed)
+    return detector(sets[1], tested_folds)
 
 
-def blocks_of(starts: Array, lengths: Array) -> Array:
-    """A block's number for each sequence, or -1 for a window that crosses a block's border.
-
-    Sequences in different blocks share no row. A block is five windows long, or shorter if the
-    series would otherwise have fewer than two blocks for each fold.
-    """
-    order = np.argsort(starts, kind="stable")
-    first, ends = starts[order], (starts + lengths)[order]
-    begins_run = np.r_[True, first[1:] >= np.maximum.accumulate(ends)[:-1]]
-    origin = first[begins_run][begins_run.cumsum() - 1]
-    blocks = np.full(len(starts), -1)
-    for windows in range(BLOCK_WINDOWS, 0, -1):
-        size = windows * int(lengths.max())
-        block_start = first - (first - origin) % size
-        is_inside = ends <= block_start + size
-        found, numbers = np.unique(block_start[is_inside], return_inverse=True)
-        if len(found) >= 2 * FOLDS:
-            break
-    blocks[order[is_inside]] = numbers
-    return blocks
+def can_split(sequences: Set) -> bool:
+    """Whether there are enough to train on some blocks and test on others."""
+    blocks = sequences.blocks()
+    return bool((blocks >= 0).sum() >= MIN_SEQUENCES and blocks.max() + 1 >= FOLDS)
 
 
 def detect(
-    real: Side, generated: Side, *, tested_folds: int = FOLDS, seed: int = 0, **trees: Any
+    real: Side, generated: Side, tested_folds: int, seed: int, trees: dict[str, Any]
 ) -> Detection:
-    """Both sides are in a random order. `trees` are arguments of scikit-learn's classifier."""
     (real, generated), folds = _balanced_folds(real, generated, np.random.default_rng(seed))
     count = len(folds)
     if count < MIN_SEQUENCES or len(np.unique(folds)) < 2:
@@ -126,7 +161,10 @@ def detect(
             f"Detection needs {MIN_SEQUENCES} real and {MIN_SEQUENCES} generated sequences, and "
             "some of each that share no row with the rest."
         )
-    x = np.concatenate((real.features.values, generated.features.values))
+    features = [real.features, generated.features]
+    if real.labels is not None and generated.labels is not None:
+        features = [real.with_labels(), generated.with_labels()]
+    x = np.concatenate([each.values for each in features])
     is_generated = np.arange(2 * count) >= count
     tested = np.unique(folds)[:tested_folds]
     said = _held_out_probabilities(x, is_generated, np.tile(folds, 2), tested, seed, trees)
@@ -134,28 +172,21 @@ def detect(
     is_right = (np.sign(confidence - 0.5) + 1) / 2  # a tie counts as half
 
     variance = sum(
-        _variance_of_mean(hits, None if blocks is None else blocks[np.isin(folds, tested)])
+        _variance_of_mean(hits, blocks[np.isin(folds, tested)])
         for hits, blocks in zip(is_right, (real.blocks, generated.blocks), strict=True)
     )
     # Folds train on each other's test sequences, which can double the variance.
     error = math.sqrt(variance / 4 * (1 + (len(tested) - 1) / (FOLDS - 1)))
-    giveaways = _giveaways(real.features, generated.features)
+    giveaways = _giveaways(*features)
     return Detection(
         float(is_right.mean() - 0.5), error, float(confidence.mean() - 0.5), count, giveaways
     )
 
 
-def halves(real: Side, seed: int = 0) -> tuple[Side, Side]:
-    """Two parts that share no row, to see what real data scores against real data."""
-    blocks = np.arange(len(real.features.values)) if real.blocks is None else real.blocks
-    half = _dealt(blocks, 2, np.random.default_rng(seed + 1))
-    return real.select(half == 0), real.select(half == 1)
-
-
-def _dealt(blocks: Array, parts: int, rng: np.random.Generator) -> Array:
-    """Deals neighbouring blocks to different parts, so that each part spans all of a series."""
+def _dealt(blocks: Array, rng: np.random.Generator) -> Array:
+    """Deals neighbouring blocks to different folds, so that each fold spans all of a series."""
     found, numbers = np.unique(blocks, return_inverse=True)
-    rounds = np.tile(np.arange(parts), (len(found) // parts + 1, 1))
+    rounds = np.tile(np.arange(FOLDS), (len(found) // FOLDS + 1, 1))
     return rng.permuted(rounds, axis=1).ravel()[numbers]
 
 
@@ -163,10 +194,11 @@ def _balanced_folds(
     real: Side, generated: Side, rng: np.random.Generator
 ) -> tuple[list[Side], Array]:
     """As many of one side as of the other in every fold, and the fold of each pair."""
-    sides, count = (real, generated), min(len(real.features.values), len(generated.features.values))
-    folds = [_dealt(np.arange(count) if real.blocks is None else real.blocks, FOLDS, rng)]
-    blocks = generated.blocks
-    folds.append(folds[0][:count] if blocks is None else _dealt(blocks, FOLDS, rng))
+    sides, folds = (real, generated), [_dealt(real.blocks, rng)]
+    if len(np.unique(generated.blocks)) == len(generated.blocks):  # any sample fits in any fold
+        folds.append(folds[0][: len(generated.blocks)])
+    else:
+        folds.append(_dealt(generated.blocks, rng))
     sizes = np.minimum(*(np.bincount(each, minlength=FOLDS) for each in folds))
     chosen = [
         np.concatenate([np.flatnonzero(each == k)[:size] for k, size in enumerate(sizes)])
@@ -201,9 +233,9 @@ def _held_out_probabilities(
     return said
 
 
-def _variance_of_mean(values: Array, blocks: Array | None) -> float:
+def _variance_of_mean(values: Array, blocks: Array) -> float:
     """Windows of one block tend to agree, so each block counts as one observation."""
-    _, numbers = np.unique(range(len(values)) if blocks is None else blocks, return_inverse=True)
+    _, numbers = np.unique(blocks, return_inverse=True)
     sums = np.bincount(numbers, values - values.mean())
     return float((sums**2).sum() / len(values) ** 2 * len(sums) / max(len(sums) - 1, 1))
 
@@ -219,7 +251,7 @@ def _giveaways(real: Features, generated: Features) -> list[Giveaway]:
         scores[index] = np.abs(gaps[is_threshold]).max(initial=0) / count / 2
     return [
         Giveaway(*real.names[k], float(scores[k]), _direction(both[k, :count], both[k, count:]))
-        for k in np.argsort(-scores, kind="stable")[:MAX_GIVEAWAYS]
+        for k in map(int, np.argsort(-scores, kind="stable")[:MAX_GIVEAWAYS])
         if scores[k] > 0
     ]
 

@@ -2,22 +2,21 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
-
 from seqwgan._config.data import MEMORY, InMemory, load_data
 from seqwgan._config.factories import NetworkFactory
-from seqwgan._config.schema import DataConfig
 from seqwgan._errors import UserError
-from seqwgan._evaluation import charts
+from seqwgan._evaluation import charts, report
+from seqwgan._evaluation.baselines import copula_samples, untrained_sampler
+from seqwgan._evaluation.column_charts import chart
+from seqwgan._evaluation.detection import MAX_SEQUENCES
 from seqwgan._evaluation.external import read_like
+from seqwgan._evaluation.published import MAX_TO_TEACH
+from seqwgan._evaluation.reference import Reference
 from seqwgan._evaluation.sets import Set, affordable
-from seqwgan._evaluation.verdict import MOST_SERIES, MOST_TO_TEACH, Verdict, judge
-from seqwgan._padding import zero_padded
+from seqwgan._evaluation.verdict import MAX_SERIES, Progress, Verdict, judge
 from seqwgan._plots.picture import png_bytes
 from seqwgan._plots.samples import sample_picture
 from seqwgan._runs.checkpoint import Checkpoint, read_best
@@ -25,25 +24,10 @@ from seqwgan._runs.files import replacing, write_text
 from seqwgan._runs.resume import resumed_config
 from seqwgan._sampling.sampler import sampler_of
 from seqwgan.data._download import cache_folder
-from seqwgan.data._sequences import Batch, DataError, DatasetSpec, Sequences
-from seqwgan.data._transforms import ImageTransform
+from seqwgan.data._sequences import Batch, DataError, Sequences
 
-_LEAST_SAMPLES = 2000
-_SCORES = {
-    "label_agreement": "Label agreement (higher is better)",
-    "train_on_synthetic": "Train on these, test on real (higher)",
-    "frechet": "Fréchet distance in the classifier (lower)",
-    "discriminative": "Discriminative score (lower)",
-    "discriminative_32": "The same, by a 32-unit judge (lower)",
-    "predictive": "Predictive score (lower)",
-    "marginal": "Distance between marginals (lower)",
-    "autocorrelation": "... between autocorrelations (lower)",
-    "cross_correlation": "... between cross-correlations (lower)",
-    "coverage": "Coverage (higher)",
-    "variety": "Distance to the nearest other one",
-    "nearest_training": "Distance to the nearest training one",
-    "copies": "Share of near copies (lower)",
-}
+MIN_SAMPLES, MIN_BASELINE_SAMPLES = 2000, 100
+MAX_CHARTED_SEQUENCES, MAX_CHARTED_COLUMNS = 2000, 256
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,7 +44,62 @@ class Request:
 def evaluate(request: Request) -> dict[str, Any]:
     if request.judges < 0:
         raise UserError(f"--judges must be at least 0, not {request.judges}.")
-    path, checkpoint = read_best(request.run)
+    progress, (path, checkpoint) = Progress(), read_best(request.run)
+    training, config = _training_data(request, checkpoint), checkpoint.config.data
+    data, notes = Reference.of(training, config), []
+    given, unseen = (
+        None if each is None else read_like(each, config, data)
+        for each in (request.samples, request.test)
+    )
+    if any(each is not None and _lacks_times(each) for each in (given, unseen)):
+        data = data.without_times()
+        given, unseen = (
+            each and dataclasses.replace(each, values=each.values[:, : data.width])
+            for each in (given, unseen)
+        )
+        notes.append("The given data has no dates or times, so every score leaves those out.")
+    unseen = unseen or training.test
+    test = None if unseen is None else Set.drawn_from(unseen, MAX_TO_TEACH)
+
+    if given is None:
+        limit = MAX_TO_TEACH if data.kind == "images" else MAX_SERIES
+        count = affordable(training, min(max(len(training), MIN_SAMPLES), limit))
+        generated = data.sample(sampler_of(checkpoint, request.generator), count)
+    elif len(generated := Set.drawn_from(given, MAX_SERIES)) < len(given):
+        notes.append(f"The scores use a random {len(generated):,} of {len(given):,} samples.")
+    folder = _folder(request)
+    folder.mkdir(parents=True, exist_ok=True)  # so that it cannot fail after minutes of work
+
+    progress.begin("the baselines' samples")
+    count = min(len(generated), max(2 * len(training), MIN_BASELINE_SAMPLES))
+    count = min(count, MAX_TO_TEACH if data.kind == "images" else MAX_SEQUENCES)
+    samples = {"generated": generated, "copula": copula_samples(data, count)}
+    if request.generator is not None or not checkpoint.config.model.generator._target_:
+        untrained = untrained_sampler(checkpoint, training, request.generator)
+        samples["untrained"] = data.sample(untrained, count)
+    else:
+        notes.append("The untrained baseline needs your generator. Name it as --generator.")
+    cache = cache_folder() / "judges"
+    verdict = judge(data, test, samples, judges=request.judges, cache=cache, progress=progress)
+    verdict.notes[:0] = notes
+
+    progress.begin("the report")
+    source = MEMORY if isinstance(request.samples, InMemory) else request.samples
+    result = {
+        "checkpoint": str(path),
+        "step": checkpoint.step,
+        "samples": source and str(source),
+        "sequences": len(generated),
+        **verdict.as_dict(),
+        "folder": str(folder),
+        "report": str(folder / "report.html"),
+    }
+    _write_report(folder, result, checkpoint, data, generated, verdict)
+    write_text(folder / "scores.json", json.dumps(result, indent=2) + "\n")
+    return result
+
+
+def _training_data(request: Request, checkpoint: Checkpoint) -> Sequences:
     memory = request.data if isinstance(request.data, InMemory) else None
     if request.data is None and checkpoint.data.source == MEMORY:
         raise UserError(
@@ -82,48 +121,13 @@ def evaluate(request: Request) -> dict[str, Any]:
         )
     if len(training) < 2:
         raise UserError("The run has one training sequence, which is too few to compare with.")
-    data, test = checkpoint.data, _test_set(request.test, config.data, training)
-    if request.samples is None:
-        generated = _generate(checkpoint, training, request.generator)
-    else:
-        generated = Set.drawn_from(read_like(request.samples, config.data, data), MOST_SERIES)
-    folder = _folder(request)
-    folder.mkdir(parents=True, exist_ok=True)  # so that it cannot fail after minutes of work
-
-    cache = cache_folder() / "judges"
-    verdict = judge(training, test, generated, judges=request.judges, cache=cache)
-    _write_plots(folder, checkpoint, Set.drawn_from(training, _LEAST_SAMPLES), generated, verdict)
-    result = {
-        "checkpoint": str(path),
-        "step": checkpoint.step,
-        "samples": MEMORY
-        if isinstance(request.samples, InMemory)
-        else request.samples and str(request.samples),
-        "sequences": len(generated),
-        "scores": {name: verdict.scores[name] for name in _SCORES if name in verdict.scores},
-        "warnings": verdict.warnings,
-        "notes": verdict.notes,
-        "folder": str(folder),
-    }
-    write_text(folder / "scores.json", json.dumps(result, indent=2) + "\n")
-    return result
+    return training
 
 
-def as_text(result: Mapping[str, Any]) -> str:
-    def cell(score: Mapping[str, float], side: str) -> str:
-        spread = score.get(f"{side}_spread")
-        return f"{score[side]:.4f}" + ("" if spread is None else f" ± {spread:.4f}")
-
-    source = result["samples"] or f"{result['checkpoint']}, step {result['step']}"
-    lines = [f"{result['sequences']:,} sequences from {source}", "", f"{'':44}{'generated':19}real"]
-    for name, score in result["scores"].items():
-        lines.append(f"{_SCORES[name]:44}{cell(score, 'generated'):19}{cell(score, 'real')}")
-        if "constant" in score:
-            lines.append(f"{'... of a constant':63}{cell(score, 'constant')}")
-    warnings = [f"Warning: {warning}" for warning in result["warnings"]]
-    if not warnings and "copies" in result["scores"]:
-        warnings = ["There is no sign of collapse or copying."]
-    return "\n".join([*lines, "", *result["notes"], *warnings, f"Plots are in {result['folder']}"])
+def _lacks_times(given: Sequences) -> bool:
+    """The released layouts of samples hold none, and the reader then leaves those columns blank."""
+    times = given.values[:, len(given.spec.value_columns) :]
+    return bool(times.numel()) and bool(times.isnan().all())
 
 
 def _folder(request: Request) -> Path:
@@ -136,38 +140,33 @@ def _folder(request: Request) -> Path:
     return folder / request.samples.name if request.samples else folder
 
 
-def _test_set(path: Path | InMemory | None, config: DataConfig, training: Sequences) -> Set | None:
-    found = training.test or training.held_out
-    if path is not None:
-        found = read_like(path, config, training.spec)
-    return None if found is None else Set.drawn_from(found, MOST_TO_TEACH)
-
-
-def _generate(checkpoint: Checkpoint, training: Sequences, factory: NetworkFactory | None) -> Set:
-    data = checkpoint.data
-    most = MOST_TO_TEACH if isinstance(data.transform, ImageTransform) else MOST_SERIES
-    count = affordable(training, min(max(len(training), _LEAST_SAMPLES), most))
-    draw = sampler_of(checkpoint, factory)._draw(count, None, None, seed=0)
-    parts = [data.scaling.standardised(batch.x.flatten(0, 1).numpy()) for batch in draw.batches()]
-    lengths = torch.full((count,), data.steps) if draw.lengths is None else draw.lengths
-    return Set(zero_padded(torch.cat(parts).view(draw.shape), lengths), draw.labels, lengths)
-
-
-def _write_plots(
-    folder: Path, checkpoint: Checkpoint, real: Set, generated: Set, verdict: Verdict
+def _write_report(
+    folder: Path,
+    result: dict[str, Any],
+    checkpoint: Checkpoint,
+    data: Reference,
+    generated: Set,
+    verdict: Verdict,
 ) -> None:
-    data = checkpoint.data
-    pictures = {"overview": charts.overview(real, generated, verdict.nearest)}
-    shown = _in_units(generated[: 160 if checkpoint.examples is None else 400], data)
-    pictures["samples"] = sample_picture(data, checkpoint.examples, [shown])
-    if checkpoint.examples is not None:
-        pictures["columns"] = charts.by_column(real, generated, data)
-    for name, picture in pictures.items():
+    real = Set.drawn_from(data.training, MAX_CHARTED_SEQUENCES)
+    generated = generated[:MAX_CHARTED_SEQUENCES]
+    shown = generated[: 160 if data.kind == "images" else 400]
+    batch = Batch(
+        (shown.x + 1) / 2 if data.kind == "images" else shown.x, shown.labels, shown.lengths
+    )
+    spec = dataclasses.replace(checkpoint.data, columns=checkpoint.data.columns[: data.width])
+    pictures = {
+        "overview": charts.overview(data, real, generated, verdict.nearest),
+        "samples": sample_picture(spec, checkpoint.examples, [batch]),
+    }
+    columns = [] if data.kind == "images" else data.structure.columns
+    if columns:
+        pictures["columns"] = charts.by_column(data, real, generated)
+    if len(columns) > MAX_CHARTED_COLUMNS:
+        result["notes"].append(f"The report charts the first {MAX_CHARTED_COLUMNS} columns.")
+    files = {name: png_bytes(pixels) for name, pixels in pictures.items()}
+    for name, content in files.items():
         with replacing(folder / f"{name}.png") as file:
-            file.write(png_bytes(picture))
-
-
-def _in_units(sequences: Set, data: DatasetSpec) -> Batch:
-    """Not clipped, since another tool's samples may leave the data's range."""
-    x = sequences.x.numpy() * np.array(data.scaling.scale) + data.scaling.center
-    return Batch(torch.from_numpy(x), sequences.labels, sequences.lengths)
+            file.write(content)
+    drawn = [chart(c, k, real, generated) for k, c in enumerate(columns[:MAX_CHARTED_COLUMNS])]
+    write_text(folder / "report.html", report.as_html(result, drawn, files))

@@ -4,21 +4,24 @@ import dataclasses
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from seqwgan._config.data import MEMORY, InMemory, read_series
 from seqwgan._config.schema import DataConfig
+from seqwgan._evaluation.reference import Reference
 from seqwgan.data._readers.source import Options, Source, listed
 from seqwgan.data._sequences import DataError, DatasetSpec, Sequences
 from seqwgan.data._series import Series, equal_spans, numbered_columns, windows
 from seqwgan.data._transforms import ImageTransform
 
+MAX_VALUE = 1e150  # so that squares stay finite
 
-def read_like(path: Path | InMemory, config: DataConfig, data: DatasetSpec) -> Sequences:
+
+def read_like(path: Path | InMemory, config: DataConfig, reference: Reference) -> Sequences:
+    """In the same form as the reference."""
+    data = reference.training.spec
     source = Source(path if isinstance(path, Path) else Path(MEMORY))
-    series = _read(path, config, data)
-    series = (_as_images if isinstance(data.transform, ImageTransform) else _as_series)(
-        source, series, data
-    )
+    series = _read(source, path, config, data)
     spans = windows(series.spans, config.window, config.stride)
     if len(spans.start) < 2:
         raise source.error("it holds one sequence, and many are needed. Give a table an id column.")
@@ -28,21 +31,30 @@ def read_like(path: Path | InMemory, config: DataConfig, data: DatasetSpec) -> S
             raise source.error(f"it has the labels {listed(unknown)}, not {listed(data.classes)}.")
         positions = np.array([data.classes.index(name) for name in series.classes])
         spans = spans._replace(label=positions[spans.label])
-    values = data.scaling.standardised(series.values).clamp(-1e6, 1e6)  # squares must stay finite
+    values = torch.tensor(series.values).clamp(-MAX_VALUE, MAX_VALUE)
+    if reference.kind == "images":
+        values = 2 * values.float() - 1
     return Sequences.of(
         values, spans, data if is_labelled else dataclasses.replace(data, classes=[])
     )
 
 
-def _read(path: Path | InMemory, config: DataConfig, data: DatasetSpec) -> Series:
+def _read(source: Source, path: Path | InMemory, config: DataConfig, data: DatasetSpec) -> Series:
     """With the run's settings if they fit the file, and else with none."""
-    plain = dataclasses.asdict(Options(window=config.window))
+
+    def read(config: DataConfig) -> Series:
+        series, _ = read_series(config, memory, like=data)
+        if isinstance(data.transform, ImageTransform):
+            return _as_images(source, series, data)
+        return _as_series(source, series, data) if data.structure is None else series
+
     memory = path if isinstance(path, InMemory) else None
     config = dataclasses.replace(config, path=str(path) if memory is None else None)
+    plain = Options(window=config.window, reader_version=config.reader_version)
     try:
-        return read_series(config, memory)[0]
+        return read(config)
     except DataError:
-        return read_series(dataclasses.replace(config, **plain), memory)[0]
+        return read(dataclasses.replace(config, **dataclasses.asdict(plain)))
 
 
 def _as_series(source: Source, series: Series, data: DatasetSpec) -> Series:

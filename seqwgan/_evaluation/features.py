@@ -3,11 +3,13 @@
 Every function takes arrays (N, T, F) in which NaN is a blank, and categories are integer codes.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from seqwgan.data._tables.columns import Column
 
 Array = NDArray[Any]
 Kind = Literal["windows", "entities", "images"]
@@ -15,7 +17,6 @@ Kind = Literal["windows", "entities", "images"]
 NOISE = 0.01  # in standard deviations, so that last digits give nothing away
 MAX_DEVIATIONS = 1e6  # larger values are clipped, so that their squares stay finite
 MAX_LEVELS, MAX_PARTNERS, MAX_IMAGE_SIDE = 8, 3, 14
-ROUGHNESS = ("mean absolute increment", "second difference over the mean increment")
 _VALUES_AT_ONCE = 1 << 20
 
 
@@ -27,22 +28,16 @@ class Features(NamedTuple):
 class Summariser:
     """Turns sequences into features, with the scale and the commonest levels of the real ones."""
 
-    def __init__(
-        self,
-        kind: Kind,
-        real: Array,
-        lengths: Array | None = None,
-        *,
-        columns: Sequence[str] | None = None,
-        categorical: Collection[int] = (),
-    ) -> None:
-        """`categorical` holds the positions of the columns of codes. Images are (N, H, W)."""
-        width = real.shape[2]
-        self._kind = kind
-        self._columns = list(columns or (f"column_{k + 1}" for k in range(width)))
-        self._numbers = [k for k in range(width) if k not in categorical]
-        live = _live(real, lengths)
-        self._levels = {k: _commonest(real[..., k][live]) for k in sorted(categorical)}
+    def __init__(self, kind: Kind, real: Array, lengths: Array, columns: Sequence[Column]) -> None:
+        """Images are (N, H, W), and have no columns."""
+        self._kind, self._columns = kind, columns
+        self._numbers = [k for k, column in enumerate(columns) if not column.is_category]
+        real, live = self._with_times(real), _live(real, lengths)
+        self._levels = {
+            k: commonest(real[..., k][live], MAX_LEVELS)
+            for k, column in enumerate(columns)
+            if column.is_category
+        }
         cells = (real[..., k][live].astype(np.float64)[None] for k in self._numbers)
         moments = np.array([(mean(each)[0], deviation(each)[0]) for each in cells]).reshape(-1, 2)
         self._center, scale = np.nan_to_num(moments.T)
@@ -50,11 +45,8 @@ class Summariser:
         if kind == "images":  # one scale for all pixels, since those at an edge hardly vary
             self._center, self._scale = np.array(real.mean()), np.array(real.std() or 1)
 
-    def __call__(
-        self, x: Array, lengths: Array | None = None, labels: Array | None = None, seed: int = 0
-    ) -> Features:
+    def __call__(self, x: Array, lengths: Array, seed: int) -> Features:
         rng, size = np.random.default_rng(seed), max(1, _VALUES_AT_ONCE // x[0].size)
-        lengths = np.full(len(x), x.shape[1]) if lengths is None else lengths
         parts, names = [], []
         for start in range(0, len(x), size):
             rows = slice(start, start + size)
@@ -63,35 +55,42 @@ class Summariser:
             names = [(column, statistic) for column, statistic, _ in found]
             parts.append(np.stack([values for _, _, values in found], 1, dtype=np.float32))
         values = np.concatenate(parts)
-        if labels is not None:
-            values, names = np.c_[values, labels.astype(np.float32)], [*names, ("", "label")]
         return Features(np.where(np.isfinite(values), values, np.nan), names)
+
+    def _with_times(self, x: Array) -> Array:
+        """For an entity, gaps become the time since its first row. That row has no gap."""
+        for k in (k for k, column in enumerate(self._columns) if column.role == "gap"):
+            x = x.astype(np.float64)
+            x[:, 0, k] = 0 if self._kind == "entities" else np.nan
+            if self._kind == "entities":
+                x[..., k] = x[..., k].cumsum(1)
+        return x
 
     def _summarise(
         self, x: Array, lengths: Array, rng: np.random.Generator
     ) -> Iterator[tuple[str, str, Array]]:
+        if self._kind == "images":
+            yield from _patches(_with_noise((x - self._center) / self._scale, rng))
+            return
         live = _live(x, lengths)
-        x = np.where(live[..., None], x, np.nan)
+        x = np.where(live[..., None], self._with_times(x), np.nan)
         z = (x[..., self._numbers] - self._center) / self._scale
         z = z.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)
-        if self._kind != "entities":
-            z = z.astype(np.float32) + NOISE * rng.standard_normal(z.shape, np.float32)
-        if self._kind == "images":
-            yield from _patches(z)
-            return
+        if self._kind == "windows":
+            z = _with_noise(z, rng)
 
         yield "", "number of rows", lengths
         blanks = (np.isnan(x) & live[..., None]).sum(1) / lengths[:, None]
-        yield from ((name, "share of blanks", blanks[:, k]) for k, name in enumerate(self._columns))
-        names = [self._columns[k] for k in self._numbers]
+        yield from ((c.name, "share of blanks", blanks[:, k]) for k, c in enumerate(self._columns))
+        names = [self._columns[k].name for k in self._numbers]
         statistics = _of_windows(z, lengths) if self._kind == "windows" else _of_entities(z)
         for statistic, values in statistics.items():
             yield from ((name, statistic, values[:, k]) for k, name in enumerate(names))
         if self._kind == "windows":
             yield from _increment_correlations(z, names)
         for k, levels in self._levels.items():
-            for statistic, values in _of_categories(x[..., k], levels).items():
-                yield self._columns[k], statistic, values
+            for statistic, values in _of_categories(x[..., k], levels, self._columns[k]).items():
+                yield self._columns[k].name, statistic, values
 
 
 def mean(x: Array) -> Array:
@@ -105,6 +104,11 @@ def deviation(x: Array) -> Array:
     return np.sqrt(mean(_centred(x) ** 2))
 
 
+def commonest(codes: Array, count: int) -> Array:
+    levels, counts = np.unique(np.rint(codes[~np.isnan(codes)]), return_counts=True)
+    return levels[np.argsort(-counts, kind="stable")[:count]]
+
+
 def _of_windows(z: Array, lengths: Array) -> dict[str, Array]:
     increments = np.diff(z, axis=1)
     size, (first, last) = mean(np.abs(increments)), _ends(z)
@@ -114,10 +118,11 @@ def _of_windows(z: Array, lengths: Array) -> dict[str, Array]:
         "least value": -_greatest(-z),
         "greatest value": _greatest(z),
         "last minus first value": last - first,
-        ROUGHNESS[0]: size,
+        "mean absolute increment": size,
         "greatest rise over the mean increment": _greatest(increments) / size,
         "greatest fall over the mean increment": _greatest(-increments) / size,
-        ROUGHNESS[1]: mean(np.abs(np.diff(increments, axis=1))) / size,
+        "second difference over the mean increment": mean(np.abs(np.diff(increments, axis=1)))
+        / size,
         "autocorrelation at lag 1": _autocorrelation(z, np.ones_like(lengths)),
         "autocorrelation at a quarter of the length": _autocorrelation(z, lengths // 4),
         "autocorrelation of the increments": _autocorrelation(increments, np.ones_like(lengths)),
@@ -153,12 +158,13 @@ def _of_entities(z: Array) -> dict[str, Array]:
     }
 
 
-def _of_categories(codes: Array, levels: Array) -> dict[str, Array]:
+def _of_categories(codes: Array, levels: Array, column: Column) -> dict[str, Array]:
     codes, present = np.rint(codes), ~np.isnan(codes)
     found = {"number of changes": (np.abs(np.diff(codes, axis=1)) > 0).sum(1)}
-    for rank, level in enumerate(levels, 1):
-        found[f"share of level {rank} by frequency"] = (codes == level).sum(1) / present.sum(1)
-        found[f"starting at level {rank} by frequency"] = codes[:, 0] == level
+    for level in levels:
+        name = column.levels[int(level)]
+        found[f"share of {name!r}"] = (codes == level).sum(1) / present.sum(1)
+        found[f"share that start with {name!r}"] = codes[:, 0] == level
     return found
 
 
@@ -176,15 +182,12 @@ def _patches(images: Array) -> Iterator[tuple[str, str, Array]]:
         yield "", f"{name} sharpness", mean(changes**2)
 
 
-def _live(x: Array, lengths: Array | None) -> Array:
-    if lengths is None:
-        return np.ones(x.shape[:2], bool)
+def _with_noise(z: Array, rng: np.random.Generator) -> Array:
+    return z.astype(np.float32) + NOISE * rng.standard_normal(z.shape, np.float32)
+
+
+def _live(x: Array, lengths: Array) -> Array:
     return np.arange(x.shape[1]) < lengths[:, None]
-
-
-def _commonest(codes: Array) -> Array:
-    levels, counts = np.unique(np.rint(codes[~np.isnan(codes)]), return_counts=True)
-    return levels[np.argsort(-counts, kind="stable")[:MAX_LEVELS]]
 
 
 def _centred(x: Array) -> Array:

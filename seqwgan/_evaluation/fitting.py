@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from tqdm import trange
 
+from seqwgan._console import hides_progress
+
 _Network = TypeVar("_Network", bound=nn.Module)
 BATCH = 128
 
@@ -24,7 +26,7 @@ def fit(
         torch.default_generator.manual_seed(seed)
         network = build()
         optimizer = torch.optim.Adam(network.parameters(), fused=True)
-        for step in trange(steps, desc=what, leave=False, disable=None):
+        for step in trange(steps, desc=what, leave=False, disable=hides_progress()):
             if peak_rate is not None:
                 past = (step + 0.5) / steps
                 optimizer.param_groups[0]["lr"] = peak_rate * min(past / 0.2, (1 - past) / 0.8)

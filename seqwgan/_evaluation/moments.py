@@ -5,13 +5,12 @@ from torch import Tensor
 
 from seqwgan._evaluation.sets import Set
 
-MOST_LAGS = 24
+MAX_LAGS = 24
 _QUANTILES = 500
 
 
-def quantiles(sequences: Set) -> Tensor:
-    """(levels, F)."""
-    rows = sequences.rows()
+def quantiles(rows: Tensor) -> Tensor:
+    """From (R, F) to (levels, F)."""
     at = ((torch.arange(_QUANTILES) + 0.5).double() / _QUANTILES * len(rows)).long()
     return torch.stack([column.sort().values[at] for column in rows.T], 1)
 
@@ -35,9 +34,9 @@ def correlations(sequences: Set) -> Tensor:
 
 def distances(first: Set, second: Set) -> dict[str, float]:
     """Mean absolute differences. That of the marginals is in standard deviations."""
-    lags = min(MOST_LAGS, int(first.lengths.max()) - 1, int(second.lengths.max()) - 1)
+    lags = min(MAX_LAGS, int(first.lengths.max()) - 1, int(second.lengths.max()) - 1)
     gaps = {
-        "marginal": quantiles(first) - quantiles(second),
+        "marginal": quantiles(first.rows()) - quantiles(second.rows()),
         "autocorrelation": autocorrelations(first, lags) - autocorrelations(second, lags),
         "cross_correlation": correlations(first) - correlations(second),
     }

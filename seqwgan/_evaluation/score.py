@@ -1,100 +1,78 @@
-"""The cheap score that training logs, and by which checkpoints and trials are ranked.
+"""The score that training logs, and by which checkpoints and trials are ranked.
 
-Fixed random convolutions turn each sequence into a few hundred features. The score is the
-Wasserstein distance between real and generated values of a feature, within each class, averaged
-over the features. Nothing in it is trained or depends on the run's seed.
+For series it is a cheaper detection: smaller trees on fewer sequences. In place of their accuracy
+it takes the probability that they give to the right answer, which is steadier, and still moves
+while every sample is caught. Copies make detection fall, so their share is added.
 """
 
+import dataclasses
+import logging
+from collections.abc import Callable
+
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import nn
 
-from seqwgan._evaluation.sets import Set, affordable, joined
+from seqwgan._config.schema import Config
+from seqwgan._evaluation import detection
+from seqwgan._evaluation.convolutions import ConvolutionScorer
+from seqwgan._evaluation.neighbours import Neighbours
+from seqwgan._evaluation.reference import Reference
+from seqwgan._evaluation.sets import Set
+from seqwgan._sampling.sampler import Sampler
+from seqwgan.data._images import IMAGE_SETS
 from seqwgan.data._sequences import Sequences
-from seqwgan.data._transforms import ImageTransform
-from seqwgan.models._noise import Noise, generate
+from seqwgan.models._noise import Noise
 
-_SEQUENCES = 2000
-_KERNELS, _DILATIONS = 32, (1, 2, 4)
-_STEPS_AT_ONCE = 1 << 13
+log = logging.getLogger(__name__)
+
+TREES = {"max_iter": 20, "learning_rate": 0.4, "max_leaf_nodes": 12, "max_bins": 31}
+MAX_VALUES, MAX_SEARCHED_VALUES, MAX_QUERIES = 1 << 20, 1 << 21, 300
+MIN_SEQUENCES = 128  # unless fewer are asked for
+MAX_CELLS = 800_000  # features x sequences x tested folds
 
 
-class Scorer:
-    def __init__(self, data: Sequences, noise: Noise) -> None:
-        self._noise, self._transform = noise, data.spec.transform
-        self._data, rng = data.spec, torch.Generator().manual_seed(0)
-        shape = (
-            (1, 5, 5)
-            if isinstance(self._transform, ImageTransform)
-            else (self._transform.features, 3)
+def score_kind(config: Config) -> tuple[str, int | None]:
+    """Scores compare only if this is the same for both."""
+    is_images = config.data.name in IMAGE_SETS
+    if config.eval.score == "features" or (config.eval.score == "auto" and is_images):
+        return "features", None
+    return "detection", config.eval.sequences
+
+
+def build_scorer(
+    config: Config, data: Sequences, noise: Noise, sampler_of: Callable[[nn.Module], Sampler]
+) -> Callable[[nn.Module], float]:
+    """A function from a generator to its score. Lower is better."""
+    reference = Reference.of(data, config.data)
+    if problem := reference.held_out_problem():
+        log.warning("%s", problem)
+    if score_kind(config)[0] == "features":
+        return ConvolutionScorer(
+            dataclasses.replace(data, held_out=None) if problem else data, noise
         )
-        kernels = torch.randn(len(_DILATIONS), _KERNELS, *shape, generator=rng)
-        kernels[:, ::2] -= kernels[:, ::2].mean(-1, keepdim=True)  # these see only changes
-        self._kernels = kernels / kernels[0, 0].numel() ** 0.5
-        self._biases = 0.5 * torch.randn(len(_DILATIONS), _KERNELS, generator=rng)
-        self._biases[:, ::2] = 0
-
-        real = _reference(data)
-        self._labels, self._lengths = real.labels, real.lengths.clamp(max=self._data.steps)
-        x = real.x[:, : self._data.steps]
-        self._steps = x.shape[1]
-        x = self._transform.encode(x, self._lengths)
-        features = torch.cat([self._features(x[rows], rows) for rows in self._chunks()])
-        self._scale = features.std(0) + 0.05 * features.std(0).mean() + 1e-6
-        self._real = self._sorted(features)
-
-    @torch.no_grad()
-    def __call__(self, generator: nn.Module) -> float:
-        """Of samples with the real ones' labels and lengths. Lower is better."""
-        rng, features = torch.Generator().manual_seed(0), []
-        for rows in self._chunks():
-            noise = self._noise.draw(len(rows), self._steps, rng)
-            labels = None if self._labels is None else self._labels[rows]
-            lengths = self._lengths[rows] if self._data.has_lengths else None
-            x = generate(generator, noise, labels, lengths)
-            features.append(self._features(self._transform.constrain(x, self._lengths[rows]), rows))
-        return float(((self._sorted(torch.cat(features)) - self._real).abs() / self._scale).mean())
-
-    def _chunks(self) -> tuple[Tensor, ...]:
-        steps = (
-            max(self._steps, 128) if isinstance(self._transform, ImageTransform) else self._steps
-        )
-        return torch.arange(len(self._lengths)).split(max(1, _STEPS_AT_ONCE // steps))
-
-    def _features(self, x: Tensor, rows: Tensor) -> Tensor:
-        if isinstance(self._transform, ImageTransform):
-            images = self._transform.as_images(x)
-            found = functional.conv2d(images, self._kernels[0], self._biases[0], stride=2).relu_()
-            return functional.adaptive_avg_pool2d(found, 3).flatten(1)
-        lengths = self._lengths[rows, None]
-        past = (torch.arange(self._steps) + 0.5) / lengths
-        x = torch.where((past < 1)[..., None], x, 0).transpose(1, 2)
-        pools = torch.stack((1 - past, past), -1) * ((past < 1) / lengths)[..., None]  # early, late
-        maps = [
-            functional.conv1d(x, kernels, biases, padding="same", dilation=dilation).relu_()
-            for kernels, biases, dilation in zip(
-                self._kernels, self._biases, _DILATIONS, strict=True
-            )
-        ]
-        return (torch.cat(maps, 1) @ pools).flatten(1)
-
-    def _sorted(self, features: Tensor) -> Tensor:
-        labels = torch.zeros(len(features)) if self._labels is None else self._labels
-        return torch.cat([features[labels == label].sort(0).values for label in labels.unique()])
+    scorer = DetectionScorer(reference, config.eval.sequences)
+    return lambda generator: scorer(reference.sample(sampler_of(generator), scorer.count))
 
 
-def _reference(data: Sequences) -> Set:
-    """The held-out part, topped up with training sequences.
+class DetectionScorer:
+    def __init__(self, data: Reference, sequences: int) -> None:
+        size = data.training.spec.steps * data.training.values.shape[1]
+        count = min(sequences, max(MIN_SEQUENCES, MAX_VALUES // size))
+        real = Set.drawn_from(data.training, count + count // 3)  # some cross a block's border
+        self._neighbours = Neighbours(data.training, data.standardise, MAX_SEARCHED_VALUES)
+        self._usual_copies = self._copies(real, is_real=True)
+        if not detection.can_split(real):
+            log.info("There are few separate sequences, so the score that picks best.pt is rough.")
+            repeated = torch.arange(max(len(real), detection.MIN_SEQUENCES)) % len(real)
+            real = dataclasses.replace(real[repeated], starts=None)
+        self._detector = data.detector(real, count)
+        self.count = self._detector.count
+        self._folds = max(1, MAX_CELLS // (self._detector.width * self.count))
 
-    The end of a series may have drifted beyond all that came before. Matching that alone would
-    reward a generator for being wrong, so it makes up a quarter at most.
-    """
-    count = affordable(data, _SEQUENCES)
-    held_out = data.held_out
-    if held_out is None:
-        real = Set.drawn_from(data, count)
-    else:
-        real = Set.drawn_from(held_out, count // 4 if data.is_split_by_time else count)
-        if len(real) < count:
-            real = joined(real, Set.drawn_from(data, count - len(real)))
-    return real[torch.arange(len(real) * (count // len(real))) % len(real)]
+    def __call__(self, samples: Set) -> float:
+        found = self._detector(samples, self._folds, **TREES)
+        return abs(found.soft_score) + max(0.0, self._copies(samples) - self._usual_copies)
+
+    def _copies(self, sequences: Set, *, is_real: bool = False) -> float:
+        found = self._neighbours.nearness(sequences[:MAX_QUERIES], is_real=is_real)
+        return float((found.is_copy & found.is_unique).double().mean())

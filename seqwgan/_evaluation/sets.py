@@ -2,37 +2,41 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from seqwgan._padding import length_mask, live_rows
 from seqwgan.data._sequences import Sequences
 
-_MOST_VALUES = 1 << 26
+MAX_VALUES = 1 << 24  # in one set
+BLOCK_WINDOWS, MIN_BLOCKS = 5, 8
 
 
 @dataclass(frozen=True)
 class Set:
-    x: Tensor  # (N, T, F), standardised as the training data is; zero beyond a length
+    x: Tensor  # (N, T, F), zero beyond a length; in the data's units until it is standardised
     labels: Tensor | None  # (N,)
     lengths: Tensor  # (N,)
+    starts: Tensor | None = None  # (N,) rows of a file; None for samples that are independent
 
     @classmethod
     def of(cls, data: Sequences, which: Tensor) -> "Set":
         labels = data.labels[which] if data.spec.classes else None
-        return cls(data.standardised(which), labels, data.lengths[which])
+        return cls(data.standardised(which), labels, data.lengths[which], data.starts[which])
 
     @classmethod
-    def drawn_from(cls, data: Sequences, most: int) -> "Set":
-        """In a random order that never changes."""
-        return cls.of(data, shuffled(len(data))[: affordable(data, most)])
+    def drawn_from(cls, data: Sequences, count: int, max_values: int = MAX_VALUES) -> "Set":
+        """Up to `count`, in a random order that never changes."""
+        return cls.of(data, shuffled(len(data))[: affordable(data, count, max_values)])
 
     def __len__(self) -> int:
         return len(self.x)
 
     def __getitem__(self, which: Tensor | slice) -> "Set":
-        labels = None if self.labels is None else self.labels[which]
-        return Set(self.x[which], labels, self.lengths[which])
+        labels, starts = (None if p is None else p[which] for p in (self.labels, self.starts))
+        return Set(self.x[which], labels, self.lengths[which], starts)
 
     def live(self) -> Tensor:
         return length_mask(self.lengths, self.x.shape[1])
@@ -50,21 +54,64 @@ class Set:
         after = torch.minimum(before + 1, self.lengths[:, None] - 1)
         return torch.lerp(self.x[row, before], self.x[row, after], (at - before)[..., None])
 
+    def separate(self) -> float:
+        """How many sequences the rows would make if none were shared."""
+        if self.starts is None:
+            return len(self)
+        starts, order = self.starts.sort()
+        ends = (starts + self.lengths[order]).cummax(0).values
+        covered = (torch.minimum(ends, starts.roll(-1)) - starts)[:-1].sum() + ends[-1] - starts[-1]
+        return len(self) * int(covered) / int(self.lengths.sum())
 
-def affordable(data: Sequences, most: int) -> int:
-    """How many sequences to hold at once."""
-    size = int(data.lengths.max()) * data.spec.features
-    return min(most, max(16, _MOST_VALUES // size))
+    def apart(self) -> "Set":
+        """Sequences that share no row, in their present order."""
+        if self.starts is None:
+            return self
+        is_chosen, free = torch.zeros(len(self), dtype=torch.bool), 0
+        starts, lengths = self.starts.tolist(), self.lengths.tolist()
+        for index in self.starts.argsort().tolist():
+            if starts[index] >= free:
+                is_chosen[index], free = True, starts[index] + lengths[index]
+        return self[is_chosen]
+
+    def blocks(self) -> NDArray[np.intp]:
+        """A block's number for each sequence, or -1 for a window that crosses a block's border.
+
+        Sequences in different blocks share no row. A block is five windows long, or shorter if
+        there would otherwise be fewer than eight.
+        """
+        if self.starts is None:
+            return np.arange(len(self))
+        order = self.starts.argsort().numpy()
+        first, ends = self.starts.numpy()[order], (self.starts + self.lengths).numpy()[order]
+        begins_run = np.r_[True, first[1:] >= np.maximum.accumulate(ends)[:-1]]
+        origin = first[begins_run][begins_run.cumsum() - 1]
+        for windows in range(BLOCK_WINDOWS, 0, -1):
+            size = windows * int(self.lengths.max())
+            block_start = first - (first - origin) % size
+            is_inside = ends <= block_start + size
+            found, numbers = np.unique(block_start[is_inside], return_inverse=True)
+            if len(found) >= MIN_BLOCKS:
+                break
+        blocks = np.full(len(self), -1)
+        blocks[order[is_inside]] = numbers
+        return blocks
+
+
+def affordable(data: Sequences, count: int, max_values: int = MAX_VALUES) -> int:
+    """How many of `count` sequences to hold at once."""
+    size = int(data.lengths.max()) * data.values.shape[1]
+    return min(count, max(16, max_values // size))
 
 
 def shuffled(count: int, seed: int = 0) -> Tensor:
     return torch.randperm(count, generator=torch.Generator().manual_seed(seed))
 
 
-def joined(first: Set, second: Set) -> Set:
-    steps = max(first.x.shape[1], second.x.shape[1])
-    x = [torch.nn.functional.pad(s.x, (0, 0, 0, steps - s.x.shape[1])) for s in (first, second)]
-    labels = None
-    if first.labels is not None and second.labels is not None:
-        labels = torch.cat((first.labels, second.labels))
-    return Set(torch.cat(x), labels, torch.cat((first.lengths, second.lengths)))
+def joined(*sets: Set) -> Set:
+    """As independent sequences."""
+    steps = max(each.x.shape[1] for each in sets)
+    x = [torch.nn.functional.pad(s.x, (0, 0, 0, steps - s.x.shape[1])) for s in sets]
+    given = [each.labels for each in sets if each.labels is not None]
+    labels = torch.cat(given) if len(given) == len(sets) else None
+    return Set(torch.cat(x), labels, torch.cat([each.lengths for each in sets]))

@@ -1,95 +1,162 @@
 """The two scores of Yoon et al. 2019, "Time-series Generative Adversarial Networks".
 
-The sequences must be scaled to between 0 and 1.
+The sequences must be scaled to between 0 and 1. Each function trains one judge for each of the
+tasks that it is given, and returns their scores in order.
 """
 
 import math
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from seqwgan._evaluation.fitting import batch_of, fit
+from seqwgan._evaluation.fitting import BATCH, batch_of, fit
 from seqwgan._evaluation.sets import Set, joined, shuffled
 from seqwgan.models.rnn import GRU
 
-RECIPE = 1  # a part of a cached score's name: raise it with any change here
 DISCRIMINATIVE_STEPS, PREDICTIVE_STEPS = 2000, 5000
+MAX_PANEL_UNITS = 48
 _AT_ONCE = 1024
+_Task = TypeVar("_Task")
 
 
-class _Judge(nn.Module):
-    """One GRU layer and one output for each step, initialised as TensorFlow does."""
+class Panel(nn.Module):
+    """Independent judges, each one GRU layer and one output, initialised as TensorFlow does.
 
-    def __init__(self, inputs: int, units: int) -> None:
+    A judge of a few units costs little more than the call itself. So the judges are the diagonal
+    blocks of one wider layer, whose other weights are zero and get no gradient.
+    """
+
+    def __init__(self, judges: int, inputs: int, units: int) -> None:
         super().__init__()
-        self.rnn, self.output = GRU(inputs, units, batch_first=True), nn.Linear(units, 1)
-        w_ih, w_hh, b_ih, b_hh = (parameter.data for parameter in self.rnn.parameters())
-        for rows in (slice(0, 2 * units), slice(2 * units, 3 * units)):
-            limit = math.sqrt(6 / (inputs + units + rows.stop - rows.start))
-            w_ih[rows].uniform_(-limit, limit)
-            w_hh[rows].uniform_(-limit, limit)
-        b_ih.zero_()[: 2 * units] = 1
-        b_hh.zero_()
-        self.rnn.get_parameter("bias_hh_l0").requires_grad_(False)  # TensorFlow has just one
-        nn.init.xavier_uniform_(self.output.weight)
-        nn.init.zeros_(self.output.bias)
+        self.rnn, self._judges = GRU(judges * inputs, judges * units), judges
+        w_ih, w_hh, b_ih, b_hh = self.rnn.parameters()
+        fan = torch.tensor([2, 2, 1]).repeat_interleave(judges * units)[:, None] * units
+        for weight, width in ((w_ih, inputs), (w_hh, units)):
+            mask = torch.block_diag(*torch.ones(judges, units, width)).repeat(3, 1)
+            weight.data.uniform_(-1, 1).mul_((6 / (inputs + units + fan)).sqrt() * mask)
+            weight.register_hook(mask.mul)
+        b_ih.data.zero_()[: 2 * judges * units] = 1
+        b_hh.requires_grad_(False).zero_()  # TensorFlow has just one bias
+        limit = math.sqrt(6 / (units + 1))
+        self.weight = nn.Parameter(torch.empty(judges, units).uniform_(-limit, limit))
+        self.bias = nn.Parameter(torch.zeros(judges))
 
-    def verdicts(self, sequences: Set) -> Tensor:
-        states = self.rnn(sequences.x)[0]
-        return self.output(states[torch.arange(len(states)), sequences.lengths - 1])[:, 0]
-
-    def predictions(self, sequences: Set) -> Tensor:
-        x = sequences.x[:, :-1]
-        return self.output(self.rnn(x[..., : self.rnn.input_size])[0])[..., 0].sigmoid()
+    def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """From (T, B, judges, inputs) to (T, B, judges), or to the last steps given `lengths`."""
+        states, final = self.rnn(x.flatten(2))
+        states = states.unflatten(2, (self._judges, -1))
+        if lengths is not None and (lengths == len(x)).all():
+            states = final.view(states.shape[1:])
+        elif lengths is not None:
+            states = states.gather(0, (lengths - 1)[None, ..., None].expand_as(states[:1]))[0]
+        return (states * self.weight).sum(-1) + self.bias
 
 
 def usual_units(sequences: Set) -> int:
     return max(1, sequences.x.shape[2] // 2)
 
 
-def discriminative(real: Set, fake: Set, units: int, seed: int) -> float:
-    """How far from chance a judge tells the two apart, on the fifth that it was not trained on."""
-    count = min(len(real), len(fake))
-    both = joined(real[shuffled(len(real), seed)[:count]], fake[shuffled(len(fake), seed)[:count]])
-    known = min(int(0.8 * count), count - 1)
-
-    def loss(judge: _Judge) -> Tensor:
-        rows = torch.cat((batch_of(known), count + batch_of(known)))
-        on_real, on_fake = judge.verdicts(both[rows]).chunk(2)
-        return softplus(-on_real).mean() + softplus(on_fake).mean()
-
-    name, inputs = "discriminative judge", real.x.shape[2]
-    judge = fit(name, lambda: _Judge(inputs, units), loss, DISCRIMINATIVE_STEPS, seed)
-    unseen = torch.cat((torch.arange(known, count), count + torch.arange(known, count)))
-    said_real = torch.cat([judge.verdicts(both[rows]) > 0 for rows in unseen.split(_AT_ONCE)])
-    return abs(float((said_real == (unseen < count)).float().mean()) - 0.5)
+def discriminative(pairs: Sequence[tuple[Set, Set]], units: int) -> list[float]:
+    """How far from chance a judge tells each pair apart, on the fifth that it did not train on."""
+    return _in_panels(pairs, units, lambda some, seed: _discriminative(some, units, seed))
 
 
-def predictive(teaching: Set, real: Set, seed: int) -> float:
+def predictive(teaching: Sequence[Set], real: Set) -> list[float]:
     """The error on real data in the last channel's next step, given the other channels.
 
     A single channel is predicted from its own past.
     """
-    teaching, real = (part[part.lengths > 1] for part in (teaching, real))
-    inputs, units = max(1, real.x.shape[2] - 1), usual_units(real)
-
-    def loss(judge: _Judge) -> Tensor:
-        batch = teaching[batch_of(len(teaching))]
-        return _errors(judge.predictions(batch), batch).mean()
-
-    judge = fit("predictive judge", lambda: _Judge(inputs, units), loss, PREDICTIVE_STEPS, seed)
-    parts = [real[rows] for rows in torch.arange(len(real)).split(_AT_ONCE)]
-    return float(torch.cat([_errors(judge.predictions(part), part) for part in parts]).mean())
+    real, teaching = _with_next_step(real), list(map(_with_next_step, teaching))
+    return _in_panels(teaching, usual_units(real), lambda some, seed: _predictive(some, real, seed))
 
 
 def constant_predictive(real: Set) -> float:
     """What `predictive` is for the best constant."""
-    real = real[real.lengths > 1]
-    return float(_errors(real.x[:, 1:, -1][real.live()[:, 1:]].median(), real).mean())
+    real = _with_next_step(real)
+    median = real.x[:, 1:, -1][real.live()[:, 1:]].median()
+    return float(_errors(median, *_take(real, torch.arange(len(real))[:, None])).mean())
 
 
-def _errors(predictions: Tensor, truth: Set) -> Tensor:
-    """The mean absolute error of each sequence."""
-    errors = (predictions - truth.x[:, 1:, -1]).abs() * truth.live()[:, 1:]
-    return errors.sum(1) / (truth.lengths - 1)
+def _with_next_step(sequences: Set) -> Set:
+    return sequences if sequences.lengths.min() > 1 else sequences[sequences.lengths > 1]
+
+
+def _in_panels(
+    tasks: Sequence[_Task], units: int, score: Callable[[Sequence[_Task], int], Tensor]
+) -> list[float]:
+    size = math.ceil(len(tasks) / math.ceil(len(tasks) / max(1, MAX_PANEL_UNITS // units)))
+    starts = range(0, len(tasks), size)
+    return torch.cat([score(tasks[start : start + size], start) for start in starts]).tolist()
+
+
+def _discriminative(pairs: Sequence[tuple[Set, Set]], units: int, seed: int) -> Tensor:
+    pool, offsets = _pooled([side for pair in pairs for side in pair])
+    known, unseen = [], []
+    for judge, pair in enumerate(pairs):
+        count = min(map(len, pair))
+        split = min(int(0.8 * count), count - 1)
+        for side, offset in zip(pair, offsets[2 * judge :], strict=False):
+            order = offset + shuffled(len(side), seed + judge)[:count]
+            known.append(order[:split])
+            unseen.append(order[split:])
+
+    def loss(panel: Panel) -> Tensor:
+        rows = torch.stack([each[batch_of(len(each))] for each in known]).view(-1, 2 * BATCH)
+        on_real, on_fake = panel(*_take(pool, rows.T)).chunk(2)
+        return (softplus(-on_real) + softplus(on_fake)).mean(0).sum()
+
+    shape = len(pairs), pool.x.shape[2], units
+    panel = fit("discriminative judges", lambda: Panel(*shape), loss, DISCRIMINATIVE_STEPS, seed)
+    said_real = [
+        _for_all_judges(lambda *batch: panel(*batch) > 0, pool, rows, len(pairs))[:, side // 2]
+        for side, rows in enumerate(unseen)
+    ]
+    on_real, on_fake = torch.stack([each.float().mean() for each in said_real]).view(-1, 2).T
+    return (on_real - on_fake).abs() / 2
+
+
+def _predictive(teaching: Sequence[Set], real: Set, seed: int) -> Tensor:
+    (pool, offsets), inputs = _pooled(teaching), max(1, real.x.shape[2] - 1)
+
+    def errors(panel: Panel, x: Tensor, lengths: Tensor) -> Tensor:
+        return _errors(panel(x[:-1, ..., :inputs]).sigmoid(), x, lengths)
+
+    def loss(panel: Panel) -> Tensor:
+        rows = [at + batch_of(len(each)) for at, each in zip(offsets, teaching, strict=True)]
+        return errors(panel, *_take(pool, torch.stack(rows, 1))).mean(0).sum()
+
+    shape = len(teaching), inputs, usual_units(real)
+    panel = fit("predictive judges", lambda: Panel(*shape), loss, PREDICTIVE_STEPS, seed)
+    rows = torch.arange(len(real))
+    return _for_all_judges(lambda *batch: errors(panel, *batch), real, rows, len(teaching)).mean(0)
+
+
+def _pooled(sets: Sequence[Set]) -> tuple[Set, list[int]]:
+    """One set that holds each distinct one once, and where each of `sets` begins in it."""
+    distinct, offsets = {id(each): each for each in sets}, {}
+    total = 0
+    for key, each in distinct.items():
+        offsets[key], total = total, total + len(each)
+    return joined(*distinct.values()), [offsets[id(each)] for each in sets]
+
+
+def _take(pool: Set, rows: Tensor) -> tuple[Tensor, Tensor]:
+    """For `rows` (B, judges), the sequences (T, B, judges, F) and their lengths."""
+    x = pool.x.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+    return x.permute(2, 0, 1, 3), pool.lengths[rows]
+
+
+def _for_all_judges(
+    result: Callable[[Tensor, Tensor], Tensor], pool: Set, rows: Tensor, judges: int
+) -> Tensor:
+    parts = rows[:, None].expand(-1, judges).split(_AT_ONCE)
+    return torch.cat([result(*_take(pool, part)) for part in parts])
+
+
+def _errors(predictions: Tensor, x: Tensor, lengths: Tensor) -> Tensor:
+    """The mean absolute error of each sequence and judge."""
+    is_live = torch.arange(1, len(x))[:, None, None] < lengths
+    return ((predictions - x[1:, ..., -1]).abs() * is_live).sum(0) / (lengths - 1)

@@ -1,169 +1,275 @@
-"""All the scores of a set of samples, each beside what real data scores on the same test."""
+"""Judges a set of samples: every score, beside what real data and the baselines get."""
 
-import contextlib
-import statistics
-from collections.abc import Callable
+import dataclasses
+import logging
+import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-import torch
 from torch import Tensor
 
-from seqwgan._evaluation import classifier, moments, timegan
-from seqwgan._evaluation.neighbours import QUERIES, Neighbours, coverage, variety
-from seqwgan._evaluation.sets import Set, affordable
-from seqwgan._runs.files import write_text
-from seqwgan.data._sequences import Sequences, fingerprint
-from seqwgan.data._transforms import ImageTransform
+from seqwgan._evaluation import findings, privacy, published, validity
+from seqwgan._evaluation.detection import FOLDS, MAX_SEQUENCES, Detection, Detector, TooFewError
+from seqwgan._evaluation.neighbours import Neighbours, coverage, variety
+from seqwgan._evaluation.published import Scores
+from seqwgan._evaluation.reference import Reference
+from seqwgan._evaluation.report import SCORES
+from seqwgan._evaluation.sets import Set
 
-MOST_SERIES, MOST_TO_TEACH = 20_000, 10_000
-_MOST_TO_JUDGE_BY, _STRONG_UNITS = 60_000, 32
-_COLLAPSED, _UNCOVERED, _COPYING = 0.2, 0.3, 0.2
-Scores = dict[str, dict[str, float]]  # name, then generated, real and perhaps their spreads
+log = logging.getLogger(__name__)
+
+MAX_SERIES = 20_000
+MAX_POINTS = 2000  # whose distances to one another are measured
+MIN_VARIETY, MIN_COVERAGE = 0.2, 0.3  # as shares of the real data's
+MIN_QUERIES, MAX_QUERIES, SEARCH_BUDGET = 500, 10_000, 10**11  # the budget is of multiplications
+# One fit of the trees costs about features x (sequences on a side + FIT_OVERHEAD).
+FIT_BUDGET, FIT_OVERHEAD, MIN_DETECTED = 3_500_000, 1500, 1000
+QUIET_SECONDS = 3  # before any progress is logged
+
+
+class Progress:
+    """Logs each stage of an evaluation that is taking a while."""
+
+    def __init__(self) -> None:
+        self._started = time.monotonic()
+
+    def begin(self, stage: str) -> None:
+        if time.monotonic() - self._started > QUIET_SECONDS:
+            log.info("Evaluating: %s.", stage)
 
 
 @dataclass
 class Verdict:
+    """`scores` has the samples' figure as "generated", beside "real" and each baseline's name."""
+
     scores: Scores = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    nearest: dict[str, Tensor] = field(default_factory=dict)  # distances, for a plot
+    detections: dict[str, Detection] = field(default_factory=dict)
+    copies: privacy.Copies | None = None
+    membership: privacy.Membership | None = None
+    nearest: dict[str, Tensor] = field(default_factory=dict)  # distances to the training data
+    rules: int = 0  # that hold in the data
+    broken_rules: list[validity.BrokenRule] = field(default_factory=list)
+    patterns: list[validity.Pattern] = field(default_factory=list)
 
-    def add(self, name: str, generated: float, real: float) -> None:
-        self.scores[name] = {"generated": generated, "real": real}
+    def as_dict(self) -> dict[str, Any]:
+        """The part of `evaluate --json` that is about the samples' quality."""
+        scores = {name: dict(self.scores[name]) for name in SCORES if name in self.scores}
+        baselines = {
+            baseline: {
+                name: each.pop(baseline) for name, each in scores.items() if baseline in each
+            }
+            for baseline in findings.BASELINES
+        }
+        detection = self.detections.get("generated")
+        distances = {
+            name: {"fifth_percentile": float(each.quantile(0.05)), "median": float(each.median())}
+            for name, each in self.nearest.items()
+        }
+        return {
+            "verdict": findings.headline(self.warnings, detection),
+            "scores": scores,
+            "baselines": {name: each for name, each in baselines.items() if each},
+            "warnings": self.warnings,
+            "notes": self.notes,
+            "giveaways": list(map(dataclasses.asdict, detection.giveaways if detection else [])),
+            "privacy": {
+                "copies": self.copies and dataclasses.asdict(self.copies),
+                "membership": self.membership and dataclasses.asdict(self.membership),
+                "distances": distances,
+            },
+            "validity": {
+                "rules": self.rules,
+                "broken_rules": list(map(dataclasses.asdict, self.broken_rules)),
+                "patterns": list(map(dataclasses.asdict, self.patterns)),
+            },
+        }
 
 
 def judge(
-    training: Sequences, test: Set | None, generated: Set, *, judges: int, cache: Path
+    data: Reference,
+    test: Set | None,
+    samples: Mapping[str, Set],
+    *,
+    judges: int,
+    cache: Path,
+    progress: Progress,
 ) -> Verdict:
-    """`test` is real data that the generator has not seen. `generated` is in a random order."""
-    verdict, data = Verdict(), training.spec
-    _add_neighbours(verdict, training, test, generated)
-    if len(data.classes) > 1:
-        _add_classifiers(verdict, training, test, generated, cache)
-    if not isinstance(data.transform, ImageTransform):
-        _add_series(verdict, training, generated, judges, cache)
+    """Runs every test that suits the data.
+
+    Args:
+        data: What the generator was trained on.
+        test: Real data that it has not seen, in place of the held-out part.
+        samples: Those to judge as "generated", then each baseline's. All are in a random order.
+        judges: How many of TimeGAN's judges to train.
+        cache: Where the image classifier is kept.
+        progress: Is told of each stage.
+    """
+    verdict = Verdict()
+    real, held_out = Set.drawn_from(data.training, MAX_SERIES), data.training.held_out
+    if problem := data.held_out_problem():
+        verdict.warnings.append(f"Held-out data: {problem}")
+        held_out = None
+    unseen = None if held_out is None else Set.drawn_from(held_out, MAX_SEQUENCES)
+    if len(real) < len(data.training):
+        verdict.notes.append(
+            f"The scores use a random {len(real):,} of {len(data.training):,} training sequences."
+        )
+    _add_detection(verdict, data, real, samples, progress)
+    progress.begin("copies and coverage")
+    _add_neighbours(verdict, data, real, unseen, test, samples)
+    _add_detection_warnings(verdict)
+    if data.kind != "images":
+        progress.begin("rules and patterns")
+        _add_validity(verdict, data, real, samples["generated"])
+    if len(data.training.spec.classes) > 1:
+        progress.begin("classifiers")
+        test = unseen if test is None else test
+        verdict.scores |= published.classifier_scores(data, test, samples, cache, verdict.notes)
+    if data.kind != "images":
+        progress.begin("moments and TimeGAN's judges (--judges 0 skips the judges)")
+        real = data.standardise(real)
+        samples = {name: data.standardise(each) for name, each in samples.items()}
+        verdict.scores |= published.moment_scores(real, samples)
+        verdict.scores |= published.timegan_scores(real, samples, judges, verdict.notes)
     return verdict
 
 
-def _add_neighbours(verdict: Verdict, training: Sequences, test: Set | None, made: Set) -> None:
-    neighbours = Neighbours(training)
-    apart = neighbours.apart(affordable(training, 2 * QUERIES))
-    half = min(len(apart) // 2, len(made))
+def affordable_detector(data: Reference, real: Set) -> tuple[Detector, int]:
+    """Also returns how many folds to test on. Many features leave room for fewer of both."""
+    width = data.detector(real[:2], 2).width
+    count = min(MAX_SEQUENCES, max(MIN_DETECTED, 2 * FIT_BUDGET // width - FIT_OVERHEAD))
+    detector = data.detector(real, count)
+    return detector, min(FOLDS, max(1, FIT_BUDGET // (width * (detector.count + FIT_OVERHEAD))))
+
+
+def _add_detection(
+    verdict: Verdict, data: Reference, real: Set, samples: Mapping[str, Set], progress: Progress
+) -> None:
+    (detector, folds), found = affordable_detector(data, real), verdict.detections
+    try:
+        for name, each in samples.items():
+            progress.begin(f"detection of the {name} samples")
+            found[name] = detector(each, folds)
+        progress.begin("detection between halves of the real data")
+        found["real"] = detector.against_itself(folds)
+    except TooFewError as error:
+        what = "between halves of the real data " if found else ""
+        verdict.notes.append(f"Detection {what}cannot be computed. {error}")
+    if not found:
+        return
+    score: dict[str, float | None] = {"generated": None, "real": None}
+    score |= {name: each.score for name, each in found.items()}
+    score |= {
+        f"{name}_spread": found[name].error for name in ("generated", "real") if name in found
+    }
+    verdict.scores["detection"] = score
+    verdict.notes.append(
+        f"Detection compares {found['generated'].count:,} real and as many generated {data.kind}, "
+        f"and tests on {folds} of {FOLDS} folds. Its ± is a standard error."
+    )
+
+
+def _add_detection_warnings(verdict: Verdict) -> None:
+    if (detection := verdict.detections.get("generated")) is None:
+        return
+    verdict.warnings += findings.of_detection(detection)
+    baselines = {k: each for k, each in verdict.detections.items() if k in findings.BASELINES}
+    for text in findings.of_baselines(detection, baselines):
+        if findings.is_detected(detection):
+            verdict.warnings.append(f"Baselines: {text}")
+        else:  # a baseline that is as good as real data cannot be beaten
+            verdict.notes.append(text)
+
+
+def _add_neighbours(
+    verdict: Verdict,
+    data: Reference,
+    real: Set,
+    held_out: Set | None,
+    test: Set | None,
+    samples: Mapping[str, Set],
+) -> None:
+    apart = real.apart()[:MAX_POINTS]
+    half = min(len(apart) // 2, len(samples["generated"]))
     if half < 2:
         verdict.notes.append("There are too few separate sequences to test collapse or copying.")
         return
-    real, fake = neighbours.points(Set.of(training, apart)), neighbours.points(made[: 10 * half])
-    first, second = real[:half], real[half : 2 * half]
-    verdict.add("coverage", coverage(first, fake), coverage(first, second))
-    verdict.add("variety", variety(fake[: 2 * half]), variety(real[: min(2 * half, len(fake))]))
+    neighbours = Neighbours(data.training, data.standardise)
+    _add_privacy(verdict, data, neighbours, real, held_out, test, samples)
 
-    own = apart[:QUERIES]
-    ours = neighbours.nearness(made[:QUERIES])
-    theirs = neighbours.nearness(Set.of(training, own), own)
-    unseen = theirs if test is None else neighbours.nearness(test[:QUERIES])
-    verdict.add("nearest_training", *(float(each.distances.median()) for each in (ours, unseen)))
-    verdict.add("copies", ours.copies, theirs.copies)
-    verdict.nearest = {"real": unseen.distances, "generated": ours.distances}
-
-    def is_below(name: str, share: float) -> bool:
-        return verdict.scores[name]["generated"] < share * verdict.scores[name]["real"]
-
-    if ours.copies > theirs.copies + _COPYING:
-        verdict.warnings.append(f"Copying: {ours.copies:.0%} of the samples copy training data.")
+    points = neighbours.points(apart)
+    first, second = points[:half], points[half : 2 * half]
+    covered = {"real": coverage(first, second)}
+    varied = {"real": variety(points[: min(2 * half, len(samples["generated"]))])}
+    for name, each in samples.items():
+        points = neighbours.points(each[: 10 * half])
+        covered[name], varied[name] = coverage(first, points), variety(points[: 2 * half])
+    verdict.scores |= {"coverage": dict(covered), "variety": dict(varied)}
     # A copier of few sequences repeats itself as well, and that is no collapse.
-    if is_below("variety", _COLLAPSED) and (not verdict.warnings or is_below("coverage", 0.7)):
+    is_copier = verdict.copies is not None and verdict.copies.significant
+    is_covered = covered["generated"] >= 0.7 * covered["real"]
+    if varied["generated"] < MIN_VARIETY * varied["real"] and not (is_copier and is_covered):
         verdict.warnings.append("Collapse: the samples repeat a few sequences.")
-    elif is_below("coverage", _UNCOVERED):
+    elif covered["generated"] < MIN_COVERAGE * covered["real"]:
         verdict.warnings.append("Poor coverage: most of the real data has no sample near it.")
 
 
-def _add_classifiers(
-    verdict: Verdict, training: Sequences, test: Set | None, made: Set, cache: Path
+def _add_privacy(
+    verdict: Verdict,
+    data: Reference,
+    neighbours: Neighbours,
+    real: Set,
+    held_out: Set | None,
+    test: Set | None,
+    samples: Mapping[str, Set],
 ) -> None:
-    data, real = training.spec, Set.drawn_from(training, _MOST_TO_JUDGE_BY)
-    if test is None or test.labels is None:
-        verdict.notes.append(
-            "With no test data, classifiers are tested on a fifth of the training."
-        )
-        test, real = real[: max(1, len(real) // 5)], real[max(1, len(real) // 5) :]
-    if isinstance(data.transform, ImageTransform):
-        name = f"{fingerprint(real.x.numpy())}-{data.fingerprint}-{classifier.RECIPE}.pt"
-        expert = classifier.cached(data, real, cache / name)
+    count = min(MAX_QUERIES, max(MIN_QUERIES, SEARCH_BUDGET // neighbours.cost))
+    generated, members = samples["generated"][:count], real[: min(count, 2 * MAX_POINTS)]
+    found = {
+        name: neighbours.nearness(generated if name == "generated" else each[:MIN_QUERIES])
+        for name, each in samples.items()
+    }
+    found["real"] = neighbours.nearness(members, is_real=True)
+    verdict.copies = privacy.count_copies(generated, found["generated"], members, found["real"])
+    verdict.scores["copies"] = {
+        name: float((each.is_copy & ~each.is_held_out).double().mean())
+        for name, each in found.items()
+    }
+
+    verdict.nearest = {"generated": found["generated"].distances, "real": found["real"].distances}
+    nearest = {name: float(each.distances.median()) for name, each in found.items()}
+    if (unseen := held_out if test is None else test) is not None:
+        distances = neighbours.nearness(unseen[: 2 * MIN_QUERIES]).distances
+        verdict.nearest["held_out"], nearest["real"] = distances, float(distances.median())
+    verdict.scores["nearest_training"] = dict(nearest)
+
+    if (others := test if held_out is None else held_out) is None:
+        verdict.notes.append("The membership test needs held-out data, or --test.")
     else:
-        expert = classifier.trained(data, real)
-    count = min(len(real), len(made), MOST_TO_TEACH)
-    real, lesson = real[:count], made[:count]
-    truth = expert.all_features(test)
-    verdict.add(
-        "frechet", *(classifier.frechet(expert.all_features(s), truth) for s in (lesson, real))
-    )
-    if made.labels is None:
-        verdict.notes.append("The samples have no labels, so the scores that need them are absent.")
-        return
-    verdict.add("label_agreement", expert.accuracy(made), expert.accuracy(test))
-    pupils = (classifier.trained(data, each, seed=1) for each in (lesson, real))
-    verdict.add("train_on_synthetic", *(pupil.accuracy(test) for pupil in pupils))
-    verdict.notes.append(
-        f"Classifiers learn from {count:,} sequences, and are tested on {len(test):,}."
-    )
-
-
-def _add_series(verdict: Verdict, training: Sequences, made: Set, judges: int, cache: Path) -> None:
-    real = Set.drawn_from(training, MOST_SERIES)
-    halves = real[0::2], real[1::2]
-    baseline = moments.distances(*halves)
-    for name, distance in moments.distances(real, made).items():
-        if name in baseline:
-            verdict.add(name, distance, baseline[name])
-    if not judges:
-        return
-
-    def add(name: str, ours: Callable[[int], float], theirs: Callable[[int], float]) -> None:
-        verdict.scores[name] = {}
-        seeds = range(judges)
-        known = [_remembered(cache / f"{key}-{name}-{seed}.txt", theirs, seed) for seed in seeds]
-        for side, values in (("generated", list(map(ours, seeds))), ("real", known)):
-            mean, spread = statistics.fmean(values), statistics.pstdev(values)
-            verdict.scores[name] |= {side: mean, f"{side}_spread": spread}
-
-    def add_discriminative(name: str, units: int) -> None:
-        add(
-            name,
-            lambda seed: timegan.discriminative(real, made, units, seed),
-            lambda seed: timegan.discriminative(real[0::2], real[1::2], units, seed),
+        # Only whole series that were held out at random are sure to be like the training ones.
+        is_alike = others is held_out and not data.training.is_split_by_time
+        is_alike &= not data.is_windowed
+        verdict.membership = privacy.membership(
+            neighbours, generated, members[:MAX_POINTS], others[:MAX_POINTS], conclusive=is_alike
         )
-
-    real, made = (_between_0_and_1(each, training) for each in (real, made))
-    recipe = torch.tensor([timegan.RECIPE, timegan.DISCRIMINATIVE_STEPS, timegan.PREDICTIVE_STEPS])
-    key = fingerprint(real.x.numpy(), real.lengths.numpy(), recipe.numpy())
-    if min(len(real) // 2, len(made)) >= 2:
-        add_discriminative("discriminative", timegan.usual_units(real))
-        add_discriminative(f"discriminative_{_STRONG_UNITS}", _STRONG_UNITS)
-    if min(real.lengths.max(), made.lengths.max()) > 1:
-        add(
-            "predictive",
-            lambda seed: timegan.predictive(made, real, seed),
-            lambda seed: timegan.predictive(real, real, seed),
+    detection = verdict.detections.get("generated")
+    verdict.warnings += findings.of_privacy(verdict.copies, verdict.membership, detection)
+    if neighbours.searched < neighbours.total:
+        verdict.notes.append(
+            f"Copies are looked for among a random {neighbours.searched:,} of "
+            f"{neighbours.total:,} real sequences."
         )
-        verdict.scores["predictive"]["constant"] = timegan.constant_predictive(real)
+    if neighbours.steps < int(data.training.lengths.median()):
+        verdict.notes.append(f"Distances compare sequences at {neighbours.steps:,} even steps.")
 
 
-def _remembered(path: Path, score: Callable[[int], float], seed: int) -> float:
-    """What real data scores is the same for every run on it. A cache that fails only costs time."""
-    with contextlib.suppress(OSError, ValueError):
-        return float(path.read_text())
-    value = score(seed)
-    with contextlib.suppress(OSError):
-        write_text(path, repr(value))
-    return value
-
-
-def _between_0_and_1(sequences: Set, training: Sequences) -> Set:
-    scaling = training.spec.scaling
-    center, scale, low, high = torch.tensor(
-        [scaling.center, scaling.scale, scaling.low, scaling.high], dtype=torch.float64
-    )
-    span = torch.where(high > low, high - low, 1)
-    x = sequences.x * (scale / span).float() + ((center - low) / span).float()
-    return Set(x * sequences.live()[..., None], sequences.labels, sequences.lengths)
+def _add_validity(verdict: Verdict, data: Reference, real: Set, generated: Set) -> None:
+    verdict.rules = len(data.structure.rules)
+    verdict.broken_rules = validity.broken_rules(data.structure, real, generated)
+    verdict.patterns = validity.compare_patterns(data.structure.columns, real, generated)
+    verdict.warnings += findings.of_rules(verdict.broken_rules)
+    verdict.warnings += findings.of_patterns(verdict.patterns)

@@ -4,24 +4,29 @@ A checkpoint comes after all else of its step, so whatever a kill cuts short is 
 """
 
 import contextlib
+import logging
 import math
 import time
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
+from torch import nn
 
 from seqwgan._config.seeding import Purpose, stream
 from seqwgan._errors import UserError
-from seqwgan._evaluation.score import Scorer
+from seqwgan._evaluation.score import build_scorer, score_kind
 from seqwgan._plots.samples import examples_for, preview, preview_layout
 from seqwgan._runs.checkpoint import BEST, LAST, Checkpoint, keep_previous, read, write
+from seqwgan._sampling.sampler import Sampler
 from seqwgan._training.logs import RunLog, Summary
 from seqwgan._training.trainer import Trainer
 from seqwgan.data._calibration import quantiles_of
 from seqwgan.data._sequences import Batch, Sequences
 from seqwgan.losses._base import Metrics
 from seqwgan.models._noise import generate
+
+log = logging.getLogger(__name__)
 
 
 class Due(NamedTuple):
@@ -46,10 +51,15 @@ class Recorder:
         if (folder / BEST).exists():
             with contextlib.suppress(UserError):  # a damaged one is replaced by the next score
                 best = read(folder / BEST)
-                summary.score, summary.best_step = best.score, best.step
+                if score_kind(best.config) == score_kind(config):
+                    summary.score, summary.best_step = best.score, best.step
+                else:
+                    log.info("The score's settings have changed, so the next one replaces best.pt.")
         summary.write("interrupted")  # which stays true if the process is killed
         self._log = RunLog(folder, config, trainer.step)
-        self._scorer = Scorer(data, trainer.noise) if config.eval.every else None
+        self._scorer = None
+        if config.eval.every:
+            self._scorer = build_scorer(config, data, trainer.noise, self._sampler_of)
         if not self._log.has_pictures:
             self._draw_samples()
         self._last_logged = (trainer.step, time.perf_counter())
@@ -65,11 +75,20 @@ class Recorder:
             self._write(LAST)
             self._summary.write("interrupted")
 
+    def _sampler_of(self, generator: nn.Module) -> Sampler:
+        """What a checkpoint of this step would give."""
+        return Sampler(generator, self._trainer.noise, self._trainer.spec, None, self._quantiles)
+
     def _score(self) -> dict[str, float]:
         """Keeps the best checkpoint, too."""
         assert self._scorer is not None
         score, summary = self._scorer(self._trainer.wgan.generator_ema), self._summary
         if not math.isfinite(score):
+            log.warning(
+                "Step %d has no score, since the samples or the data hold values that are too "
+                "large. Look for extreme values in the data, or lower optim.lr.",
+                self._trainer.step,
+            )
             return {}
         if summary.score is None or score < summary.score:
             self._write(BEST, score)

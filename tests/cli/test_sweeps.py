@@ -15,7 +15,7 @@ from tensorboard.plugins.hparams import metadata
 
 from seqwgan._cli.overrides import compose
 from seqwgan._config.data import load_data
-from seqwgan._evaluation.score import Scorer, _reference
+from seqwgan._evaluation.convolutions import ConvolutionScorer, _reference
 from seqwgan._training.trainer import Trainer
 from seqwgan.models._noise import Noise
 from tests.commands import assert_refused, metrics, seqwgan_command, summary, tiny, train
@@ -39,7 +39,7 @@ class Replayer(torch.nn.Linear):
 @pytest.mark.parametrize("choice", ["data.bundled=true", "data=sines"])
 def test_the_score_ranks_real_data_before_each_fault(choice):
     data = load_data(compose([choice]))
-    scorer = Scorer(data, Noise(1, 0))
+    scorer = ConvolutionScorer(data, Noise(1, 0))
     real = scorer(Replayer(data, lambda x: x))
     faults = [
         lambda x: x.flip(1),
@@ -62,7 +62,7 @@ def test_the_score_reads_held_out_data_and_never_the_test_split():
 
 def test_the_best_checkpoint_is_kept_across_a_resume(monkeypatch):
     scores = iter([3.0, 1.0, math.nan, 2.0, 4.0, 0.5])
-    monkeypatch.setattr(Scorer, "__call__", lambda self, generator: next(scores))
+    monkeypatch.setattr(ConvolutionScorer, "__call__", lambda self, generator: next(scores))
 
     def best():
         step = torch.load("run/checkpoints/best.pt", weights_only=True)["state"]["step"]
@@ -90,7 +90,7 @@ def sweep(*overrides):
 
 def test_trials_are_grouped_over_seeds_and_one_that_diverges_is_marked(monkeypatch):
     given = iter([0.1, 0.9, 0.6, 0.2])  # the best single trial is not in the best group
-    monkeypatch.setattr(Scorer, "__call__", lambda self, generator: next(given))
+    monkeypatch.setattr(ConvolutionScorer, "__call__", lambda self, generator: next(given))
     assert "report jobs" in sweep("optim.lr=1e30,1e-7,1e-2", "seed=0,1").out
     rows = json.loads(seqwgan_command("report", "jobs", "--json").out)
     assert [row["settings"] for row in rows] == [{"optim.lr": lr} for lr in (1e-2, 1e-7, 1e30)]

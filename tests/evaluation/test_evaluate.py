@@ -2,24 +2,21 @@
 
 import json
 import shutil
+from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
-from seqwgan._evaluation import classifier, timegan
-from tests.commands import assert_refused, seqwgan_command, train
+from seqwgan._evaluation import classifier
+from seqwgan._evaluation.convolutions import ConvolutionScorer
+from seqwgan._evaluation.score import score_kind
+from seqwgan._runs.checkpoint import read
+from tests.commands import assert_refused, seqwgan_command, summary, train
 from tests.data_files import up_and_down, write
 from tests.image_sets import IMAGES, LABELS, write_set
-
-
-@pytest.fixture(autouse=True)
-def quick_judges(monkeypatch):
-    for name in ("DISCRIMINATIVE_STEPS", "PREDICTIVE_STEPS"):
-        monkeypatch.setattr(timegan, name, 3)
-    for name in ("LEAST_STEPS", "MOST_STEPS"):
-        monkeypatch.setattr(classifier, name, 40)
 
 
 def evaluate(run, *arguments):
@@ -51,6 +48,7 @@ def judged(run, **arrays):
     return evaluate(run, "--samples", "other.npz", "--judges", 0, "-o", "plots")
 
 
+@pytest.mark.usefixtures("no_report")
 def test_a_perfect_generator_scores_as_real_data_does(run):
     result = judged(run, **waves(300, 1))
     assert result["warnings"] == []
@@ -66,6 +64,7 @@ def test_a_perfect_generator_scores_as_real_data_does(run):
     assert result["scores"]["label_agreement"]["generated"] == 1
 
 
+@pytest.mark.usefixtures("no_report")
 def test_wrong_labels_show(run):
     arrays = waves(300, 1)
     scores = judged(run, x=arrays["x"], labels=1 - arrays["labels"])["scores"]
@@ -75,14 +74,67 @@ def test_wrong_labels_show(run):
     ]
 
 
-@pytest.mark.parametrize("noise", [0, 0.03])
-def test_a_copier_and_a_collapsed_generator_are_called_so(noise, run):
-    real, blur = waves(300, 0)["x"], noise * np.random.default_rng(5).normal(size=(300, 8, 2))
-    repeated = waves(2, 1)["x"][np.arange(300) % 2]
-    for x, fault in ((real, "Copying"), (repeated, "Collapse")):
-        assert [text.split(":")[0] for text in judged(run, x=x + blur)["warnings"]] == [fault]
+@pytest.mark.usefixtures("no_report")
+def test_real_patients_among_the_samples_are_counted():
+    def patients(seed):
+        rng = np.random.default_rng(seed)
+        ids = np.repeat(np.arange(312), rng.integers(1, 8, 312))
+        columns = {"age": rng.uniform(20, 90, 312)[ids], "bili": rng.lognormal(size=len(ids))}
+        columns["pulse"] = rng.normal(70, 9, len(ids))
+        return pd.DataFrame({"id": ids, **columns}).round(2)
+
+    real, fresh = patients(0), patients(1)
+    real.to_csv("real.csv", index=False)
+    pd.concat([real[real.id < 60], fresh[fresh.id >= 60]]).to_csv("mixed.csv", index=False)
+    train("run", "data=file", "data.path=real.csv", "data.id_column=id", "train.steps=1")
+    text = seqwgan_command("evaluate", "run", "--samples", "mixed.csv", "--judges", 0).out
+    assert "(60 exact" in text.split("Warning: Copying:")[1].splitlines()[0]
+    assert "no sign" not in text
+    assert "no guarantee of privacy" in text
 
 
+def test_the_report_stands_alone_and_keeps_names_as_text():
+    name = "<script>alert(1)</script> {{ 7 * 7 }} 温度"
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=[name, "b"])
+    frame.to_csv("real.csv", index=False)
+    train("run", "data=file", "data.path=real.csv", "data.window=4", "train.steps=1")
+    result = evaluate("run", "--judges", 0)
+    tags, texts, parser = [], [], HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
+    parser.handle_data = lambda text: texts.extend([text.strip()] if text.strip() else [])
+    parser.feed(Path("run/evaluation/report.html").read_text("utf-8"))
+    assert texts[2] == result["verdict"]  # after the title and the style
+    assert {name, "This report shows real data."} <= set(texts)
+    assert not {"script", "link", "a"} & {tag for tag, _ in tags}
+    assert [found["src"][:15] for _, found in tags if "src" in found] == ["data:image/png;"] * 3
+
+
+@pytest.mark.parametrize("score", ["detection", "features"])
+@pytest.mark.usefixtures("no_report")
+def test_a_huge_value_in_the_held_out_part_gives_a_message(score):
+    x = np.random.default_rng(0).normal(size=(200, 1))
+    x[-3] = 1e60
+    np.save("x.npy", x)
+    settings = ("data.window=4", "train.steps=1", "eval.every=1", f"eval.score={score}")
+    assert (
+        "1e+60 in the held-out part" in train("run", "data=file", "data.path=x.npy", *settings).err
+    )
+    assert Path("run/checkpoints/best.pt").exists()
+    if score == "detection":
+        assert "1e+60" in evaluate("run", "--judges", 0)["warnings"][0]
+
+
+def test_scores_of_another_kind_are_never_compared(run, monkeypatch):
+    shutil.copytree(run, "run")
+    monkeypatch.setattr(ConvolutionScorer, "__call__", lambda self, generator: 9.0)
+    assert (
+        seqwgan_command("train", "resume=run", "train.steps=5", "eval.score=features").status == 0
+    )
+    assert (summary("run")["score"], summary("run")["best_step"]) == (9, 5)
+    assert score_kind(read(Path(__file__).parents[1] / "checkpoints/v2.pt").config)[0] == "features"
+
+
+@pytest.mark.usefixtures("no_report")
 def test_copied_windows_of_a_drifting_series_are_caught_and_fresh_ones_are_not():
     def walk(seed):
         return np.random.default_rng(seed).normal(size=(600, 2)).cumsum(0)
@@ -100,7 +152,8 @@ def test_the_run_s_own_samples_as_text_and_again_the_same(run):
     state, first = torch.get_rng_state(), evaluate("run", "--judges", 2)
     assert first["checkpoint"] == "run/checkpoints/best.pt"
     assert first["scores"]["predictive"].keys() >= {"generated_spread", "real", "constant"}
-    assert len(first["scores"]) == 13
+    assert len(first["scores"]) == 14
+    assert [each.keys() for each in first["baselines"].values()] == [first["scores"].keys()] * 2
     text = seqwgan_command("evaluate", "run", "--judges", 2).out
     assert f"{first['scores']['discriminative_32']['generated']:.4f} ±" in text
     assert json.loads(Path("run/evaluation/scores.json").read_text()) == first
@@ -126,7 +179,7 @@ def test_unequal_lengths_in_our_table_and_in_the_user_s():
     assert evaluate("run", "--samples", "fake.csv", "--judges", 1)["sequences"] == 100
     result = evaluate("run", "--samples", "trends.csv", "--test", "trends.csv", "--judges", 0)
     assert result["scores"]["copies"]["generated"] == pytest.approx(36 / 40)  # 4 are held out
-    assert "tested on 40" in result["notes"][0]
+    assert any("tested on 40" in note for note in result["notes"])
 
 
 def test_images_and_their_cached_classifier(tmp_path, monkeypatch):
@@ -141,7 +194,7 @@ def test_images_and_their_cached_classifier(tmp_path, monkeypatch):
     trained, calls = classifier.trained, []
     monkeypatch.setattr(classifier, "trained", lambda *a, **k: calls.append(k) or trained(*a, **k))
     assert evaluate("run", "--samples", "flat.npz") == result
-    assert len(calls) == 2  # the two pupils
+    assert len(calls) == 4  # on the samples, each baseline's, and real data
     np.save("bytes.npy", small * 255)
     assert_refused(seqwgan_command("evaluate", "run", "--samples", "bytes.npy"), "from 0 to 1")
 
@@ -149,7 +202,7 @@ def test_images_and_their_cached_classifier(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("arrays", "words"),
     [
-        ({"x": np.ones((4, 8, 3))}, "its columns are"),
+        ({"x": np.ones((4, 8, 1))}, "its columns are"),
         ({"x": np.ones((2, 8, 2)), "labels": [0, 7]}, "'7'"),
     ],
 )

@@ -9,12 +9,7 @@ import torch
 from seqwgan._evaluation import classifier, moments, timegan
 from seqwgan._evaluation.neighbours import Neighbours, coverage
 from seqwgan._evaluation.sets import Set
-from seqwgan.data._preparing import Cutting, prepare
-from seqwgan.data._series import Series, equal_spans
-
-
-def whole(x):
-    return Set(x, None, torch.full((len(x),), x.shape[1]))
+from tests.evaluation.processes import reference, whole
 
 
 def test_stretching_follows_each_length():
@@ -58,14 +53,22 @@ def test_coverage_of_all_and_of_one_quadrant():
 
 
 def test_windows_that_overlap_are_no_neighbours():
-    series = Series(np.arange(40.0)[:, None], ["a"], equal_spans(np.zeros(1, int), 40), [])
-    data = prepare("file", "", series, Cutting(4, 1, 0), labelled=False)
-    neighbours = Neighbours(data)
-    own = neighbours.apart(100)
-    assert sorted(own.tolist()) == list(range(0, 40, 4))
-    distances = neighbours.nearness(Set.of(data, own), own).distances
-    assert (distances * data.spec.scaling.scale[0]).tolist() == pytest.approx([4] * 10, 1e-4)
-    assert neighbours.nearness(Set.of(data, own)).copies == 1
+    data = reference(np.arange(40.0)[None, :, None], 4, holdout=0)
+    neighbours = Neighbours(data.training, data.standardise)
+    apart = Set.drawn_from(data.training, 100).apart()
+    assert sorted(apart.starts.tolist()) == list(range(0, 40, 4))
+    distances = neighbours.nearness(apart, is_real=True).distances
+    assert (distances * np.arange(40).std()).tolist() == pytest.approx([4] * 10, 1e-4)
+    assert neighbours.nearness(apart).is_exact.all()
+
+
+def test_the_judges_of_a_panel_are_independent():
+    panel, x = timegan.Panel(3, 2, 4), torch.rand(5, 6, 3, 2, requires_grad=True)
+    optimizer = torch.optim.Adam(panel.parameters(), 0.1)
+    panel(x).sum().backward()
+    optimizer.step()
+    (gradient,) = torch.autograd.grad(panel(x)[..., 1].sum(), x)
+    assert gradient.abs().sum((0, 1, 3)).bool().tolist() == [False, True, False]
 
 
 def test_the_discriminative_judge_reads_to_each_sequence_s_end(monkeypatch):
@@ -73,8 +76,9 @@ def test_the_discriminative_judge_reads_to_each_sequence_s_end(monkeypatch):
     lengths = torch.randint(2, 6, (1000,))
     real, alike, unlike = (Set(torch.rand(1000, 5, 1), None, lengths) for _ in range(3))
     unlike.x[torch.arange(1000), lengths - 1] += 3
-    assert timegan.discriminative(real, alike, 8, 0) < 0.08
-    assert timegan.discriminative(real, unlike, 8, 0) > 0.45
+    scores = timegan.discriminative([(real, alike), (real, unlike)], 8)
+    assert scores[0] < 0.08
+    assert scores[1] > 0.45
 
 
 def test_the_predictive_judge_learns_from_the_samples_and_is_scored_on_real_data(monkeypatch):
@@ -83,6 +87,7 @@ def test_the_predictive_judge_learns_from_the_samples_and_is_scored_on_real_data
     opposite = x.clone()
     opposite[..., -1] = 1 - x[..., -1]
     real = whole(x)
-    assert timegan.predictive(real, real, 0) < 0.2
-    assert timegan.predictive(whole(opposite), real, 0) > 0.8
+    scores = timegan.predictive([real, whole(opposite)], real)
+    assert scores[0] < 0.2
+    assert scores[1] > 0.8
     assert math.isclose(timegan.constant_predictive(real), 0.5, abs_tol=0.05)

@@ -1,0 +1,88 @@
+"""The geometry of the report's charts for one column: real beside generated.
+
+The page draws them as SVG, so names and values stay text, and a wide table costs little.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from seqwgan._evaluation.features import Array, commonest
+from seqwgan._evaluation.sets import Set
+from seqwgan.data._tables.columns import Column
+
+SIZE = 100  # of both axes of every chart
+BINS, LINES, MAX_STEPS, MAX_LEVELS = 30, 8, 120, 12
+
+
+@dataclass(frozen=True)
+class ColumnChart:
+    """Each pair is of the real sequences, and then of the generated ones."""
+
+    name: str
+    kind: str
+    levels: list[tuple[str, list[float]]]  # a category's commonest, with their shares
+    histograms: list[str]  # the points of an outline
+    lines: list[list[str]]  # the path of each sequence
+    value_range: tuple[float, float]  # of the histograms
+    line_range: tuple[float, float]
+    figures: list[tuple[str, float, float]]
+
+
+def chart(column: Column, position: int, real: Set, generated: Set) -> ColumnChart:
+    sides = [np.where(s.live(), s.x[..., position], np.nan) for s in (real, generated)]
+    if column.role == "gap":
+        for x in sides:
+            x[:, 0] = np.nan
+    values = [x[np.isfinite(x)] for x in sides]
+    if column.is_category or not all(map(len, values)):
+        levels = [
+            (
+                column.levels[int(code)],
+                [(each == code).sum() / max(len(each), 1) for each in values],
+            )
+            for code in (commonest(values[0], MAX_LEVELS) if column.is_category else ())
+        ]
+        return ColumnChart(column.name, _kind(column), levels, [], [], (0, 0), (0, 0), [])
+
+    value_range = _range(np.concatenate([np.quantile(each, (0.002, 0.998)) for each in values]))
+    edges = np.linspace(*value_range, BINS + 1)
+    shares = [np.histogram(each.clip(*value_range), edges)[0] / len(each) for each in values]
+    histograms = [_outline(each / np.max(shares)) for each in shares]
+    shown = [x[:LINES, :MAX_STEPS] for x in sides]
+    line_range = _range(np.concatenate([x[np.isfinite(x)] for x in shown]))
+    steps = max(x.shape[1] for x in shown)
+    lines = [[_path(row, line_range, steps) for row in x] for x in shown]
+    found = [(each.mean(), each.std(), np.median(each)) for each in values]
+    figures = list(zip(("mean", "standard deviation", "median"), found[0], found[1], strict=True))
+    return ColumnChart(
+        column.name, _kind(column), [], histograms, lines, value_range, line_range, figures
+    )
+
+
+def _kind(column: Column) -> str:
+    if column.role != "value":
+        return {"gap": "time since the row before", "start": "time of the first row"}[column.role]
+    kind = "category" if column.is_category else "integer" if column.decimals == 0 else "number"
+    return f"static {kind}" if column.static else kind
+
+
+def _range(values: Array) -> tuple[float, float]:
+    low, high = (float(values.min()), float(values.max())) if values.size else (0, 0)
+    margin = 0 if high - low > 1e-12 * abs(high) else max(0.5, 1e-6 * abs(high))
+    return low - margin, high + margin
+
+
+def _outline(heights: Array) -> str:
+    across = np.linspace(0, SIZE, BINS + 1).repeat(2)
+    down = SIZE * (1 - np.r_[0, heights.repeat(2), 0])
+    return " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(across, down, strict=True))
+
+
+def _path(values: Array, limits: tuple[float, float], steps: int) -> str:
+    """A blank breaks the line, and a lone value is a dot."""
+    down, commands = SIZE * (limits[1] - values) / (limits[1] - limits[0]), []
+    for step in np.flatnonzero(np.isfinite(down)):
+        point = f"{SIZE * step / max(steps - 1, 1):.1f},{down[step]:.1f}"
+        commands.append(f"L{point}" if step and np.isfinite(down[step - 1]) else f"M{point}h0")
+    return "".join(commands)

@@ -1,0 +1,100 @@
+"""The training score of images, and of runs that began before detection became the score.
+
+Fixed random convolutions turn each sequence into a few hundred features. The score is the
+Wasserstein distance between real and generated values of a feature, within each class, averaged
+over the features. Nothing in it is trained or depends on the run's seed.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from seqwgan._evaluation.sets import Set, affordable, joined
+from seqwgan.data._sequences import Sequences
+from seqwgan.data._transforms import ImageTransform
+from seqwgan.models._noise import Noise, generate
+
+_SEQUENCES, _MAX_VALUES = 2000, 1 << 26
+_KERNELS, _DILATIONS = 32, (1, 2, 4)
+_STEPS_AT_ONCE = 1 << 13
+
+
+class ConvolutionScorer:
+    def __init__(self, data: Sequences, noise: Noise) -> None:
+        self._noise, self._transform = noise, data.spec.transform
+        self._data, rng = data.spec, torch.Generator().manual_seed(0)
+        shape = (
+            (1, 5, 5)
+            if isinstance(self._transform, ImageTransform)
+            else (self._transform.features, 3)
+        )
+        kernels = torch.randn(len(_DILATIONS), _KERNELS, *shape, generator=rng)
+        kernels[:, ::2] -= kernels[:, ::2].mean(-1, keepdim=True)  # these see only changes
+        self._kernels = kernels / kernels[0, 0].numel() ** 0.5
+        self._biases = 0.5 * torch.randn(len(_DILATIONS), _KERNELS, generator=rng)
+        self._biases[:, ::2] = 0
+
+        real = _reference(data)
+        self._labels, self._lengths = real.labels, real.lengths.clamp(max=self._data.steps)
+        x = real.x[:, : self._data.steps]
+        self._steps = x.shape[1]
+        x = self._transform.encode(x, self._lengths)
+        features = torch.cat([self._features(x[rows], rows) for rows in self._chunks()])
+        self._scale = features.std(0) + 0.05 * features.std(0).mean() + 1e-6
+        self._real = self._sorted(features)
+
+    @torch.no_grad()
+    def __call__(self, generator: nn.Module) -> float:
+        """Of samples with the real ones' labels and lengths. Lower is better."""
+        rng, features = torch.Generator().manual_seed(0), []
+        for rows in self._chunks():
+            noise = self._noise.draw(len(rows), self._steps, rng)
+            labels = None if self._labels is None else self._labels[rows]
+            lengths = self._lengths[rows] if self._data.has_lengths else None
+            x = generate(generator, noise, labels, lengths)
+            features.append(self._features(self._transform.constrain(x, self._lengths[rows]), rows))
+        return float(((self._sorted(torch.cat(features)) - self._real).abs() / self._scale).mean())
+
+    def _chunks(self) -> tuple[Tensor, ...]:
+        steps = (
+            max(self._steps, 128) if isinstance(self._transform, ImageTransform) else self._steps
+        )
+        return torch.arange(len(self._lengths)).split(max(1, _STEPS_AT_ONCE // steps))
+
+    def _features(self, x: Tensor, rows: Tensor) -> Tensor:
+        if isinstance(self._transform, ImageTransform):
+            images = self._transform.as_images(x)
+            found = functional.conv2d(images, self._kernels[0], self._biases[0], stride=2).relu_()
+            return functional.adaptive_avg_pool2d(found, 3).flatten(1)
+        lengths = self._lengths[rows, None]
+        past = (torch.arange(self._steps) + 0.5) / lengths
+        x = torch.where((past < 1)[..., None], x, 0).transpose(1, 2)
+        pools = torch.stack((1 - past, past), -1) * ((past < 1) / lengths)[..., None]  # early, late
+        maps = [
+            functional.conv1d(x, kernels, biases, padding="same", dilation=dilation).relu_()
+            for kernels, biases, dilation in zip(
+                self._kernels, self._biases, _DILATIONS, strict=True
+            )
+        ]
+        return (torch.cat(maps, 1) @ pools).flatten(1)
+
+    def _sorted(self, features: Tensor) -> Tensor:
+        labels = torch.zeros(len(features)) if self._labels is None else self._labels
+        return torch.cat([features[labels == label].sort(0).values for label in labels.unique()])
+
+
+def _reference(data: Sequences) -> Set:
+    """The held-out part, topped up with training sequences.
+
+    The end of a series may have drifted beyond all that came before. Matching that alone would
+    reward a generator for being wrong, so it makes up a quarter at most.
+    """
+    count = affordable(data, _SEQUENCES, _MAX_VALUES)
+    held_out = data.held_out
+    if held_out is None:
+        real = Set.drawn_from(data, count, _MAX_VALUES)
+    else:
+        real = Set.drawn_from(held_out, count // 4 if data.is_split_by_time else count, _MAX_VALUES)
+        if len(real) < count:
+            real = joined(real, Set.drawn_from(data, count - len(real), _MAX_VALUES))
+    return real[torch.arange(len(real) * (count // len(real))) % len(real)]

@@ -1,0 +1,129 @@
+"""Puts what the tests found into plain words. Each warning begins with the name of its fault."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+from seqwgan._evaluation.detection import Detection, Giveaway
+from seqwgan._evaluation.privacy import Copies, Membership
+from seqwgan._evaluation.validity import BrokenRule, Pattern
+
+MAX_DETECTION, MIN_DETECTION, STANDARD_ERRORS = 0.1, -0.05, 3
+MIN_LEAD = 0.01  # over a baseline, in detection
+MAX_LISTED = 4
+NO_GUARANTEE = "These tests compare whole sequences, and are no guarantee of privacy."
+BASELINES = {"copula": "a Gaussian copula", "untrained": "the untrained generator"}
+# The fault if the samples have too little of a statistic, if they have too much, and its name.
+PATTERNS = {
+    "roughness": ("Too smooth", "Too rough", "the roughness"),
+    "step": ("Small steps", "Large steps", "the mean step"),
+    "zeros": ("Zeros", "Zeros", "the share of exact zeros"),
+    "blanks": ("Blanks", "Blanks", "the share of blanks"),
+    "level": ("Categories", "Categories", "the share"),
+    "extreme_values": ("Light tails", "Heavy tails", "the share of extreme values"),
+    "extreme_moves": ("Light tails", "Heavy tails", "the share of extreme moves"),
+    "clustering": ("Clustering", "Clustering", "the share of large moves that another follows"),
+}
+
+
+def headline(warnings: Sequence[str], detection: Detection | None) -> str:
+    if warnings:
+        faults = dict.fromkeys(warning.split(":")[0].lower() for warning in warnings)
+        return f"The samples fail these checks: {', '.join(faults)}."
+    if detection is None or STANDARD_ERRORS * detection.error > 2 * MAX_DETECTION:
+        return "No check failed, but there is too little data for that to mean much."
+    return "The samples passed every check."
+
+
+def is_detected(detection: Detection) -> bool:
+    return detection.score > max(MAX_DETECTION, STANDARD_ERRORS * detection.error)
+
+
+def of_detection(detection: Detection) -> Iterator[str]:
+    if not is_detected(detection):
+        return
+    text = (
+        f"Detection: a classifier tells the samples from real data {0.5 + detection.score:.1%} of "
+        "the time, where chance is 50%."
+    )
+    clues = [describe_giveaway(each) for each in detection.giveaways[:3]]
+    yield text + (f" They differ most in {'; '.join(clues)}." if clues else "")
+
+
+def describe_giveaway(giveaway: Giveaway) -> str:
+    where = f"{giveaway.column}: " if giveaway.column else ""
+    return f"{where}{giveaway.statistic} ({giveaway.direction})"
+
+
+def of_baselines(detection: Detection, baselines: Mapping[str, Detection]) -> Iterator[str]:
+    unbeaten = [
+        f"{BASELINES[name]} ({other.score:.3f})"
+        for name, other in baselines.items()
+        if other.score - detection.score < max(MIN_LEAD, math.hypot(other.error, detection.error))
+    ]
+    if unbeaten:
+        rivals = " or ".join(unbeaten)
+        yield f"In detection, the samples ({detection.score:.3f}) do not beat {rivals}."
+
+
+def of_privacy(
+    copies: Copies | None, membership: Membership | None, detection: Detection | None
+) -> Iterator[str]:
+    if copies is not None and copies.significant:
+        text = (
+            f"Copying: {copies.exact + copies.near:,} of {copies.checked:,} samples are copies of "
+            f"real sequences ({copies.exact:,} exact, {copies.near:,} near), where chance explains "
+            f"{copies.expected:,.0f}."
+        )
+        yield text + (f" {copies.of_held_out:,} copy held-out ones." if copies.of_held_out else "")
+    elif detection and detection.score < min(MIN_DETECTION, -STANDARD_ERRORS * detection.error):
+        yield (
+            f"Copying: detection is {detection.score:.2f}. It falls clearly below 0 when samples "
+            "lie closer to the training sequences than new real ones would."
+        )
+    if membership is not None and membership.significant:
+        yield (
+            "Membership: the samples show which sequences were in the training data. The distance "
+            f"to the nearest sample tells them from unseen ones with an AUC of {membership.auc:.2f}"
+            ", where chance is 0.5."
+        )
+
+
+def of_rules(rules: Sequence[BrokenRule]) -> Iterator[str]:
+    """Extra decimals do no harm, so they are only in the report. Rules of form come last."""
+    broken = [
+        f'"{each.rule}" in {percent(each.share)}'
+        for each in sorted(rules, key=lambda each: each.kind in ("whole", "values", "static"))
+        if each.significant and each.kind != "decimals"
+    ]
+    if broken:
+        yield (
+            "Broken rules: these hold in every real row, and fail in a share of the generated "
+            f"rows: {_listed(broken, 2 * MAX_LISTED)}."
+        )
+
+
+def of_patterns(patterns: Sequence[Pattern]) -> Iterator[str]:
+    faults: dict[tuple[str, str], list[str]] = {}
+    for pattern in (each for each in patterns if each.significant):
+        too_little, too_much, name = PATTERNS[pattern.statistic]
+        fault = too_little if pattern.generated < pattern.real else too_much
+        generated, real = (figure(pattern, each) for each in (pattern.generated, pattern.real))
+        where = "" if pattern.level is None else f"for {pattern.level!r} "
+        faults.setdefault((fault, name), []).append(
+            f"{generated} against {real} {where}in {pattern.column}"
+        )
+    for (fault, name), cases in faults.items():
+        yield f"{fault}: {name}, in the samples against the data, is {_listed(cases)}."
+
+
+def figure(pattern: Pattern, value: float) -> str:
+    return f"{value:.3g}" if pattern.statistic in ("step", "roughness") else percent(value)
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.2g}%" if share < 0.1 else f"{share:.0%}"
+
+
+def _listed(items: Sequence[str], limit: int = MAX_LISTED) -> str:
+    more = f"; and {len(items) - limit:,} more" if len(items) > limit else ""
+    return "; ".join(items[:limit]) + more

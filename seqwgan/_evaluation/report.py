@@ -1,0 +1,114 @@
+"""Shows an evaluation: as text for a terminal, and as one HTML file that opens offline."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from importlib import resources
+from typing import Any
+
+from seqwgan._evaluation import findings
+from seqwgan._evaluation.column_charts import ColumnChart
+from seqwgan._evaluation.validity import Pattern
+
+SCORES = {
+    "detection": "Detection (0 is chance, 0.5 is always)",
+    "label_agreement": "Label agreement (higher is better)",
+    "train_on_synthetic": "Train on these, test on real (higher)",
+    "frechet": "Fréchet distance in the classifier (lower)",
+    "discriminative": "Discriminative score (lower)",
+    "discriminative_32": "The same, by a 32-unit judge (lower)",
+    "predictive": "Predictive score (lower)",
+    "marginal": "Distance between marginals (lower)",
+    "autocorrelation": "... between autocorrelations (lower)",
+    "cross_correlation": "... between cross-correlations (lower)",
+    "coverage": "Coverage (higher)",
+    "variety": "Distance to the nearest other one",
+    "nearest_training": "Distance to the nearest training one",
+    "copies": "Share of near copies (lower)",
+}
+CAPTIONS = {
+    "overview": "Each point is one sequence, real or generated.",
+    "samples": "Samples.",
+    "columns": "Distributions and autocorrelations of the first columns.",
+}
+
+
+def as_text(result: Mapping[str, Any]) -> str:
+    table = _score_table(result)
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    lines = [_source(result), "", result["verdict"]]
+    lines += [f"Warning: {warning}" for warning in result["warnings"]]
+    lines += ["", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in table), ""]
+    lines += [*_privacy(result), *result["notes"]]
+    lines.append(f"The report is {result['report']}. It and the plots beside it show real data.")
+    return "\n".join(lines)
+
+
+def as_html(
+    result: Mapping[str, Any], charts: Sequence[ColumnChart], pictures: Mapping[str, bytes]
+) -> str:
+    """`pictures` are PNG files by name."""
+    import jinja2  # noqa: PLC0415 (slow to import)
+
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"percent": findings.percent, "number": "{:,.6g}".format}
+    template = resources.files(__package__).joinpath("report.html").read_text("utf-8")
+    patterns: dict[str, list[tuple[str, str, str, bool]]] = {}
+    for each in (Pattern(**fields) for fields in result["validity"]["patterns"]):
+        if each.level is None:
+            name = findings.PATTERNS[each.statistic][2].removeprefix("the ")
+            figures = findings.figure(each, each.real), findings.figure(each, each.generated)
+            patterns.setdefault(each.column, []).append((name, *figures, each.significant))
+    return environment.from_string(template).render(
+        result=result,
+        source=_source(result),
+        scores=_score_table(result),
+        privacy=_privacy(result),
+        charts=charts,
+        patterns=patterns,
+        pictures=[(CAPTIONS[k], base64.b64encode(png).decode()) for k, png in pictures.items()],
+    )
+
+
+def _source(result: Mapping[str, Any]) -> str:
+    source = result["samples"] or f"{result['checkpoint']}, step {result['step']}"
+    return f"{result['sequences']:,} sequences from {source}"
+
+
+def _score_table(result: Mapping[str, Any]) -> list[list[str]]:
+    """A header, and a row for each score."""
+
+    def cell(value: float | None, spread: float | None = None) -> str:
+        text = "-" if value is None else f"{value:.4f}"
+        return text if spread is None else f"{text} ± {spread:.4f}"
+
+    baselines = result["baselines"]
+    rows = [["", "generated", "real", *baselines]]
+    for name, score in result["scores"].items():
+        own = [cell(score[side], score.get(f"{side}_spread")) for side in ("generated", "real")]
+        rows.append([SCORES[name], *own, *(cell(each.get(name)) for each in baselines.values())])
+        if "constant" in score:
+            rows.append(["... of a constant", "", cell(score["constant"]), *[""] * len(baselines)])
+    return rows
+
+
+def _privacy(result: Mapping[str, Any]) -> list[str]:
+    copies, membership = result["privacy"]["copies"], result["privacy"]["membership"]
+    lines = []
+    if copies is not None:
+        lines.append(
+            f"Of {copies['checked']:,} samples, {copies['exact']:,} are exact copies of a real "
+            f"sequence and {copies['near']:,} are near copies. Chance explains "
+            f"{copies['expected']:,.1f} (p = {copies['p_value']:.2g})."
+        )
+    if membership is not None:
+        caveat = " Drift or a different source may explain it, so it raises no warning."
+        lines.append(
+            f"A membership test has an AUC of {membership['auc']:.2f} ± {membership['error']:.2f}, "
+            f"where chance is 0.5.{'' if membership['conclusive'] else caveat}"
+        )
+    faults = ("Copying", "Membership", "Collapse")
+    if copies is not None and not any(text.startswith(faults) for text in result["warnings"]):
+        lines.append("There is no sign of collapse or copying.")
+    return [*lines, findings.NO_GUARANTEE]

@@ -1,0 +1,178 @@
+"""Validity: the data's rules that the samples break, and the patterns that they miss."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from seqwgan._evaluation.features import MAX_LEVELS, Array, commonest
+from seqwgan._evaluation.sets import Set
+from seqwgan.data._series import Spans
+from seqwgan.data._tables.columns import Column, Rows
+from seqwgan.data._tables.structure import Structure
+
+SIGNIFICANCE = 0.002  # for all rules together, and for all patterns together
+MIN_BLOCKS = 8
+LARGE_MOVE, EXTREME_MOVE, EXTREME_VALUE = 0.9, 0.99, 0.01  # quantiles
+# A difference matters if it exceeds both this amount and this factor.
+TOLERANCES = {
+    "zeros": (0.05, 1.15),
+    "blanks": (0.05, 1.15),
+    "level": (0.1, 1.2),
+    "extreme_values": (0.005, 3.0),
+    "extreme_moves": (0.005, 3.0),
+    "clustering": (0.08, 1.4),
+    "step": (0.0, 1.3),
+    "roughness": (0.0, 1.15),
+}
+_BOUNDS, _MOVES_PER_TRIAL = ("positive", "min", "max"), 3
+
+
+@dataclass(frozen=True)
+class BrokenRule:
+    rule: str  # in plain words
+    kind: str
+    columns: list[str]
+    rows: int
+    share: float  # of the generated rows
+    significant: bool  # too many for the data to have had none by chance
+
+
+@dataclass(frozen=True)
+class Pattern:
+    column: str
+    statistic: str  # a key of TOLERANCES
+    level: str | None  # whose share it is, for a category
+    real: float
+    generated: float
+    significant: bool
+
+
+def broken_rules(structure: Structure, real: Set, generated: Set) -> list[BrokenRule]:
+    """The rules that any sample breaks, the most often broken first."""
+    (count, steps, width), lengths = generated.x.shape, generated.lengths.numpy()
+    values, owners = generated.x.numpy().reshape(-1, width), np.arange(count)
+    rows, found = Rows(Spans(owners * steps, lengths, np.zeros_like(owners), owners)), []
+    separate, real_separate = generated.separate(), real.separate()
+    for rule in structure.rules:
+        is_broken = rule.broken(structure.columns, values, rows)
+        if not is_broken.any():
+            continue
+        # A series may stay beyond a bound for many rows, so there each sequence counts once.
+        events = len(np.unique(rows.span[is_broken])) if rule.kind in _BOUNDS else is_broken.sum()
+        # If real and generated rows were alike, each event could have been in either.
+        log_p = events * separate / count * math.log(separate / (separate + real_separate))
+        found.append(
+            BrokenRule(
+                rule.text(structure.columns),
+                rule.kind,
+                [structure.columns[position].name for position in rule.columns],
+                int(is_broken.sum()),
+                float(is_broken.mean()),
+                bool(log_p < math.log(SIGNIFICANCE / len(structure.rules))),
+            )
+        )
+    return sorted(found, key=lambda each: -each.rows)
+
+
+def compare_patterns(columns: list[Column], real: Set, generated: Set) -> list[Pattern]:
+    """Each statistic is a ratio of two sums over sequences, with an error from their blocks."""
+    from scipy import stats  # noqa: PLC0415 (slow to import)
+
+    sides = (real, generated)
+    blocks, lives = [side.blocks() for side in sides], [side.live().numpy() for side in sides]
+    freedom = min(len(np.unique(each[each >= 0])) for each in blocks) - 1
+    shares = [side.separate() / len(side) for side in sides]
+    tests = len(columns) * len(TOLERANCES)
+    limit = stats.t.isf(SIGNIFICANCE / 2 / tests, freedom) if freedom + 1 >= MIN_BLOCKS else np.inf
+    found = []
+    for position, column in enumerate(columns):
+        cells = [
+            _cells(side.x[..., position].numpy(), live, column)
+            for side, live in zip(sides, lives, strict=True)
+        ]
+        sums = [
+            _sums(column, each, live, cells[0]) for each, live in zip(cells, lives, strict=True)
+        ]
+        for (statistic, level, *ours), (_, _, *theirs) in zip(*sums, strict=True):
+            (a, a_error), (b, b_error) = _ratio(ours, blocks[0]), _ratio(theirs, blocks[1])
+            if not math.isfinite(a + b) or a == b == 0:
+                continue
+            error, (amount, factor) = (
+                max(math.hypot(a_error, b_error), 1e-12),
+                TOLERANCES[statistic],
+            )
+            if ours[0].dtype == np.bool_:
+                # A side that happens to have few events shows too small an error of its own.
+                trials = min(map(_trials, (statistic,) * 2, (ours[1], theirs[1]), shares))
+                error = max(error, math.sqrt(max(a * (1 - a), b * (1 - b)) / trials))
+            threshold = max(amount, limit * error)
+            is_significant = abs(a - b) > threshold and max(a, b) > factor * min(a, b)
+            found.append(Pattern(column.name, statistic, level, a, b, bool(is_significant)))
+    return found
+
+
+def _cells(x: Array, live: Array, column: Column) -> Array:
+    """(N, T), with NaN for the padding and for the gap before a first row."""
+    cells = np.where(live, x, np.nan)
+    if column.role == "gap":
+        cells[:, 0] = np.nan
+    return cells
+
+
+def _sums(
+    column: Column, x: Array, live: Array, real: Array
+) -> Iterator[tuple[str, str | None, Array, Array]]:
+    """For each statistic, the terms (N, T) of its numerator and of its denominator."""
+    present = ~np.isnan(x)
+    if column.role == "value":
+        yield "blanks", None, live & ~present, live
+    if column.is_category:
+        for code in commonest(real, MAX_LEVELS):
+            yield "level", column.levels[int(code)], x == code, present
+        return
+    yield "zeros", None, x == 0, present
+    low, high = (_quantile(real, level) for level in (EXTREME_VALUE, 1 - EXTREME_VALUE))
+    yield "extreme_values", None, (x < low) | (x > high), present
+    if column.static:
+        return
+    moves, bends = np.abs(np.diff(x)), np.abs(np.diff(x, 2))
+    is_move, is_bend = ~np.isnan(moves), ~np.isnan(bends)
+    yield "step", None, np.nan_to_num(moves), is_move
+    yield (
+        "roughness",
+        None,
+        np.nan_to_num(bends),
+        np.where(is_bend, moves[:, 1:] + moves[:, :-1], 0),
+    )
+    margin = (column.step or 0) / 2  # on a grid, equal moves may differ by a float's rounding
+    extreme = _quantile(np.abs(np.diff(real)), EXTREME_MOVE)
+    yield "extreme_moves", None, moves > extreme + margin, is_move
+    is_large = moves > _quantile(moves, LARGE_MOVE) + margin  # by this side's own scale
+    follows = is_large[:, :-1] & is_move[:, 1:]
+    yield "clustering", None, follows & is_large[:, 1:], follows
+
+
+def _trials(statistic: str, counted: Array, separate_share: float) -> float:
+    """A cautious number of independent trials. Values persist within a sequence more than moves."""
+    trials = np.count_nonzero(counted.any(1))
+    if statistic in ("extreme_moves", "clustering"):
+        trials = max(trials, np.count_nonzero(counted) // _MOVES_PER_TRIAL)
+    return trials * separate_share
+
+
+def _quantile(x: Array, level: float) -> float:
+    present = x[~np.isnan(x)]
+    return float(np.quantile(present, level)) if present.size else math.nan
+
+
+def _ratio(terms: list[Array], blocks: Array) -> tuple[float, float]:
+    """The ratio of two sums, and its standard error when the blocks are independent."""
+    top, bottom = (each.sum(1, dtype=np.float64) for each in terms)
+    if not bottom.sum():
+        return math.nan, math.nan
+    ratio, inside = top.sum() / bottom.sum(), blocks >= 0
+    residuals = np.bincount(blocks[inside], ((top - ratio * bottom) / bottom.sum())[inside])
+    error = math.sqrt((residuals**2).sum() / max(inside.mean(), 1e-9) ** 2)
+    return float(ratio), error

@@ -1,0 +1,60 @@
+"""Known processes to draw data and perfect samples from, and a way to judge them without a run."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import torch
+
+from seqwgan._evaluation.reference import Reference
+from seqwgan._evaluation.sets import Set
+from seqwgan._evaluation.verdict import Progress, judge
+from seqwgan.data._preparing import Cutting, prepare
+from seqwgan.data._series import Series, equal_spans, numbered_columns
+
+
+def volatile(rng, count, steps):
+    """Two autoregressive columns whose large moves come in clusters."""
+    x, variance, shock = np.zeros((count, steps + 50, 2)), np.ones((count, 2)), np.zeros((count, 2))
+    for step in range(1, steps + 50):
+        variance = 0.1 + 0.45 * shock**2 + 0.5 * variance
+        shock = np.sqrt(variance) * rng.standard_normal((count, 2))
+        x[:, step] = 0.9 * x[:, step - 1] + shock
+    return x[:, 50:]
+
+
+def rain(rng, count, steps):
+    """Mostly exact zeros, with wet spells."""
+    is_wet = np.zeros((count, steps + 20), bool)
+    for step in range(1, steps + 20):
+        is_wet[:, step] = rng.random(count) < np.where(is_wet[:, step - 1], 0.6, 0.15)
+    return (is_wet * np.ceil(rng.exponential(40, is_wet.shape)) / 10)[:, 20:, None]
+
+
+def prices(rng, count, steps):
+    """Low, High, and a whole number of trades so far."""
+    shape = (count, steps)
+    middle = 100 * np.exp(rng.normal(0, 0.2, (count, 1)) + rng.normal(0, 0.01, shape).cumsum(1))
+    low, high = middle - rng.exponential(0.5, shape), middle + rng.exponential(0.5, shape)
+    return np.stack((low, high, rng.poisson(30, shape).cumsum(1)), 2).round(2)
+
+
+def whole(x):
+    return Set(torch.as_tensor(x), None, torch.full((len(x),), x.shape[1]))
+
+
+def reference(x, window=None, columns=None, holdout=0.1):
+    """Without a window, each series is an entity."""
+    count, steps, width = x.shape
+    spans = equal_spans(np.zeros(count, int), steps)
+    series = Series(x.reshape(-1, width), columns or numbered_columns(width), spans, [])
+    data = prepare("file", "", series, Cutting(window, 1, holdout), labelled=False)
+    return Reference.of(data, SimpleNamespace(window=window, id_column="id"))
+
+
+def verdict_on(data, x, **baselines):
+    samples = {name: whole(each) for name, each in {"generated": x, **baselines}.items()}
+    return judge(data, None, samples, judges=0, cache=None, progress=Progress())
+
+
+def faults(verdict):
+    return {text.split(":")[0]: text for text in verdict.warnings}
