@@ -39,7 +39,7 @@ def find_levels(cells: pd.Series, rows: Rows) -> Levels:
         pooled = next((value for value in values if value.casefold() == OTHER), OTHER)
         values += [] if pooled in values else [pooled]
     if is_ordered:
-        values.sort(key=cells.cat.categories.get_loc)
+        values.sort(key=cells.cat.categories.tolist().index)
     else:
         values.sort(key=lambda v: (0, v, "") if isinstance(v, int | float) else (1, 0, str(v)))
     return Levels(values, values.index(pooled), rare, share)

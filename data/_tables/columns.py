@@ -69,7 +69,7 @@ class Rows:
     def is_shared(self, chosen: Mask) -> bool:
         """Whether these rows are enough, and of enough entities, to belong to no one record."""
         entities = self.entity[chosen]
-        return (
+        return bool(
             len(entities) >= MIN_SHARED
             and np.count_nonzero(np.bincount(entities)) >= self.min_entities
         )

@@ -48,11 +48,11 @@ def to_frame(schema: TableSchema, sampled: Sampled, first: int = 0, total: int =
 
 def _ids(field: Field, first: int, count: int, end: int) -> pd.Series:
     numbers = pd.Series(np.arange(first, first + count))
-    if pd.api.types.pandas_dtype(field.dtype).kind in "iuf":
+    if _dtype(field.dtype).kind in "iuf":
         fits = max(end, first + count) <= _range(field.dtype)[1]
-        ids = numbers.astype(field.dtype) if fits else numbers
+        ids = numbers.astype(_dtype(field.dtype)) if fits else numbers
     elif pd.api.types.is_string_dtype(field.dtype):
-        ids = (ID_PREFIX + numbers.astype(str)).astype(field.dtype)
+        ids = (ID_PREFIX + numbers.astype(str)).astype(_dtype(field.dtype))
     else:  # ids that were dates, say
         ids = numbers
     return ids if field.categories is None else ids.astype("category")
@@ -69,23 +69,23 @@ def _values(field: Field, cells: np.ndarray) -> pd.Series:
 def _levels(field: Field, codes: Indices) -> pd.Series:
     """A code of -1 is a blank."""
     values = _index(field.values, field.dtype)
-    cells = pd.Series(pd.Categorical.from_codes(codes, values))  # type: ignore[arg-type]
+    cells = pd.Series(pd.Categorical.from_codes(codes, values))
     if field.categories is not None:
         return cells.cat.set_categories(_index(field.categories, field.dtype), field.ordered)
     if values.dtype == object:
         return pd.Series(np.append(values.to_numpy(), np.nan)[codes], dtype=object)
-    return cells.astype(_nullable(field.dtype) if (codes < 0).any() else field.dtype)
+    return cells.astype(_nullable(field.dtype) if (codes < 0).any() else _dtype(field.dtype))
 
 
 def _index(literals: list[str], dtype: str) -> pd.Index:
     values = pd.Series([ast.literal_eval(text) for text in literals], dtype=object)
     if dtype.startswith("interval"):  # the bins of pd.cut, which are kept as their text
         return pd.Index(values)
-    return pd.Index(values.astype(dtype), tupleize_cols=False)
+    return pd.Index(values.astype(_dtype(dtype)), tupleize_cols=False)
 
 
 def _times(field: Field, times: pd.Series) -> pd.Series:
-    dtype = pd.api.types.pandas_dtype(field.dtype)
+    dtype = _dtype(field.dtype)
     if field.shift:
         times = times + pd.Timedelta(hours=field.shift)
     if field.format is not None:
@@ -98,25 +98,29 @@ def _times(field: Field, times: pd.Series) -> pd.Series:
 
 
 def _numbers(cells: pd.Series, dtype: str) -> pd.Series:
-    kind = pd.api.types.pandas_dtype(dtype).kind
+    kind = _dtype(dtype).kind
     if kind in "iub":
         if (cells % 1 > 0).any():  # the rule of whole numbers is turned off
             return cells
         cells = cells.clip(*_range(dtype))
-        return cells.astype(_nullable(dtype) if cells.hasnans else dtype)
-    return cells.astype(dtype)
+        return cells.astype(_nullable(dtype) if cells.hasnans else _dtype(dtype))
+    return cells.astype(_dtype(dtype))
 
 
 def _range(name: str) -> tuple[float, float]:
     """The whole numbers that both the dtype and a float64 hold."""
-    dtype: Any = pd.api.types.pandas_dtype(name)
+    dtype = _dtype(name)
     dtype = getattr(dtype, "numpy_dtype", dtype)
     if dtype.kind in "bf":
         return 0, 1 if dtype.kind == "b" else 2 ** np.finfo(dtype).nmant
     return np.iinfo(dtype).min, min(np.iinfo(dtype).max, 2**63 - 1024)
 
 
-def _nullable(dtype: str) -> str:
-    """The dtype itself, unless it cannot hold a blank."""
-    kind = pd.api.types.pandas_dtype(dtype)
-    return "float64" if isinstance(kind, np.dtype) and kind.kind in "iub" else dtype
+def _dtype(name: str) -> Any:
+    return pd.api.types.pandas_dtype(name)
+
+
+def _nullable(name: str) -> Any:
+    """The dtype, unless it cannot hold a blank."""
+    dtype = _dtype(name)
+    return np.float64 if isinstance(dtype, np.dtype) and dtype.kind in "iub" else dtype

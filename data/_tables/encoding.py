@@ -32,7 +32,10 @@ def encode(
     if len(learned) == len(shown) and numbered_columns(len(shown)) in (shown, learned):
         frame = table.frame[learned].set_axis(shown, axis=1)  # unnamed columns go by position
         table = dataclasses.replace(table, frame=frame)
-    if absent := [name for name in shown if name not in table.frame]:
+    absent = [name for name in shown if name not in table.frame]
+    if learned == numbered_columns(len(learned)) and shown == learned[: len(shown)] != learned:
+        raise source.error(f"its columns are {listed(learned)}, not {listed(shown)}.")
+    if absent:
         raise source.error(
             f"its columns are {listed(learned)}, but the run needs {listed(absent)}."
         )

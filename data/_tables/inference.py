@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,16 +10,15 @@ import pandas as pd
 
 from seqwgan.data._readers.source import Source, as_override, quoted
 from seqwgan.data._readers.table import Table
-from seqwgan.data._sequences import typed_classes
-from seqwgan.data._spreadsheet_text import own_header
 from seqwgan.data._tables import times as clock
-from seqwgan.data._tables.categories import dtype_name, find_levels, level_text, literal
+from seqwgan.data._tables.categories import find_levels, level_text
 from seqwgan.data._tables.columns import Column, Rows
-from seqwgan.data._tables.encoding import cells_as_given, encode_values, is_typed, times_of
+from seqwgan.data._tables.encoding import cells_as_given, encode_values, times_of
+from seqwgan.data._tables.fields import all_fields, field_for, first_id, literals
 from seqwgan.data._tables.kinds import kinds_asked, with_kinds
 from seqwgan.data._tables.schema import DescribedSeries, Field, TableSchema
 from seqwgan.data._tables.structure import Structure
-from seqwgan.data._tables.timeline import calendar_columns, find_timeline, some_rows, time_columns
+from seqwgan.data._tables.timeline import calendar_columns, find_timeline, time_columns
 
 MAX_LEVELS = 256  # in one column, after the rare ones are pooled
 MAX_TOTAL_LEVELS = 2048
@@ -35,7 +34,7 @@ def describe_table(source: Source, table: Table, asked: Sequence[str] = ()) -> D
     table = dataclasses.replace(table, times=times_of(table))
     roles, options = table.roles, source.options
     kinds = kinds_asked(source, asked, roles.learned)
-    fields = _Fields(source, table, kinds)
+    fields = _Learned(source, table, kinds)
     learned = fields.learned()
     if not any(field.source == "matrix" and not field.scale for field in learned):
         raise source.error("no column is left to learn from. Name one in data.kinds.")
@@ -54,12 +53,12 @@ def describe_table(source: Source, table: Table, asked: Sequence[str] = ()) -> D
             values = np.column_stack([values, *(cells for _, cells in extra)])
     structure = Structure.find(values, table.spans, columns)
     structure = with_kinds(source, structure, kinds, values, table.spans)
-    schema = TableSchema(fields.in_order(learned), timeline, fields.first_id())
+    schema = TableSchema(all_fields(source, table, learned), timeline, first_id(source, table))
     names = [column.name for column in columns]
     return DescribedSeries(values, names, table.spans, table.classes, structure, schema)
 
 
-class _Fields:
+class _Learned:
     def __init__(self, source: Source, table: Table, kinds: dict[str, str]) -> None:
         self._source, self._table, self._kinds = source, table, kinds
         self._rows = Rows(table.spans)
@@ -79,7 +78,9 @@ class _Fields:
                 if name not in spare:
                     source.note(f"Column {quoted(name)} is a part of the time, and is not learned.")
                 format, shift = parts[name]
-                fields.append(self._field(name, "time", cells, format=format, shift=shift))
+                fields.append(
+                    field_for(self._source, name, "time", cells, format=format, shift=shift)
+                )
             elif (
                 name not in self._kinds and cells.notna().any() and (d := clock.parsed_dates(cells))
             ):
@@ -88,7 +89,7 @@ class _Fields:
                 continue
             elif cells.isna().all():
                 source.note(f"Column {quoted(name)} is empty, and stays so.")
-                fields.append(self._field(name, "blank", cells))
+                fields.append(field_for(self._source, name, "blank", cells))
             elif field := self._in_matrix(name, cells):
                 fields.append(field)
         for name, dates, written_as in dated:
@@ -103,41 +104,8 @@ class _Fields:
         roles, options = self._table.roles, self._source.options
         taken = {*roles.learned, *roles.time, roles.id, roles.label}
         dropped = {name.casefold() for name in options.drop_columns or ()}
-        names = [] if options.columns else self._table.frame.columns
+        names = [] if options.columns else list(self._table.frame.columns)
         return [name for name in names if name not in taken and name.casefold() not in dropped]
-
-    def in_order(self, learned: list[Field]) -> list[Field]:
-        """With the id, label and time. Where the table has no column for one, it gets ours."""
-        table, roles = self._table, self._table.roles
-        fields = {field.name: field for field in learned}
-        times = [] if table.times is None else roles.time
-        fields |= {name: self._time(name) for name in times if name in table.frame}
-        our_id, our_step, our_label = own_header(list(table.frame.columns), labelled=True)[:3]
-        ours = []
-        if roles.id in table.frame and roles.id != roles.label:
-            fields[roles.id] = self._field(roles.id, "id", self._ids())
-        else:
-            ours.append(Field(our_id, "id", "int64"))
-        if roles.id not in table.frame and not any(name in fields for name in roles.time):
-            ours.append(Field(our_step, "step", "int64"))
-        if roles.label in table.frame:
-            fields[roles.label] = self._label(roles.label)
-        elif table.classes:
-            ours.append(self._label(roles.label or our_label))
-        return ours + [fields[name] for name in table.frame.columns if name in fields]
-
-    def first_id(self) -> int:
-        """A power of ten above the real ids, or else 0."""
-        roles = self._table.roles
-        if roles.id not in self._table.frame or roles.id == roles.label:
-            return 0
-        ids = self._ids()
-        ids = ids.cat.categories.to_series() if ids.dtype == "category" else ids
-        if pd.api.types.infer_dtype(ids) not in ("integer", "floating") or ids.max() < 0:
-            return 0
-        first, dtype = 10 ** len(str(int(ids.max()))), getattr(ids.dtype, "numpy_dtype", ids.dtype)
-        room = np.iinfo(dtype).max if dtype.kind in "iu" else 2**53
-        return first if first < min(room, 2**63) / 1.2 else 0
 
     def _was_named(self, name: str) -> bool:
         return name in self._kinds or bool(self._source.options.columns)
@@ -170,7 +138,9 @@ class _Fields:
             if np.array_equal(ticks, clock.to_ticks(times, scale)):  # it restates the time
                 self._source.note(f"Column {quoted(name)} repeats the time, and is not learned.")
                 is_day = format is None and scale.unit == "day"
-                return self._field(name, "time", cells, format="%Y-%m-%d" if is_day else format)
+                return field_for(
+                    self._source, name, "time", cells, format="%Y-%m-%d" if is_day else format
+                )
             if self._rows.differs_from_first(ticks).any():
                 since = "row"
             elif self._source.options.window is None:
@@ -183,7 +153,8 @@ class _Fields:
         if _IDENTIFIER.fullmatch(name) and not self._was_named(name) and typed.dtype.kind != "b":
             is_whole = not (typed % 1).any()
             if is_whole and find_levels(typed, self._rows).rare_share > MAX_RARE_SHARE:
-                return self._leave_out(name, "an identifier", "integer")
+                self._leave_out(name, "an identifier", "integer")
+                return None
         is_flag = typed.dtype.kind == "b" or self._kinds.get(name) == "boolean"
         return self._add(Column(name, high=1.0 if is_flag else None), cells)
 
@@ -205,7 +176,8 @@ class _Fields:
         if name in self._kinds and not levels.values:
             raise self._wrong_kind(name, "none of its values is shared by enough rows and series")
         if levels.rare_share > MAX_RARE_SHARE and name not in self._kinds:
-            return self._leave_out(name, "free text or an identifier", "category")
+            self._leave_out(name, "free text or an identifier", "category")
+            return None
         total = len(levels.values) + sum(len(column.levels) for column in self.columns)
         if len(levels.values) > MAX_LEVELS or total > MAX_TOTAL_LEVELS:
             raise source.error(
@@ -219,10 +191,10 @@ class _Fields:
                 f"In column {quoted(name)}, {len(levels.rare):,} rare value(s) are pooled into "
                 f"{quoted(levels.values[levels.pooled])} ({levels.rare_share:.1%} of the rows)."
             )
-        extra: dict[str, Any] = {"values": _literals(levels.values), "pooled": levels.pooled}
+        extra: dict[str, Any] = {"values": literals(levels.values), "pooled": levels.pooled}
         if cells.dtype == "category":
             declared = cells.cat.categories.difference(levels.rare, sort=False)
-            extra["categories"] = _literals(dict.fromkeys([*declared, *levels.values]))
+            extra["categories"] = literals(dict.fromkeys([*declared, *levels.values]))
         return self._add(Column(name, list(map(level_text, levels.values))), cells, **extra)
 
     def _names_series(self, cells: pd.Series) -> bool:
@@ -236,15 +208,9 @@ class _Fields:
 
     def _add(self, column: Column, cells: pd.Series, **extra: Any) -> Field:
         self.columns.append(column)
-        return self._field(column.name, "matrix", cells, position=len(self.columns) - 1, **extra)
-
-    def _field(self, name: str, source: str, cells: pd.Series, **extra: Any) -> Field:
-        given = self._source.names.get(name)
-        is_own = self._source.data is not None and given is not None and given != name
-        if cells.dtype == "category":
-            extra = {"categories": [], "ordered": bool(cells.cat.ordered)} | extra
-        extra["literal_name"] = literal(given) if is_own else None
-        return Field(name, source, dtype_name(cells.dtype), **extra)
+        return field_for(
+            self._source, column.name, "matrix", cells, position=len(self.columns) - 1, **extra
+        )
 
     def _leave_out(self, name: str, what: str, kind: str) -> None:
         self._source.note(
@@ -257,44 +223,6 @@ class _Fields:
             f"data.kinds makes {quoted(name)} {self._kinds[name]}, but {reason}. Choose another."
         )
 
-    def _is_from_text(self, cells: pd.Series) -> bool:
-        """A text file's ids and labels are read as text, whatever they hold."""
-        return not is_typed(self._source) and cells.dtype.kind == "O"
-
-    def _ids(self) -> pd.Series:
-        """One for each series."""
-        ids = self._table.frame[self._table.roles.id].iloc[self._table.spans.start]
-        if self._is_from_text(ids):
-            return pd.Series(typed_classes([str(name).strip() for name in ids]))
-        return ids
-
-    def _label(self, name: str) -> Field:
-        table = self._table
-        cells = pd.Series(typed_classes(table.classes))
-        if name in table.frame and not self._is_from_text(table.frame[name]):
-            _, first = np.unique(table.spans.label, return_index=True)
-            cells = table.frame[name].iloc[table.spans.start[first]]
-        declared = (
-            {"categories": _literals(cells.cat.categories)} if cells.dtype == "category" else {}
-        )
-        return self._field(name, "label", cells, values=_literals(cells.tolist()), **declared)
-
-    def _time(self, name: str) -> Field:
-        times, cells = self._table.times, self._table.frame[name]
-        assert times is not None
-        if times.dtype.kind not in "mM":
-            is_whole = not (times % 1).any()
-            plain = times.astype("int64") if is_whole and times.abs().max() < 2**53 else times
-            return self._field(name, "time", plain if self._is_from_text(cells) else cells)
-        if cells.dtype.kind == times.dtype.kind or isinstance(cells.dtype, pd.PeriodDtype):
-            is_date_only = len(self._table.roles.time) > 1 and cells.dtype.kind == "M"
-            return self._field(name, "time", cells, format="%Y-%m-%d" if is_date_only else None)
-        chosen = some_rows(len(cells))
-        format = clock.format_of(cells.iloc[chosen], times.iloc[chosen])
-        if self._is_from_text(cells):
-            cells = pd.Series([""])
-        return self._field(name, "time", cells, format=format)
-
 
 def _is_flag(cells: pd.Series) -> bool:
     return cells.dtype.kind in "iufb" and bool(cells.dropna().astype(float).isin((0, 1)).all())
@@ -306,7 +234,3 @@ def _are_codes(cells: pd.Series, rows: Rows) -> bool:
         return False
     levels = find_levels(cells, rows)
     return len(levels.values) <= MAX_LEVELS and levels.rare_share <= MAX_RARE_SHARE / 5
-
-
-def _literals(values: Iterable[Any]) -> list[str]:
-    return [literal(value) for value in values]

@@ -106,7 +106,9 @@ def _orders(
     def can_be_kept(a: int, b: int) -> bool:
         """A clock or a counter runs on without limit, so nothing above it may have one."""
         runs_on = a in counters or columns[a].role == "gap"
-        return not runs_on or all(columns[c].high is None for c in np.flatnonzero(reaches[b]))
+        return not runs_on or all(
+            columns[c].high is None for c in np.flatnonzero(reaches[b]).tolist()
+        )
 
     return sorted((rule for rule in rules if can_be_kept(*rule.columns)), key=lambda r: r.columns)
 

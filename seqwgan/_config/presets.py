@@ -30,7 +30,11 @@ def load_config(data: str, settings: Mapping[str, Any]) -> Config:
 
 def plain_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """By dotted key, with numpy's values, tuples and paths as YAML would give them."""
-    return {key: _plain(value) for key, value in flatten(settings).items()}
+    plain = {key: _plain(value) for key, value in flatten(settings).items()}
+    for key in [key for key in plain if key.startswith("data.kinds.")]:  # it was given as a dict
+        entry = f"{key.removeprefix('data.kinds.')}:{plain.pop(key)}"
+        plain["data.kinds"] = [*(plain.get("data.kinds") or ()), entry]
+    return plain
 
 
 def _plain(value: Any) -> Any:

@@ -116,3 +116,12 @@ def random_table(seed):
     )
     frame = pd.DataFrame(cells)
     return frame[rng.permutation(frame.columns)], checks
+
+
+def assert_alike(result, frame, checks):
+    pd.testing.assert_series_equal(result.dtypes, frame.dtypes)
+    assert not set(result.who) & set(frame.who)
+    assert all(check(result) for check in checks)
+    for name in {"region", "grade", "code", "zip", "same", "maybe"} & set(frame):
+        assert set(result[name].dropna()) <= set(frame[name].dropna())
+    assert not result.loc[:, frame.notna().all()].isna().any(axis=None)

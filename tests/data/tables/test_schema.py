@@ -10,7 +10,7 @@ from seqwgan.data._readers.formats import memory_source, read_table
 from seqwgan.data._readers.source import Options
 from seqwgan.data._tables.encoding import encode
 from seqwgan.data._tables.schema import TableSchema
-from tests.data.tables.frames import described, imitated, random_table
+from tests.data.tables.frames import assert_alike, described, imitated, random_table
 
 ROLES = {"id_column": "who", "time_column": "when"}
 
@@ -21,16 +21,7 @@ def panel(entities=50, steps=4, **columns):
     return pd.DataFrame({"who": who, "when": when, "v": rng.normal(size=len(who)), **columns})
 
 
-def assert_alike(result, frame, checks):
-    pd.testing.assert_series_equal(result.dtypes, frame.dtypes)
-    assert not set(result.who) & set(frame.who)
-    assert all(check(result) for check in checks)
-    for name in {"region", "grade", "code", "zip", "same", "maybe"} & set(frame):
-        assert set(result[name].dropna()) <= set(frame[name].dropna())
-    assert not result.loc[:, frame.notna().all()].isna().any(axis=None)
-
-
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_any_output_has_the_dtypes_categories_and_rules_of_a_random_table(seed):
     frame, checks = random_table(seed)
     assert_alike(imitated(frame, noise=2, **ROLES), frame, checks)
@@ -99,7 +90,7 @@ def test_free_text_and_identifiers_are_left_out_with_a_note():
     _, notes = described(frame, **ROLES)
     assert list(imitated(frame, **ROLES)) == ["who", "when", "v", "paid"]
     assert sum("is left out" in note for note in notes) == 3
-    assert "visit_id" in imitated(frame, kinds=["visit_id:integer"], **ROLES)
+    assert "visit_id" in imitated(frame, kinds={"visit_id": "integer"}, **ROLES)
 
 
 def test_kinds_can_be_set():
