@@ -9,6 +9,7 @@ import numpy as np
 
 from seqwgan._evaluation.features import Array, commonest
 from seqwgan._evaluation.sets import Set
+from seqwgan._evaluation.validity import column_cells
 from seqwgan.data._tables.columns import Column
 
 SIZE = 100  # of both axes of every chart
@@ -30,18 +31,18 @@ class ColumnChart:
 
 
 def chart(column: Column, position: int, real: Set, generated: Set) -> ColumnChart:
-    sides = [np.where(s.live(), s.x[..., position], np.nan) for s in (real, generated)]
-    if column.role == "gap":
-        for x in sides:
-            x[:, 0] = np.nan
+    sides = [column_cells(each, position, column) for each in (real, generated)]
+    if column.static:
+        sides = [x[:, :1] for x in sides]
     values = [x[np.isfinite(x)] for x in sides]
-    if column.is_category or not all(map(len, values)):
+    if column.is_category or column.discrete or not all(map(len, values)):
+        found = commonest(values[0], MAX_LEVELS) if column.is_category else column.masses
         levels = [
             (
-                column.levels[int(code)],
-                [(each == code).sum() / max(len(each), 1) for each in values],
+                column.levels[int(level)] if column.is_category else f"{level:.12g}",
+                [np.isclose(each, level, 1e-6, 0).sum() / max(len(each), 1) for each in values],
             )
-            for code in (commonest(values[0], MAX_LEVELS) if column.is_category else ())
+            for level in found
         ]
         return ColumnChart(column.name, _kind(column), levels, [], [], (0, 0), (0, 0), [])
 
@@ -51,10 +52,12 @@ def chart(column: Column, position: int, real: Set, generated: Set) -> ColumnCha
     histograms = [_outline(each / np.max(shares)) for each in shares]
     shown = [x[:LINES, :MAX_STEPS] for x in sides]
     line_range = _range(np.concatenate([x[np.isfinite(x)] for x in shown]))
-    steps = max(x.shape[1] for x in shown)
-    lines = [[_path(row, line_range, steps) for row in x] for x in shown]
-    found = [(each.mean(), each.std(), np.median(each)) for each in values]
-    figures = list(zip(("mean", "standard deviation", "median"), found[0], found[1], strict=True))
+    steps = min(MAX_STEPS, max(int(each.lengths[:LINES].max()) for each in (real, generated)))
+    lines = [[_path(row, line_range, steps) for row in x] for x in shown if not column.static]
+    moments = [(each.mean(), each.std(), np.median(each)) for each in values]
+    figures = list(
+        zip(("mean", "standard deviation", "median"), moments[0], moments[1], strict=True)
+    )
     return ColumnChart(
         column.name, _kind(column), [], histograms, lines, value_range, line_range, figures
     )

@@ -9,6 +9,7 @@ from seqwgan._evaluation.validity import BrokenRule, Pattern
 
 MAX_DETECTION, MIN_DETECTION, STANDARD_ERRORS = 0.1, -0.05, 3
 MIN_LEAD = 0.01  # over a baseline, in detection
+MIN_CLUE = 1.4  # over the root of the count; chance takes one feature in 1,000 this far
 MAX_LISTED = 4
 NO_GUARANTEE = "These tests compare whole sequences, and are no guarantee of privacy."
 BASELINES = {"copula": "a Gaussian copula", "untrained": "the untrained generator"}
@@ -45,8 +46,11 @@ def of_detection(detection: Detection) -> Iterator[str]:
         f"Detection: a classifier tells the samples from real data {0.5 + detection.score:.1%} of "
         "the time, where chance is 50%."
     )
-    clues = [describe_giveaway(each) for each in detection.giveaways[:3]]
-    yield text + (f" They differ most in {'; '.join(clues)}." if clues else "")
+    chance = MIN_CLUE / math.sqrt(detection.count)
+    clues = "; ".join(
+        describe_giveaway(each) for each in detection.giveaways[:3] if each.score > chance
+    )
+    yield f"{text} They differ most in {clues or 'how their features combine'}."
 
 
 def describe_giveaway(giveaway: Giveaway) -> str:
@@ -74,7 +78,9 @@ def of_privacy(
             f"real sequences ({copies.exact:,} exact, {copies.near:,} near), where chance explains "
             f"{copies.expected:,.0f}."
         )
-        yield text + (f" {copies.of_held_out:,} copy held-out ones." if copies.of_held_out else "")
+        if copies.of_held_out:
+            text += f" The originals of {copies.of_held_out:,} were held out of training."
+        yield text
     elif detection and detection.score < min(MIN_DETECTION, -STANDARD_ERRORS * detection.error):
         yield (
             f"Copying: detection is {detection.score:.2f}. It falls clearly below 0 when samples "

@@ -88,10 +88,7 @@ def compare_patterns(columns: list[Column], real: Set, generated: Set) -> list[P
     limit = stats.t.isf(SIGNIFICANCE / 2 / tests, freedom) if freedom + 1 >= MIN_BLOCKS else np.inf
     found = []
     for position, column in enumerate(columns):
-        cells = [
-            _cells(side.x[..., position].numpy(), live, column)
-            for side, live in zip(sides, lives, strict=True)
-        ]
+        cells = [column_cells(side, position, column) for side in sides]
         sums = [
             _sums(column, each, live, cells[0]) for each, live in zip(cells, lives, strict=True)
         ]
@@ -113,9 +110,9 @@ def compare_patterns(columns: list[Column], real: Set, generated: Set) -> list[P
     return found
 
 
-def _cells(x: Array, live: Array, column: Column) -> Array:
+def column_cells(sequences: Set, position: int, column: Column) -> Array:
     """(N, T), with NaN for the padding and for the gap before a first row."""
-    cells = np.where(live, x, np.nan)
+    cells = np.where(sequences.live(), sequences.x[..., position], np.nan)
     if column.role == "gap":
         cells[:, 0] = np.nan
     return cells
