@@ -133,7 +133,11 @@ def evaluate(
     if isinstance(training, InMemory):
         training = InMemory(training.data, *read_labels(path))
     if isinstance(samples, Samples):
-        samples = InMemory(samples.x, samples.labels, samples.lengths)
+        schema = samples._table and samples._table[0]
+        if schema and (schema.timeline or schema.dates):  # `x` holds no dates or times
+            samples = samples.to_frame()
+        else:
+            samples = InMemory(samples.x, samples.labels, samples.lengths)
     request = evaluation.Request(
         path, _source(samples), _source(test), training, judges=judges, generator=generator
     )

@@ -1,5 +1,6 @@
 """Reads another tool's samples, or more real data, to match a run's own."""
 
+import contextlib
 import dataclasses
 from pathlib import Path
 
@@ -51,10 +52,12 @@ def _read(source: Source, path: Path | InMemory, config: DataConfig, data: Datas
     memory = path if isinstance(path, InMemory) else None
     config = dataclasses.replace(config, path=str(path) if memory is None else None)
     plain = Options(window=config.window, reader_version=config.reader_version)
-    try:
+    with contextlib.suppress(DataError):
         return read(config)
-    except DataError:
-        return read(dataclasses.replace(config, **dataclasses.asdict(plain)))
+    if config.label_column is not None:  # samples may come without labels
+        with contextlib.suppress(DataError):
+            return read(dataclasses.replace(config, label_column=None))
+    return read(dataclasses.replace(config, **dataclasses.asdict(plain)))
 
 
 def _as_series(source: Source, series: Series, data: DatasetSpec) -> Series:

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import torch
 
+import seqwgan
 from seqwgan._evaluation import classifier
 from seqwgan._evaluation.convolutions import ConvolutionScorer
 from seqwgan._evaluation.score import score_kind
@@ -17,6 +18,8 @@ from seqwgan._runs.checkpoint import read
 from tests.commands import assert_refused, seqwgan_command, summary, train
 from tests.data_files import up_and_down, write
 from tests.image_sets import IMAGES, LABELS, write_set
+
+ODD_NAME = "<script>alert(1)</script> {{ 7 * 7 }} 温度"
 
 
 def evaluate(run, *arguments):
@@ -93,18 +96,40 @@ def test_real_patients_among_the_samples_are_counted():
     assert "no guarantee of privacy" in text
 
 
-def test_the_report_stands_alone_and_keeps_names_as_text():
-    name = "<script>alert(1)</script> {{ 7 * 7 }} 温度"
-    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=[name, "b"])
-    frame.to_csv("real.csv", index=False)
-    train("run", "data=file", "data.path=real.csv", "data.window=4", "train.steps=1")
-    result = evaluate("run", "--judges", 0)
+@pytest.fixture(scope="module")
+def table_run(tmp_path_factory):
+    """A number with blanks and a name that looks like code, a category, and uneven times."""
+    rng, ids = np.random.default_rng(0), np.repeat(np.arange(40), 4)
+    columns = {"id": ids, "day": rng.integers(1, 30, (40, 4)).cumsum(1).ravel()}
+    columns[ODD_NAME] = np.where(rng.random(160) < 0.3, np.nan, rng.normal(size=160))
+    frame = pd.DataFrame(columns | {"ward": rng.choice(["<b>north", "south"], 40)[ids]})
+    folder = tmp_path_factory.mktemp("table")
+    frame.to_csv(folder / "real.csv", index=False)
+    roles = (f"data.path={folder}/real.csv", "data.id_column=id", "data.time_column=day")
+    assert train(folder / "run", "data=file", *roles, "train.steps=1").status == 0
+    return folder / "run"
+
+
+@pytest.mark.usefixtures("no_report")
+def test_times_are_judged_if_the_samples_have_them(table_run):
+    samples = seqwgan.load(table_run).sample(40, seed=0)
+    np.savez("x.npz", x=samples.x)
+    for given, has_times in ((samples, True), ("x.npz", False)):
+        result = seqwgan.evaluate(table_run, samples=given, judges=0)
+        assert (
+            "day (gap)" in {each["column"] for each in result["validity"]["patterns"]}
+        ) == has_times
+        assert any("no dates or times" in note for note in result["notes"]) != has_times
+
+
+def test_the_report_stands_alone_and_keeps_names_as_text(table_run):
+    result = evaluate(table_run, "--judges", 0, "-o", "out")
     tags, texts, parser = [], [], HTMLParser()
     parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
     parser.handle_data = lambda text: texts.extend([text.strip()] if text.strip() else [])
-    parser.feed(Path("run/evaluation/report.html").read_text("utf-8"))
+    parser.feed(Path("out/report.html").read_text("utf-8"))
     assert texts[2] == result["verdict"]  # after the title and the style
-    assert {name, "This report shows real data."} <= set(texts)
+    assert {ODD_NAME, "<b>north", "day (gap)", "This report shows real data."} <= set(texts)
     assert not {"script", "link", "a"} & {tag for tag, _ in tags}
     assert [found["src"][:15] for _, found in tags if "src" in found] == ["data:image/png;"] * 3
 
