@@ -60,6 +60,7 @@ def codes_of(cells: pd.Series, levels: list[str], pooled: int) -> Floats:
 def literal(value: Any) -> str:
     """Text that `ast.literal_eval` turns back into the value, or else into the value's text."""
     value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+    value = (value.left, value.right) if isinstance(value, pd.Interval) else value
     if isinstance(value, tuple):
         return repr(tuple(ast.literal_eval(literal(part)) for part in value))
     is_plain = type(value) in (str, bytes, int, bool, type(None))

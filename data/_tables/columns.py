@@ -35,6 +35,8 @@ class Column:
     role: str = "value"  # or "gap", the time since the row before, or "start", the first time
     static: bool = False  # one value, or one blank, for a whole sequence
     blanks: bool = False
+    # If it has blanks: their chance in a first row, after a value, and after a blank.
+    blank_chances: list[float] = field(default_factory=list)
     decimals: int | None = None  # 0 for whole numbers; None if every digit is used
     step: float | None = None  # with `decimals`: every value is offset + a multiple of this
     offset: float = 0.0
@@ -95,6 +97,11 @@ def describe(column: Column, cells: Floats, rows: Rows) -> Column:
     given = ~np.isnan(cells)
     static = bool(rows.step.any()) and not rows.differs_from_first(cells).any()
     column = dataclasses.replace(column, static=static, blanks=not given.all())
+    if column.blanks:
+        follows = rows.step > 0
+        cases = (~follows, follows & np.roll(given, 1), follows & ~np.roll(given, 1))
+        chances = [float((case & ~given).sum() / max(case.sum(), 1)) for case in cases]
+        column = dataclasses.replace(column, blank_chances=chances)
     if column.is_category or not given.any():
         return column
     counted = given & (rows.step == 0) if static else given

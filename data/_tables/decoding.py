@@ -1,6 +1,9 @@
 """From generated sequences to a long DataFrame with the input's columns and dtypes."""
 
 import ast
+import math
+from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -11,6 +14,11 @@ from seqwgan.data._tables import times as clock
 from seqwgan.data._tables.schema import Field, Sampled, TableSchema
 
 ID_PREFIX = "synthetic_"
+_OBJECTS: dict[str | None, Callable[[float], object]] = {  # by pandas' names for their types
+    "boolean": bool,
+    "integer": round,
+    "decimal": lambda number: Decimal(repr(number)),
+}
 
 
 def to_frame(schema: TableSchema, sampled: Sampled, first: int = 0, total: int = 0) -> pd.DataFrame:
@@ -53,7 +61,9 @@ def _ids(field: Field, first: int, count: int, end: int) -> pd.Series:
         ids = numbers.astype(_dtype(field.dtype)) if fits else numbers
     elif pd.api.types.is_string_dtype(field.dtype):
         ids = (ID_PREFIX + numbers.astype(str)).astype(_dtype(field.dtype))
-    else:  # ids that were dates, say
+    elif _dtype(field.dtype).kind == "M":
+        ids = pd.to_datetime(numbers, unit="D", utc="," in field.dtype).astype(_dtype(field.dtype))
+    else:
         ids = numbers
     return ids if field.categories is None else ids.astype("category")
 
@@ -63,6 +73,9 @@ def _values(field: Field, cells: np.ndarray) -> pd.Series:
         return _levels(field, np.nan_to_num(cells, nan=-1).astype(np.intp))
     if field.scale is not None:
         return _times(field, clock.from_ticks(cells, field.scale))
+    if field.format in _OBJECTS:
+        make = _OBJECTS[field.format]
+        return pd.Series([c if math.isnan(c) else make(c) for c in cells.tolist()], dtype=object)
     return _numbers(pd.Series(cells), field.dtype)
 
 
@@ -79,8 +92,9 @@ def _levels(field: Field, codes: Indices) -> pd.Series:
 
 def _index(literals: list[str], dtype: str) -> pd.Index:
     values = pd.Series([ast.literal_eval(text) for text in literals], dtype=object)
-    if dtype.startswith("interval"):  # the bins of pd.cut, which are kept as their text
-        return pd.Index(values)
+    if dtype.startswith("interval"):  # the bins of pd.cut
+        ends = [(float(left), float(right)) for left, right in values]
+        return pd.IntervalIndex.from_tuples(ends, _dtype(dtype).closed).astype(_dtype(dtype))
     return pd.Index(values.astype(_dtype(dtype)), tupleize_cols=False)
 
 
@@ -88,7 +102,9 @@ def _times(field: Field, times: pd.Series) -> pd.Series:
     dtype = _dtype(field.dtype)
     if field.shift:
         times = times + pd.Timedelta(hours=field.shift)
-    if field.format is not None:
+    if field.format is not None and times.dtype.kind == "f":  # numbers that were text
+        times = times.map(field.format.format)
+    elif field.format is not None:
         times = clock.written(times, field.format)
         times = pd.to_numeric(times) if dtype.kind in "iuf" else times
     elif isinstance(dtype, pd.PeriodDtype):

@@ -93,9 +93,11 @@ def _time(source: Source, table: Table, name: str) -> Field:
     times, cells, format = table.times, table.frame[name], None
     assert times is not None
     if times.dtype.kind not in "mM":
+        is_whole = times.equals(times.round()) and times.abs().max() < 2**53
         if _is_from_text(source, cells):
-            is_whole = not (times % 1).any() and times.abs().max() < 2**53
             cells = times.astype("int64") if is_whole else times
+        elif pd.api.types.infer_dtype(cells) == "string":
+            format = "{:.0f}" if is_whole else "{}"
     elif cells.dtype.kind == "M" and len(table.roles.time) > 1:  # another column has the hour
         format = "%Y-%m-%d"
     elif cells.dtype.kind != times.dtype.kind and not isinstance(cells.dtype, pd.PeriodDtype):

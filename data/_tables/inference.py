@@ -85,7 +85,7 @@ class _Learned:
                 name not in self._kinds and cells.notna().any() and (d := clock.parsed_dates(cells))
             ):
                 dated.append((name, *d))
-            elif name in spare:
+            elif name in spare and cells.notna().any():
                 continue
             elif cells.isna().all():
                 source.note(f"Column {quoted(name)} is empty, and stays so.")
@@ -125,6 +125,9 @@ class _Learned:
             return self._number(
                 name, cells if pd.api.types.infer_dtype(cells) != "string" else typed
             )
+        if cells.dtype == object and not cells.map(pd.api.types.is_hashable).all():
+            self._source.note(f"Column {quoted(name)} holds lists or the like, and is left out.")
+            return None
         if typed.dtype.kind == "m":
             return self._add(Column(name), typed, scale=clock.scale_of(typed, by_calendar=False))
         return self._category(name, cells)
@@ -151,12 +154,13 @@ class _Learned:
     def _number(self, name: str, cells: pd.Series) -> Field | None:
         typed = self._table.frame[name]
         if _IDENTIFIER.fullmatch(name) and not self._was_named(name) and typed.dtype.kind != "b":
-            is_whole = not (typed % 1).any()
+            is_whole = typed.equals(typed.round())
             if is_whole and find_levels(typed, self._rows).rare_share > MAX_RARE_SHARE:
                 self._leave_out(name, "an identifier", "integer")
                 return None
         is_flag = typed.dtype.kind == "b" or self._kinds.get(name) == "boolean"
-        return self._add(Column(name, high=1.0 if is_flag else None), cells)
+        held = pd.api.types.infer_dtype(cells) if cells.dtype == object else None
+        return self._add(Column(name, high=1.0 if is_flag else None), cells, format=held)
 
     def _category(self, name: str, cells: pd.Series) -> Field | None:
         source, levels = self._source, find_levels(cells, self._rows)

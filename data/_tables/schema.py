@@ -75,7 +75,7 @@ class Field:
     ordered: bool = False
     scale: TimeScale | None = None  # for dates in the matrix
     since: str | None = None  # they count from the "row"'s time or the "first" one, or from 1970
-    format: str | None = None  # for times that are written as text or as whole numbers
+    format: str | None = None  # of times in text or whole numbers; or the type of objects
     shift: int = 0  # hours by which a part of the date is ahead of the time column
 
 

@@ -33,7 +33,7 @@ _PADDING = re.compile(r"(?<!\d)0+(?=\d)|(?<=:\d\d)\.0*$")
 
 def scale_of(times: pd.Series, *, by_calendar: bool) -> TimeScale:
     """Dates count in seconds or days; with `by_calendar`, also in months or business days."""
-    times = times.dropna()
+    times = _plain(times.dropna())
     if times.dtype.kind not in "mM":
         return TimeScale("number", decimals=decimals_of(times.to_numpy(np.float64)))
     micros = times.dt.microseconds if times.dtype.kind == "m" else times.dt.microsecond
@@ -54,6 +54,14 @@ def scale_of(times: pd.Series, *, by_calendar: bool) -> TimeScale:
     return TimeScale("date", unit, 0, zone, True, clocks[0].total_seconds(), day)
 
 
+def _plain(times: pd.Series) -> pd.Series:
+    """With numpy's dtype in place of Arrow's, which lacks some operations."""
+    if not isinstance(times.dtype, pd.ArrowDtype):
+        return times
+    zone = getattr(times.dtype.pyarrow_dtype, "tz", None)
+    return times.astype(pd.DatetimeTZDtype("us", zone) if zone else times.dtype.numpy_dtype)
+
+
 def _zone_name(times: pd.Series) -> str:
     with contextlib.suppress(KeyError, ValueError, TypeError):
         return str(pd.DatetimeTZDtype(tz=str(times.dt.tz)).tz)
@@ -61,6 +69,7 @@ def _zone_name(times: pd.Series) -> str:
 
 
 def to_ticks(times: pd.Series, scale: TimeScale) -> Floats:
+    times = _plain(times)
     if scale.kind == "number":
         return times.to_numpy(np.float64, na_value=np.nan)
     if scale.kind == "duration":
@@ -117,6 +126,7 @@ def _days(ticks: np.ndarray, scale: TimeScale) -> np.ndarray:
 
 def written(times: pd.Series, format: str) -> pd.Series:
     """An empty format is ISO 8601."""
+    times = _plain(times)
     if not format:
         return times.astype(str).mask(times.isna())
     if times.dtype.kind == "m":  # a bare clock
@@ -136,7 +146,8 @@ def is_written_as(cells: pd.Series, times: pd.Series, format: str) -> np.ndarray
 
 
 def _whole(cells: pd.Series) -> pd.Series:
-    return cells.astype("Int64") if cells.dtype.kind == "f" and not (cells % 1).any() else cells
+    is_whole = cells.dtype.kind == "f" and cells.equals(cells.round())
+    return cells.astype("Int64") if is_whole else cells
 
 
 def format_of(cells: pd.Series, times: pd.Series) -> str:

@@ -1,5 +1,6 @@
 import dataclasses
 import datetime
+import decimal
 
 import numpy as np
 import pandas as pd
@@ -86,10 +87,11 @@ def test_rare_categories_are_pooled_and_one_persons_value_is_nowhere():
 
 def test_free_text_and_identifiers_are_left_out_with_a_note():
     frame = panel(remark=[f"Seen on day {k}." for k in range(200)], visit_id=np.arange(200) * 7)
+    frame["tags"] = [["a"]] * 200
     frame = frame.assign(email=frame.who.map("{}@example.org".format), paid=frame.visit_id + 1)
     _, notes = described(frame, **ROLES)
     assert list(imitated(frame, **ROLES)) == ["who", "when", "v", "paid"]
-    assert sum("is left out" in note for note in notes) == 3
+    assert sum("is left out" in note for note in notes) == 4
     assert "visit_id" in imitated(frame, kinds={"visit_id": "integer"}, **ROLES)
 
 
@@ -142,6 +144,35 @@ def test_another_table_is_encoded_with_the_runs_levels():
     other = encode(source, read_table(source), series.table, series.structure)
     np.testing.assert_array_equal(other.values[:, 1], [0, 1, np.nan, 1])
     assert other.values[1:, 2].tolist() == [1, 3, 5]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda f: f.assign(d=pd.to_datetime(f.n, unit="D")).convert_dtypes(dtype_backend="pyarrow"),
+        lambda f: f.assign(n=pd.cut(f.n, [-np.inf, 50, np.inf])),
+        lambda f: f.assign(n=f.n.map(lambda n: decimal.Decimal(n) / 4)),
+        lambda f: f.assign(n=f.n.astype(object), when=f.when.astype(str)),
+        lambda f: f.assign(who=pd.to_datetime(f.who, unit="D"), empty=np.nan, never=pd.NaT),
+        lambda f: f.assign(when=((f.when + 22) % 24).map("{:02}:00".format)),
+    ],
+)
+def test_unusual_dtypes_come_back(change):
+    frame = change(panel(n=np.random.default_rng(0).integers(0, 99, 200)))
+    result = imitated(frame, **ROLES)
+    pd.testing.assert_frame_equal(result.assign(who=frame.who), frame)
+    assert list(map(type, result.iloc[0])) == list(map(type, frame.iloc[0]))
+
+
+def test_other_dates_keep_their_place_beside_the_time():
+    rng, frame = np.random.default_rng(0), panel()
+    admitted = pd.to_datetime(rng.integers(18_000, 19_000, 50)[frame.who], unit="D")
+    frame["when"] = admitted + pd.to_timedelta(frame.when, "D")
+    frame["paid"] = frame.when + pd.to_timedelta(rng.integers(1, 30, 200), "D")
+    frame["born"] = admitted - pd.to_timedelta(rng.integers(1, 9000, 50)[frame.who], "D")
+    result = imitated(frame, noise=1, **ROLES)
+    assert ((result.born <= result.when) & (result.when < result.paid)).all()
+    assert (result.paid - result.when).max() < pd.Timedelta(days=90)
 
 
 def test_names_that_are_not_text_come_back():
