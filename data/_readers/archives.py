@@ -7,7 +7,6 @@ file is a table, or has cases like `'1,2,3\\n4,5,6',label`.
 
 import contextlib
 import csv
-import functools
 import re
 from typing import IO, Any
 
@@ -16,7 +15,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from seqwgan.data._readers.cells import read_time
-from seqwgan.data._readers.cleaning import clean
 from seqwgan.data._readers.delimited import to_utf8
 from seqwgan.data._readers.roles import assign_roles
 from seqwgan.data._readers.source import Source, listed, quoted
@@ -53,13 +51,13 @@ def read_arff(source: Source, file: IO[bytes]) -> Table:
         raise source.error("it is a sparse .arff file. Save it in the dense form.")
     quote = '"' if any('"' in line for line in lines.values()) else "'"
     with source.opening_as("an .arff file"):
-        read = functools.partial(csv.reader, quotechar=quote, skipinitialspace=True)
-        rows = [next(read([line])) for line in lines.values()]
+        readers = (csv.reader([s], quotechar=quote, skipinitialspace=True) for s in lines.values())
+        rows = list(map(next, readers))
     source.mark, names = ".", [name.strip("'\"") for name, _ in declared]
     if odd := [n for n, row in zip(lines, rows, strict=True) if len(row) != len(names)]:
         raise source.error(f"line {odd[0]} must have {len(names)} values, as declared.")
     frame = pd.DataFrame(rows, list(lines), dtype=object)
-    return assign_roles(source, clean(source, frame.mask(frame == "?"), names))
+    return assign_roles(source, frame.mask(frame == "?"), names)
 
 
 def _sections(source: Source, file: IO[bytes]) -> tuple[list[str], Lines]:
@@ -104,8 +102,7 @@ def _read_cases(source: Source, lines: Lines, tags: dict[str, list[str]], flags:
     source.where, columns = where, numbered_columns(cases[0].shape[1])
     frame = pd.DataFrame(np.concatenate(cases), columns=columns)
     time = read_time(source, pd.DataFrame({"time": stamps}), "time", ids) if stamps else None
-    names, codes = np.unique(labels, return_inverse=True)
-    classes = (codes[ids], names.tolist()) if labels else None
+    classes = pd.Categorical(labels)[ids] if labels else None
     return arrange(source, frame, Roles(columns), ids, classes, time)
 
 

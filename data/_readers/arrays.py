@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from seqwgan.data._readers.source import MAX_BYTES, MAX_VALUES, Source, listed, quoted
+from seqwgan.data._readers.source import MAX_VALUES, Source, listed, quoted
 from seqwgan.data._readers.table import Roles, Table, arrange
 from seqwgan.data._series import numbered_columns
 
@@ -48,8 +48,8 @@ def _members(source: Source, archive: zipfile.ZipFile) -> dict[str, zipfile.ZipI
 
 def _read_array(source: Source, name: str, file: IO[bytes], size: int) -> NDArray[Any]:
     file.seek(0)
-    first = npy.read_magic(file) == (1, 0)
-    shape, _, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(file)
+    is_v1 = npy.read_magic(file) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if is_v1 else npy.read_array_header_2_0)(file)
     if dtype.hasobject:
         raise source.error(
             f"{name} holds Python objects, which are never loaded, as that can run code. Save "
@@ -57,7 +57,6 @@ def _read_array(source: Source, name: str, file: IO[bytes], size: int) -> NDArra
         )
     count = math.prod(shape)
     source.limit("values", count, MAX_VALUES)
-    source.limit("bytes", count * dtype.itemsize, MAX_BYTES)
     if count * dtype.itemsize > size - file.tell():
         raise source.error(f"it is cut short: {name} should have the shape {shape}.")
     file.seek(0)
@@ -83,17 +82,16 @@ def read_arrays(source: Source, arrays: Arrays) -> Table:
         raise source.error("two of its columns have the same name. Give each its own.")
     labels = None
     if "labels" in arrays:
-        by_row = count == 1 and arrays["labels"].size != 1
-        texts = _texts(source, "labels", arrays["labels"], steps if by_row else count)
-        names, codes = np.unique(texts, return_inverse=True)
-        labels = codes[step if by_row else ids], names.tolist()
+        size, which = (steps, step) if count == 1 and arrays["labels"].size != 1 else (count, ids)
+        labels = pd.Categorical(_texts(source, "labels", arrays["labels"], size))[which]
 
     def where(row: int, column: str) -> str:
         place = [ids[row], step[row], columns.index(column)]
         indices = {1: place[1:2], 2: place[1:] if count == 1 else place[:2], 3: place}[given.ndim]
         return f"x[{', '.join(map(str, indices))}]"
 
-    source.where, dtype = where, np.float32 if x.dtype == np.float32 else np.float64
+    source.where = where
+    dtype = np.float32 if x.dtype == np.float32 else np.float64
     frame = pd.DataFrame(x[ids, step].astype(dtype, order="F"), columns=columns, copy=False)
     return arrange(source, frame, Roles(columns), ids, labels)
 

@@ -8,7 +8,7 @@ import pandas as pd
 from seqwgan.data._readers.cells import Time, as_text
 from seqwgan.data._readers.columns import Columns, is_whole
 from seqwgan.data._readers.dates import DAY, HOUR, Times, as_seconds, times_of_day
-from seqwgan.data._readers.ordering import direction, has_repeats, steps_within
+from seqwgan.data._readers.ordering import direction, has_repeats
 from seqwgan.data._series import Indices
 
 _COMPACT = re.compile(r"((?:19|20)\d\d[01]\d(?:\d\d){0,4})(?:\.0)?")
@@ -62,12 +62,12 @@ def with_parts(columns: Columns, time: Time | None, ids: Indices) -> Time | None
     elif len(names.keys() - {"clock"}) < 2:
         return time
     elif time is None or time.kind == "time of day" or own[0] in names.values():
-        is_clock = time is not None and not own
-        times = _midnights(parts) + (time.values if time and is_clock else _clock(parts))
-        taken = [*names.values(), *(time.columns if time and is_clock else [])]
-        can_sort = "year" in parts and len(names) > len(hours) + 1
-        time = Time(taken, "date", times)
-        if not (can_sort or direction(steps_within(times, ids))):
+        clock = None if own else time
+        taken = [*names.values(), *(clock.columns if clock else [])]
+        times = _midnights(parts) + (clock.values if clock else _clock(parts))
+        if ("year" in parts and len(names) > len(hours) + 1) or direction(times, ids):
+            time = Time(taken, "date", times)
+        else:  # without a year and a part of it, the rows can only keep the file's order
             time = Time(taken, "number", np.arange(len(ids), dtype=np.float64))
     for name in (name for name in names.values() if name not in own):
         columns.guess(name, "a part of the time")
@@ -104,7 +104,7 @@ def _midnights(parts: dict[str, Times]) -> Times:
 
 def _clock(parts: dict[str, Times]) -> Times:
     if "clock" in parts and "hour" not in parts:  # 18, 1800 or 180000
-        digits = parts["clock"] * 100 ** sum(parts["clock"].max() <= most for most in (24, 2400))
+        digits = parts["clock"] * 100 ** sum(parts["clock"].max() <= end for end in (24, 2400))
         return HOUR * (digits // 10_000) + 60 * (digits // 100 % 100) + digits % 100
     hour, minute, second = (parts.get(part, np.zeros(1)) for part in ("hour", "minute", "second"))
     return HOUR * hour + 60 * minute + second

@@ -11,15 +11,15 @@ from numpy.typing import ArrayLike, NDArray
 from seqwgan.data._readers import dates
 from seqwgan.data._readers.dates import Times, is_date, is_time_of_day
 from seqwgan.data._readers.numbers import TRUTHS, is_missing, is_number, marks_shown, number
-from seqwgan.data._readers.ordering import direction, steps_within
+from seqwgan.data._readers.ordering import direction
 from seqwgan.data._readers.source import DATE_ORDERS, DECIMAL_MARKS, Source, quoted
 from seqwgan.data._series import Indices
 from seqwgan.data._spreadsheet_text import unescaped
 
 Kind = Literal["number", "date", "time of day", "text"]
-Names = tuple[Indices, list[str]]  # for each row, a position in the list
 _ORDER_NAMES = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
 _HAS_OFFSET = re.compile(r":\d\d[.\d]* ?([-+]\d|Z|UTC|GMT)")
+DECIMAL_COMMA_NOTE = "Numbers have a decimal comma."
 _MIN_ORDERED_ROWS = 20  # fewer rows may be in time order by chance
 
 
@@ -65,31 +65,28 @@ def refuse_cell(source: Source, cells: pd.Series, bad: ArrayLike, kind: str) -> 
 
 def read_numbers(source: Source, frame: pd.DataFrame, name: str) -> pd.Series:
     """The column as numbers or booleans. If it has such a dtype already, it keeps it."""
-    cells, mark = frame[name], source.mark
-    if cells.dtype.kind not in "iufbm":
-        floats = cells.astype(object).where(
-            np.array([isinstance(c, float) for c in cells.tolist()])
-        )
-        text = as_text(cells.where(floats.isna()))
-        text = text.mask(text.isin(source.options.missing_values or ()), "")
-        distinct = [cell for cell in text.unique() if not is_missing(cell)]
-        mark = _decimal_mark(source, frame, name, distinct)
-        values = text.map({cell: number(cell, mark) for cell in distinct}).astype(float)
-        is_given = text.isin(distinct)
-        refuse_cell(source, cells, is_given & values.isna(), "a number or in data.missing_values")
-        if any("%" in cell for cell in distinct):
-            refuse_cell(
-                source, cells, is_given & ~text.str.contains("%"), "in per cent like others"
-            )
-            source.note(f"Column {quoted(name)} stays in per cent: 12% is 12.")
-        cells = values.fillna(floats.astype(float))
-        if distinct and {cell.lower() for cell in distinct} <= TRUTHS.keys():
-            source.note(f"In column {quoted(name)}, true is 1 and false is 0.")
-            is_boolean = floats.isna().all()
-            cells = cells.astype("boolean" if cells.hasnans else bool) if is_boolean else cells
-    if mark == ",":
-        source.note("Numbers have a decimal comma.")
-    return cells
+    cells = frame[name]
+    if cells.dtype.kind in "iufbm":
+        return cells
+    is_float = np.array([isinstance(cell, float) for cell in cells.tolist()])  # as in a sheet
+    floats = cells.astype(object).where(is_float).astype(float)
+    text = as_text(cells.mask(is_float))
+    codes = source.options.missing_values or ()
+    distinct = [cell for cell in text.unique() if not is_missing(cell) and cell not in codes]
+    is_given = text.isin(distinct)
+
+    if (mark := _decimal_mark(source, frame, name, distinct)) == ",":
+        source.note(DECIMAL_COMMA_NOTE)
+    values = text.map({cell: number(cell, mark) for cell in distinct}).astype(float)
+    refuse_cell(source, cells, is_given & values.isna(), "a number or in data.missing_values")
+    if any("%" in cell for cell in distinct):
+        refuse_cell(source, cells, is_given & ~text.str.contains("%"), "in per cent like others")
+        source.note(f"Column {quoted(name)} stays in per cent: 12% is 12.")
+    if distinct and all(cell.lower() in TRUTHS for cell in distinct):
+        source.note(f"In column {quoted(name)}, true is 1 and false is 0.")
+        if floats.isna().all():
+            return values.astype("boolean" if values.hasnans else bool)
+    return values.fillna(floats)
 
 
 def _decimal_mark(source: Source, frame: pd.DataFrame, name: str, cells: list[str]) -> str:
@@ -104,30 +101,26 @@ def _decimal_mark(source: Source, frame: pd.DataFrame, name: str, cells: list[st
     others = (c for _, c in frame.items() if c.dtype.kind == "O" and kind_of(c) == "number")
     if len(shown := marks_shown(cell for other in others for cell in set(as_text(other)))) == 1:
         return min(shown)
-    if source.likely_mark and not any("," in cell for cell in unclear):
-        return source.likely_mark
-    raise source.error(
-        f"{source.where((as_text(frame[name]) == unclear[0]).idxmax(), name)}: {quoted(unclear[0])}"
-        " may have decimals or be in thousands. Set data.decimal=point or data.decimal=comma."
-    )
+    if source.is_point_likely and not any("," in cell for cell in unclear):
+        return "."
+    place = source.where((as_text(frame[name]) == unclear[0]).idxmax(), name)
+    fault = f"{quoted(unclear[0])} may have decimals or be in thousands"
+    raise source.error(f"{place}: {fault}. Set data.decimal=point or data.decimal=comma.")
 
 
-def read_names(source: Source, cells: pd.Series) -> Names:
-    """The distinct names are in order of appearance.
-
-    Up and UP are one word, in its usual spelling. a and A, or aB1 and Ab1, are not.
-    """
+def read_names(source: Source, cells: pd.Series) -> "pd.Categorical[str]":
+    """Up and UP are one word, in its usual spelling. a and A, or aB1 and Ab1, are not."""
     codes, distinct = pd.factorize(text := as_text(cells))
     refuse_cell(source, cells, text == "", "a name")
     names = [unicodedata.normalize("NFC", unescaped(name)) for name in distinct]
-    keys = [unicodedata.normalize("NFKC", name) for name in names]
-    keys = [k.casefold() if len(k) > 1 and not any(map(str.isdigit, k)) else k for k in keys]
-    merged, _ = pd.factorize(np.array(keys, object))
-    usual: dict[int, str] = {}
+    usual: dict[str, str] = {}
     for k in np.argsort(-np.bincount(codes), kind="stable"):
-        if (name := usual.setdefault(merged[k], names[k])) != names[k]:
+        key = unicodedata.normalize("NFKC", names[k])
+        is_word = len(key) > 1 and not any(map(str.isdigit, key))
+        if (name := usual.setdefault(key.casefold() if is_word else key, names[k])) != names[k]:
             source.note(f"In {quoted(cells.name)}, {quoted(names[k])} is read as {quoted(name)}.")
-    return merged[codes], [usual[code] for code in range(len(usual))]
+            names[k] = name
+    return pd.Categorical(names)[codes]
 
 
 def read_time(source: Source, frame: pd.DataFrame, name: str, ids: Indices) -> Time:
@@ -138,9 +131,10 @@ def read_time(source: Source, frame: pd.DataFrame, name: str, ids: Indices) -> T
         times = as_floats(read_numbers(source, frame, name))
     elif kind == "time of day":
         times = dates.times_of_day(as_text(cells))
+    elif cells.dtype.kind == "M":
+        times = dates.as_seconds(cells)
     else:
-        is_typed = cells.dtype.kind == "M"
-        times = dates.as_seconds(cells) if is_typed else _read_dates(source, as_text(cells), ids)
+        times = _read_dates(source, as_text(cells), ids)
     refuse_cell(source, cells, ~np.isfinite(times), "a date or time like the others")
     return Time([name], kind, times, not _HAS_OFFSET.search(str(cells.iloc[0])))
 
@@ -161,7 +155,7 @@ def _read_dates(source: Source, cells: pd.Series, ids: Indices) -> Times:
     if "dmy" in best and cells.iloc[0].partition(" ")[0].count(".") == 2:
         best.pop("mdy", None)  # nobody writes the month first with dots
     if len(ids) >= _MIN_ORDERED_ROWS or not best.keys() >= {"dmy", "mdy"}:
-        best = {order: t for order, t in best.items() if direction(steps_within(t, ids))} or best
+        best = {order: t for order, t in best.items() if direction(t, ids)} or best
     if len(best) > 1:
         choices = " or ".join(f"data.date_order={order}" for order in best)
         raise source.error(

@@ -20,12 +20,13 @@ _TOTAL = r"(?i)((.* )?(sub-?)?totals?( .*)?|sum|average|mean|count|summe|gesamt|
 def clean(source: Source, frame: pd.DataFrame, names: Sequence[Hashable] | None) -> pd.DataFrame:
     """The frame's index is each row's number. `names` is None if there is no header."""
     frame = frame.set_axis(range(frame.shape[1]), axis=1)
-    blank = np.arange(len(frame))
+    blank = np.arange(len(frame))  # each column narrows these down, the slow ones of text last
     for _, cells in sorted(frame.items(), key=lambda item: item[1].dtype.kind == "O"):
         blank = blank[_is_blank(cells.iloc[blank])] if len(blank) else blank
     if len(blank) == len(frame):
         raise source.error("it holds no rows of data.")
-    first_row, frame = frame.index[0], frame.drop(frame.index[blank]) if len(blank) else frame
+    first_row = frame.index[0]
+    frame = frame.drop(frame.index[blank]) if len(blank) else frame
     if inside := frame.index[-1] + 1 - first_row - len(frame):
         source.note(f"{inside:,} blank row(s) are left out.")
     extra = sorted({*_totals(frame), *_footer(frame)})
@@ -44,10 +45,9 @@ def _totals(frame: pd.DataFrame) -> list[int]:
     """A column of text may hold a series or a class that is called Total, in several rows."""
     for _, cells in frame.iloc[:, :3].items():
         if as_text(cells.tail(MAX_FOOTER_ROWS)).str.fullmatch(_TOTAL).any():
-            found = (text := as_text(cells))[text.str.fullmatch(_TOTAL)]
-            return list(
-                (found if kind_of(cells) != "text" else found.drop_duplicates(keep=False)).index
-            )
+            text = as_text(cells)
+            is_series = text.duplicated(keep=False) & (kind_of(cells) == "text")
+            return list(frame.index[text.str.fullmatch(_TOTAL) & ~is_series])
     numbers = [cells for _, cells in frame.items() if cells.dtype.kind in "iuf"]
     sums = (np.isclose(c.iloc[:-1].sum(), c.iloc[-1]) for c in numbers if pd.notna(c.iloc[-1]))
     is_sum = len(frame) > 10 and next(sums, False) and all(sums)
@@ -64,9 +64,8 @@ def _footer(frame: pd.DataFrame) -> list[int]:
             break
         # In a column of text, a remark is no plain word, and stands alone or after a blank row.
         is_apart = not rest or (np.diff(frame.loc[:row].index[-MAX_FOOTER_ROWS:]) > 1).any()
-        if kind_of(frame[filled.index[0]]) == "text" and not (
-            is_apart and re.search(r" |^\W", first)
-        ):
+        is_remark = is_apart and re.search(r" |^\W", first)
+        if not is_remark and kind_of(frame[filled.index[0]]) == "text":
             break
         rows.append(row)
     return rows

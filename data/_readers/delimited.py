@@ -6,7 +6,6 @@ import io
 import itertools
 import re
 import warnings
-from collections.abc import Collection
 from typing import IO, Any
 
 import chardet
@@ -14,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from seqwgan.data._readers import layout
-from seqwgan.data._readers.cleaning import MAX_FOOTER_ROWS, clean
+from seqwgan.data._readers.cells import DECIMAL_COMMA_NOTE
+from seqwgan.data._readers.cleaning import MAX_FOOTER_ROWS
 from seqwgan.data._readers.layout import HEAD_ROWS, MIN_WIDE, Row
 from seqwgan.data._readers.numbers import is_missing, is_numeric, marks_shown
 from seqwgan.data._readers.roles import assign_roles
@@ -25,22 +25,18 @@ _ONE_COLUMN, _SPACES = SEPARATORS["none"], SEPARATORS["space"]
 _HEAD_BYTES = 1 << 20
 # Before 3.1, pandas reads only 17 digits of a number, unless it is asked to be three times slower.
 _IS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
+_PRECISION: dict[str, Any] = {} if _IS_EXACT else {"float_precision": "round_trip"}
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16le", "utf-16be", "utf-32", "cp1252", "latin-1")
 _LARGE = 1 << 22  # bytes
 
 
 def read_delimited(source: Source, file: IO[bytes]) -> Table:
     raw = to_utf8(source, stored := file.read())
-    choices = [asked] if (asked := source.use("separator")) else list(SEPARATORS)
-    heads = {name: _head(source, raw, SEPARATORS[name]) for name in choices}
-    name = max(heads, key=lambda name: _plausibility(heads[name], SEPARATORS[name]))
-    separator, (names, _, start) = SEPARATORS[name], layout.layout_of(source, heads[name])
-    if separator not in (",", _ONE_COLUMN):
-        source.note(f"Cells are separated by {name}s.")
-    body = heads[name][start:]
+    separator, head = _find_separator(source, raw)
+    names, _, start = layout.layout_of(source, head)
+    body = head[start:]
     width = max(*map(len, [*body, names or ()]), _later_width(source, raw, separator))
-    pieces = np.array_split(np.frombuffer(raw, np.uint8), 1 + len(raw) // 2**18)  # for the cache
-    source.limit_table(sum(int(np.count_nonzero(piece == 10)) for piece in pieces), width)
+    source.limit_table(_count_lines(raw), width)
     if not any(map(any, body)):
         raise source.error("it holds no rows of data.")
     text = _text_columns(source, body, separator) | _role_positions(source, names or (), width)
@@ -49,15 +45,30 @@ def read_delimited(source: Source, file: IO[bytes]) -> Table:
     above = b"".join(itertools.islice(io.BytesIO(raw), start))
     is_plain = not isinstance(file, io.BytesIO) and b'"' not in above and raw == stored
     content = None if is_plain and len(raw) >= _LARGE else raw
-    del raw, stored, pieces
-    decimal = "." if source.mark in (None, separator) else source.mark
-    options = {"sep": r"\s+" if separator == _SPACES else separator, "decimal": decimal}
-    frame = _body(source, content, start, width, text, **options)
-    numeric = "iuf" if source.mark or source.likely_mark else "iu"
+    del raw, stored
+
+    frame = _body(source, content, separator, start, width, text)
+    numeric = "iuf" if source.mark or source.is_point_likely else "iu"
     if more := {k for k in range(width) if k not in text and frame[k].dtype.kind not in numeric}:
-        frame = _body(source, content, start, width, text | more, **options)
+        frame = _body(source, content, separator, start, width, text | more)
     frame.index += start + 1
-    return assign_roles(source, clean(source, frame, names))
+    return assign_roles(source, frame, names)
+
+
+def _find_separator(source: Source, raw: bytes) -> tuple[str, list[Row]]:
+    """Also returns the first rows, as it cuts them."""
+    choices = [asked] if (asked := source.use("separator")) else SEPARATORS
+    heads = {name: _head(source, raw, SEPARATORS[name]) for name in choices}
+    name = max(heads, key=lambda name: _plausibility(heads[name], SEPARATORS[name]))
+    if name not in ("comma", "none"):
+        source.note(f"Cells are separated by {name}s.")
+    return SEPARATORS[name], heads[name]
+
+
+def _count_lines(raw: bytes) -> int:
+    """In pieces that fit the processor's cache, this is several times as fast as bytes.count."""
+    pieces = np.array_split(np.frombuffer(raw, np.uint8), 1 + len(raw) // 2**18)
+    return sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
 
 
 def to_utf8(source: Source, stored: bytes) -> bytes:
@@ -85,8 +96,10 @@ def _text_columns(source: Source, body: list[Row], separator: str) -> set[int]:
     text = {k for k, cells in enumerate(sample) if not all(map(is_numeric, cells[:20]))}
     shown = marks_shown(c for k, cells in enumerate(sample) if k not in text for c in cells[:50])
     source.mark = DECIMAL_MARKS.get(source.use("decimal"), min(shown) if len(shown) == 1 else None)
-    source.likely_mark = None if separator == ";" or any(map(_looks_grouped, sample)) else "."
-    if source.mark is None and (shown or source.likely_mark is None):
+    source.is_point_likely = separator != ";" and not any(map(_looks_grouped, sample))
+    if source.mark == ",":
+        source.note(DECIMAL_COMMA_NOTE)
+    if source.mark is None and (shown or not source.is_point_likely):
         text |= {k for k, cells in enumerate(sample) if re.search("[.,]", "".join(cells))}
     return text
 
@@ -150,27 +163,27 @@ def _plausibility(rows: list[Row], separator: str) -> tuple[float, bool]:
 
 
 def _body(
-    source: Source, raw: bytes | None, start: int, width: int, text: Collection[int], **options: Any
+    source: Source, raw: bytes | None, separator: str, start: int, width: int, text: set[int]
 ) -> pd.DataFrame:
     """The rows from `start` on, of `raw` or else of the file as it is stored."""
-    options["na_values"] = {
-        k: [""] if k in text else ["", "NA", "NaN", "nan"] for k in range(width)
-    }
-    options |= {} if _IS_EXACT else {"float_precision": "round_trip"}
+    missing: Any = {k: [""] if k in text else ["", "NA", "NaN", "nan"] for k in range(width)}
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # such a column is read again
             return pd.read_csv(
                 source.path if raw is None else io.BytesIO(raw),
+                sep=r"\s+" if separator == _SPACES else separator,
+                decimal="," if source.mark == "," and separator != "," else ".",
                 header=None,
                 skiprows=start,
                 names=range(width),
                 dtype=dict.fromkeys(text, object),
+                na_values=missing,
                 keep_default_na=False,
                 skip_blank_lines=False,
                 skipinitialspace=True,
                 iterator=False,
-                **options,
+                **_PRECISION,
             )
     except pd.errors.ParserError as error:
         cause = f"it cannot be read as a table ({str(error).strip()})."

@@ -95,11 +95,3 @@ def memory_source(data: Any, options: Options, labels: Any = None, lengths: Any 
     if labels is not None or lengths is not None:
         raise source.error("labels and lengths are for arrays. Set label_column or id_column.")
     return source
-
-
-def read_memory(
-    data: Any, options: Options, labels: Any = None, lengths: Any = None
-) -> tuple[Series, list[str]]:
-    """Also returns the guesses that were made."""
-    source = memory_source(data, options, labels, lengths)
-    return read_file(source), source.notes

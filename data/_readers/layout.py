@@ -128,9 +128,10 @@ def layout_of(source: Source, rows: Sequence[Row]) -> Layout:
     if asked is not None and asked > len(rows):
         raise source.error(f"data.header_row is {asked}, but must be at most {len(rows)}.")
     layout = find_layout(rows, asked)
-    first, second, *_ = *map(_names_steps, rows[layout.start : layout.start + 2]), True, True
-    if asked is None and not (layout.names or source.is_legacy) and first and not second:
-        layout = Layout(rows[layout.start], layout.start, layout.start + 1)
+    if asked is None and not (layout.names or source.is_legacy):
+        top = rows[layout.start : layout.start + 2]
+        if list(map(_names_steps, top)) == [True, False]:
+            layout = Layout(top[0], layout.start, layout.start + 1)
     if above := [" ".join(filter(None, row)) for row in rows[: layout.header] if any(row)]:
         source.note(f"Left out above the table: {listed(above, 3)}.")
     if layout.names is None:

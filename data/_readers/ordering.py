@@ -14,8 +14,11 @@ def steps_within(times: Times, ids: Indices, *, sort: bool = False) -> Times:
     return np.diff(times[order])[np.diff(ids[order]) == 0]
 
 
-def direction(steps: Times) -> int:
-    """1 if all steps go forwards, -1 if all go backwards, and else 0."""
+def direction(times: Times, ids: Indices, *, is_clock: bool = False) -> int:
+    """1 if time goes forwards in every series, -1 if it goes backwards in every one, and else 0."""
+    steps = steps_within(times, ids)
+    if is_clock:  # from 23:00 to 01:00 is two hours forwards
+        steps = (steps + DAY / 2) % DAY - DAY / 2
     return 1 if (steps >= 0).all() else -1 if (steps <= 0).all() else 0
 
 
@@ -39,7 +42,7 @@ def without_summer_time(times: Times, ids: Indices) -> Times:
     jumps = jumps[is_night & ((when.day_of_week == 6) | (steps[jumps.index] * usual < 0))]
     shifts = (jumps / jumps.abs()).reindex(steps.index, fill_value=0).groupby(ids).cumsum()
     steady = times - HOUR * shifts.to_numpy()
-    return steady if len(jumps) and direction(steps_within(steady, ids)) else times
+    return steady if len(jumps) and direction(steady, ids) else times
 
 
 def gaps(times: Times, ids: Indices, *, are_dates: bool) -> NDArray[np.bool_]:

@@ -1,10 +1,13 @@
 """Decides what each of a table's columns is for."""
 
+from collections.abc import Hashable, Sequence
+
 import numpy as np
 import pandas as pd
 
 from seqwgan.data._readers import wide
 from seqwgan.data._readers.cells import read_names
+from seqwgan.data._readers.cleaning import clean
 from seqwgan.data._readers.columns import Columns, is_whole
 from seqwgan.data._readers.ordering import has_repeats
 from seqwgan.data._readers.source import Source, as_override, quoted
@@ -16,7 +19,9 @@ _INDEX_NAME = r"index|idx|level_0|row|id|no|nr|#|"
 _ID_NAME = r"(\w+_)?(id|unit|subject|patient|engine|device|user|store|station)(_?(id|nr|no))?"
 
 
-def assign_roles(source: Source, frame: pd.DataFrame) -> Table:
+def assign_roles(source: Source, frame: pd.DataFrame, header: Sequence[Hashable] | None) -> Table:
+    """From the rows below a header, or from all rows if there is none."""
+    frame = clean(source, frame, header)
     columns, given = Columns(source, frame), dict[str, str]()
     for key in ("id_column", "time_column", "label_column"):
         if (name := source.use(key)) is not None:
@@ -39,12 +44,15 @@ def assign_roles(source: Source, frame: pd.DataFrame) -> Table:
 
 def _read_long(columns: Columns, roles: Roles, time_column: str | None) -> Table:
     source, frame = columns.source, columns.frame
-    ids = read_names(source, frame[roles.id])[0] if roles.id else np.zeros(len(frame), np.intp)
+    ids = np.zeros(len(frame), np.intp)
+    if roles.id:
+        ids = pd.factorize(read_names(source, frame[roles.id]))[0]
     labels = read_names(source, frame[roles.label]) if roles.label else None
-    groups = pd.factorize(ids * len(labels[1]) + labels[0])[0] if labels else ids
+    groups = ids if labels is None else pd.factorize(ids * len(labels) + labels.codes)[0]
     _drop_index(columns)
     time = find_time(columns, time_column, ids, groups)
-    if time and labels and has_repeats(time.values, ids) and not has_repeats(time.values, groups):
+    times = time.values if time and roles.label else None
+    if times is not None and has_repeats(times, ids) and not has_repeats(times, groups):
         source.note("The labels have times in common, so each label's rows are a series.")
         ids = groups
     if not (roles.learned or source.is_legacy):

@@ -1,6 +1,5 @@
 """Tables that come with types: .xlsx, Parquet and DataFrames."""
 
-import contextlib
 import importlib
 import warnings
 import zipfile
@@ -9,7 +8,6 @@ from typing import IO, Any
 import pandas as pd
 
 from seqwgan.data._readers.cells import kind_of
-from seqwgan.data._readers.cleaning import clean
 from seqwgan.data._readers.layout import HEAD_ROWS, layout_of
 from seqwgan.data._readers.roles import assign_roles
 from seqwgan.data._readers.source import MAX_BYTES, Source, listed, quoted
@@ -20,17 +18,16 @@ _MAX_SHEET_CELLS = 10**8
 
 
 def read_xlsx(source: Source, file: IO[bytes]) -> Table:
-    openpyxl = _extra(source, "openpyxl")
     with source.opening_as("an .xlsx workbook"), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about styles and extensions
+        openpyxl = importlib.import_module("openpyxl")
         source.limit_archive(zipfile.ZipFile(file), _MAX_SHEET_BYTES)
-        opened = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        with contextlib.closing(opened) as book:
-            rows = _first_filled_sheet(source, book.worksheets)
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        rows = _first_filled_sheet(source, book.worksheets)
     head = rows[: HEAD_ROWS + (source.options.header_row or 0)]
     layout = layout_of(source, [["" if c is None else str(c).strip() for c in row] for row in head])
     frame = pd.DataFrame(rows[layout.start :], range(layout.start + 1, len(rows) + 1))
-    return assign_roles(source, clean(source, frame, layout.names))
+    return assign_roles(source, frame, layout.names)
 
 
 def _first_filled_sheet(source: Source, sheets: list[Any]) -> list[tuple[Any, ...]]:
@@ -49,8 +46,8 @@ def _first_filled_sheet(source: Source, sheets: list[Any]) -> list[tuple[Any, ..
 
 
 def read_parquet(source: Source, file: IO[bytes]) -> Table:
-    parquet = _extra(source, "pyarrow.parquet")
-    with source.opening_as("a Parquet file"), parquet.ParquetFile(file) as opened:
+    with source.opening_as("a Parquet file"):
+        opened = importlib.import_module("pyarrow.parquet").ParquetFile(file)
         facts = opened.metadata
         source.limit_table(facts.num_rows, facts.num_columns)
         groups = map(facts.row_group, range(facts.num_row_groups))
@@ -75,12 +72,4 @@ def read_frame(source: Source, frame: pd.DataFrame, first_row: int = 0) -> Table
     index = index.loc[:, [name not in list(frame.columns) for name in index.columns]]
     whole = pd.concat([index, frame.reset_index(drop=True)], axis=1, ignore_index=True)
     whole.index = pd.RangeIndex(first_row, first_row + len(frame))
-    return assign_roles(source, clean(source, whole, [*index.columns, *frame.columns]))
-
-
-def _extra(source: Source, module: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        package = module.partition(".")[0]
-        raise source.error(f"reading it needs another package: pip install {package}") from None
+    return assign_roles(source, whole, [*index.columns, *frame.columns])

@@ -50,7 +50,7 @@ class Source:
     used: set[str] = field(default_factory=lambda: {"window", "reader_version"})
     names: dict[str, Hashable] = field(default_factory=dict)  # as given; None if there was none
     mark: str | None = None  # the decimal mark, if the file has shown it
-    likely_mark: str | None = "."  # what to make of 1.234 otherwise
+    is_point_likely: bool = True  # otherwise, whether 1.234 may be taken to have decimals
     where: Callable[[Any, str], str] = lambda row, column: f"row {row}, column {quoted(column)}"
 
     @property
@@ -70,16 +70,16 @@ class Source:
     def error(self, text: str) -> DataError:
         return DataError(f"{self.path}: {text}")
 
-    def limit(self, what: str, count: int, most: int) -> None:
-        if count > most:
-            raise self.error(f"it has {count:,} {what}, and the limit is {most:,}. Use a part.")
+    def limit(self, what: str, count: int, maximum: int) -> None:
+        if count > maximum:
+            raise self.error(f"it has {count:,} {what}, and the limit is {maximum:,}. Use a part.")
 
     def limit_table(self, rows: int, columns: int) -> None:
         self.limit("columns", columns, MAX_COLUMNS)
         self.limit("values", rows * columns, MAX_VALUES)
 
-    def limit_archive(self, archive: zipfile.ZipFile, most: int = MAX_BYTES) -> None:
-        self.limit("bytes when unpacked", sum(m.file_size for m in archive.infolist()), most)
+    def limit_archive(self, archive: zipfile.ZipFile, max_bytes: int = MAX_BYTES) -> None:
+        self.limit("bytes when unpacked", sum(m.file_size for m in archive.infolist()), max_bytes)
 
     @contextlib.contextmanager
     def opening_as(self, kind: str) -> Iterator[None]:
@@ -87,6 +87,9 @@ class Source:
             yield
         except (DataError, MemoryError, PermissionError):
             raise
+        except ModuleNotFoundError as error:
+            message = f"reading it needs another package: pip install {error.name}"
+            raise self.error(message) from None
         except Exception as error:  # a foreign or broken file can fail in any way
             cause = (str(error) or type(error).__name__).splitlines()[0][:200]
             raise self.error(f"it is damaged, or is not {kind} ({cause}).") from None
@@ -98,9 +101,9 @@ def quoted(text: object) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def listed(texts: Sequence[object], most: int = 20) -> str:
-    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(map(quoted, texts[:most])) + more
+def listed(texts: Sequence[object], max_shown: int = 20) -> str:
+    more = f" and {len(texts) - max_shown:,} more" if len(texts) > max_shown else ""
+    return ", ".join(map(quoted, texts[:max_shown])) + more
 
 
 def as_override(name: str) -> str:

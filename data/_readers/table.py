@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from seqwgan.data._readers import ordering
-from seqwgan.data._readers.cells import Names, Time, as_floats, as_text, kind_of, read_numbers
+from seqwgan.data._readers.cells import Time, as_floats, as_text, kind_of, read_numbers
 from seqwgan.data._readers.dates import Times
 from seqwgan.data._readers.numbers import number
 from seqwgan.data._readers.source import Source, quoted
@@ -42,34 +43,39 @@ def arrange(
     frame: pd.DataFrame,
     roles: Roles,
     ids: Indices,
-    labels: Names | None,
+    labels: "pd.Categorical[str] | None",
     time: Time | None = None,
 ) -> Table:
     """`ids` counts the series from 0. The frame's index goes on to name each row in messages."""
     typed = {name: _typed(source, frame, name) for name in roles.learned}
     frame = pd.DataFrame(dict(frame.items()) | typed, copy=False)
+    codes, classes = (np.zeros_like(ids), []) if labels is None else _classes(source, labels)
+
     order, times = _order(source, ids, time)
-    codes, classes = _classes(source, *labels) if labels else (np.zeros_like(ids), [])
-    frame = frame.iloc[order] if (np.diff(order) != 1).any() else frame
-    ids, codes = ids[order], codes[order]
-    is_start = np.diff(ids, prepend=-1) != 0
+    if (np.diff(order) != 1).any():
+        frame, ids, codes = frame.iloc[order], ids[order], codes[order]
     if source.use("interpolate"):
-        frame = _interpolated(source, frame, roles.learned, times, np.flatnonzero(is_start))
-    if (cuts := np.diff(codes, prepend=-1) != 0)[~is_start].any():
-        is_start |= cuts
-        source.note(f"Series are cut where their label changes, which gives {is_start.sum():,}.")
+        frame = _interpolated(source, frame, roles.learned, times, _starts(ids))
+
+    starts = _starts(ids, codes)
+    if len(starts) > len(_starts(ids)):
+        source.note(f"Series are cut where their label changes, which gives {len(starts):,}.")
     if time and source.options.window and not source.is_legacy:
-        gaps = ordering.gaps(times, ids, are_dates=time.kind == "date") & ~is_start
-        is_start |= gaps
-        if gaps.any():
+        follows_gap = ordering.gaps(times, ids, are_dates=time.kind == "date")
+        if len(gaps := np.setdiff1d(np.flatnonzero(follows_gap), starts)):
+            starts = np.union1d(starts, gaps)
             source.note(
-                f"No window crosses the {gaps.sum():,} gap(s) in time, the first of which ends at "
-                f"{source.where(frame.index[gaps.argmax()], time.columns[0])}. To ignore gaps, put "
-                "the time in data.drop_columns."
+                f"No window crosses the {len(gaps):,} gap(s) in time, the first of which ends at "
+                f"{source.where(frame.index[gaps[0]], time.columns[0])}. To ignore gaps, put the "
+                "time in data.drop_columns."
             )
-    starts = np.flatnonzero(is_start)
     spans = Spans(starts, np.diff(starts, append=len(ids)), codes[starts], ids[starts])
     return Table(frame, roles, _typed_times(frame, time, order) if time else None, spans, classes)
+
+
+def _starts(*keys: Indices) -> Indices:
+    """The first row, and each at which one of the keys changes."""
+    return np.flatnonzero(np.any([np.diff(key, prepend=-1) != 0 for key in keys], axis=0))
 
 
 def _typed(source: Source, frame: pd.DataFrame, name: str) -> pd.Series:
@@ -85,16 +91,19 @@ def _typed(source: Source, frame: pd.DataFrame, name: str) -> pd.Series:
         if abs(extreme) > MAX_MAGNITUDE:
             place = source.where(cells.index[(values == extreme).argmax()], name)
             raise source.error(f"{place}: {extreme} is beyond the limit of {MAX_MAGNITUDE:g}.")
-        if _LIKELY_CODE.fullmatch(code := f"{extreme:.7g}"):
-            rest = values[np.isfinite(values) & (values != extreme)]
-            apart = abs(rest - extreme).min(initial=np.inf)
-            if len(rest) > 2 and (apart > np.ptp(rest) or extreme < 0 <= rest.min()):
-                source.note(
-                    f"Warning: column {quoted(name)} holds {code} in {(values == extreme).sum():,} "
-                    "row(s), far from its other values. If that means missing, set "
-                    f"data.missing_values=[{','.join([*codes, code])}]."
-                )
+        if _LIKELY_CODE.fullmatch(code := f"{extreme:.7g}") and _stands_apart(extreme, values):
+            source.note(
+                f"Warning: column {quoted(name)} holds {code} in {(values == extreme).sum():,} "
+                "row(s), far from its other values. If that means missing, set "
+                f"data.missing_values=[{','.join([*codes, code])}]."
+            )
     return cells.mask(numbers.isna()) if cells.dtype == "category" else numbers
+
+
+def _stands_apart(extreme: float, values: NDArray[np.float64]) -> bool:
+    """It is further from the other values than those are spread, or is the only negative one."""
+    rest = values[np.isfinite(values) & (values != extreme)]
+    return len(rest) > 2 and (abs(rest - extreme).min() > np.ptp(rest) or extreme < 0 <= rest.min())
 
 
 def _typed_times(frame: pd.DataFrame, time: Time, order: Indices) -> pd.Series:
@@ -116,7 +125,7 @@ def _order(source: Source, ids: Indices, time: Time | None) -> tuple[Indices, Ti
         times = ordering.without_summer_time(times, ids)
     if times is not time.values:
         source.note("Where the clock changes for summer time, the rows follow each other as usual.")
-    if (way := ordering.direction(ordering.steps_within(times, ids))) != 1:
+    if (way := ordering.direction(times, ids)) != 1:
         source.note("The rows are put in time order.")
         order = np.lexsort((np.arange(len(ids)) * (way or 1), times, ids))
     if repeats := int((ordering.steps_within(times[order], ids[order]) == 0).sum()):
@@ -127,8 +136,9 @@ def _order(source: Source, ids: Indices, time: Time | None) -> tuple[Indices, Ti
     return order, times[order]
 
 
-def _classes(source: Source, codes: Indices, names: list[str]) -> Names:
+def _classes(source: Source, labels: "pd.Categorical[str]") -> tuple[Indices, list[str]]:
     """Sorted, as numbers if they all are. A 2.0 among whole numbers is the class 2."""
+    names = labels.categories.tolist()
     whole = [re.fullmatch(r"(-?\d{1,18})(?:[.,]0+)?", name, re.ASCII) for name in names]
     if all(whole):
         names = [found[1] for found in whole if found]
@@ -136,7 +146,7 @@ def _classes(source: Source, codes: Indices, names: list[str]) -> Names:
     source.limit("different labels (a measurement is not a label)", len(classes), MAX_CLASSES)
     if len({name.casefold() for name in classes}) < len(classes):
         source.note("Some labels differ only in letter case, and are different classes.")
-    return pd.Index(classes).get_indexer(pd.Index(names))[codes], classes
+    return pd.Index(classes).get_indexer(pd.Index(names))[labels.codes], classes
 
 
 def _interpolated(

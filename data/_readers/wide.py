@@ -33,17 +33,19 @@ def read_wide(columns: Columns, chosen: list[str], label: str | None) -> Table:
     values = np.array([columns.numbers(name) for name in steps]).T
     codes = [number(str(code), ".") for code in source.options.missing_values or ()]
     is_value = ~np.isnan(values) & ~np.isin(values, np.array(codes, float))
-    rows, step = np.nonzero((is_value.cumsum(1) > 0) & (is_value[:, ::-1].cumsum(1)[:, ::-1] > 0))
+    has_begun, goes_on = is_value.cumsum(1) > 0, is_value[:, ::-1].cumsum(1)[:, ::-1] > 0
+    rows, step = np.nonzero(has_begun & goes_on)
     if not len(rows):
         raise source.error("it holds no values.")
-    labels = read_names(source, frame[label].iloc[np.unique(rows)]) if label else None
-    ids, where = pd.factorize(rows)[0], source.where
+    ids, filled_rows = pd.factorize(rows)
+    labels = read_names(source, frame[label].iloc[filled_rows])[ids] if label else None
+    where = source.where
     source.where = lambda row, _: where(frame.index[rows[row]], steps[step[row]])
     source.note(f"Each row is a series, from column {quoted(steps[0])} to {quoted(steps[-1])}.")
     if late := int((~is_value[:, 0]).sum()):
         source.note(f"{late:,} row(s) begin with blanks, which are left out.")
     long = pd.DataFrame({"value": values[rows, step]})
-    return arrange(source, long, Roles(["value"]), ids, labels and (labels[0][ids], labels[1]))
+    return arrange(source, long, Roles(["value"]), ids, labels)
 
 
 def check_long(columns: Columns, learned: list[str], *, is_likely: bool) -> None:
@@ -68,11 +70,8 @@ def check_long(columns: Columns, learned: list[str], *, is_likely: bool) -> None
 
 def _find_steps(columns: Columns) -> list[str]:
     steps, frame = _numbered(columns.find("number")), columns.frame
-    if (
-        len(frame) >= 10
-        and len(steps) > 3
-        and not is_whole(np.nan_to_num(columns.numbers(steps[2])))
-    ):
+    is_large = len(frame) >= 10 and len(steps) > 3
+    if is_large and not is_whole(np.nan_to_num(columns.numbers(steps[2]))):
         # Whole numbers at the edge of fractions are a label or an id, even if they have no name.
         edges = [name for name in (*steps[:2], steps[-1]) if frame[name].nunique() > 1]
         steps = [name for name in steps if name not in edges or not is_whole(columns.numbers(name))]

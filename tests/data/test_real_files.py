@@ -26,6 +26,10 @@ def save(columns, name="data.csv", **options):
     return name
 
 
+def read_memory(*arguments, **named):
+    return formats.read_file(formats.memory_source(*arguments, **named))
+
+
 def lengths(times, **options):
     """Of the spans that windows are cut from."""
     name = save({"when": times, "v": 0.5})
@@ -135,7 +139,7 @@ def test_a_spreadsheet_s_days_and_unix_time_under_any_name(times):
 
 def test_one_column_shows_the_decimal_mark_of_the_next():
     frame = pd.DataFrame({"cost": ["1.234,5", "2,25"], "count": ["3.746", "900"]})
-    assert formats.read_memory(frame, Options())[0].values.tolist() == [[1234.5, 3746], [2.25, 900]]
+    assert read_memory(frame, Options()).values.tolist() == [[1234.5, 3746], [2.25, 900]]
 
 
 def test_what_is_only_named_like_time_is_learned():
@@ -372,7 +376,7 @@ def frames():
 @pytest.mark.parametrize("frame", list(frames()))
 def test_a_frame_is_read_as_its_file_is_and_stays_as_it_was(frame):
     before, (expected, _) = frame.copy(), read(save(next(frames())), id_column="who")
-    series, _ = formats.read_memory(frame, Options(id_column="who", missing_values=["-1"]))
+    series = read_memory(frame, Options(id_column="who", missing_values=["-1"]))
     assert sequences(series) == sequences(expected)
     pd.testing.assert_frame_equal(frame, before)
 
@@ -387,8 +391,8 @@ def test_a_table_keeps_its_dtypes_text_and_blanks():
 def test_an_array_in_memory():
     x = np.arange(12.0).reshape(2, 3, 2)
     x[0, 1, 0] = np.nan
-    series, _ = formats.read_memory(x, Options(interpolate=True), ["b", "a"], [3, 1])
+    series = read_memory(x, Options(interpolate=True), ["b", "a"], [3, 1])
     assert sequences(series) == [("b", [[0, 1], [2, 3], [4, 5]]), ("a", [[6, 7]])]
     assert np.isnan(x[0, 1, 0])
     with pytest.raises(DataError, match="are for arrays"):
-        formats.read_memory(pd.DataFrame(x[1]), Options(), labels=[1, 2, 3])
+        read_memory(pd.DataFrame(x[1]), Options(), labels=[1, 2, 3])
