@@ -49,6 +49,18 @@ def equal_spans(labels: Indices, steps: int) -> Spans:
     return Spans(owners * steps, np.full(len(labels), steps), labels, owners)
 
 
+def without_short_pieces(spans: Spans, window: int) -> Spans:
+    """Leaves out the pieces between gaps in time that no window fits in.
+
+    The pieces stay if their whole series is shorter than the window, or their class has no window.
+    """
+    is_new = (np.diff(spans.owner, prepend=-1) != 0) | (np.diff(spans.label, prepend=-1) != 0)
+    series = is_new.cumsum()
+    is_short_series = np.bincount(series, spans.length)[series] < window
+    fits = spans.length >= window
+    return spans.select(fits | is_short_series | ~np.isin(spans.label, spans.label[fits]))
+
+
 def windows(spans: Spans, window: int | None, stride: int) -> Spans:
     """A span that is shorter than the window stays whole."""
     if window is None:

@@ -10,7 +10,7 @@ from seqwgan.data._images import IMAGE_SETS, load_images, locate
 from seqwgan.data._preparing import Cutting, prepare
 from seqwgan.data._readers.source import Options, Source, listed, quoted
 from seqwgan.data._sequences import DatasetSpec, Sequences
-from seqwgan.data._series import Series
+from seqwgan.data._series import Series, without_short_pieces
 from seqwgan.data._sines import sines
 from seqwgan.data._tables.schema import DescribedSeries
 from seqwgan.data._tables.structure import Structure
@@ -82,12 +82,24 @@ def read_series(
     source = open_source(data, memory)
     if like is not None and like.structure is not None:
         table = formats.read_table(source)
-        return encoding.encode(source, table, like.schema, like.structure), source.notes
+        encoded = encoding.encode(source, table, like.schema, like.structure)
+        return _for_windows(source, encoded), source.notes
     if like is not None or data.reader_version == 1:
         return formats.read_file(source), source.notes
     described = inference.describe_table(source, formats.read_table(source), data.kinds or ())
     structure = _without_rules(described.structure, data.ignore_rules)
-    return dataclasses.replace(described, structure=structure), source.notes
+    return _for_windows(source, dataclasses.replace(described, structure=structure)), source.notes
+
+
+def _for_windows(source: Source, series: Series) -> Series:
+    """A few gaps in a long series must not make its windows unequal in length."""
+    spans = without_short_pieces(series.spans, source.options.window or 0)
+    if pieces := len(series.spans.start) - len(spans.start):
+        source.note(
+            f"{pieces:,} piece(s) between gaps are shorter than data.window, so their "
+            f"{len(series.values) - spans.length.sum():,} row(s) are left out."
+        )
+    return dataclasses.replace(series, spans=spans)
 
 
 def open_source(data: DataConfig, memory: InMemory | None) -> Source:

@@ -1,6 +1,7 @@
 """The habits of well-known public files, each on a small input with a known answer."""
 
 import bz2
+import dataclasses
 import gzip
 import lzma
 import random
@@ -11,6 +12,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from seqwgan._cli.overrides import compose
+from seqwgan._config.data import read_series
 from seqwgan.data._readers import formats
 from seqwgan.data._readers.source import Options, Source
 from seqwgan.data._sequences import DataError
@@ -174,6 +177,34 @@ def test_no_window_crosses_a_gap():
     assert "row 50" in notes
     assert read("data.csv")[0].spans.length.tolist() == [96]
     assert read("data.csv", window=12, drop_columns=["time"])[0].spans.length.tolist() == [96]
+
+
+@pytest.mark.parametrize(
+    ("pieces", "expected", "left_out"),
+    [
+        ({"a": [5, 30, 11, 12, 1]}, [30, 12], "3 piece(s)"),
+        ({"a": [30, 5], "b": [8]}, [30, 8], "their 5 row(s)"),
+        ({"a": [30], "b": [4, 4]}, [30, 4, 4], None),
+        ({"a": [30], "b": [8, 8]}, [30], "their 16 row(s)"),
+        ({"a": [30], "rare": [8, 8]}, [30, 8, 8], None),
+        ({"a": [8, 8]}, [8, 8], None),
+    ],
+)
+def test_short_pieces_between_gaps_are_left_out(pieces, expected, left_out):
+    rows = [
+        (who, who == "rare", HOURS[step] + pd.Timedelta(days=9 * nth), np.sin(step))
+        for who, sizes in pieces.items()
+        for nth, size in enumerate(sizes)
+        for step in range(size)
+    ]
+    name = save(pd.DataFrame(rows, columns=["who", "kind", "time", "v"]))
+    settings = ["data=file", f"data.path={name}", "data.id_column=who", "data.label_column=kind"]
+    config = compose([*settings, "data.window=12"]).data
+    series, notes = read_series(config)
+    assert series.spans.length.tolist() == expected
+    assert [left_out in note for note in notes if "piece" in note] == [True] * bool(left_out)
+    old, _ = read_series(dataclasses.replace(config, reader_version=1))
+    assert old.spans.length.tolist() == list(map(sum, pieces.values()))
 
 
 def test_what_is_a_gap_and_what_is_not():
