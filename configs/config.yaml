@@ -42,6 +42,7 @@ data:
   kinds: null
   ignore_rules: null
   reader_version: 2
+  clip: false
 
 model:
   cell: lstm
@@ -50,7 +51,9 @@ model:
   noise_size: 32
   step_noise_size: 0
   embedding_size: 16
+  segment_length: 64
   generator:
+    kind: direct
     hidden_size: 128
     num_layers: 1
     head_size: 128
@@ -71,6 +74,8 @@ loss:
   kind: wasserstein
   lambda_gp: 10.0
   penalty: two_sided
+
+likelihood: {warm_start: 0.9, prior: 20.0, critic_weight: 1.0}
 
 optim:
   lr: 0.003

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from seqwgan.data._fields import MAX_COLUMNS, encode, fit_fields, spike_notes
 from seqwgan.data._scaling import Scaling
 from seqwgan.data._sequences import DataError, DatasetSpec, Sequences, fingerprint, groups_of
 from seqwgan.data._series import Series, Spans, split, windows
 from seqwgan.data._tables.schema import DescribedSeries
+from seqwgan.data._tables.structure import Structure
 
 MAX_STEPS = 100_000
 _SAMPLE_VALUES = 1 << 21  # how many are looked at to measure the movement
@@ -81,4 +83,24 @@ def prepare(name: str, source: str, series: Series, how: Cutting, *, labelled: b
     by_time = bool(np.isin(held_out.owner, training.owner).any())
     return dataclasses.replace(
         sequences.with_held_out(held_out), notes=notes, is_split_by_time=by_time, series=series
+    )
+
+
+def with_fields(sequences: Sequences, series: Series, how: Cutting, *, clip: bool) -> Sequences:
+    """Adds to what `prepare` made of `series` all that the autoregressive generator needs."""
+    spec = sequences.spec
+    if spec.features > MAX_COLUMNS:
+        note = (
+            f"The autoregressive generator takes up to {MAX_COLUMNS} columns, so the direct one is "
+            "used. It generates no blanks."
+        )
+        return dataclasses.replace(sequences, notes=[*sequences.notes, note])
+    training = split(series.spans, how.holdout, how.window).training
+    structure = spec.structure or Structure.find(series.values, series.spans, series.columns)
+    fields = fit_fields(series.values, training, structure)
+    return dataclasses.replace(
+        sequences,
+        spec=dataclasses.replace(spec, fields=fields, is_clipped=clip),
+        encoded=encode(fields, torch.from_numpy(series.values)),
+        notes=sequences.notes + spike_notes(series.values, spec.value_columns, fields),
     )

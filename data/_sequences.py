@@ -20,7 +20,8 @@ from seqwgan.data._scaling import Scaling
 from seqwgan.data._series import Series, Spans
 from seqwgan.data._tables.schema import TableSchema, count_shown
 from seqwgan.data._tables.structure import Structure
-from seqwgan.data._transforms import ImageTransform, SeriesTransform, Transform
+from seqwgan.data._transforms import FieldTransform, ImageTransform, SeriesTransform, Transform
+from seqwgan.models._autoregressive.fields import Field
 
 _MEASURED_VALUES = 1 << 22
 
@@ -62,9 +63,13 @@ class DatasetSpec:
     image_shape: list[int]  # empty for series
     structure: Structure | None = None  # kinds and rules; None for images and formats 1 and 2
     table: TableSchema | None = None  # None unless the data came from a reader
+    fields: list[Field] | None = None  # only for the autoregressive generator
+    is_clipped: bool = True  # whether samples keep within the training range
 
     @functools.cached_property
     def transform(self) -> Transform:
+        if self.fields is not None:
+            return FieldTransform(self.scaling, self.fields, is_clipped=self.is_clipped)
         if self.image_shape:
             return ImageTransform(self.scaling, self.image_shape)
         return SeriesTransform(self.scaling)
@@ -149,6 +154,7 @@ class Sequences:
     is_split_by_time: bool = False
     test: "Sequences | None" = None  # an image set's own; only `evaluate` reads it
     series: Series | None = None  # as read, before any cutting or scaling; None for images
+    encoded: Tensor | None = None  # (R, F) in the units of `spec.fields`, with NaN for blanks
 
     @classmethod
     def of(cls, values: Tensor, spans: Spans, spec: DatasetSpec) -> "Sequences":
@@ -173,6 +179,12 @@ class Sequences:
         lengths = self.lengths[which] if data.has_lengths else None
         x = data.transform.encode(self._gather(which, data.steps_for(lengths)), lengths)
         return Batch(x, self.labels[which] if data.classes else None, lengths)
+
+    def encoded_rows(self, which: Tensor, offsets: Tensor | None, steps: int) -> Tensor:
+        """(B, T, F) from each sequence's offset on. A sequence's last row serves as its padding."""
+        assert self.encoded is not None
+        at = torch.arange(steps, device=which.device) + (0 if offsets is None else offsets[:, None])
+        return self.encoded[self.starts[which, None] + at.minimum(self.lengths[which, None] - 1)]
 
     def evenly_spaced(self, most: int) -> Tensor:
         """Indices of evenly spaced sequences of each class, few enough to measure quickly."""

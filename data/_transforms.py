@@ -13,7 +13,9 @@ import torch
 from torch import Tensor
 
 from seqwgan._padding import zero_padded
+from seqwgan.data import _fields
 from seqwgan.data._scaling import Scaling, means_and_movement
+from seqwgan.models._autoregressive.fields import Field
 
 
 class Transform:
@@ -38,6 +40,10 @@ class Transform:
     def decode(self, x: Tensor, lengths: Tensor | None) -> Tensor:
         return zero_padded(x, lengths)
 
+    def to_data_units(self, x: Tensor, lengths: Tensor | None) -> Tensor:
+        """A generator's output to float64, by default within the training data's range."""
+        return self.scaling.to_data_units(self.decode(x.double(), lengths), lengths)
+
     def constrain(self, x: Tensor, lengths: Tensor | None) -> Tensor:
         """What the critic is shown of a generator's output. Both are in the networks' units."""
         return zero_padded(x, lengths)
@@ -58,6 +64,31 @@ class ImageTransform(Transform):
     def as_images(self, x: Tensor) -> Tensor:
         """To (B, 1, height, width)."""
         return x.reshape(len(x), 1, *self.shape)
+
+
+class FieldTransform(Transform):
+    """For the autoregressive generator, which has units of its own for each column."""
+
+    def __init__(self, scaling: Scaling, fields: list[Field], *, is_clipped: bool) -> None:
+        super().__init__(scaling)
+        self.fields, self.is_clipped = fields, is_clipped
+
+    def encode(self, standardised: Tensor, lengths: Tensor | None) -> Tensor:
+        plain = self.scaling.to_data_units(standardised, None)
+        return zero_padded(_fields.encode(self.fields, plain), lengths)
+
+    def decode(self, x: Tensor, lengths: Tensor | None) -> Tensor:
+        rows = _fields.decode(self.fields, x).flatten(0, 1).numpy()
+        return zero_padded(self.scaling.standardised(rows).view(x.shape).double(), lengths)
+
+    def constrain(self, x: Tensor, lengths: Tensor | None) -> Tensor:
+        return zero_padded(x.nan_to_num(0), lengths)
+
+    def to_data_units(self, x: Tensor, lengths: Tensor | None) -> Tensor:
+        plain = _fields.decode(self.fields, x)
+        if self.is_clipped:
+            plain = plain.clamp(*plain.new_tensor([self.scaling.low, self.scaling.high]))
+        return zero_padded(plain, lengths)
 
 
 class _Constants(NamedTuple):

@@ -32,7 +32,7 @@ class Body:
     def hidden_layer(self) -> nn.Module:
         if not self.head_size:
             return nn.Identity()
-        return nn.Sequential(nn.Linear(self.hidden_size, self.head_size), _LeakyReLU())
+        return nn.Sequential(nn.Linear(self.hidden_size, self.head_size), LeakyReLU())
 
     def output_layer(self, outputs: int) -> nn.Linear:
         return nn.Linear(self.head_size or self.hidden_size, outputs)
@@ -40,10 +40,10 @@ class Body:
     def level_network(self, inputs: int, outputs: int) -> nn.Module:
         size = self.level_size
         first, second = nn.Linear(inputs, size), nn.Linear(size, size)
-        return nn.Sequential(first, _LeakyReLU(), second, _LeakyReLU(), nn.Linear(size, outputs))
+        return nn.Sequential(first, LeakyReLU(), second, LeakyReLU(), nn.Linear(size, outputs))
 
 
-class _LeakyReLU(nn.Module):
+class LeakyReLU(nn.Module):
     """nn.LeakyReLU(0.2, inplace=True). Under a penalty, that one backpropagates its second
     derivative, which is all zeros, through everything before it."""
 

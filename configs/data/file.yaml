@@ -3,7 +3,15 @@
 data: {name: file, holdout: 0.1}
 model:
   step_noise_size: 32
-  generator: {hidden_size: 64, level_size: 256, anchors: 256, shaped: true, calibrated: true}
+  generator:
+    kind: autoregressive
+    hidden_size: 96
+    # Only the direct generator has these guides.
+    level_size: 256
+    anchors: 256
+    shaped: true
+    calibrated: true
   critic: {level_size: 256}
-train: {steps: 1200}
+train: {steps: 2500, batch_size: 32, critic_iterations: 2}
 optim: {eps: 1.0e-5}
+eval: {every: 250}

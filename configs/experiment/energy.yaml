@@ -4,5 +4,3 @@ defaults:
   - override /data: file
 
 data: {window: 24, holdout: 0.0}
-train: {steps: 1500}
-optim: {lr: 0.002}

@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMN=VALUE",
         help="values of static columns that they all have",
     )
+    add("--history", type=Path, metavar="FILE", help="real rows that they all go on from")
     add("--label", metavar="L", help="their class (default: the training data's shares)")
     add("--length", type=int, metavar="T", help="their steps (default: as in the training data)")
     add("--seed", type=int, metavar="S", help="makes them repeatable (default: a new one)")
@@ -39,7 +40,8 @@ def run(args: argparse.Namespace) -> None:
     check_target(args.output, overwrite=args.force, like_input=args.like_input)
     seed = secrets.randbits(31) if args.seed is None else args.seed
     sampler = load(args.run, generator=generator_factory(args))
-    draw = sampler._draw_where(_conditions(args.where), args.n, args.label, args.length, seed)
+    given = _conditions(args.where), args.history
+    draw = sampler._draw_given(*given, args.n, args.label, args.length, seed)
     write_samples(args.output, draw, overwrite=args.force, like_input=args.like_input)
     log.info("Wrote %d sequences to %s (--seed %d).", args.n, args.output, seed)
 

@@ -4,10 +4,11 @@ import dataclasses
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from seqwgan._config.factories import targets_of
 from seqwgan._config.schema import Config, DataConfig
 from seqwgan._errors import UserError
 from seqwgan.data._images import IMAGE_SETS, load_images, locate
-from seqwgan.data._preparing import Cutting, prepare
+from seqwgan.data._preparing import Cutting, prepare, with_fields
 from seqwgan.data._readers.source import Options, Source, listed, quoted
 from seqwgan.data._sequences import DatasetSpec, Sequences
 from seqwgan.data._series import Series, without_short_pieces
@@ -128,6 +129,8 @@ def load_data(config: Config, memory: InMemory | None = None) -> Sequences:
     data, labelled = config.data, config.model.conditional
     check_data_keys(data, memory)
     if data.name in IMAGE_SETS:
+        if config.model.generator.kind == "autoregressive":
+            raise UserError("model.generator.kind=autoregressive is for series. Leave it out.")
         folder = locate(
             data.name, data.root, bundled=data.bundled, mirror=data.mirror, timeout=data.timeout
         )
@@ -144,4 +147,7 @@ def load_data(config: Config, memory: InMemory | None = None) -> Sequences:
     notes += rules_note(series.structure) if isinstance(series, DescribedSeries) else []
     source = MEMORY if memory is not None else data.path or "generated"
     sequences = prepare(data.name, source, series, cutting(data), labelled=labelled)
+    # A user's own networks and losses work with the direct generator.
+    if config.model.generator.kind == "autoregressive" and not any(targets_of(config).values()):
+        sequences = with_fields(sequences, series, cutting(data), clip=data.clip)
     return dataclasses.replace(sequences, notes=notes + sequences.notes)

@@ -10,6 +10,8 @@ from seqwgan._config.schema import Config, ModelConfig, NetworkConfig
 from seqwgan._errors import UserError
 from seqwgan.data._sequences import DatasetSpec, Sequences
 from seqwgan.losses import LOSSES, GradientPenalty, Loss
+from seqwgan.models._autoregressive.critic import OneStepCritic
+from seqwgan.models._autoregressive.generator import NOISE_PER_COLUMN, AutoregressiveGenerator
 from seqwgan.models._blocks import Body, Conditions
 from seqwgan.models._critic import Critic
 from seqwgan.models._generator import Generator
@@ -24,6 +26,8 @@ _MAX_SEQUENCES_FOR_GUIDES = 8192
 
 
 def build_noise(config: Config, spec: DatasetSpec) -> Noise:
+    if spec.fields is not None:
+        return Noise(0, NOISE_PER_COLUMN * spec.features)
     return Noise(config.model.noise_size, config.model.step_noise_size)
 
 
@@ -34,6 +38,8 @@ def build_generator(
     if factory is not None:
         return _from_factory("generator", factory, config, network, spec)
     conditions = _conditions(model, spec, positions=config.data.window is None)
+    if spec.fields is not None:
+        return AutoregressiveGenerator(_body(model, network), conditions, spec.fields)
     parts = _body(model, network), conditions, build_noise(config, spec)
     features, bounded = transform.features, transform.is_bounded
     if not network.level_size:
@@ -62,10 +68,12 @@ def build_critic(
     if factory is not None:
         return _from_factory("critic", factory, config, network, spec)
     positions = config.data.window is None and transform.critic_reads_position
-    conditions = _conditions(model, spec, positions=positions)
-    return Critic(
-        _body(model, network), conditions, features=transform.features, score=network.score
-    )
+    if spec.fields is not None:
+        positions &= spec.steps <= model.segment_length  # else a segment may begin anywhere
+    parts = _body(model, network), _conditions(model, spec, positions=positions)
+    if spec.fields is not None:
+        return OneStepCritic(*parts, spec.fields)
+    return Critic(*parts, features=transform.features, score=network.score)
 
 
 def build_loss(config: Config, factory: LossFactory | None = None) -> Loss:

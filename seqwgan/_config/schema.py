@@ -19,6 +19,8 @@ _COUNT_OR_ZERO = Rule("at least 0 and at most 1e12", lambda n: 0 <= n <= 1e12)
 CountOrZero = Annotated[int, _COUNT_OR_ZERO]
 _POSITIVE = Rule("above 0", lambda x: x > 0)
 Positive = Annotated[float, _POSITIVE]
+Weight = Annotated[float, Rule("at least 0", lambda x: x >= 0)]
+Share = Annotated[float, Rule("between 0 and 1", lambda x: 0 <= x <= 1)]
 Decay = Annotated[float, Rule("at least 0 and below 1", lambda x: 0 <= x < 1)]
 
 _DIVIDES_IMAGE = Rule(
@@ -64,6 +66,7 @@ class DataConfig:
     kinds: list[str] | None
     ignore_rules: list[str] | None
     reader_version: Annotated[int, Rule("1 or 2", lambda n: n in (1, 2))]
+    clip: bool
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,7 @@ class NetworkConfig:
 
 @dataclass(frozen=True)
 class GeneratorConfig(NetworkConfig):
+    kind: Annotated[str, one_of(("autoregressive", "direct"))]
     anchors: CountOrZero
     shaped: bool
     calibrated: bool
@@ -96,6 +100,7 @@ class ModelConfig:
     noise_size: Count
     step_noise_size: CountOrZero
     embedding_size: Count
+    segment_length: Annotated[int, Rule("at least 2", lambda n: n >= 2)]
     generator: GeneratorConfig
     critic: CriticConfig
 
@@ -112,9 +117,16 @@ class TrainConfig:
 @dataclass(frozen=True)
 class LossConfig:
     kind: Annotated[str, one_of(LOSSES)]
-    lambda_gp: Annotated[float, Rule("at least 0", lambda x: x >= 0)]
+    lambda_gp: Weight
     penalty: Annotated[str, one_of(PENALTIES)]
     _target_: str | None = field(default=None, kw_only=True)
+
+
+@dataclass(frozen=True)
+class LikelihoodConfig:
+    warm_start: Share
+    prior: Weight
+    critic_weight: Weight
 
 
 @dataclass(frozen=True)
@@ -124,7 +136,7 @@ class OptimConfig:
     generator_lr: Annotated[float | None, _POSITIVE]
     betas: Annotated[list[Decay], Rule("two numbers", lambda pair: len(pair) == 2)]
     eps: Positive
-    decay_fraction: Annotated[float, Rule("between 0 and 1", lambda x: 0 <= x <= 1)]
+    decay_fraction: Share
 
 
 @dataclass(frozen=True)
@@ -154,6 +166,7 @@ class Config:
     model: ModelConfig
     train: TrainConfig
     loss: LossConfig
+    likelihood: LikelihoodConfig
     optim: OptimConfig
     log: LogConfig
     checkpoint: CheckpointConfig
@@ -165,6 +178,10 @@ _ADDED_KEYS = {
     "model.generator.anchors": 0,
     "model.generator.shaped": False,
     "model.generator.calibrated": False,
+    "model.generator.kind": "direct",
+    "model.segment_length": 64,
+    "likelihood": {"warm_start": 0.0, "prior": 0.0, "critic_weight": 1.0},
+    "data.clip": True,
     "optim.eps": 1e-8,
     "optim.critic_lr": None,
     "optim.generator_lr": None,

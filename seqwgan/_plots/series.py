@@ -17,14 +17,14 @@ LINES = 8  # of each kind in a panel
 PANELS = 24
 _MAX_DETAILS = 9  # panels that TensorBoard also shows one by one
 _DPI = 100
-_MAX_STEPS = 2000
+MAX_STEPS = 2000
 COLOURS = {"real": "#1f5fa8", "generated": "#d95f02"}
 
 
 def examples(data: Sequences) -> Batch:
     """A few training sequences of each class in the data's units, cut to what a plot can show."""
     spec, parts = data.spec, []
-    steps, classes = min(spec.steps, _MAX_STEPS), len(spec.classes)
+    steps, classes = min(spec.steps, MAX_STEPS), len(spec.classes)
     for label in range(max(classes, 1)):
         members = (data.labels == label).nonzero()[:, 0] if classes else torch.arange(len(data))
         count = min(len(members), LINES if classes <= PANELS else 2)
@@ -100,7 +100,7 @@ def _lines(batch: Batch, label: int | None, column: int) -> list[NDArray[np.floa
 
 def _panel(axes: Any, real: list[NDArray[np.float64]], fake: list[NDArray[np.float64]]) -> None:
     """Both halves share one vertical scale."""
-    steps = min(max(map(len, real + fake)), _MAX_STEPS)
+    steps = min(max(map(len, real + fake)), MAX_STEPS)
     shift = 1.15 * steps
     for start, lines, colour in zip((0, shift), (real, fake), COLOURS.values(), strict=True):
         for line in (line[:steps] for line in lines):

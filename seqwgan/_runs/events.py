@@ -24,6 +24,8 @@ from seqwgan._runs.files import append
 _SCALARS = {
     "critic_loss": "loss/critic",
     "generator_loss": "loss/generator",
+    "nll": "loss/nll",
+    "first_row_nll": "loss/first_row_nll",
     "wasserstein": "critic/wasserstein",
     "gradient_penalty": "critic/gradient_penalty",
     "gradient_norm": "critic/gradient_norm",

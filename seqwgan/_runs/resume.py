@@ -45,20 +45,21 @@ def plan_run(
             folder = path.parents[1]
     checkpoint, _ = read_or_previous(path)
     changes = {} if config.resume is None else dict(asked(checkpoint.config))
-    changes |= _targets_named_again(checkpoint.config, config)
+    changes |= _targets_named_again(checkpoint, config)
     return Plan(resumed_config(checkpoint, changes), folder, path, job)
 
 
-def _targets_named_again(stored: Config, given: Config) -> dict[str, str | None]:
+def _targets_named_again(stored: Checkpoint, given: Config) -> dict[str, str | None]:
     """The user's code may have a new name, but a stored name is never imported."""
-    before, now = targets_of(stored), targets_of(given)
+    before, now = targets_of(stored.config), targets_of(given)
     for role, key in TARGET_KEYS.items():
         if before[role] and not now[role]:
             raise UserError(
                 f"This run has a {role} of your own, {before[role]}. To resume it, name that "
                 f"again: +{key}=..., or {role}= in seqwgan.fit."
             )
-        if now[role] and not before[role] and role != "loss":
+        can_change = role == "loss" and stored.data.fields is None
+        if now[role] and not before[role] and not can_change:
             raise UserError(f"Cannot resume with another {role}. Start a new run.")
     return {key: now[role] for role, key in TARGET_KEYS.items()}
 

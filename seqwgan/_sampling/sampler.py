@@ -19,10 +19,12 @@ from torch import Tensor, nn
 
 from seqwgan._config.factories import NetworkFactory
 from seqwgan._config.networks import build_generator, build_noise
+from seqwgan._config.schema import DataConfig
 from seqwgan._config.seeding import Purpose, seeded_globally, stream
 from seqwgan._errors import UserError
 from seqwgan._padding import live_rows
 from seqwgan._runs.checkpoint import LAST, Checkpoint, read_best, restore
+from seqwgan._sampling.history import History, read_history
 from seqwgan._sampling.where import choose, wanted_values
 from seqwgan.data._calibration import calibrated, quantiles
 from seqwgan.data._sequences import Batch, DatasetSpec, typed_classes
@@ -36,6 +38,8 @@ if TYPE_CHECKING:
 
 # Over all sequences of one pass. It bounds the memory, and what a seed gives depends on it.
 _STEPS_AT_ONCE = 1 << 15
+# A roll-out holds one step's activations at a time, and its cost is mostly per operation.
+_ROLLED_OUT_VALUES, _MAX_ROLLED_OUT = 1 << 22, 2048
 _MEASURED_STEPS, _OWN_SEED = 1 << 19, 1 << 64  # a seed that nobody draws
 
 
@@ -81,6 +85,7 @@ class Draw:
     lengths: Tensor | None
     quantiles: tuple[Tensor, Tensor] | None  # the generator's and the data's, to calibrate by
     chosen: Batch | None = None  # the finished sequences, if `where` has chosen them already
+    history: History | None = None
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -99,12 +104,20 @@ class Draw:
         if self.chosen is not None:
             yield self.chosen
             return
-        scaling, structure = self.data.scaling, self.data.structure
+        scaling, structure, transform = self.data.scaling, self.data.structure, self.data.transform
         projection = structure and Projection(structure)
-        for x, labels, lengths in self.standardised():
-            x = x if self.quantiles is None else calibrated(x, *self.quantiles, scaling)
-            x = scaling.to_data_units(x, lengths)
-            yield Batch(projection(x, lengths) if projection else x, labels, lengths)
+        for x, labels, lengths in self._generated():
+            if self.quantiles is None:
+                x = transform.to_data_units(x, lengths)
+            else:
+                x = calibrated(transform.decode(x.double(), lengths), *self.quantiles, scaling)
+                x = scaling.to_data_units(x, lengths)
+            if projection and self.history:  # rules such as "never falls" go on from the history
+                last = self.history.rows[-1:].expand(len(x), -1, -1)
+                x = projection(torch.cat((last, x), 1))[:, 1:]
+            elif projection:
+                x = projection(x, lengths)
+            yield Batch(x, labels, lengths)
 
     def parts(self) -> Iterator[Sampled]:
         """The batches as users get them: arrays of the value columns, and the times apart."""
@@ -116,12 +129,21 @@ class Draw:
             )
             labels, ticks = None if batch.labels is None else batch.labels.numpy(), None
             if timeline is not None and data.structure is not None:
-                ticks = timeline.ticks(data.structure.columns, x, lengths, rng)
+                after = self.history.last_tick if self.history else None
+                ticks = timeline.ticks(data.structure.columns, x, lengths, rng, after)
             x = x[..., : len(data.value_columns)].astype(self.dtype, copy=False)
             yield Sampled(x, lengths, labels, ticks)
 
     def standardised(self) -> Iterator[Batch]:
+        for x, labels, lengths in self._generated():
+            yield Batch(self.data.transform.decode(x.double(), lengths), labels, lengths)
+
+    def _generated(self) -> Iterator[Batch]:
+        """In the networks' units."""
         size = max(1, _STEPS_AT_ONCE // self.steps)
+        if self.data.fields is not None:
+            size = _ROLLED_OUT_VALUES // (self.steps * self.data.features)
+            size = min(max(size, 1), _MAX_ROLLED_OUT)
         for start in range(0, self.count, size):
             given = (self.labels, self.lengths)
             labels, lengths = (
@@ -130,8 +152,11 @@ class Draw:
             noise = self.noise.draw(min(size, self.count - start), self.steps, self.rng)
             # A user's generator may draw from torch's global state, even in eval mode.
             with seeded_globally(self.rng.initial_seed(), Purpose.DROPOUT, start):
-                x = generate(self.generator, noise, labels, lengths)
-            yield Batch(self.data.transform.decode(x.double(), lengths), labels, lengths)
+                if self.history is None:
+                    x = generate(self.generator, noise, labels, lengths)
+                else:
+                    x = self.history.continued(self.generator, noise, labels)
+            yield Batch(x, labels, lengths)
 
 
 class Sampler:
@@ -140,6 +165,7 @@ class Sampler:
     run_dir: Path | None = None  # the run's folder; None for a checkpoint that has left it
     _opened_from: Path
     _factory: NetworkFactory | None
+    _reading: DataConfig | None = None  # how the run read its data, and so how it reads a history
 
     def __init__(
         self,
@@ -177,6 +203,7 @@ class Sampler:
         length: int | None = None,
         seed: int | None = None,
         where: Mapping[Any, object] | None = None,
+        history: Any = None,
     ) -> Samples:
         """Generate `n` sequences.
 
@@ -186,8 +213,10 @@ class Sampler:
             length: Their number of steps. By default, lengths follow the data's, class by class.
             seed: The same seed gives the same samples. By default every call gives new ones.
             where: Values of static columns that all of them have, such as {"sex": "f"}.
+            history: Real rows that all of them go on from: a DataFrame, a file, or a (T, F) array.
+                The samples hold only the `length` new steps.
         """
-        draw = self._draw_where(where or {}, n, label, length, seed)
+        draw = self._draw_given(where or {}, history, n, label, length, seed)
         x = np.empty((draw.count, draw.steps, len(self.columns)), draw.dtype)
         ticks, start = [], 0
         for part in draw.parts():
@@ -198,6 +227,25 @@ class Sampler:
         labels = None if draw.labels is None else draw.labels.numpy()
         whole = Sampled(x, lengths.numpy(), labels, np.concatenate(ticks) if ticks else None)
         return Samples(x, draw.named_labels(), whole.lengths, _table=(self._data.schema, whole))
+
+    def _draw_given(
+        self,
+        where: Mapping[Any, object],
+        history: Any,
+        n: int,
+        label: object,
+        length: int | None,
+        seed: int | None,
+    ) -> Draw:
+        if history is None:
+            return self._draw_where(where, n, label, length, seed)
+        if where:
+            raise UserError("A history has its own static values, so leave out where.")
+        past = read_history(history, self._reading, self._data)
+        if (label := past.label if label is None else label) is None and self._data.classes:
+            raise UserError("This run has labels. Give the history's, as label= or --label.")
+        draw = self._draw(n, label, self._data.steps if length is None else length, seed)
+        return dataclasses.replace(draw, history=past)
 
     def _draw_where(
         self,
@@ -304,7 +352,9 @@ def sampler_of(checkpoint: Checkpoint, factory: NetworkFactory | None = None) ->
     restore(generator, checkpoint.state["average"], "generator")
     generator = generator.cpu().eval()
     noise = build_noise(config, spec)
-    return Sampler(generator, noise, spec, checkpoint.examples, checkpoint.quantiles)
+    sampler = Sampler(generator, noise, spec, checkpoint.examples, checkpoint.quantiles)
+    sampler._reading = config.data
+    return sampler
 
 
 def _whole(name: str, value: object, *, least: int) -> int:

@@ -17,6 +17,7 @@ from seqwgan._config.seeding import Purpose, stream
 from seqwgan._errors import UserError
 from seqwgan._evaluation.score import build_scorer, score_kind
 from seqwgan._plots.samples import examples_for, preview, preview_layout
+from seqwgan._plots.series import MAX_STEPS
 from seqwgan._runs.checkpoint import BEST, LAST, Checkpoint, keep_previous, read, write
 from seqwgan._sampling.sampler import Sampler
 from seqwgan._training.logs import RunLog, Summary
@@ -42,7 +43,7 @@ class Recorder:
         self._config = config = trainer.config
         self._examples = examples_for(data)
         generator = config.model.generator
-        is_calibrated = generator.calibrated and generator._target_ is None
+        is_calibrated = generator.calibrated and not (generator._target_ or data.spec.fields)
         self._quantiles = quantiles_of(data) if is_calibrated else None
         # It comes first, so that any run that shows can be resumed. A resumed run keeps its old
         # checkpoint until its new settings have been seen to work.
@@ -113,11 +114,13 @@ class Recorder:
         """Some of each class, from the same noise every time."""
         trainer, spec = self._trainer, self._trainer.spec
         (groups, each), rng = preview_layout(spec), stream(self._config.seed, Purpose.GRID)
-        noise = trainer.noise.draw(groups * each, spec.steps, rng)
+        # A roll-out is slow, and its first steps do not depend on the rest.
+        steps = min(spec.steps, MAX_STEPS) if spec.fields else spec.steps
+        noise = trainer.noise.draw(groups * each, steps, rng)
         drawn = [spec.draw(each, rng, label if spec.classes else None) for label in range(groups)]
         labels, lengths = (None if p[0] is None else torch.cat(p) for p in zip(*drawn, strict=True))
         x = generate(trainer.wgan.generator_ema, noise, labels, lengths)
-        x = spec.scaling.to_data_units(spec.transform.decode(x.double(), lengths), lengths)
+        x = spec.transform.to_data_units(x, lengths)
         self._log.picture(trainer.step, preview(spec, self._examples, Batch(x, labels, lengths)))
 
     def _write(self, name: Path, score: float | None = None) -> None:

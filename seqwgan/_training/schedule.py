@@ -11,6 +11,7 @@ from seqwgan._training.signals import StopRequest
 from seqwgan._training.trainer import Trainer
 from seqwgan.losses._base import Metrics
 
+_LOSSES = ("critic_loss", "generator_loss", "nll", "first_row_nll")
 _DEFAULT_PICTURES = 10  # after the one of the untrained generator
 
 
@@ -40,9 +41,7 @@ def run_schedule(trainer: Trainer, recorder: Recorder | None, stop: StopRequest)
             with distributed.communicating():
                 metrics = trainer.train_step()
             # A metric of the user's may be NaN without harm.
-            losses = [
-                metrics[name] for name in ("critic_loss", "generator_loss") if name in metrics
-            ]
+            losses = [metrics[name] for name in _LOSSES if name in metrics]
             all_finite &= torch.stack(losses).isfinite().all()
             bar.update()
 

@@ -1,6 +1,7 @@
 """Builds the algorithm from a config, and gives it each step's rates, data and noise."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -21,10 +22,15 @@ from seqwgan._training.checks import check_critic, check_generator, check_loss
 from seqwgan._training.cuda_graphs import Replayed, supports_graphs
 from seqwgan._training.distributed import DistributedContext
 from seqwgan._training.inputs import StepInputs
+from seqwgan._training.likelihood import LikelihoodWGAN, fit_to_data
+from seqwgan._training.segments import SegmentInputs
 from seqwgan._training.wgan import WGAN
 from seqwgan.data._batches import BatchStream
 from seqwgan.data._sequences import Sequences
 from seqwgan.losses._base import Metrics
+from seqwgan.models._autoregressive.generator import AutoregressiveGenerator
+
+_LIKELIHOOD_BETAS = [0.9, 0.99]  # a likelihood, unlike a critic, stays put, so momentum helps
 
 
 class Trainer:
@@ -39,13 +45,14 @@ class Trainer:
         self.config, self.spec, self.device = config, data.spec, device
         self.distributed = distributed or DistributedContext()
         self.noise = build_noise(config, self.spec)
-        on_device = data.to(device)
+        self._data = on_device = data.to(device)
         self.batches = BatchStream(on_device, lambda n: stream(config.seed, Purpose.EPOCH, n))
         with seeded_globally(config.seed, Purpose.WEIGHTS, device=device):
             self.wgan = wgan = self._build(data, on_device, factories or Factories())
         # On the device, by optimiser: a CUDA graph would keep a plain number for ever.
         self._graph_rates: dict[str, Tensor] = {}
-        if config.train.cuda_graphs and supports_graphs(device) and self.distributed.size == 1:
+        can_replay = self.distributed.size == 1 and self.spec.fields is None
+        if config.train.cuda_graphs and can_replay and supports_graphs(device):
             for update in ("update_critic", "update_generator"):
                 setattr(wgan, update, Replayed(getattr(wgan, update), device))
             self._graph_rates = {role: torch.zeros((), device=device) for role in self._optimizers}
@@ -54,6 +61,14 @@ class Trainer:
         config, spec = self.config, self.spec
         generator = build_generator(config, spec, factories.generator)
         fit_guides(generator, data)
+        algorithm: Callable[..., WGAN] = WGAN
+        if isinstance(generator, AutoregressiveGenerator):
+            algorithm = functools.partial(
+                LikelihoodWGAN,
+                likelihood=fit_to_data(generator, data, config),
+                warm_steps=10 * int(config.likelihood.warm_start * config.train.steps / 10),
+                critic_weight=config.likelihood.critic_weight,
+            )
         generator.to(self.device)
         critic = build_critic(config, spec, factories.critic).to(self.device)
         loss = build_loss(config, factories.loss)
@@ -65,7 +80,7 @@ class Trainer:
             check_generator(generator, noise, real)
             check_critic(critic, real, is_penalised=config.loss.lambda_gp > 0)
             check_loss(loss, critic, real)
-        return WGAN(
+        return algorithm(
             generator,
             critic,
             loss,
@@ -86,7 +101,10 @@ class Trainer:
         self._configure_optimizers()
         rng = stream(seed, Purpose.STEP, self.step, self.device)
         rows = distributed.rows_of(size)
-        inputs = StepInputs(self.batches, self.spec, self.noise, size, rows, rng)
+        inputs: Any = StepInputs(self.batches, self.spec, self.noise, size, rows, rng)
+        if self.spec.fields is not None:
+            sizes = size, self.config.model.segment_length, self.config.model.generator.hidden_size
+            inputs = SegmentInputs(self._data, self.noise, *sizes, rows, rng)
         counter = self.step * distributed.size + distributed.rank  # each has its own dropout masks
         with seeded_globally(seed, Purpose.DROPOUT, counter, self.device):
             return self.wgan.train_step(inputs)
@@ -102,9 +120,10 @@ class Trainer:
         """At every step, since loading an optimiser's state overwrites its settings."""
         for role, rate in self.learning_rates().items():
             on_device = self._graph_rates.get(role)
+            fits_likelihood = role == "generator" and self.spec.fields is not None
             self._optimizers[role].param_groups[0].update(
                 lr=rate if on_device is None else on_device.fill_(rate),
-                betas=self.config.optim.betas,
+                betas=_LIKELIHOOD_BETAS if fits_likelihood else self.config.optim.betas,
                 eps=self.config.optim.eps,
                 capturable=on_device is not None,
             )

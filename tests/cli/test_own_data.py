@@ -131,7 +131,7 @@ def test_text_stays_text():
 @pytest.mark.parametrize("score", ["mean", "last"])
 def test_padding_never_reaches_a_score_or_a_gradient(score):
     settings = ["experiment=smoke", "data=file", f"model.critic.score={score}", *ROLES]
-    config = compose([*settings, f"data.path={up_and_down()}"])
+    config = compose([*settings, "model.generator.kind=direct", f"data.path={up_and_down()}"])
     trainers = [Trainer(config, load_data(config), torch.device("cpu")) for _ in range(2)]
     x, labels, lengths = trainers[0].batches.next(8)
     noise, epsilon = trainers[0].noise.draw(8, 9, torch.Generator()), torch.rand(8)

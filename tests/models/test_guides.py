@@ -78,6 +78,7 @@ def test_calibration_restores_a_column_s_values_and_spares_one_that_barely_moves
     np.save("x.npy", np.stack((switch, tail, slow), -1))
     for on in (True, False):
         settings = ("data=file", "data.path=x.npy", "data.holdout=0", "train.steps=1")
+        settings += ("model.generator.kind=direct", "data.ignore_rules=[all]")
         assert (
             train(str(on).lower() + "_run", *settings, f"model.generator.calibrated={on}").status
             == 0

@@ -1,0 +1,1 @@
+"""The generator for series, which draws each row given the rows before it."""

@@ -1,0 +1,154 @@
+"""The numeric columns of a row: how the networks read them, and the mixtures that they predict.
+
+Tensors are (columns, ..., rows). `which` selects columns, and `last` is the row before, if any.
+"""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from seqwgan.models._autoregressive.fields import Field
+from seqwgan.models._autoregressive.grid import Grid, constant
+from seqwgan.models._autoregressive.masked import affine, uniform
+from seqwgan.models._autoregressive.mixture import IMPOSSIBLE, Mixture
+from seqwgan.models._autoregressive.regression import Regression, Row
+
+FEATURES = 6  # of each number
+MAX_EXCURSION = 3.0  # standard deviations past the usual range
+_MARGIN = 0.01  # half the cell of a continuous value, as a share of the regression's error
+
+# Where each component is centred: on the regression, the last value, the last value plus its last
+# change, or the column's mean. So the network only has to learn corrections.
+_FIRST_CENTERS = ["regression"] * 8 + ["mean"] * 8
+_NEXT_CENTERS = ["regression"] * 4 + ["last", "last", "trend", "mean"]
+
+
+class Numbers(nn.Module):
+    def __init__(
+        self, fields: Sequence[Field], hidden: int, given: int, classes: int, *, follows: bool
+    ) -> None:
+        super().__init__()
+        columns = [column for column, field in enumerate(fields) if not field.levels]
+        self.fields = [fields[column] for column in columns]
+        self._place = {column: place for place, column in enumerate(columns)}
+        self.grid, self.regression = (
+            Grid(self.fields),
+            Regression(len(columns), classes, follows=follows),
+        )
+
+        centers = _NEXT_CENTERS if follows else _FIRST_CENTERS
+        self.on_regression, self.on_last, self.on_trend, self.on_mean = (
+            constant(torch.tensor([[float(center == kind)] for center in centers]))
+            for kind in ("regression", "last", "trend", "mean")
+        )
+        # After the components come "unchanged", the column's own point masses, and a blank.
+        count, first_mass = len(centers), len(centers) + follows
+        self._sizes = [first_mass + self.grid.masses.shape[1] + 1, count, count]
+        self.excluded = constant(torch.zeros(len(columns), self._sizes[0], 1))
+        for excluded, field in zip(self.excluded, self.fields, strict=True):
+            excluded[first_mass + len(field.masses) : -1] = IMPOSSIBLE
+            excluded[-1] = 0 if field.has_blanks else IMPOSSIBLE
+
+        weight = uniform(len(columns), sum(self._sizes), hidden) * 0.1 / math.sqrt(hidden)
+        bias = torch.zeros(len(columns), sum(self._sizes), 1)
+        shifts = torch.linspace(-1, 1, count).view(2, -1).T.flatten()
+        bias[:, -2 * count : -count, 0] = shifts * (0.3 if follows else 1.5)
+        bias[:, -count:] = -0.7 if follows else -1.5
+        self.weight, self.bias = nn.Parameter(weight), nn.Parameter(bias)
+        self.shortcut = nn.Parameter(torch.zeros(len(columns), sum(self._sizes), given))
+
+    def features(
+        self, x: Tensor, blank: Tensor, expected: Tensor, last: Row | None, which: slice
+    ) -> Tensor:
+        """(C, FEATURES, N). Changes are read on a log scale too, which shows calm and turmoil."""
+        grid = self.grid
+        level = x.clamp(grid.least[which], grid.greatest[which])
+        surprise = _squashed((x - expected) / self.regression.residual[which])
+        flag = 2 * blank
+        if grid.masses.numel():
+            is_mass = ((x - grid.masses[which, :, None]).abs() < 1e-5).any(1, keepdim=True)
+            flag = flag - (is_mass & (blank == 0)).to(x.dtype)
+        if last is None:  # waves let a small network resolve the levels at which a series rested
+            rest = (4 * x).sin(), (4 * x).cos(), (9 * x).sin()
+        else:
+            change = (x - last.values[which]) / grid.step[which]
+            bend = change - last.change[which] / grid.step[which]
+            rest = _squashed(change), _log_size(change), _log_size(bend)
+        return torch.cat((level, surprise, *rest, flag), 1)
+
+    def mixture(
+        self,
+        hidden: Tensor,
+        given: Tensor,
+        expected: Tensor,
+        row: Row,
+        last: Row | None,
+        which: slice,
+    ) -> Mixture:
+        """`row` needs only the columns before `which`."""
+        out = affine(self.bias[which], self.weight[which], hidden, self.shortcut[which], given)
+        logits, shifts, log_scales = out.split(self._sizes, 1)
+        fitted, step = self.regression, self.grid.step[which]
+        units, means = self.on_regression * fitted.residual[which], self.on_regression * expected
+        masses = self.grid.masses[which, :, None].expand(-1, -1, out.shape[-1])
+        if last is None:
+            units = units + self.on_mean
+        else:  # a column that moves slowly never jumps to its mean
+            wide = (8 * step).clamp(max=1)
+            units = units + (self.on_last + self.on_trend / 10) * step + self.on_mean * wide
+            stays = self.on_last + self.on_trend + self.on_mean * (wide < 1)
+            means = means + stays * last.values[which] + self.on_trend * last.change[which]
+            masses = torch.cat((last.values[which], masses), 1)
+        margin = (_MARGIN * fitted.residual[which]).clamp(min=2e-6)
+        widest = fitted.reach(last, which).amax(1, keepdim=True) / 3
+        log_scales = (log_scales + units.log()).clamp((margin / 4).log(), widest.log())
+        bounds = [self._bounds(row, last, column) for column in range(len(self.fields))[which]]
+        lower, upper = (torch.stack(side) for side in zip(*bounds, strict=True))
+        logits = logits + self.excluded[which]
+        return Mixture(logits, means + units * shifts, log_scales, masses, lower, upper, margin)
+
+    def _bounds(self, row: Row, last: Row | None, column: int) -> tuple[Tensor, Tensor]:
+        field, shape = self.fields[column], (1, row.values.shape[-1])
+        lower, upper = self.grid.lower[column].expand(shape), self.grid.upper[column].expand(shape)
+        floors = [(row, self._place[other]) for other in field.at_least]
+        ceilings = [(row, self._place[other]) for other in field.at_most]
+        if last is not None and field.direction:
+            (floors if field.direction > 0 else ceilings).append((last, column))
+        for source, other in floors:
+            lower = torch.where(source.blank[other], lower, lower.maximum(source.values[other]))
+        for source, other in ceilings:
+            upper = torch.where(source.blank[other], upper, upper.minimum(source.values[other]))
+        return lower, upper
+
+    def log_prob(self, mixture: Mixture, row: Row) -> Tensor:
+        return mixture.log_prob(row.values, row.blank, *self.grid.cells(row.values, mixture.margin))
+
+    def draw(
+        self, mixture: Mixture, expected: Tensor, noise: Tensor, last: Row | None, column: int
+    ) -> tuple[Tensor, Tensor]:
+        """One column's values, and whether they are blank, from logistic noise (1, 2, N)."""
+        drawn, is_mass, blank = mixture.draw(noise[:, :1], noise[:, 1:])
+        is_mass = is_mass | (drawn <= mixture.lower) | (drawn >= mixture.upper)
+        # A component's tail can go far beyond any real error, so it is reflected back.
+        down, up = self.regression.reach(last, slice(column, column + 1)).chunk(2, 1)
+        low, high = expected - down, expected + up
+        x = (2 * drawn.clamp(low, high) - drawn).clamp(low, high)
+        before = torch.zeros_like(x) if last is None else last.values[column : column + 1]
+        least = before.minimum(self.grid.least[column] - MAX_EXCURSION)
+        x = x.clamp(least, before.maximum(self.grid.greatest[column] + MAX_EXCURSION))
+        x = torch.where(is_mass, drawn, self.grid.rounded(x, column))
+        if x.requires_grad:
+            moved = mixture.reparameterised(drawn.detach())
+            x = x.detach() + (moved - moved.detach()) * ~is_mass
+        return torch.where(blank, before, x.clamp(mixture.lower, mixture.upper)), blank
+
+
+def _squashed(x: Tensor) -> Tensor:
+    """Linear near zero and logarithmic far from it, like asinh, which is much slower."""
+    return 1.5 * x.sign() * (x.abs() + 1).log()
+
+
+def _log_size(x: Tensor) -> Tensor:
+    return 0.6 * (x.abs() + 0.02).log() + 0.5

@@ -1,0 +1,159 @@
+"""The distribution of one row, column by column: the categories first, and then the numbers.
+
+Tensors are (columns, ..., rows).
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from seqwgan.models._autoregressive.fields import Field
+from seqwgan.models._autoregressive.grid import constant
+from seqwgan.models._autoregressive.masked import MaskedNetworks, affine, uniform
+from seqwgan.models._autoregressive.mixture import IMPOSSIBLE, Mixture, pick, straight_through
+from seqwgan.models._autoregressive.numbers import FEATURES, Numbers
+from seqwgan.models._autoregressive.regression import Row
+
+_ALL = slice(None)
+
+
+class Prediction(NamedTuple):
+    """Each column's distribution, given the columns before it."""
+
+    logits: Tensor | None  # (categories, levels, N)
+    mixture: Mixture | None
+
+
+def feature_count(fields: Sequence[Field]) -> int:
+    return sum(field.levels + field.has_blanks if field.levels else FEATURES for field in fields)
+
+
+class RowModel(nn.Module):
+    """The first row of a sequence or, with `follows`, a row given the one before it.
+
+    In the methods, `context` is (D, N), and its first `given` values are the conditions. `last` is
+    the row before, and `before` is its features.
+    """
+
+    def __init__(
+        self,
+        fields: Sequence[Field],
+        given: int,
+        context: int,
+        hidden: int,
+        classes: int,
+        *,
+        follows: bool,
+    ) -> None:
+        super().__init__()
+        self._given = slice(given)
+        self.categories = [field for field in fields if field.levels]
+        self.numbers = Numbers(fields, hidden, given, classes, follows=follows)
+        self._sizes = sizes = [field.levels + field.has_blanks for field in self.categories]
+        count, most = len(self.numbers.fields), max([1, *sizes])
+        self.width = feature_count(fields)
+        self.networks = MaskedNetworks(context, sizes + [FEATURES] * count, hidden, len(sizes))
+        # A number's own features in the row before go straight to its network.
+        self.own = nn.Parameter(uniform(count, hidden, FEATURES) / 4) if follows else None
+        # One more output than levels says how likely a category is to stay as it was.
+        self.to_levels = nn.Parameter(torch.zeros(len(sizes), most + 1, hidden))
+        self.level_bias = nn.Parameter(torch.zeros(len(sizes), most + 1, 1))
+        self.shortcut = nn.Parameter(torch.zeros(len(sizes), most + 1, given))
+        self.levels = constant(torch.arange(most)[:, None])
+        self.excluded = constant(IMPOSSIBLE * (self.levels >= torch.tensor(sizes).view(-1, 1, 1)))
+        drawn = [not (follows and f.static) for f in self.categories + self.numbers.fields]
+        self.is_drawn = constant(torch.tensor(drawn)[:, None])
+
+    def features(self, row: Row, last: Row | None, expected: Tensor | None = None) -> Tensor:
+        """(width, N): how the networks read a row."""
+        if expected is None:
+            expected = self.numbers.regression(row, last)
+        blank = row.blank.to(row.values.dtype)
+        numbers = self.numbers.features(row.values, blank, expected, last, _ALL)
+        one_hots = [self._one_hot(codes, column) for column, codes in enumerate(row.codes)]
+        return torch.cat((*one_hots, numbers.flatten(0, 1)))
+
+    def predict(
+        self, context: Tensor, row: Row, features: Tensor, last: Row | None, before: Tensor | None
+    ) -> Prediction:
+        count, logits, mixture = len(self.categories), None, None
+        if count:
+            hidden = self.networks(context, features, None, range(count))
+            logits = self._logits(hidden, context, last, _ALL)
+        if self.numbers.fields:
+            columns = range(count, len(self.is_drawn))
+            hidden = self.networks(context, features, self._own(before), columns)
+            expected = self.numbers.regression(row, last)
+            mixture = self.numbers.mixture(hidden, context[self._given], expected, row, last, _ALL)
+        return Prediction(logits, mixture)
+
+    def log_prob(self, row: Row, predicted: Prediction) -> Tensor:
+        """(columns, N), and 0 for a static column after the first row."""
+        parts = []
+        if predicted.logits is not None:
+            parts.append(predicted.logits.log_softmax(1).gather(1, row.codes)[:, 0])
+        if predicted.mixture is not None:
+            parts.append(self.numbers.log_prob(predicted.mixture, row))
+        return torch.cat(parts) * self.is_drawn
+
+    def draw(
+        self, context: Tensor, noise: Tensor, label: Tensor, last: Row | None, before: Tensor | None
+    ) -> tuple[Row, Tensor]:
+        """A row and its features, from standard logistic noise (columns, 2, N).
+
+        Where autograd is on, the features have gradients to the weights.
+        """
+        empty, own = context[:0, None], self._own(before)
+        is_first = torch.full_like(label, last is None, dtype=torch.bool)
+        row, features = Row(empty.long(), empty, empty.bool(), empty, label, is_first), context[:0]
+        for column, field in enumerate(self.categories):
+            which = slice(column, column + 1)
+            if last is not None and field.static:
+                codes = last.codes[which]
+                one_hot = self._one_hot(codes[0], column)
+            else:
+                hidden = self.networks(context, features, None, range(column, column + 1))
+                logits = self._logits(hidden, context, last, which)
+                codes = pick(logits, noise[which, :1])
+                one_hot = self._one_hot(codes[0], column)
+                one_hot = straight_through(one_hot, logits, slice(self._sizes[column]))
+            row = row._replace(codes=torch.cat((row.codes, codes)))
+            features = torch.cat((features, one_hot))
+        for column, field in enumerate(self.numbers.fields):
+            which, place = slice(column, column + 1), len(self.categories) + column
+            expected = self.numbers.regression(row, last, which)
+            if last is not None and field.static:
+                x, blank = last.values[which], last.blank[which]
+                flag = blank.to(x.dtype)
+            else:
+                extra = None if own is None else own[which]
+                hidden = self.networks(context, features, extra, range(place, place + 1))
+                given = context[self._given]
+                mixture = self.numbers.mixture(hidden, given, expected, row, last, which)
+                x, blank = self.numbers.draw(mixture, expected, noise[place, None], last, column)
+                flag = straight_through(blank.to(x.dtype), mixture.logits, slice(-1, None))
+            row = row._replace(
+                values=torch.cat((row.values, x)), blank=torch.cat((row.blank, blank))
+            )
+            found = self.numbers.features(x, flag, expected, last, which)
+            features = torch.cat((features, found[0]))
+        change = torch.zeros_like(row.values) if last is None else row.values - last.values
+        return row._replace(change=change), features
+
+    def _one_hot(self, codes: Tensor, column: int) -> Tensor:
+        return (codes == self.levels[: self._sizes[column]]).to(self.to_levels.dtype)
+
+    def _logits(self, hidden: Tensor, context: Tensor, last: Row | None, which: slice) -> Tensor:
+        given = self.shortcut[which], context[self._given]
+        out = affine(self.level_bias[which], self.to_levels[which], hidden, *given)
+        logits = out[:, :-1] + self.excluded[which]
+        if last is None:
+            return logits
+        return logits + (self.levels == last.codes[which]) * (2 + 3 * out[:, -1:])
+
+    def _own(self, before: Tensor | None) -> Tensor | None:
+        if self.own is None or before is None or not self.numbers.fields:
+            return None
+        return self.own @ before[sum(self._sizes) :].unflatten(0, (-1, FEATURES))

@@ -1,0 +1,54 @@
+"""The warm start, and WGAN-GP for the autoregressive generator."""
+
+import numpy as np
+import pytest
+import torch
+
+from seqwgan._config.data import InMemory, load_data
+from seqwgan._config.presets import load_config
+from seqwgan._training.segments import draw_segments
+from seqwgan._training.trainer import Trainer
+
+X = np.random.default_rng(0).normal(size=(12, 9, 2)).cumsum(1)
+LENGTHS = np.arange(12) % 7 + 3
+
+
+def trainer_of(**changes):
+    settings = {"experiment": "smoke", "train.steps": 20, "train.critic_iterations": 2}
+    settings |= {"likelihood.warm_start": 0.5, "data.holdout": 0}
+    config = load_config("file", settings | changes)
+    return Trainer(config, load_data(config, InMemory(X, lengths=LENGTHS)), torch.device("cpu"))
+
+
+def weights_after(trainer, steps):
+    for _ in range(steps):
+        trainer.train_step()
+    return torch.cat([weight.flatten() for weight in trainer.wgan.generator_ema.parameters()])
+
+
+def test_the_critic_joins_in_after_the_warm_start_and_moves_the_generator():
+    trainer, alone = trainer_of(), trainer_of(**{"likelihood.critic_weight": 0})
+    assert torch.equal(weights_after(trainer, 10), weights_after(alone, 10))
+    assert not trainer.wgan.critic_optimizer.state
+    assert {"nll", "wasserstein", "gradient_penalty"} <= trainer.train_step().keys()
+    assert not torch.allclose(weights_after(trainer, 0), weights_after(alone, 1))
+
+
+@pytest.mark.parametrize("stop", [9, 11])
+def test_training_on_segments_resumes_bit_for_bit(stop):
+    whole, first, second = (trainer_of(**{"model.segment_length": 4}) for _ in range(3))
+    weights_after(first, stop)
+    second.load_state_dict(first.state_dict())
+    assert torch.equal(weights_after(second, 12 - stop), weights_after(whole, 12))
+
+
+def test_segments_are_real_rows_from_all_over_their_sequences():
+    data = trainer_of()._data
+    segments = draw_segments(data, 2000, 4, torch.Generator().manual_seed(0))
+    assert segments.x.shape == (2000, 4, 2)
+    assert torch.equal(segments.live, segments.lengths.clamp(max=4))
+    assert set(segments.offsets[segments.lengths == 9].tolist()) == set(range(6))
+    rows = (segments.x[:, :, None, 0] == data.encoded[:, 0]).int().argmax(2)
+    assert set(rows.flatten().tolist()) == set(range(LENGTHS.sum()))
+    assert set((rows[:, 0] - segments.offsets).tolist()) == set(data.starts.tolist())
+    assert torch.equal(rows[:, -1] - rows[:, 0], segments.live - 1)
