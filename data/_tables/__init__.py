@@ -1,1 +1,1 @@
-"""Tables: what kind each column is, the rules that it keeps, and the way back to a DataFrame."""
+"""The column kinds, rules and layout of a table's matrix, in plain values and without pandas."""

@@ -3,8 +3,9 @@
 As in `columns`, nothing here is a value of one record: no real id, rare level or first date.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -118,6 +119,22 @@ class Sampled(NamedTuple):
     labels: Indices | None  # positions among the classes
     ticks: Floats | None  # (N, T), if the table has times
     rest: Floats | None = None  # (N, T, K): the matrix's other columns, which hold dates and times
+    began: float | None = None  # the first time of the history that they go on from
+
+    @classmethod
+    def concatenate(cls, parts: Iterable["Sampled"], *, out: np.ndarray) -> "Sampled":
+        """`out` receives `x` part by part, so that it is never held twice."""
+        others: list[tuple[Any, ...]] = []
+        start, began = 0, None
+        for part in parts:
+            out[start : start + len(part.x)] = part.x
+            others.append((part.lengths, part.labels, part.ticks, part.rest))
+            start, began = start + len(part.x), part.began
+        joined: list[Any] = [
+            None if each[0] is None else np.concatenate(each) for each in zip(*others, strict=True)
+        ]
+        lengths, labels, ticks, rest = joined
+        return cls(out, lengths, labels, ticks, rest, began)
 
 
 @dataclass(frozen=True)

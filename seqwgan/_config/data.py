@@ -77,8 +77,8 @@ def read_series(
         return DescribedSeries(**vars(series), structure=structure, table=None), []
 
     # These import pandas, which is slow.
+    from seqwgan.data._frames import encoding, inference  # noqa: PLC0415
     from seqwgan.data._readers import formats  # noqa: PLC0415
-    from seqwgan.data._tables import encoding, inference  # noqa: PLC0415
 
     source = open_source(data, memory)
     if like is not None and like.structure is not None:

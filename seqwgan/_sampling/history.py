@@ -31,6 +31,7 @@ class History(NamedTuple):
     length: int  # of all of it
     label: str | None = None
     last_tick: float | None = None  # the time of its last row, if it has times
+    first_tick: float | None = None
 
     def continued(self, generator: nn.Module, noise: Tensor, labels: Tensor | None) -> Tensor:
         """(B, T, F) in the networks' units: the rows after these."""
@@ -54,16 +55,16 @@ def read_history(given: Any, config: DataConfig | None, spec: DatasetSpec) -> Hi
             "one with model.generator.kind=autoregressive, the default for data=file."
         )
     if isinstance(given, (str, os.PathLike)) or hasattr(given, "columns"):
-        values, label, last_tick = _from_table(given, config, spec)
+        values, label, ticks = _from_table(given, config, spec)
     else:
-        values, label, last_tick = _from_array(given, spec), None, None
+        values, label, ticks = _from_array(given, spec), None, []
     rows = torch.tensor(values[-min(max(spec.steps, 2), MAX_READ_STEPS) :])
     count = len(spec.value_columns)
     for name, field, cells in zip(spec.value_columns, spec.fields, rows.T, strict=False):
         _check(name, field, cells)
     usual = rows.new_tensor(spec.scaling.center[count:])  # for a history without times
     rows[:, count:] = torch.where(rows[:, count:].isnan(), usual, rows[:, count:])
-    return History(rows, len(values), label, last_tick)
+    return History(rows, len(values), label, *ticks)
 
 
 def _check(name: str, field: Field, cells: Tensor) -> None:
@@ -97,9 +98,12 @@ def _from_array(given: Any, spec: DatasetSpec) -> Floats:
 
 def _from_table(
     given: Any, config: DataConfig, spec: DatasetSpec
-) -> tuple[Floats, str | None, float | None]:
-    """Rows before a gap in time, or before a change of label, are left out."""
-    from seqwgan.data._tables import encoding, times  # noqa: PLC0415 (pandas is slow to import)
+) -> tuple[Floats, str | None, list[float]]:
+    """Rows before a gap in time, or before a change of label, are left out.
+
+    Also returns the label, and the last and the first time.
+    """
+    from seqwgan.data._frames import encoding, times  # noqa: PLC0415 (pandas is slow to import)
 
     source, table = _read_table(given, config, spec)
     if (count := len(np.unique(table.spans.owner))) > 1:
@@ -107,10 +111,10 @@ def _from_table(
     assert spec.structure is not None
     values = encoding.encode(source, table, spec.schema, spec.structure).values
     label = table.classes[table.spans.label[-1]] if table.classes and spec.classes else None
-    last_tick, timeline = None, spec.schema.timeline
-    if timeline is not None and table.times is not None:
-        last_tick = float(times.to_ticks(table.times, timeline.scale)[-1])
-    return values[table.spans.start[-1] :], label, last_tick
+    start, ticks, timeline = table.spans.start[-1], [], spec.schema.timeline
+    if timeline and (found := encoding.times_like(source, table, spec.schema)) is not None:
+        ticks = times.to_ticks(found, timeline.scale)[[-1, start]].tolist()
+    return values[start:], label, ticks
 
 
 def _read_table(given: Any, config: DataConfig, spec: DatasetSpec) -> tuple[Source, "Table"]:

@@ -29,6 +29,7 @@ from seqwgan._sampling.where import choose, wanted_values
 from seqwgan.data._calibration import calibrated, quantiles
 from seqwgan.data._sequences import Batch, DatasetSpec, typed_classes
 from seqwgan.data._series import numbered_columns
+from seqwgan.data._tables.blanks import with_blanks
 from seqwgan.data._tables.projection import Projection
 from seqwgan.data._tables.schema import Sampled, TableSchema
 from seqwgan.models._noise import Noise, generate
@@ -60,7 +61,7 @@ class Samples:
         Where the input had no column for them, as an array has none, `id`, `step` and `label`
         come first.
         """
-        from seqwgan.data._tables.decoding import to_frame  # noqa: PLC0415 (pandas is slow)
+        from seqwgan.data._frames.decoding import to_frame  # noqa: PLC0415 (pandas is slow)
 
         if self._table is not None:
             return to_frame(*self._table)
@@ -112,6 +113,8 @@ class Draw:
             else:
                 x = calibrated(transform.decode(x.double(), lengths), *self.quantiles, scaling)
                 x = scaling.to_data_units(x, lengths)
+            if structure and self.data.fields is None:
+                x = with_blanks(structure.columns, x, self.rng)
             if projection and self.history:  # rules such as "never falls" go on from the history
                 last = self.history.rows[-1:].expand(len(x), -1, -1)
                 x = projection(torch.cat((last, x), 1))[:, 1:]
@@ -131,8 +134,9 @@ class Draw:
             if timeline is not None and data.structure is not None:
                 after = self.history.last_tick if self.history else None
                 ticks = timeline.ticks(data.structure.columns, x, lengths, rng, after)
-            x = x[..., : len(data.value_columns)].astype(self.dtype, copy=False)
-            yield Sampled(x, lengths, labels, ticks)
+            x, rest = np.split(x, [len(data.value_columns)], 2)
+            x, began = x.astype(self.dtype, copy=False), self.history and self.history.first_tick
+            yield Sampled(x, lengths, labels, ticks, rest if data.schema.dates else None, began)
 
     def standardised(self) -> Iterator[Batch]:
         for x, labels, lengths in self._generated():
@@ -218,14 +222,7 @@ class Sampler:
         """
         draw = self._draw_given(where or {}, history, n, label, length, seed)
         x = np.empty((draw.count, draw.steps, len(self.columns)), draw.dtype)
-        ticks, start = [], 0
-        for part in draw.parts():
-            x[start : start + len(part.x)] = part.x
-            ticks += [] if part.ticks is None else [part.ticks]
-            start += len(part.x)
-        lengths = torch.full((draw.count,), draw.steps) if draw.lengths is None else draw.lengths
-        labels = None if draw.labels is None else draw.labels.numpy()
-        whole = Sampled(x, lengths.numpy(), labels, np.concatenate(ticks) if ticks else None)
+        whole = Sampled.concatenate(draw.parts(), out=x)
         return Samples(x, draw.named_labels(), whole.lengths, _table=(self._data.schema, whole))
 
     def _draw_given(

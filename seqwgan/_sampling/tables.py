@@ -6,8 +6,8 @@ from typing import BinaryIO
 import pandas as pd
 
 from seqwgan._sampling.sampler import Draw
+from seqwgan.data._frames.decoding import to_frame
 from seqwgan.data._spreadsheet_text import escaped
-from seqwgan.data._tables.decoding import to_frame
 from seqwgan.data._tables.schema import Sampled
 
 

@@ -6,8 +6,8 @@ import torch
 
 from seqwgan._config.data import InMemory, read_series
 from seqwgan._config.presets import load_config
+from seqwgan.data._frames.decoding import to_frame
 from seqwgan.data._series import windows
-from seqwgan.data._tables.decoding import to_frame
 from seqwgan.data._tables.projection import Projection
 from seqwgan.data._tables.schema import Sampled, count_shown
 

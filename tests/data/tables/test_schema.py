@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from seqwgan._config.validation import build
+from seqwgan.data._frames.encoding import encode
 from seqwgan.data._readers.formats import memory_source, read_table
 from seqwgan.data._readers.source import Options
-from seqwgan.data._tables.encoding import encode
 from seqwgan.data._tables.schema import TableSchema
 from tests.data.tables.frames import assert_alike, described, imitated, random_table
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from seqwgan.data._frames import times as clock
 from seqwgan.data._series import Indices
-from seqwgan.data._tables import times as clock
 from seqwgan.data._tables.schema import Field, Sampled, TableSchema
 
 ID_PREFIX = "synthetic_"
@@ -25,9 +25,11 @@ def to_frame(schema: TableSchema, sampled: Sampled, first: int = 0, total: int =
     """For a part of a larger draw, `first` is its first sequence's place among the `total`."""
     count, steps, shown = sampled.x.shape
     sequence, step = np.nonzero(np.arange(steps) < sampled.lengths[:, None])
-    times = None
+    times = firsts = None
     if schema.timeline is not None and sampled.ticks is not None:
         times = clock.from_ticks(sampled.ticks[sequence, step], schema.timeline.scale)
+        began = sampled.ticks[:, 0] if sampled.began is None else np.full(count, sampled.began)
+        firsts = clock.from_ticks(began[sequence], schema.timeline.scale) if schema.dates else None
 
     def cells_of(field: Field) -> pd.Series:
         match field.source:
@@ -44,7 +46,7 @@ def to_frame(schema: TableSchema, sampled: Sampled, first: int = 0, total: int =
                 return _values(field, sampled.x[sequence, step, field.position])
             case "matrix" if sampled.rest is not None and field.scale is not None:
                 ticks = sampled.rest[sequence, step, field.position - shown]
-                ticks = ticks + clock.counted_from(field, times, np.arange(len(step)) - step)
+                ticks = ticks + clock.counted_from(field, times, firsts)
                 return _times(field, clock.from_ticks(ticks, field.scale))
         return pd.Series(np.nan, range(len(step))).astype(_nullable(field.dtype))
 

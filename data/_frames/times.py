@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from seqwgan.data._series import Indices
 from seqwgan.data._tables.columns import Floats, decimals_of
 from seqwgan.data._tables.schema import Field, TimeScale
 
@@ -85,14 +84,12 @@ def to_ticks(times: pd.Series, scale: TimeScale) -> Floats:
     return np.where(np.isnat(moments), np.nan, moments.astype(unit).astype(np.float64))
 
 
-def counted_from(field: Field, times: pd.Series | None, first_rows: Indices) -> Floats | float:
-    """The ticks that a learned date is counted from, given the first row of each row's series."""
+def counted_from(field: Field, times: pd.Series | None, firsts: pd.Series | None) -> Floats | float:
+    """The ticks that a learned date is counted from, given each row's time and its series' first."""
     if field.since is None or field.scale is None:
         return 0.0
-    if times is None:
-        return np.nan
-    ticks = to_ticks(times, field.scale)
-    return ticks if field.since == "row" else ticks[first_rows]
+    base = times if field.since == "row" else firsts
+    return np.nan if base is None else to_ticks(base, field.scale)
 
 
 def from_ticks(ticks: Floats, scale: TimeScale) -> pd.Series:

@@ -6,18 +6,18 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from seqwgan.data._frames import times as clock
+from seqwgan.data._frames.categories import codes_of
+from seqwgan.data._frames.timeline import time_columns
 from seqwgan.data._readers.cells import as_floats, as_text, kind_of, read_numbers
 from seqwgan.data._readers.dates import times_of_day
 from seqwgan.data._readers.source import Source, listed, quoted
 from seqwgan.data._readers.table import Table
 from seqwgan.data._series import numbered_columns
 from seqwgan.data._spreadsheet_text import unescaped
-from seqwgan.data._tables import times as clock
-from seqwgan.data._tables.categories import codes_of
 from seqwgan.data._tables.columns import Column, Floats, Rows
 from seqwgan.data._tables.schema import DescribedSeries, Field, TableSchema, count_shown
 from seqwgan.data._tables.structure import Structure
-from seqwgan.data._tables.timeline import time_columns
 
 
 def encode(
@@ -99,8 +99,8 @@ def encode_values(
                     f"column {quoted(field.name)} must hold dates, as the run's does."
                 )
             first_rows = np.repeat(table.spans.start, table.spans.length)
-            ticks = clock.to_ticks(dates[0], field.scale)
-            ticks = ticks - clock.counted_from(field, times, first_rows)
+            firsts = None if times is None else times.iloc[first_rows]
+            ticks = clock.to_ticks(dates[0], field.scale) - clock.counted_from(field, times, firsts)
             values[field.position] = ticks.round(6 if field.scale.decimals else 0)
         elif kind_of(table.frame[field.name]) == "number":
             values[field.position] = as_floats(read_numbers(source, table.frame, field.name))

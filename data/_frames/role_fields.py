@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from seqwgan.data._frames import times as clock
+from seqwgan.data._frames.categories import dtype_name, literal
+from seqwgan.data._frames.encoding import is_typed
+from seqwgan.data._frames.timeline import some_rows
 from seqwgan.data._readers.source import Source
 from seqwgan.data._readers.table import Table
 from seqwgan.data._sequences import typed_classes
 from seqwgan.data._spreadsheet_text import own_header
-from seqwgan.data._tables import times as clock
-from seqwgan.data._tables.categories import dtype_name, literal
-from seqwgan.data._tables.encoding import is_typed
 from seqwgan.data._tables.schema import Field
-from seqwgan.data._tables.timeline import some_rows
 
 
 def field_for(source: Source, name: str, kind: str, cells: pd.Series, **extra: Any) -> Field:

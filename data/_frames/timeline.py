@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
+from seqwgan.data._frames import times as clock
 from seqwgan.data._series import Spans, windows
-from seqwgan.data._tables import times as clock
 from seqwgan.data._tables.columns import Column, Floats, Rows, describe, grid_of
 from seqwgan.data._tables.placing import Placing
 from seqwgan.data._tables.schema import Timeline, TimeScale

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from seqwgan.data._frames import times as clock
+from seqwgan.data._frames.categories import find_levels, level_text
+from seqwgan.data._frames.encoding import cells_as_given, encode_values, times_of
+from seqwgan.data._frames.kinds import kinds_asked, with_kinds
+from seqwgan.data._frames.role_fields import all_fields, field_for, first_id, literals
+from seqwgan.data._frames.timeline import calendar_columns, find_timeline, time_columns
 from seqwgan.data._readers.source import Source, as_override, quoted
 from seqwgan.data._readers.table import Table
-from seqwgan.data._tables import times as clock
-from seqwgan.data._tables.categories import find_levels, level_text
 from seqwgan.data._tables.columns import Column, Rows
-from seqwgan.data._tables.encoding import cells_as_given, encode_values, times_of
-from seqwgan.data._tables.fields import all_fields, field_for, first_id, literals
-from seqwgan.data._tables.kinds import kinds_asked, with_kinds
 from seqwgan.data._tables.schema import DescribedSeries, Field, TableSchema
 from seqwgan.data._tables.structure import Structure
-from seqwgan.data._tables.timeline import calendar_columns, find_timeline, time_columns
 
 MAX_LEVELS = 256  # in one column, after the rare ones are pooled
 MAX_TOTAL_LEVELS = 2048
