@@ -22,6 +22,7 @@ MAX_SEQUENCES, MIN_SEQUENCES = 6000, 8  # on each side
 FOLDS = 4
 ROUNDS = {"windows": 100, "entities": 60, "images": 100}
 MAX_GIVEAWAYS = 5
+MAX_FINE_FEATURES, COARSE_BINS = 1000, 31  # with more features, the trees try fewer thresholds
 
 
 class TooFewError(ValueError):
@@ -76,15 +77,18 @@ class Detector:
         seed: int = 0,
     ) -> None:
         """`real` is in a random order, and up to `count` of it is used. Images have no columns."""
-        self._kind, self._shape, self._count, self._seed = kind, image_shape, count, seed
+        self._shape, self._count, self._seed = image_shape, count, seed
         self._summarise = Summariser(kind, *self._arrays(real[:count]), columns)
         self._real = self._side(real, 2 * seed)
         self.count, self.width = self._real.features.values.shape
+        self.trees = {"max_iter": ROUNDS[kind]}
+        if self.width > MAX_FINE_FEATURES:
+            self.trees["max_bins"] = COARSE_BINS
 
     def __call__(self, generated: Set, tested_folds: int = FOLDS, **trees: Any) -> Detection:
         """`generated` is in a random order. `trees` are arguments of scikit-learn's classifier."""
         sides = self._real, self._side(generated, 2 * self._seed + 1)
-        return detect(*sides, tested_folds, self._seed, {"max_iter": ROUNDS[self._kind]} | trees)
+        return detect(*sides, tested_folds, self._seed, self.trees | trees)
 
     def against_itself(self, tested_folds: int = FOLDS) -> Detection:
         """Between two random halves of the real sequences, which share no row."""
@@ -92,7 +96,7 @@ class Detector:
         found = np.random.default_rng(self._seed).permutation(np.unique(blocks))
         is_first = np.isin(blocks, found[::2])
         sides = self._real.select(is_first), self._real.select(~is_first)
-        return detect(*sides, tested_folds, self._seed, {"max_iter": ROUNDS[self._kind]})
+        return detect(*sides, tested_folds, self._seed, self.trees)
 
     def _side(self, sequences: Set, seed: int) -> Side:
         blocks = sequences.blocks()

@@ -1,25 +1,29 @@
 """Distances that need no judge: between marginals, autocorrelations and cross-correlations."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from seqwgan._evaluation.sets import Set
 
 MAX_LAGS = 24
-_QUANTILES = 500
+_QUANTILES, _VALUES_AT_ONCE = 500, 1 << 17
 
 
 def quantiles(rows: Tensor) -> Tensor:
     """From (R, F) to (levels, F)."""
-    at = ((torch.arange(_QUANTILES) + 0.5).double() / _QUANTILES * len(rows)).long()
-    return torch.stack([column.sort().values[at] for column in rows.T], 1)
+    at = ((torch.arange(_QUANTILES) + 0.5).double() / _QUANTILES * len(rows)).long().numpy()
+    return torch.from_numpy(np.stack([np.sort(column)[at] for column in rows.T.numpy()], 1))
 
 
 def autocorrelations(sequences: Set, lags: int) -> Tensor:
     """(lags, F), from lag 1, of each sequence's movement about its own mean."""
-    x, live = sequences.x.double(), sequences.live()[..., None]
+    x, live = sequences.x, sequences.live()[..., None]
     x = (x - (x * live).sum(1, keepdim=True) / sequences.lengths[:, None, None]) * live
-    sums = torch.stack([(x[:, lag:] * x[:, : -lag or None]).sum((0, 1)) for lag in range(lags + 1)])
+    sums = torch.zeros(lags + 1, x.shape[2], dtype=torch.float64)
+    for part in x.split(max(1, _VALUES_AT_ONCE // x[0].numel())):  # which stays in the cache
+        for lag in range(lags + 1):
+            sums[lag] += (part[:, lag:] * part[:, : -lag or None]).sum(0).sum(0)
     return sums[1:] / sums[0].clamp(min=1e-9 * len(x))
 
 

@@ -10,7 +10,8 @@ from torch import Tensor
 from seqwgan._padding import length_mask, live_rows
 from seqwgan.data._sequences import Sequences
 
-MAX_VALUES = 1 << 24  # in one set
+# In one set. The larger limit holds all of the published data sets, whose windows are small.
+MAX_VALUES, MAX_SMALL_VALUES, MAX_SMALL_SIZE = 1 << 22, 1 << 24, 1024
 BLOCK_WINDOWS, MIN_BLOCKS = 5, 8
 
 
@@ -27,7 +28,7 @@ class Set:
         return cls(data.standardised(which), labels, data.lengths[which], data.starts[which])
 
     @classmethod
-    def drawn_from(cls, data: Sequences, count: int, max_values: int = MAX_VALUES) -> "Set":
+    def drawn_from(cls, data: Sequences, count: int, max_values: int | None = None) -> "Set":
         """Up to `count`, in a random order that never changes."""
         return cls.of(data, shuffled(len(data))[: affordable(data, count, max_values)])
 
@@ -98,9 +99,10 @@ class Set:
         return blocks
 
 
-def affordable(data: Sequences, count: int, max_values: int = MAX_VALUES) -> int:
+def affordable(data: Sequences, count: int, max_values: int | None = None) -> int:
     """How many of `count` sequences to hold at once."""
     size = int(data.lengths.max()) * data.values.shape[1]
+    max_values = max_values or (MAX_SMALL_VALUES if size <= MAX_SMALL_SIZE else MAX_VALUES)
     return min(count, max(16, max_values // size))
 
 

@@ -171,6 +171,8 @@ def _add_detection(
         f"Detection compares {found['generated'].count:,} real and as many generated {data.kind}, "
         f"and tests on {folds} of {FOLDS} folds. Its ± is a standard error."
     )
+    if bins := detector.trees.get("max_bins"):
+        verdict.notes.append(f"There are many features, so the trees cut each into {bins} bins.")
 
 
 def _add_detection_warnings(verdict: Verdict) -> None:
