@@ -12,7 +12,7 @@ from seqwgan._padding import live_rows
 from seqwgan.data._scaling import Scaling
 from seqwgan.data._sequences import Sequences
 
-_SHARES = (1 - np.cos(np.linspace(0, np.pi, 257))) / 2  # closer together in the tails
+SHARES = (1 - np.cos(np.linspace(0, np.pi, 257))) / 2  # closer together in the tails
 # A column that moves less within a sequence has values that show mostly where the few sequences
 # lie. Matching those would distort the movement.
 _MIN_SPREAD = 0.25
@@ -29,14 +29,26 @@ def quantiles_of(data: Sequences) -> Tensor | None:
 
 def quantiles(rows: Tensor) -> Tensor:
     """(R, F) to (257, F)."""
-    levels = np.quantile(rows.numpy().T.astype(np.float64, order="C"), _SHARES, axis=1)
+    levels = np.quantile(rows.numpy().T.astype(np.float64, order="C"), SHARES, axis=1)
     return torch.from_numpy(levels).float().contiguous()
 
 
 def calibrated(x: Tensor, generated: Tensor, real: Tensor, scaling: Scaling) -> Tensor:
     """Maps standardised values, (..., F), from the first quantiles to the second."""
-    values = x.numpy().copy()
-    for column in np.flatnonzero(np.array(scaling.spread) >= _MIN_SPREAD):
-        knots = generated[:, column].numpy(), real[:, column].numpy()
-        values[..., column] = np.interp(values[..., column], *knots)
-    return torch.from_numpy(values)
+    columns = [
+        _interpolated(x[..., f], generated[:, f].to(x.dtype), real[:, f].to(x.dtype))
+        if spread >= _MIN_SPREAD
+        else x[..., f]
+        for f, spread in enumerate(scaling.spread)
+    ]
+    return torch.stack(columns, -1)
+
+
+def _interpolated(x: Tensor, knots: Tensor, values: Tensor) -> Tensor:
+    """As np.interp, in operations that export to ONNX."""
+    above = torch.bucketize(x.contiguous(), knots, right=True).clamp(1, len(SHARES) - 1)
+    left, right = knots[above - 1], knots[above]
+    share = torch.where(
+        x >= right, 1.0, ((x - left) / (right - left).clamp(min=1e-30)).clamp(min=0)
+    )
+    return values[above - 1] + share * (values[above] - values[above - 1])

@@ -69,7 +69,10 @@ class Scaling:
         center, scale, low, high = torch.tensor(
             [self.center, self.scale, self.low, self.high], dtype=torch.float64
         )
-        return zero_padded((center + standardised * scale).clamp(low, high), lengths)
+        # A value that differs from a bound only by float32's rounding becomes that bound.
+        x, slack = center + standardised * scale, 1e-6 * scale
+        x = torch.where(x < low + slack, low, torch.where(x > high - slack, high, x))
+        return zero_padded(x, lengths)
 
 
 def means_and_movement(x: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor]:

@@ -26,6 +26,14 @@ class Noise:
             return noise
         return torch.cat((noise, normal(count, steps, self.per_step)), -1)
 
+    def of(self, normal: Tensor) -> Tensor:
+        """From independent values, (B, T, size). Those per sequence are taken from step 0."""
+        if not self.per_sequence:
+            return normal
+        shared, fresh = normal[..., : self.per_sequence], normal[..., self.per_sequence :]
+        shared = shared[:, :1].expand_as(shared)
+        return torch.cat((shared, fresh), -1) if self.per_step else shared
+
 
 @torch.no_grad()
 def generate(

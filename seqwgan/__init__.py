@@ -10,8 +10,9 @@ from pathlib import Path as _Path
 if not (_Path(__file__).parent / "models").is_dir():
     __path__.append(str(_Path(__file__).parents[1]))
 
-from seqwgan._api import evaluate, fit, load
-from seqwgan._sampling.sampler import Sampler, Samples
+from seqwgan._api import evaluate, export, fit, load
+from seqwgan._sampling.sampler import Sampler
+from seqwgan._sampling.samples import Samples
 from seqwgan.losses import (
     GradientPenalty,
     HingeLoss,
@@ -40,6 +41,7 @@ __all__ = [
     "convert",
     "empty_cache",
     "evaluate",
+    "export",
     "fit",
     "gradient_penalty",
     "load",

@@ -25,7 +25,9 @@ from seqwgan._console import borrowed_console
 from seqwgan._errors import UserError, plain_memory_errors
 from seqwgan._runs.labels import read_labels, write_labels
 from seqwgan._runs.resume import plan_run
-from seqwgan._sampling.sampler import Sampler, Samples, open_run
+from seqwgan._sampling.export import export_run
+from seqwgan._sampling.sampler import Sampler, open_run
+from seqwgan._sampling.samples import Samples
 from seqwgan.losses import Loss
 
 StrPath = str | os.PathLike[str]
@@ -98,12 +100,28 @@ def fit(
 
 
 def load(run: StrPath, *, generator: NetworkFactory | None = None) -> Sampler:
-    """Open a run's folder (its best checkpoint, else its last) or a checkpoint file.
+    """Open a run's folder (its best checkpoint, else its last), a checkpoint or an exported .pt.
 
     The training data is not needed. A run with a generator of your own needs its factory again, as
     `generator`. Raises ValueError if `run` is missing or damaged.
     """
     return open_run(Path(run).expanduser(), generator)
+
+
+def export(
+    run: StrPath | Sampler,
+    path: StrPath,
+    *,
+    generator: NetworkFactory | None = None,
+    force: bool = False,
+) -> None:
+    """Write a run's generator to a .pt or an .onnx file, as `seqwgan export` does.
+
+    The file holds no real rows. Only `force` replaces one that exists.
+    """
+    if isinstance(run, Sampler):
+        generator, run = generator or run._factory, run._opened_from
+    export_run(_path(run), _path(path), generator, overwrite=force)
 
 
 def evaluate(

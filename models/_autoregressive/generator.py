@@ -82,10 +82,17 @@ class AutoregressiveGenerator(nn.Module):
 
     def forward(self, noise: Tensor, labels: Tensor | None, lengths: Tensor | None) -> Tensor:
         """(B, T, 2 F) to (B, T, F), which is NaN for a blank and zero beyond a length."""
+        state, given = self.start(noise, labels, lengths)
+        later = self._roll_out(state, given[:, 1:], noise[:, 1:])
+        return zero_padded(self.join([state.row, *later]), lengths)
+
+    def start(
+        self, noise: Tensor, labels: Tensor | None, lengths: Tensor | None
+    ) -> tuple[State, Tensor]:
+        """Draws the first row. Also returns the conditions of all steps, (D, T, B)."""
         given = self._given(Segments(noise, labels, lengths))
         row = self._first_row(given, noise, labels)
-        later = self._roll_out(State(row, self._opening(row), None), given[:, 1:], noise[:, 1:])
-        return zero_padded(self._join([row, *later]), lengths)
+        return State(row, self._opening(row), None), given
 
     def continued(self, history: Segments, noise: Tensor) -> Tensor:
         """The rows that follow `history`, (B, T, F), from noise (B, T, 2 F)."""
@@ -96,7 +103,7 @@ class AutoregressiveGenerator(nn.Module):
         if known > 1:
             _, memory = self._read(given[:, 1:known].flatten(1), features[:, :-count], count)
         state = State(_steps(split, slice(-1, None)), features[:, -count:], memory)
-        return self._join(self._roll_out(state, given[:, known:], noise))
+        return self.join(self._roll_out(state, given[:, known:], noise))
 
     def step(self, state: State, given: Tensor, noise: Tensor) -> State:
         """Draws one row, from its conditions (D, B) and standard normal noise (B, 2 F)."""
@@ -226,7 +233,7 @@ class AutoregressiveGenerator(nn.Module):
         label, is_first = self._labels(segments.labels, x).expand(shape), (steps == 0).expand(shape)
         return Row(codes, values, blank, change, label, is_first)
 
-    def _join(self, rows: list[Row]) -> Tensor:
+    def join(self, rows: list[Row]) -> Tensor:
         """One row for each step, to (B, T, F)."""
         codes, values, blank, *_ = (torch.cat(parts, 1) for parts in zip(*rows, strict=True))
         blank = torch.cat((codes == self.blank_codes.view(-1, 1, 1), blank))
@@ -237,7 +244,7 @@ class AutoregressiveGenerator(nn.Module):
 def _embedding(count: int, size: int) -> nn.Embedding | None:
     if not count:
         return None
-    return nn.Embedding.from_pretrained(torch.randn(count, size) / 2, freeze=False)  # type: ignore[no-untyped-call]
+    return nn.Embedding.from_pretrained(torch.randn(count, size) / 2, freeze=False)
 
 
 def _row_noise(normal: Tensor) -> Tensor:

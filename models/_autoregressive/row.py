@@ -106,7 +106,7 @@ class RowModel(nn.Module):
         Where autograd is on, the features have gradients to the weights.
         """
         empty, own = context[:0, None], self._own(before)
-        is_first = torch.full_like(label, last is None, dtype=torch.bool)
+        is_first = torch.full_like(label, int(last is None)).bool()
         row, features = Row(empty.long(), empty, empty.bool(), empty, label, is_first), context[:0]
         for column, field in enumerate(self.categories):
             which = slice(column, column + 1)

@@ -9,7 +9,7 @@ from seqwgan._config.factories import NetworkFactory, import_target
 
 def add_run(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("run", type=Path, metavar="RUN", help="a run's folder, or a checkpoint file")
+    add("run", type=Path, metavar="RUN", help="a run's folder, or a .pt file")
     add("--generator", metavar="MODULE.NAME", help="the factory, if the generator is your own")
 
 

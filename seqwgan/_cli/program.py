@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Sequence
 
 import seqwgan
-from seqwgan._cli import evaluate, inspect, report, sample
+from seqwgan._cli import evaluate, export, inspect, report, sample
 from seqwgan._cli.errors import USER_ERRORS
 from seqwgan._console import discard_output, log_to_console
 from seqwgan._errors import describe, plain_memory_errors
@@ -17,7 +17,13 @@ from seqwgan._errors import describe, plain_memory_errors
 log = logging.getLogger("seqwgan")
 _BROKEN_PIPE = 141  # the status of a program that SIGPIPE has ended
 # Each has a line of HELP, `add_arguments(parser)` and `run(args)`.
-_COMMANDS = {"sample": sample, "inspect": inspect, "evaluate": evaluate, "report": report}
+_COMMANDS = {
+    "sample": sample,
+    "inspect": inspect,
+    "evaluate": evaluate,
+    "report": report,
+    "export": export,
+}
 
 
 def main(argv: Sequence[str] | None = None, program: str = "seqwgan train") -> int:

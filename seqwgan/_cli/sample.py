@@ -8,7 +8,7 @@ from pathlib import Path
 from seqwgan._api import load
 from seqwgan._cli.arguments import add_run, generator_factory
 from seqwgan._errors import UserError
-from seqwgan._sampling.writers import check_target, write_samples
+from seqwgan._sampling.writers import check_output, write_samples
 
 HELP = "write generated sequences to a file"
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    check_target(args.output, overwrite=args.force, like_input=args.like_input)
+    check_output(args.output, overwrite=args.force, like_input=args.like_input)
     seed = secrets.randbits(31) if args.seed is None else args.seed
     sampler = load(args.run, generator=generator_factory(args))
     given = _conditions(args.where), args.history

@@ -33,7 +33,6 @@ def preview(spec: DatasetSpec, real: Batch | None, generated: Batch) -> Picture:
     if isinstance(spec.transform, ImageTransform):
         rows = torch.arange(len(generated.x)) // _GRID_COLUMNS
         return Picture(grid(spec.transform.as_images(generated.x), rows, _MIN_PREVIEW_SIDE), {})
-    assert real is not None
     return series.plot(real, generated, spec)
 
 
@@ -47,9 +46,9 @@ def sample_picture(spec: DatasetSpec, real: Batch | None, batches: Iterable[Batc
                 "Leave out --length, or write a .npz or .csv."
             )
         return grid(transform.as_images(x), labels)
-    assert real is not None
     generated = _first_of_each_class(batches)
-    real = real._replace(labels=None) if generated.labels is None else real
+    if real is not None and generated.labels is None:
+        real = real._replace(labels=None)
     return series.plot(real, generated, spec).pixels
 
 

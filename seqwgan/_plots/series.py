@@ -37,7 +37,7 @@ def examples(data: Sequences) -> Batch:
     return Batch(x, labels if classes else None, lengths)
 
 
-def plot(real: Batch, generated: Batch, data: DatasetSpec) -> Picture:
+def plot(real: Batch | None, generated: Batch, data: DatasetSpec) -> Picture:
     """A panel for each class and column, as far as there is room."""
     found = [None] if generated.labels is None else generated.labels.unique().tolist()
     classes = found[:PANELS]
@@ -45,7 +45,7 @@ def plot(real: Batch, generated: Batch, data: DatasetSpec) -> Picture:
     panels = [(label, column) for label in classes for column in range(columns)]
     across = columns if len(classes) > 1 and 1 < columns <= 4 else min(4, math.isqrt(len(panels)))
     down = math.ceil(len(panels) / across)
-    title = "Real data (left) and generated (right)"
+    title = "Generated" if real is None else "Real training data (left) and generated (right)"
     title += f"; {columns} of {data.features} columns" if columns < data.features else ""
     title += f"; {len(classes)} of {len(found)} classes" if len(classes) < len(found) else ""
 
@@ -61,7 +61,8 @@ def plot(real: Batch, generated: Batch, data: DatasetSpec) -> Picture:
             names = [data.columns[column], *([] if label is None else [data.classes[label]])]
             name = ", class ".join(map(printable, names))
             axes.set_title(name, loc="right", fontsize=8, pad=3)
-            _panel(axes, _lines(real, label, column), _lines(generated, label, column))
+            real_lines = [] if real is None else _lines(real, label, column)
+            _panel(axes, real_lines, _lines(generated, label, column))
             if index < _MAX_DETAILS:
                 box = (top - 0.2, top + 1.45), (left - 0.7, left + 3.7)
                 boxes[f"{index + 1} {name}: real data, then generated"] = tuple(
@@ -101,7 +102,7 @@ def _lines(batch: Batch, label: int | None, column: int) -> list[NDArray[np.floa
 def _panel(axes: Any, real: list[NDArray[np.float64]], fake: list[NDArray[np.float64]]) -> None:
     """Both halves share one vertical scale."""
     steps = min(max(map(len, real + fake)), MAX_STEPS)
-    shift = 1.15 * steps
+    shift = 1.15 * steps if real else 0
     for start, lines, colour in zip((0, shift), (real, fake), COLOURS.values(), strict=True):
         for line in (line[:steps] for line in lines):
             marker = "." if len(line) == 1 else None

@@ -39,6 +39,7 @@ class Checkpoint:
     state: dict[str, Any]  # Trainer.state_dict()
     score: float | None = None  # in best.pt
     quantiles: torch.Tensor | None = None  # of the training data, if samples are calibrated
+    is_export: bool = False  # if so, `state` has only the step and the averaged generator
 
     @property
     def step(self) -> int:
@@ -55,6 +56,7 @@ def write(path: Path, checkpoint: Checkpoint) -> None:
         "state": checkpoint.state,
         "score": checkpoint.score,
         "quantiles": checkpoint.quantiles,
+        "is_export": checkpoint.is_export,
     }
     buffer = io.BytesIO()  # torch.save would turn a full disk's error into an obscure one
     torch.save(contents, buffer)
@@ -149,8 +151,9 @@ def read(path: Path) -> Checkpoint:
         config = build(Config, completed(contents["config"]))
         data = build(DatasetSpec, contents["data"])
         examples = contents["examples"] and Batch(**contents["examples"])
-        rest = (contents[name] for name in ("state", "score", "quantiles"))
-        return Checkpoint(config, data, examples, *rest)
+        state, score, quantiles = contents["state"], contents["score"], contents["quantiles"]
+        is_export = contents.get("is_export", False)
+        return Checkpoint(config, data, examples, state, score, quantiles, is_export)
     except (KeyError, TypeError, UserError) as error:
         raise _DamagedError(f"{path} is incomplete or was altered: {error}") from None
 

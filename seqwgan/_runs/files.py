@@ -4,9 +4,11 @@ import contextlib
 import os
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import BinaryIO
+
+from seqwgan._errors import UserError
 
 _WINDOWS_FILE_IN_USE = (5, 32)  # access denied, and a sharing violation
 _RETRY_SECONDS = (0.05, 0.2, 1, 4)
@@ -41,6 +43,16 @@ def _replace(source: Path, target: Path) -> None:
         else:
             return
     source.replace(target)
+
+
+def check_target(path: Path, endings: Collection[str], *, overwrite: bool) -> None:
+    """For a file that the user has asked for."""
+    if path.suffix.lower() not in endings:
+        raise UserError(f"{path} must end in one of {', '.join(endings)}.")
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Give the name of a file.")
+    if path.exists() and not overwrite:
+        raise UserError(f"{path} exists. Choose another name, or add --force to replace it.")
 
 
 def write_text(path: Path, text: str) -> None:

@@ -80,6 +80,10 @@ def _is_fixed(key: str) -> bool:
 
 def resumed_config(checkpoint: Checkpoint, asked: Mapping[str, Any]) -> Config:
     """The run's own config with the user's changes, which are given by dotted key."""
+    if checkpoint.is_export:
+        raise UserError(
+            "An exported model can only be sampled. To resume or evaluate, give the run's folder."
+        )
     stored = flatten(dataclasses.asdict(checkpoint.config))
     conflicts = [
         f"{key} is {stored[key]} in the run, not {value}"

@@ -8,9 +8,8 @@ import secrets
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,143 +23,18 @@ from seqwgan._config.seeding import Purpose, seeded_globally, stream
 from seqwgan._errors import UserError
 from seqwgan._padding import live_rows
 from seqwgan._runs.checkpoint import LAST, Checkpoint, read_best, restore
-from seqwgan._sampling.history import History, read_history
+from seqwgan._sampling.draw import STEPS_AT_ONCE, Draw
+from seqwgan._sampling.history import read_history
+from seqwgan._sampling.model import Model
+from seqwgan._sampling.redaction import with_blurred_extremes
+from seqwgan._sampling.samples import Samples
 from seqwgan._sampling.where import choose, wanted_values
-from seqwgan.data._calibration import calibrated, quantiles
+from seqwgan.data._calibration import quantiles
 from seqwgan.data._sequences import Batch, DatasetSpec, typed_classes
-from seqwgan.data._series import numbered_columns
-from seqwgan.data._tables.blanks import with_blanks
-from seqwgan.data._tables.projection import Projection
-from seqwgan.data._tables.schema import Sampled, TableSchema
-from seqwgan.models._noise import Noise, generate
+from seqwgan.data._tables.schema import Sampled
+from seqwgan.models._noise import Noise
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-# Over all sequences of one pass. It bounds the memory, and what a seed gives depends on it.
-_STEPS_AT_ONCE = 1 << 15
-# A roll-out holds one step's activations at a time, and its cost is mostly per operation.
-_ROLLED_OUT_VALUES, _MAX_ROLLED_OUT = 1 << 22, 2048
 _MEASURED_STEPS, _OWN_SEED = 1 << 19, 1 << 64  # a seed that nobody draws
-
-
-@dataclass(frozen=True)
-class Samples:
-    """Generated sequences, as numpy arrays."""
-
-    x: NDArray[np.floating[Any]]  # (N, T, F) in the data's own units; zero beyond a length
-    labels: NDArray[Any] | None  # (N,) integers or strings; None if the run had no labels
-    lengths: NDArray[np.int64]  # (N,)
-    _table: tuple[TableSchema, Sampled] | None = field(
-        default=None, kw_only=True, repr=False, compare=False
-    )
-
-    def to_frame(self) -> "pd.DataFrame":
-        """A row for each step, with the input's columns, order and dtypes, and with new ids.
-
-        Where the input had no column for them, as an array has none, `id`, `step` and `label`
-        come first.
-        """
-        from seqwgan.data._frames.decoding import to_frame  # noqa: PLC0415 (pandas is slow)
-
-        if self._table is not None:
-            return to_frame(*self._table)
-        classes, codes = np.unique([] if self.labels is None else self.labels, return_inverse=True)
-        columns = numbered_columns(self.x.shape[2])
-        schema = TableSchema.plain(columns, classes.tolist(), str(self.x.dtype))
-        return to_frame(schema, Sampled(self.x, self.lengths, codes, None))
-
-
-@dataclass(frozen=True)
-class Draw:
-    """Sequences whose labels and lengths are drawn, and whose values are made on demand, once."""
-
-    generator: nn.Module
-    noise: Noise
-    data: DatasetSpec
-    examples: Batch | None
-    rng: torch.Generator
-    count: int
-    steps: int
-    labels: Tensor | None
-    lengths: Tensor | None
-    quantiles: tuple[Tensor, Tensor] | None  # the generator's and the data's, to calibrate by
-    chosen: Batch | None = None  # the finished sequences, if `where` has chosen them already
-    history: History | None = None
-
-    @property
-    def shape(self) -> tuple[int, int, int]:
-        return self.count, self.steps, self.data.features
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self.data.transform.dtype
-
-    def named_labels(self) -> NDArray[Any] | None:
-        names = np.asarray(typed_classes(self.data.classes))
-        return None if self.labels is None else names[self.labels.numpy()]
-
-    def batches(self) -> Iterator[Batch]:
-        """In the data's units, with its rules kept, and with the columns for the time."""
-        if self.chosen is not None:
-            yield self.chosen
-            return
-        scaling, structure, transform = self.data.scaling, self.data.structure, self.data.transform
-        projection = structure and Projection(structure)
-        for x, labels, lengths in self._generated():
-            if self.quantiles is None:
-                x = transform.to_data_units(x, lengths)
-            else:
-                x = calibrated(transform.decode(x.double(), lengths), *self.quantiles, scaling)
-                x = scaling.to_data_units(x, lengths)
-            if structure and self.data.fields is None:
-                x = with_blanks(structure.columns, x, self.rng)
-            if projection and self.history:  # rules such as "never falls" go on from the history
-                last = self.history.rows[-1:].expand(len(x), -1, -1)
-                x = projection(torch.cat((last, x), 1))[:, 1:]
-            elif projection:
-                x = projection(x, lengths)
-            yield Batch(x, labels, lengths)
-
-    def parts(self) -> Iterator[Sampled]:
-        """The batches as users get them: arrays of the value columns, and the times apart."""
-        data, rng = self.data, np.random.default_rng(self.rng.initial_seed())
-        for batch in self.batches():
-            x, timeline = batch.x.numpy(), data.schema.timeline
-            lengths = (
-                np.full(len(x), self.steps) if batch.lengths is None else batch.lengths.numpy()
-            )
-            labels, ticks = None if batch.labels is None else batch.labels.numpy(), None
-            if timeline is not None and data.structure is not None:
-                after = self.history.last_tick if self.history else None
-                ticks = timeline.ticks(data.structure.columns, x, lengths, rng, after)
-            x, rest = np.split(x, [len(data.value_columns)], 2)
-            x, began = x.astype(self.dtype, copy=False), self.history and self.history.first_tick
-            yield Sampled(x, lengths, labels, ticks, rest if data.schema.dates else None, began)
-
-    def standardised(self) -> Iterator[Batch]:
-        for x, labels, lengths in self._generated():
-            yield Batch(self.data.transform.decode(x.double(), lengths), labels, lengths)
-
-    def _generated(self) -> Iterator[Batch]:
-        """In the networks' units."""
-        size = max(1, _STEPS_AT_ONCE // self.steps)
-        if self.data.fields is not None:
-            size = _ROLLED_OUT_VALUES // (self.steps * self.data.features)
-            size = min(max(size, 1), _MAX_ROLLED_OUT)
-        for start in range(0, self.count, size):
-            given = (self.labels, self.lengths)
-            labels, lengths = (
-                None if all_ is None else all_[start : start + size] for all_ in given
-            )
-            noise = self.noise.draw(min(size, self.count - start), self.steps, self.rng)
-            # A user's generator may draw from torch's global state, even in eval mode.
-            with seeded_globally(self.rng.initial_seed(), Purpose.DROPOUT, start):
-                if self.history is None:
-                    x = generate(self.generator, noise, labels, lengths)
-                else:
-                    x = self.history.continued(self.generator, noise, labels)
-            yield Batch(x, labels, lengths)
 
 
 class Sampler:
@@ -179,10 +53,9 @@ class Sampler:
         examples: Batch | None,
         quantiles: Tensor | None = None,
     ) -> None:
-        self._generator, self._noise, self._data, self._examples = generator, noise, data, examples
-        self._quantiles: tuple[Tensor, Tensor] | None = None
+        self._model, self._data, self._examples = Model(generator, noise, data), data, examples
         if quantiles is not None:
-            self._quantiles = self._own_quantiles(), quantiles
+            self._model.quantiles = self._own_quantiles(), quantiles
 
     @property
     def classes(self) -> list[int] | list[str]:
@@ -225,6 +98,22 @@ class Sampler:
         whole = Sampled.concatenate(draw.parts(), out=x)
         return Samples(x, draw.named_labels(), whole.lengths, _table=(self._data.schema, whole))
 
+    def from_noise(self, noise: Any, labels: Any = None, lengths: Any = None) -> NDArray[Any]:
+        """What an exported ONNX graph returns as `x` for the same arguments, to check it by.
+
+        Args:
+            noise: Standard normal values, (N, T, noise size).
+            labels: If the run has classes, positions in `classes`, (N,).
+            lengths: If the run's sequences differ in length, (N,).
+        """
+        normal, size = torch.as_tensor(noise, dtype=torch.float32), self._model.noise.size
+        if normal.dim() != 3 or normal.shape[2] != size:
+            raise UserError(f"noise must have the shape (N, T, {size}), not {tuple(normal.shape)}.")
+        given = (None if part is None else torch.as_tensor(part) for part in (labels, lengths))
+        with torch.no_grad():
+            x = self._model(normal, *given)[..., : len(self.columns)]
+        return x.numpy().astype(self._data.transform.dtype)
+
     def _draw_given(
         self,
         where: Mapping[Any, object],
@@ -265,7 +154,7 @@ class Sampler:
         position = None if label is None else self._position_of(label)
 
         def candidates() -> Iterator[Batch]:
-            size = max(1, min(_STEPS_AT_ONCE // draw.steps, 256 + 4 * draw.count))
+            size = max(1, min(STEPS_AT_ONCE // draw.steps, 256 + 4 * draw.count))
             while True:
                 labels, lengths = data.draw(size, draw.rng, position)
                 if lengths is not None and length is not None:
@@ -296,8 +185,7 @@ class Sampler:
         labels, lengths = data.draw(n, rng, position)
         if lengths is not None and length is not None:
             lengths = torch.full((n,), steps)
-        model = self._generator, self._noise, data, self._examples
-        return Draw(*model, rng, n, steps, labels, lengths, self._quantiles)
+        return Draw(self._model, self._examples, rng, n, steps, labels, lengths)
 
     def _own_quantiles(self) -> Tensor:
         """From many more sequences than the data has, if that is quick."""
@@ -334,6 +222,8 @@ def open_run(run: Path, factory: NetworkFactory | None = None) -> Sampler:
 def sampler_of(checkpoint: Checkpoint, factory: NetworkFactory | None = None) -> Sampler:
     """`factory` makes the generator, if it is the user's."""
     config, spec = checkpoint.config, checkpoint.data
+    if spec.structure is not None and not checkpoint.is_export:  # older runs sample as they did
+        spec = with_blurred_extremes(spec)
     if (name := config.model.generator._target_) and factory is None:
         raise UserError(
             f"This run has a generator of your own, {name}. Name it again: --generator "

@@ -16,25 +16,21 @@ from tqdm import tqdm
 from seqwgan._errors import UserError
 from seqwgan._plots.picture import png_bytes
 from seqwgan._plots.samples import sample_picture
-from seqwgan._runs.files import replacing
-from seqwgan._sampling.sampler import Draw
+from seqwgan._runs.files import check_target, replacing
+from seqwgan._sampling.draw import Draw
 from seqwgan.data._spreadsheet_text import escaped, own_header
 from seqwgan.data._tables.schema import Sampled
 
 Parts = Iterator[Sampled]
 
 
-def check_target(path: Path, *, overwrite: bool, like_input: bool = False) -> None:
-    if (ending := path.suffix.lower()) not in _WRITERS:
-        raise UserError(f"{path} must end in one of {', '.join(_WRITERS)}.")
+def check_output(path: Path, *, overwrite: bool, like_input: bool = False) -> None:
+    check_target(path, _WRITERS, overwrite=overwrite)
+    ending = path.suffix.lower()
     if like_input and ending not in (".csv", ".parquet"):
         raise UserError(f"--like-input writes a table, so {path} must end in .csv or .parquet.")
     if ending == ".parquet" and importlib.util.find_spec("pyarrow") is None:
         raise UserError("Writing a .parquet needs another package: pip install pyarrow")
-    if path.is_dir():
-        raise UserError(f"{path} is a folder. Give the name of a file.")
-    if path.exists() and not overwrite:
-        raise UserError(f"{path} exists. Choose another name, or add --force to replace it.")
 
 
 def write_samples(path: Path, draw: Draw, *, overwrite: bool, like_input: bool = False) -> None:
@@ -48,7 +44,7 @@ def write_samples(path: Path, draw: Draw, *, overwrite: bool, like_input: bool =
         ending = path.suffix.lower()
         write = _write_table if like_input and ending == ".csv" else _WRITERS[ending]
         write(file, draw, parts())
-        check_target(path, overwrite=overwrite)  # again, as this can take long
+        check_output(path, overwrite=overwrite)  # again, as this can take long
 
 
 def _write_npz(file: BinaryIO, draw: Draw, parts: Parts) -> None:

@@ -1,0 +1,52 @@
+"""Writes a run's generator to a file that holds none of its data."""
+
+import logging
+from collections import Counter
+from pathlib import Path
+
+from seqwgan._config.factories import NetworkFactory
+from seqwgan._errors import UserError
+from seqwgan._runs.checkpoint import BEST, LAST, PREVIOUS, read_best, write
+from seqwgan._runs.files import check_target, replacing
+from seqwgan._sampling.redaction import MIN_SHARED, redacted
+from seqwgan._sampling.sampler import sampler_of
+from seqwgan.data._readers.source import listed
+from seqwgan.data._sequences import DatasetSpec
+
+log = logging.getLogger(__name__)
+
+
+def export_run(run: Path, path: Path, factory: NetworkFactory | None, *, overwrite: bool) -> None:
+    """`factory` makes the generator, if it is the user's. Only ONNX needs it."""
+    check_target(path, (".pt", ".onnx"), overwrite=overwrite)
+    source, checkpoint = read_best(run)
+    own = [source, *(run / name for name in (LAST, BEST, PREVIOUS))]
+    if path.resolve() in [each.resolve() for each in own]:
+        raise UserError(f"{path} is one of the run's own checkpoints. Choose another name.")
+    model = redacted(checkpoint)
+    _warn_of_rare_labels(model.data)
+    if path.suffix.lower() == ".pt":
+        return write(path, model)
+    try:
+        from seqwgan._sampling.onnx_graph import to_onnx  # noqa: PLC0415 (an extra)
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"Writing ONNX needs {error.name}. Install seqwgan with its [onnx] extra."
+        ) from None
+    contents = to_onnx(sampler_of(model, factory)._model)
+    with replacing(path) as file:
+        file.write(contents)
+    return None
+
+
+def _warn_of_rare_labels(spec: DatasetSpec) -> None:
+    counts = Counter[int]()
+    for label, _, count in spec.groups:
+        counts[label] += count
+    if rare := [name for label, name in enumerate(spec.classes) if counts[label] < MIN_SHARED]:
+        log.warning(
+            "Warning: Fewer than %d sequences have the label(s) %s. The model holds those names, "
+            "and their samples may resemble the real records.",
+            MIN_SHARED,
+            listed(rare),
+        )

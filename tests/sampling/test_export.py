@@ -1,0 +1,129 @@
+"""`seqwgan export` to a .pt: what it leaves out, and that it samples."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from torch.utils._pytree import tree_leaves
+
+import seqwgan
+from seqwgan._runs import checkpoint as checkpoints
+from tests.commands import ROOT, assert_refused, seqwgan_command
+from tests.own_code import Generator, fit
+
+STORED = ROOT / "tests/checkpoints"
+# One person's: the greatest and the least reading, a static value, and a whole sequence's level.
+HIGH, LOW, WEIGHT, LEVEL = 187.654321, -43.219876, 163.718293, 91.827364
+PLANTED = np.array([HIGH, LOW, WEIGHT, LEVEL])
+SECRETS = ("Zebulon-7731", "rare-disease", "secret_folder")
+
+
+def patients(count=40, steps=5):
+    rng, rows = np.random.default_rng(0), count * steps
+    frame = pd.DataFrame(
+        {
+            "id": np.repeat([SECRETS[0], *(f"p{n}" for n in range(1, count))], steps),
+            "ward": np.repeat([SECRETS[1], *rng.choice(["a", "b"], count - 1)], steps),
+            "reading": rng.normal(50, 10, rows),
+            "weight": rng.normal(70, 9, count).repeat(steps),
+            "level": rng.normal(20, 4, rows),
+        }
+    )
+    frame.loc[[1, 3], "reading"] = HIGH, LOW
+    frame.loc[: steps - 1, ["weight", "level"]] = WEIGHT, LEVEL
+    return frame
+
+
+def numbers_in(path):
+    leaves = tree_leaves(torch.load(path, weights_only=True))
+    numeric = [leaf for leaf in leaves if isinstance(leaf, (torch.Tensor, float))]
+    return np.concatenate([np.ravel(leaf).astype(float) for leaf in numeric])
+
+
+def holds(values, wanted, rtol):
+    return np.isclose(np.ravel(values)[:, None], wanted, rtol, 0).any(0).tolist()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"data.clip": True}, {"model.generator.kind": "direct", "optim.lr": 0.1}],
+)
+def test_planted_values_are_neither_in_the_file_nor_in_its_samples(settings):
+    Path(SECRETS[2]).mkdir()
+    patients().to_csv(path := f"{SECRETS[2]}/patients.csv", index=False)
+    run = fit(path, settings, run_dir=f"{SECRETS[2]}/run", id_column="id", holdout=0).run_dir
+    assert seqwgan_command("export", run, "-o", "model.pt").status == 0
+
+    assert holds(numbers_in(run / checkpoints.LAST), PLANTED, 1e-6) == [True] * 4
+    assert holds(numbers_in("model.pt"), PLANTED, 1e-4) == [False] * 4
+    contents, stored = Path("model.pt").read_bytes(), torch.load("model.pt")
+    assert [text for text in (*SECRETS, str(Path.cwd())) if text.encode() in contents] == []
+    assert (stored["examples"], set(stored["state"])) == (None, {"step", "average"})
+    if stored["quantiles"] is not None:  # which, like the anchors, are standardised
+        scaling, anchors = stored["data"]["scaling"], stored["state"]["average"]["anchors.centers"]
+        for values in (stored["quantiles"], anchors[0]):
+            plain = values.double().numpy() * scaling["scale"] + scaling["center"]
+            assert holds(plain, PLANTED, 1e-3) == [False] * 4
+
+    for source in ("model.pt", run):
+        table = seqwgan.load(source).sample(10_000, seed=0).to_frame()
+        assert holds(table[["reading", "weight", "level"]], PLANTED, 1e-9) == [False] * 4
+        assert not table[["id", "ward"]].isin(SECRETS).any(axis=None)
+
+
+def test_a_natural_bound_is_still_reached():
+    rain = np.random.default_rng(0).normal(size=(40, 6, 1)).clip(0)
+    seqwgan.export(fit(rain, {"model.generator.kind": "direct"}), "model.pt")
+    x = seqwgan.load("model.pt").sample(2000, seed=0).x
+    assert (x == 0).mean() == pytest.approx(0.5, abs=0.1)
+    assert 0.96 * rain.max() < x.max() < rain.max()
+
+
+def test_an_export_samples_as_its_run_and_does_nothing_else():
+    sampler = fit(patients(), id_column="id", run_dir="run")
+    seqwgan.export(sampler, "model.pt")
+    assert Path("model.pt").stat().st_size < Path("run", checkpoints.LAST).stat().st_size / 3
+    assert_refused(seqwgan_command("export", "run", "-o", "model.pt"), "--force")
+    assert_refused(seqwgan_command("export", "run", "-o", "model.zip"), ".pt, .onnx")
+    own = Path("run", checkpoints.LAST)
+    assert_refused(seqwgan_command("export", "run", "-o", own, "--force"), "own checkpoints")
+
+    shutil.rmtree("run")
+    seqwgan.export("model.pt", "again.pt")
+    for name in ("model.pt", "again.pt"):
+        tables = (each.sample(9, seed=1).to_frame() for each in (seqwgan.load(name), sampler))
+        pd.testing.assert_frame_equal(*tables)
+    for output in ("x.csv", "x.png"):
+        assert seqwgan_command("sample", "model.pt", "-o", output).status == 0
+    assert_refused(seqwgan_command("train", "resume=model.pt"), "only be sampled")
+    assert_refused(seqwgan_command("evaluate", "model.pt"), "only be sampled")
+
+
+@pytest.mark.parametrize("version", range(1, checkpoints.VERSION + 1))
+def test_every_format_version_exports(version):
+    seqwgan.export(STORED / f"v{version}.pt", "model.pt")
+    ours, theirs = (
+        seqwgan.load(path).sample(200, seed=0).x for path in ("model.pt", STORED / f"v{version}.pt")
+    )
+    assert np.abs(ours - theirs).mean() < 0.01 * theirs.std()
+
+
+def test_a_stored_export_keeps_sampling():
+    expected = np.load(STORED / "v3.npz")["x"]
+    samples = seqwgan.load(STORED / "v3_export.pt").sample(len(expected), seed=0)
+    np.testing.assert_allclose(samples.x, expected, atol=1e-4)
+
+
+def test_a_user_s_generator_exports_without_its_code_and_samples_with_it():
+    sampler = fit(generator=Generator)
+    seqwgan.export(sampler.run_dir, "model.pt")
+    exported = seqwgan.load("model.pt", generator=Generator)
+    np.testing.assert_array_equal(exported.sample(3, seed=0).x, sampler.sample(3, seed=0).x)
+
+
+def test_a_label_of_one_record_draws_a_warning():
+    run = fit(labels=["usual"] * 23 + ["Zebulon"]).run_dir
+    assert "'Zebulon'" in seqwgan_command("export", run, "-o", "model.pt").err
