@@ -85,7 +85,7 @@ def to_ticks(times: pd.Series, scale: TimeScale) -> Floats:
 
 
 def counted_from(field: Field, times: pd.Series | None, firsts: pd.Series | None) -> Floats | float:
-    """The ticks that a learned date is counted from, given each row's time and its series' first."""
+    """The ticks that a learned date counts from, given each row's time and its series' first."""
     if field.since is None or field.scale is None:
         return 0.0
     base = times if field.since == "row" else firsts
