@@ -24,7 +24,7 @@ from seqwgan.losses import (
 from seqwgan.models._spec import NetworkSpec
 from seqwgan.models.rnn import GRU, LSTM, RNN, BackendUnavailableError, convert, empty_cache
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "GRU",
     "LSTM",
