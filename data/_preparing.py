@@ -92,7 +92,7 @@ def with_fields(sequences: Sequences, series: Series, how: Cutting, *, clip: boo
     if spec.features > MAX_COLUMNS:
         note = (
             f"The autoregressive generator takes up to {MAX_COLUMNS} columns, so the direct one is "
-            "used. It generates no blanks."
+            "used."
         )
         return dataclasses.replace(sequences, notes=[*sequences.notes, note])
     training = split(series.spans, how.holdout, how.window).training

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from seqwgan.data._fields import MAX_COLUMNS
 from seqwgan.data._frames import times as clock
 from seqwgan.data._frames.categories import find_levels, level_text
 from seqwgan.data._frames.encoding import cells_as_given, encode_values, times_of
@@ -51,6 +52,12 @@ def describe_table(source: Source, table: Table, asked: Sequence[str] = ()) -> D
         if extra := time_columns(timeline, name, table.times, table.spans):
             columns = columns + [column for column, _ in extra]
             values = np.column_stack([values, *(cells for _, cells in extra)])
+    if len(columns) > MAX_COLUMNS and (any(c.levels for c in columns) or np.isnan(values).any()):
+        raise source.error(
+            f"it has {len(columns):,} columns to learn, and with categories or blanks the limit is "
+            f"{MAX_COLUMNS}. Choose some with data.columns, or drop the text and set "
+            "data.interpolate=true."
+        )
     structure = Structure.find(values, table.spans, columns)
     structure = with_kinds(source, structure, kinds, values, table.spans)
     schema = TableSchema(all_fields(source, table, learned), timeline, first_id(source, table))

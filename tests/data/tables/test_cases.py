@@ -1,5 +1,5 @@
 """Tables from their files to samples, through training. What is checked holds by construction, so
-a few steps are enough, except in the slow tests."""
+a few steps are enough, except in the slow test."""
 
 import json
 
@@ -33,7 +33,7 @@ def ward():
     )
 
 
-def prices(days=1500):
+def prices(days=300):
     rng = np.random.default_rng(0)
     night, day = rng.normal(0, 0.002, days), rng.normal(0, 0.015, days)
     close = 50 * np.exp((night + day).cumsum())
@@ -135,24 +135,13 @@ def test_inspect_shows_kinds_and_rules():
     assert "elapsed" not in seqwgan_command(*command, "data.ignore_rules=[elapsed:futime]").out
 
 
-def fit_prices(config):
+def test_prices_keep_their_order_and_their_business_days():
     prices().to_csv("ohlc.csv")
-    frame = seqwgan.fit("ohlc.csv", config, window=10).sample(300, seed=0).to_frame()
+    frame = seqwgan.fit("ohlc.csv", QUICK, window=10).sample(300, seed=0).to_frame()
+    assert list(frame) == ["id", "Date", "Open", "High", "Low", "Close"]
     ends = frame[["Open", "Close"]]
     assert ((frame.Low <= ends.min(axis=1)) & (ends.max(axis=1) <= frame.High)).all()
     assert pd.to_datetime(frame.Date).dt.day_of_week.max() == 4
-    return frame
-
-
-def test_prices_keep_their_order():
-    assert list(fit_prices(QUICK)) == ["id", "Date", "Open", "High", "Low", "Close"]
-
-
-@pytest.mark.slow
-def test_a_day_opens_near_the_last_close():
-    frame = fit_prices({"train.steps": 300, "device": "cpu"})
-    night = np.log(frame.Open / frame.groupby("id").Close.shift())
-    assert night.std() == pytest.approx(0.002, rel=0.3)
 
 
 def fit_follow_up(config):

@@ -137,6 +137,13 @@ def test_too_many_categories_are_refused():
         described(frame, **ROLES)
 
 
+@pytest.mark.parametrize("last", ["a", [np.nan, 1] * 100])
+def test_too_many_columns_are_refused_if_they_hold_categories_or_blanks(last):
+    frame = panel(**{f"c{k}": 1.5 for k in range(255)}, last=last)
+    with pytest.raises(ValueError, match=r"257 columns.*the limit is 256"):
+        described(frame, **ROLES)
+
+
 def test_another_table_is_encoded_with_the_runs_levels():
     frame = panel(word=["b", "b", "b", "a"] * 50).assign(when=lambda f: f.when**2)
     series, _ = described(frame, **ROLES)
