@@ -75,7 +75,7 @@ loss:
   lambda_gp: 10.0
   penalty: two_sided
 
-likelihood: {warm_start: 0.9, prior: 20.0, critic_weight: 1.0}
+likelihood: {warm_start: 0.95, prior: 20.0, critic_weight: 0.3}
 
 optim:
   lr: 0.003

@@ -223,6 +223,8 @@ def _with_lattice(field: Field, cells: Floats, rows: Rows) -> Field:
     below = np.append(weights[points < lattice[0]].sum(), weights.cumsum()[is_common])
     width = max(field.step / 2, float(np.median(np.diff(lattice))))
     line = np.linspace(lattice[0] - 6 * width, lattice[-1] + 6 * width, 2048)
-    smooth = torch.from_numpy((line[:, None] - points) / width * 1.7).sigmoid().numpy() @ weights
+    nearest = np.interp(points, line, np.arange(len(line))).round().astype(np.intp)
+    kernel = torch.from_numpy((line[:, None] - line) / width * 1.7).sigmoid().numpy()
+    smooth = kernel @ np.bincount(nearest, weights, len(line))
     borders = np.interp(below, smooth, line)
     return dataclasses.replace(field, lattice=lattice.tolist(), borders=borders.tolist())

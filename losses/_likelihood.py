@@ -45,8 +45,10 @@ class Likelihood:
         return loss, {"first_row_nll": first, "nll": later}
 
     def _share(self, name: str) -> float:
-        """The linear effects of a label, a position and a length are nearly free: they describe
-        groups and not records, and a small data set needs them as much as a large one does."""
+        """Linear effects of the conditions, and of a column's own last row, are nearly free.
+
+        They are too simple to hold records, and small data needs them as much as large data does.
+        """
         is_condition = name.startswith(("embedding.", "position.")) or name.endswith("shortcut")
         rows = self.starts if name.startswith("first.") else self.rows
         return (

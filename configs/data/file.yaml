@@ -12,6 +12,6 @@ model:
     shaped: true
     calibrated: true
   critic: {level_size: 256}
-train: {steps: 2500, batch_size: 32, critic_iterations: 2}
+train: {steps: 3000, batch_size: 32, critic_iterations: 2}
 optim: {eps: 1.0e-5}
-eval: {every: 250}
+eval: {every: 375}

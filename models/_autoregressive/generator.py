@@ -11,7 +11,7 @@ from seqwgan._padding import zero_padded
 from seqwgan.models._autoregressive.fields import Field
 from seqwgan.models._autoregressive.grid import constant
 from seqwgan.models._autoregressive.mixture import logistic
-from seqwgan.models._autoregressive.regression import Row
+from seqwgan.models._autoregressive.regression import Expectation, Row
 from seqwgan.models._autoregressive.row import Prediction, RowModel
 from seqwgan.models._blocks import Body, Conditions
 
@@ -73,12 +73,13 @@ class AutoregressiveGenerator(nn.Module):
         """
         first, later, split = self.first.numbers, self.next.numbers, self._split(runs)
         row, last = _steps(split, slice(-1, None)), _steps(split, slice(-2, -1))
-        later.regression.fit(row, last, later.grid, rows)
+        later.fit(row, last, rows)
         split = self._split(openings)
-        first.regression.fit(_steps(split, slice(1)), None, first.grid, starts)
+        first.fit(_steps(split, slice(1)), None, starts)
         kept = slice(None) if openings.lengths is None else openings.lengths > 1
         split = Row._make(part[..., kept] for part in split)
-        later.regression.fit_second_rows(_steps(split, slice(1, 2)), _steps(split, slice(1)))
+        assert later.second is not None
+        later.second.adapt(_steps(split, slice(1, 2)), _steps(split, slice(1)))
 
     def forward(self, noise: Tensor, labels: Tensor | None, lengths: Tensor | None) -> Tensor:
         """(B, T, 2 F) to (B, T, F), which is NaN for a blank and zero beyond a length."""
@@ -197,7 +198,7 @@ class AutoregressiveGenerator(nn.Module):
 
     def _opening(self, row: Row) -> Tensor:
         """The features of a row with none before it: no change, and no surprise."""
-        return self.next.features(row, row, row.values)
+        return self.next.features(row, row, Expectation(row.values, row.values.new_ones(1, 3, 1)))
 
     def _given(self, segments: Segments, steps: int | None = None) -> Tensor:
         """(D, T, B): whether a row is the second, its position, its label and its length."""

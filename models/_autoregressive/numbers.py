@@ -13,7 +13,7 @@ from seqwgan.models._autoregressive.fields import Field
 from seqwgan.models._autoregressive.grid import Grid, constant
 from seqwgan.models._autoregressive.masked import affine, uniform
 from seqwgan.models._autoregressive.mixture import IMPOSSIBLE, Mixture
-from seqwgan.models._autoregressive.regression import Regression, Row
+from seqwgan.models._autoregressive.regression import Expectation, Regression, Row
 
 FEATURES = 6  # of each number
 MAX_EXCURSION = 3.0  # standard deviations past the usual range
@@ -38,6 +38,9 @@ class Numbers(nn.Module):
             Regression(len(columns), classes, follows=follows),
         )
 
+        # A second row has no last change to go by, so it gets a regression of its own.
+        self.second = Regression(len(columns), classes, follows=True) if follows else None
+
         centers = _NEXT_CENTERS if follows else _FIRST_CENTERS
         self.on_regression, self.on_last, self.on_trend, self.on_mean = (
             constant(torch.tensor([[float(center == kind)] for center in centers]))
@@ -58,14 +61,37 @@ class Numbers(nn.Module):
         bias[:, -count:] = -0.7 if follows else -1.5
         self.weight, self.bias = nn.Parameter(weight), nn.Parameter(bias)
         self.shortcut = nn.Parameter(torch.zeros(len(columns), sum(self._sizes), given))
+        own = torch.zeros(len(columns), sum(self._sizes), FEATURES)
+        self.own_shortcut = nn.Parameter(own) if follows else None
+
+    @torch.no_grad()
+    def fit(self, row: Row, last: Row | None, observations: int) -> None:
+        """Fits the regressions, and starts each point mass at its share of these rows."""
+        self.regression.fit(row, last, self.grid, observations)
+        matches = [row.values == self.grid.masses[..., None]]
+        if last is not None and self.second is not None:
+            self.second.fit(row, last._replace(change=0 * last.change), self.grid, observations)
+            matches.insert(0, row.values == last.values)
+        points = torch.cat((torch.cat(matches, 1) & ~row.blank, row.blank), 1)
+        rest = (~points.any(1, keepdim=True)).sum(2, keepdim=True)
+        odds = (points.sum(2, keepdim=True) + 0.1) / (rest + 1)
+        options, components, _ = self._sizes
+        self.bias[:, components:options] = (components * odds).log()
+
+    def expected(self, row: Row, last: Row | None, which: slice) -> Expectation:
+        usual = self.regression.forward(row, last, which)
+        if last is None or self.second is None:
+            return usual
+        pairs = zip(self.second.forward(row, last, which), usual, strict=True)
+        return Expectation._make(torch.where(last.is_first, *pair) for pair in pairs)
 
     def features(
-        self, x: Tensor, blank: Tensor, expected: Tensor, last: Row | None, which: slice
+        self, x: Tensor, blank: Tensor, expected: Expectation, last: Row | None, which: slice
     ) -> Tensor:
         """(C, FEATURES, N). Changes are read on a log scale too, which shows calm and turmoil."""
         grid = self.grid
         level = x.clamp(grid.least[which], grid.greatest[which])
-        surprise = _squashed((x - expected) / self.regression.residual[which])
+        surprise = _squashed((x - expected.value) / expected.residual)
         flag = 2 * blank
         if grid.masses.numel():
             is_mass = ((x - grid.masses[which, :, None]).abs() < 1e-5).any(1, keepdim=True)
@@ -82,16 +108,19 @@ class Numbers(nn.Module):
         self,
         hidden: Tensor,
         given: Tensor,
-        expected: Tensor,
+        own: Tensor | None,
+        expected: Expectation,
         row: Row,
         last: Row | None,
         which: slice,
     ) -> Mixture:
-        """`row` needs only the columns before `which`."""
+        """`own` holds all numbers' last features. `row` needs only the columns before `which`."""
         out = affine(self.bias[which], self.weight[which], hidden, self.shortcut[which], given)
+        if own is not None and self.own_shortcut is not None:
+            out = torch.baddbmm(out, self.own_shortcut[which], own[which])
         logits, shifts, log_scales = out.split(self._sizes, 1)
-        fitted, step = self.regression, self.grid.step[which]
-        units, means = self.on_regression * fitted.residual[which], self.on_regression * expected
+        step = self.grid.step[which]
+        units, means = self.on_regression * expected.residual, self.on_regression * expected.value
         masses = self.grid.masses[which, :, None].expand(-1, -1, out.shape[-1])
         if last is None:
             units = units + self.on_mean
@@ -101,8 +130,8 @@ class Numbers(nn.Module):
             stays = self.on_last + self.on_trend + self.on_mean * (wide < 1)
             means = means + stays * last.values[which] + self.on_trend * last.change[which]
             masses = torch.cat((last.values[which], masses), 1)
-        margin = (_MARGIN * fitted.residual[which]).clamp(min=2e-6)
-        widest = fitted.reach(last, which).amax(1, keepdim=True) / 3
+        margin = (_MARGIN * self.regression.errors[which, :1]).clamp(min=2e-6)
+        widest = expected.reach.amax(1, keepdim=True) / 3
         log_scales = (log_scales + units.log()).clamp((margin / 4).log(), widest.log())
         bounds = [self._bounds(row, last, column) for column in range(len(self.fields))[which]]
         lower, upper = (torch.stack(side) for side in zip(*bounds, strict=True))
@@ -126,14 +155,13 @@ class Numbers(nn.Module):
         return mixture.log_prob(row.values, row.blank, *self.grid.cells(row.values, mixture.margin))
 
     def draw(
-        self, mixture: Mixture, expected: Tensor, noise: Tensor, last: Row | None, column: int
+        self, mixture: Mixture, expected: Expectation, noise: Tensor, last: Row | None, column: int
     ) -> tuple[Tensor, Tensor]:
         """One column's values, and whether they are blank, from logistic noise (1, 2, N)."""
         drawn, is_mass, blank = mixture.draw(noise[:, :1], noise[:, 1:])
         is_mass = is_mass | (drawn <= mixture.lower) | (drawn >= mixture.upper)
         # A component's tail can go far beyond any real error, so it is reflected back.
-        down, up = self.regression.reach(last, slice(column, column + 1)).chunk(2, 1)
-        low, high = expected - down, expected + up
+        low, high = expected.value - expected.reach[:, :1], expected.value + expected.reach[:, 1:]
         x = (2 * drawn.clamp(low, high) - drawn).clamp(low, high)
         before = torch.zeros_like(x) if last is None else last.values[column : column + 1]
         least = before.minimum(self.grid.least[column] - MAX_EXCURSION)

@@ -23,6 +23,21 @@ class Row(NamedTuple):
     is_first: Tensor  # (1, 1, N): there is no row before it, so its change is unknown
 
 
+class Expectation(NamedTuple):
+    value: Tensor  # (C, 1, N)
+    errors: Tensor  # (C, 3, N) or (C, 3, 1)
+
+    @property
+    def residual(self) -> Tensor:
+        """The typical size of an error."""
+        return self.errors[:, :1]
+
+    @property
+    def reach(self) -> Tensor:
+        """How far below and above its expected value a number may be."""
+        return self.errors[:, 1:]
+
+
 class Regression(nn.Module):
     """It is fitted once, and gives the networks a centre and a unit for each number.
 
@@ -33,24 +48,18 @@ class Regression(nn.Module):
     def __init__(self, count: int, classes: int, *, follows: bool) -> None:
         super().__init__()
         self.slopes = nn.Buffer(torch.zeros(count, (3 if follows else 1) * count))
-        self.residual = nn.Buffer(torch.ones(count, 1, 1))  # the typical size of an error
-        # In these two, index 1 of axis 1 is for a sequence's second row, which is harder to tell.
-        self.intercept = nn.Buffer(torch.zeros(count, 2, max(classes, 1)))
-        self.reaches = nn.Buffer(torch.ones(count, 2, 2))  # about the largest errors, down and up
+        self.intercept = nn.Buffer(torch.zeros(count, max(classes, 1)))
+        # The typical size of an error, and about the largest errors down and up.
+        self.errors = nn.Buffer(torch.ones(count, 3, 1))
 
-    def forward(self, row: Row, last: Row | None, which: slice = slice(None)) -> Tensor:
-        """The expected values of these columns. `row` needs only the columns before them."""
-        known, groups = _regressors(row.values, last), row.label[0, 0]
-        if last is not None:
-            groups = groups + last.is_first[0, 0] * self.intercept.shape[2]
-        intercept = self.intercept[which].flatten(1).index_select(1, groups)
+    def forward(self, row: Row, last: Row | None, which: slice = slice(None)) -> Expectation:
+        """Of these columns. `row` needs only the columns before them."""
+        known = _regressors(row.values, last)
+        intercept = self.intercept[which].index_select(1, row.label[0, 0])
         found = (intercept + self.slopes[which, : known.shape[0]] @ known)[:, None]
-        return found if last is None else found + last.values[which]
-
-    def reach(self, last: Row | None, which: slice) -> Tensor:
-        """(C, 2, N) or (C, 2, 1): how far below and above its expected value a number may be."""
-        usual, second = self.reaches[which, 0, :, None], self.reaches[which, 1, :, None]
-        return usual if last is None else torch.where(last.is_first, second, usual)
+        return Expectation(
+            found if last is None else found + last.values[which], self.errors[which]
+        )
 
     @torch.no_grad()
     def fit(self, row: Row, last: Row | None, grid: Grid, observations: int) -> None:
@@ -62,36 +71,34 @@ class Regression(nn.Module):
         centred = known - means[:, row.label[0, 0]]
         spread = centred.square().mean(1, keepdim=True).sqrt().clamp(min=1e-4)
         scaled = centred / spread
-        ridge = max((len(known) / observations) ** 2, 1e-8) * torch.eye(len(known))
+        share = len(known) / observations
+        ridge = max(min(10 * share**3, share**2), 1e-8) * torch.eye(len(known))
         # The inverse of a Cholesky factor holds the regression of each variable on those before it.
         root = torch.linalg.cholesky(scaled @ scaled.T / scaled.shape[1] + ridge)
         slopes = -(torch.linalg.inv(root) * root.diagonal()[:, None]).tril(-1) * spread / spread.T
         self.slopes.copy_(slopes[-count:])
-        self.intercept.copy_((means - slopes @ means)[-count:, None])
+        self.intercept.copy_((means - slopes @ means)[-count:])
 
         errors = self._errors(row, last)
         typical = errors.abs().minimum(errors.abs().nanquantile(0.98, 2, keepdim=True))
         low, high = grid.cells(row.values, (grid.step * 1e-3).clamp(min=_MIN_RESIDUAL))
         finest = (high - low).mean(2, keepdim=True) / 2
-        self.residual.copy_(typical.nanmean(2, keepdim=True).nan_to_num(1).maximum(finest))
-        self.reaches.copy_(_reach(errors, 2 * self.residual)[:, None])
+        residual = typical.nanmean(2, keepdim=True).nan_to_num(1).maximum(finest)
+        self.errors.copy_(torch.cat((residual, _reach(errors, 2 * residual)), 1))
 
     @torch.no_grad()
-    def fit_second_rows(self, row: Row, first: Row) -> None:
-        """After `fit`, finds their own intercepts and reaches."""
+    def adapt(self, row: Row, last: Row) -> None:
+        """After `fit`, moves the intercepts to these rows, and widens the reach to cover them."""
         if row.values.numel():
-            self.intercept[:, 1] += self._class_means(
-                self._errors(row, first)[:, 0].nan_to_num(0), row
-            )
-            reach = _reach(self._errors(row, first), 2 * self.residual)
-            self.reaches[:, 1] = reach.maximum(self.reaches[:, 0])
+            self.intercept += self._class_means(self._errors(row, last)[:, 0].nan_to_num(0), row)
+            self.errors[:, 1:] = _reach(self._errors(row, last), self.errors[:, 1:] / 1.01)
 
     def _errors(self, row: Row, last: Row | None) -> Tensor:
-        return (row.values - self(row, last)).masked_fill(row.blank, math.nan)
+        return (row.values - self(row, last).value).masked_fill(row.blank, math.nan)
 
     def _class_means(self, x: Tensor, row: Row) -> Tensor:
         """(D, N) to (D, classes)."""
-        labels, classes = row.label[0, 0], self.intercept.shape[2]
+        labels, classes = row.label[0, 0], self.intercept.shape[1]
         sizes = labels.bincount(minlength=classes)
         means = x.new_zeros(len(x), classes).index_add_(1, labels, x) / sizes
         return torch.where(sizes >= _MIN_CLASS_ROWS, means, x.mean(1, keepdim=True))
@@ -104,10 +111,10 @@ def _regressors(values: Tensor, last: Row | None) -> Tensor:
 
 
 def _reach(errors: Tensor, least: Tensor) -> Tensor:
-    """(C, 2): on each side the third largest error, plus its lead over the tenth, rounded up.
+    """(C, 2, 1): on each side the third largest error, plus its lead over the tenth, rounded up.
 
     The two largest play no part, so one record's outlier leaves no trace here.
     """
     largest = torch.cat((-errors, errors), 1).nan_to_num(0).topk(min(10, errors.shape[2]), 2).values
     reach = 2 * largest[..., :3].amin(2, keepdim=True) - largest[..., -1:]
-    return 2 ** ((16 * reach.maximum(least)[..., 0].log2()).ceil() / 16)
+    return 2 ** ((16 * reach.maximum(least).log2()).ceil() / 16)

@@ -14,7 +14,7 @@ from seqwgan.models._autoregressive.grid import constant
 from seqwgan.models._autoregressive.masked import MaskedNetworks, affine, uniform
 from seqwgan.models._autoregressive.mixture import IMPOSSIBLE, Mixture, pick, straight_through
 from seqwgan.models._autoregressive.numbers import FEATURES, Numbers
-from seqwgan.models._autoregressive.regression import Row
+from seqwgan.models._autoregressive.regression import Expectation, Row
 
 _ALL = slice(None)
 
@@ -66,10 +66,10 @@ class RowModel(nn.Module):
         drawn = [not (follows and f.static) for f in self.categories + self.numbers.fields]
         self.is_drawn = constant(torch.tensor(drawn)[:, None])
 
-    def features(self, row: Row, last: Row | None, expected: Tensor | None = None) -> Tensor:
+    def features(self, row: Row, last: Row | None, expected: Expectation | None = None) -> Tensor:
         """(width, N): how the networks read a row."""
         if expected is None:
-            expected = self.numbers.regression(row, last)
+            expected = self.numbers.expected(row, last, _ALL)
         blank = row.blank.to(row.values.dtype)
         numbers = self.numbers.features(row.values, blank, expected, last, _ALL)
         one_hots = [self._one_hot(codes, column) for column, codes in enumerate(row.codes)]
@@ -84,9 +84,12 @@ class RowModel(nn.Module):
             logits = self._logits(hidden, context, last, _ALL)
         if self.numbers.fields:
             columns = range(count, len(self.is_drawn))
-            hidden = self.networks(context, features, self._own(before), columns)
-            expected = self.numbers.regression(row, last)
-            mixture = self.numbers.mixture(hidden, context[self._given], expected, row, last, _ALL)
+            own, added = self._own(before)
+            hidden = self.networks(context, features, added, columns)
+            expected = self.numbers.expected(row, last, _ALL)
+            mixture = self.numbers.mixture(
+                hidden, context[self._given], own, expected, row, last, _ALL
+            )
         return Prediction(logits, mixture)
 
     def log_prob(self, row: Row, predicted: Prediction) -> Tensor:
@@ -105,7 +108,7 @@ class RowModel(nn.Module):
 
         Where autograd is on, the features have gradients to the weights.
         """
-        empty, own = context[:0, None], self._own(before)
+        empty, (own, added) = context[:0, None], self._own(before)
         is_first = torch.full_like(label, int(last is None)).bool()
         row, features = Row(empty.long(), empty, empty.bool(), empty, label, is_first), context[:0]
         for column, field in enumerate(self.categories):
@@ -123,15 +126,15 @@ class RowModel(nn.Module):
             features = torch.cat((features, one_hot))
         for column, field in enumerate(self.numbers.fields):
             which, place = slice(column, column + 1), len(self.categories) + column
-            expected = self.numbers.regression(row, last, which)
+            expected = self.numbers.expected(row, last, which)
             if last is not None and field.static:
                 x, blank = last.values[which], last.blank[which]
                 flag = blank.to(x.dtype)
             else:
-                extra = None if own is None else own[which]
+                extra = None if added is None else added[which]
                 hidden = self.networks(context, features, extra, range(place, place + 1))
                 given = context[self._given]
-                mixture = self.numbers.mixture(hidden, given, expected, row, last, which)
+                mixture = self.numbers.mixture(hidden, given, own, expected, row, last, which)
                 x, blank = self.numbers.draw(mixture, expected, noise[place, None], last, column)
                 flag = straight_through(blank.to(x.dtype), mixture.logits, slice(-1, None))
             row = row._replace(
@@ -153,7 +156,9 @@ class RowModel(nn.Module):
             return logits
         return logits + (self.levels == last.codes[which]) * (2 + 3 * out[:, -1:])
 
-    def _own(self, before: Tensor | None) -> Tensor | None:
+    def _own(self, before: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
+        """Each number's features in the row before, and what they add to its network."""
         if self.own is None or before is None or not self.numbers.fields:
-            return None
-        return self.own @ before[sum(self._sizes) :].unflatten(0, (-1, FEATURES))
+            return None, None
+        own = before[sum(self._sizes) :].unflatten(0, (-1, FEATURES))
+        return own, self.own @ own

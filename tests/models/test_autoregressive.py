@@ -13,6 +13,7 @@ from seqwgan.data._tables.structure import Structure
 from seqwgan.models._autoregressive.fields import Field
 from seqwgan.models._autoregressive.generator import AutoregressiveGenerator, Segments
 from seqwgan.models._autoregressive.mixture import Mixture
+from seqwgan.models._autoregressive.regression import Regression
 from seqwgan.models._blocks import Body, Conditions
 
 NAN = float("nan")
@@ -24,9 +25,8 @@ def generator_of(fields, cell="lstm", classes=0, longest=None, positions=0):
     generator = AutoregressiveGenerator(body, conditions, fields).requires_grad_(False)
     for weight in generator.parameters():
         weight += 0.1 * torch.randn_like(weight)
-    for model in (generator.first, generator.next):
-        model.numbers.regression.slopes[:, 0][1:] = 0.3
-        model.numbers.regression.reaches[:] = 100
+    for regression in (part for part in generator.modules() if isinstance(part, Regression)):
+        regression.slopes[1:, 0], regression.errors[:, 1:] = 0.3, 100
     return generator
 
 

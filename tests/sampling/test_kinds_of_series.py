@@ -7,7 +7,8 @@ import pytest
 import seqwgan
 
 pytestmark = pytest.mark.slow
-SHORT = {"train.steps": 300, "eval.every": 0, "log.samples_every": 0, "device": "cpu"}
+SHORT = {"train.steps": 500, "likelihood.warm_start": 0.98, "data.holdout": 0, "device": "cpu"}
+SHORT |= {"eval.every": 0, "log.samples_every": 0}
 
 
 @pytest.fixture
@@ -22,7 +23,8 @@ def test_rain_has_its_dry_days_and_its_wet_spells(rng):
     mm = np.where(wet, (rng.gamma(0.8, 5, len(wet)) + 0.1).round(1), 0)
     x = seqwgan.fit(pd.DataFrame({"mm": mm}), SHORT, window=7).sample(4000, seed=0).x[..., 0]
     assert (x == 0).mean() == pytest.approx((mm == 0).mean(), abs=0.03)
-    assert (x[:, 1:][x[:, :-1] > 0] > 0).mean() == pytest.approx(0.6, abs=0.05)
+    again = (mm[1:][mm[:-1] > 0] > 0).mean()
+    assert (x[:, 1:][x[:, :-1] > 0] > 0).mean() == pytest.approx(again, abs=0.05)
     assert x[x > 0].mean() == pytest.approx(mm[mm > 0].mean(), rel=0.15)
 
 
