@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from seqwgan.models._autoregressive.fields import Field
-from seqwgan.models._autoregressive.grid import Grid, constant
+from seqwgan.models._autoregressive.grid import FAR, Grid, constant
 from seqwgan.models._autoregressive.masked import affine, uniform
 from seqwgan.models._autoregressive.mixture import IMPOSSIBLE, Mixture
 from seqwgan.models._autoregressive.regression import Expectation, Regression, Row
@@ -159,17 +159,20 @@ class Numbers(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """One column's values, and whether they are blank, from logistic noise (1, 2, N)."""
         drawn, is_mass, blank = mixture.draw(noise[:, :1], noise[:, 1:])
-        is_mass = is_mass | (drawn <= mixture.lower) | (drawn >= mixture.upper)
-        # A component's tail can go far beyond any real error, so it is reflected back.
+        # A component's tail can go far beyond any real error, so it is reflected back, unless a
+        # bound is nearer: what lies beyond that stands for the bound.
         low, high = expected.value - expected.reach[:, :1], expected.value + expected.reach[:, 1:]
+        low = torch.where(low <= mixture.lower + mixture.margin, -FAR, low)
+        high = torch.where(high >= mixture.upper - mixture.margin, FAR, high)
         x = (2 * drawn.clamp(low, high) - drawn).clamp(low, high)
         before = torch.zeros_like(x) if last is None else last.values[column : column + 1]
         least = before.minimum(self.grid.least[column] - MAX_EXCURSION)
         x = x.clamp(least, before.maximum(self.grid.greatest[column] + MAX_EXCURSION))
         x = torch.where(is_mass, drawn, self.grid.rounded(x, column))
         if x.requires_grad:
+            is_free = ~is_mass & (x > mixture.lower) & (x < mixture.upper)
             moved = mixture.reparameterised(drawn.detach())
-            x = x.detach() + (moved - moved.detach()) * ~is_mass
+            x = x.detach() + (moved - moved.detach()) * is_free
         return torch.where(blank, before, x.clamp(mixture.lower, mixture.upper)), blank
 
 
