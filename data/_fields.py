@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from seqwgan._field import Field
 from seqwgan.data._series import Spans
 from seqwgan.data._tables.columns import Column, Floats, Rows
 from seqwgan.data._tables.structure import Structure
-from seqwgan.models._autoregressive.fields import Field
 
 MAX_COLUMNS = 256  # a roll-out draws them one after another
 MAX_LATTICE = 1024  # values

@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from seqwgan._errors import UserError
+from seqwgan._field import Field
 from seqwgan._padding import zero_padded
 from seqwgan.data._scaling import Scaling
 from seqwgan.data._series import Series, Spans
 from seqwgan.data._tables.schema import TableSchema, count_shown
 from seqwgan.data._tables.structure import Structure
 from seqwgan.data._transforms import FieldTransform, ImageTransform, SeriesTransform, Transform
-from seqwgan.models._autoregressive.fields import Field
 
 _MEASURED_VALUES = 1 << 22
 

@@ -12,10 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from seqwgan._field import Field
 from seqwgan._padding import zero_padded
 from seqwgan.data import _fields
 from seqwgan.data._scaling import Scaling, means_and_movement
-from seqwgan.models._autoregressive.fields import Field
 
 
 class Transform:

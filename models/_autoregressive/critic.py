@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from seqwgan.models._autoregressive.fields import Field
+from seqwgan._field import Field
 from seqwgan.models._autoregressive.row import feature_count
 from seqwgan.models._blocks import Body, Conditions, LeakyReLU, mean_over_steps
 

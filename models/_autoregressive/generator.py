@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from seqwgan._field import Field
 from seqwgan._padding import zero_padded
-from seqwgan.models._autoregressive.fields import Field
 from seqwgan.models._autoregressive.grid import constant
 from seqwgan.models._autoregressive.mixture import logistic
 from seqwgan.models._autoregressive.regression import Expectation, Row

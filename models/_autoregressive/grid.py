@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
-from seqwgan.models._autoregressive.fields import Field
+from seqwgan._field import Field
 
 FAR = 1e6  # stands for no bound; it is finite so that no gradient is NaN
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from seqwgan.models._autoregressive.fields import Field
+from seqwgan._field import Field
 from seqwgan.models._autoregressive.grid import FAR, Grid, constant
 from seqwgan.models._autoregressive.masked import affine, uniform
 from seqwgan.models._autoregressive.mixture import IMPOSSIBLE, Mixture

@@ -90,7 +90,7 @@ class Regression(nn.Module):
     def adapt(self, row: Row, last: Row) -> None:
         """After `fit`, moves the intercepts to these rows, and widens the reach to cover them."""
         if row.values.numel():
-            self.intercept += self._class_means(self._errors(row, last)[:, 0].nan_to_num(0), row)
+            self.intercept.add_(self._class_means(self._errors(row, last)[:, 0].nan_to_num(0), row))
             self.errors[:, 1:] = _reach(self._errors(row, last), self.errors[:, 1:] / 1.01)
 
     def _errors(self, row: Row, last: Row | None) -> Tensor:

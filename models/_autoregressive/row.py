@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from seqwgan.models._autoregressive.fields import Field
+from seqwgan._field import Field
 from seqwgan.models._autoregressive.grid import constant
 from seqwgan.models._autoregressive.masked import MaskedNetworks, affine, uniform
 from seqwgan.models._autoregressive.mixture import IMPOSSIBLE, Mixture, pick, straight_through

@@ -1,10 +1,12 @@
 """From the config's `data` keys to series and training sequences."""
 
 import dataclasses
+import operator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from seqwgan._config.factories import targets_of
+from seqwgan._config.presets import load_config
 from seqwgan._config.schema import Config, DataConfig
 from seqwgan._errors import UserError
 from seqwgan.data._images import IMAGE_SETS, load_images, locate
@@ -18,6 +20,10 @@ from seqwgan.data._tables.structure import Structure
 from seqwgan.data._tables.summary import rules_note
 
 MEMORY = "memory"  # the source of data that came from Python
+_DIRECT_KEYS = (
+    *("model.noise_size", "model.step_noise_size", "model.critic.level_size", "model.critic.score"),
+    *(f"model.generator.{key}" for key in ("level_size", "anchors", "shaped", "calibrated")),
+)
 _READING = [field.name for field in dataclasses.fields(Options)]
 # With their defaults. data.bundled is not here, since experiment=smoke sets it for any data.
 _IMAGE_KEYS = {
@@ -150,4 +156,14 @@ def load_data(config: Config, memory: InMemory | None = None) -> Sequences:
     # A user's own networks and losses work with the direct generator.
     if config.model.generator.kind == "autoregressive" and not any(targets_of(config).values()):
         sequences = with_fields(sequences, series, cutting(data), clip=data.clip)
+        notes += _unread_keys_note(config) if sequences.spec.fields else []
     return dataclasses.replace(sequences, notes=notes + sequences.notes)
+
+
+def _unread_keys_note(config: Config) -> list[str]:
+    """Names the keys that the user has set, and that only the direct generator reads."""
+    presets = [load_config("file", {"experiment": name}) for name in (None, "smoke")]
+    values = {key: operator.attrgetter(key) for key in _DIRECT_KEYS}
+    keys = [key for key, value in values.items() if value(config) not in map(value, presets)]
+    note = f"{', '.join(keys)} has no effect without model.generator.kind=direct."
+    return [note.replace(" has ", " have ") if len(keys) > 1 else note] if keys else []

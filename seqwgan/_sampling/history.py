@@ -12,11 +12,11 @@ from torch import Tensor, nn
 from seqwgan._config.data import InMemory, open_source
 from seqwgan._config.schema import DataConfig
 from seqwgan._errors import UserError
+from seqwgan._field import Field
 from seqwgan.data._fields import encode
 from seqwgan.data._readers.source import Options, Source
 from seqwgan.data._sequences import DataError, DatasetSpec
 from seqwgan.data._tables.columns import Floats
-from seqwgan.models._autoregressive.fields import Field
 from seqwgan.models._autoregressive.generator import AutoregressiveGenerator, Segments
 
 if TYPE_CHECKING:

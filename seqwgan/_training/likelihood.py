@@ -1,21 +1,63 @@
-"""WGAN-GP for the autoregressive generator, after a warm start by maximum likelihood."""
+"""The autoregressive generator's negative log-likelihood, with a prior on its weights."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from seqwgan._config.schema import Config
-from seqwgan._training.segments import SegmentInputs
-from seqwgan._training.wgan import WGAN, conditioned
 from seqwgan.data._sequences import Sequences
 from seqwgan.losses._base import Metrics
-from seqwgan.losses._likelihood import Likelihood
 from seqwgan.models._autoregressive.generator import AutoregressiveGenerator, Segments
 
-MAX_GRADIENT_NORM = 1.0
 _MAX_MEASURED_VALUES = 1 << 20  # for each regression
 _CONTEXT = 8  # rows; the last value before a blank is looked for among them
+_CONDITION_SHARE = 0.02
+_SMALL_DATA = 2000  # rows; beyond this the prior fades faster, as there is more to learn than noise
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """The prior is divided by the size of the data, so it is strongest on small data, where a
+    network would otherwise learn the records by heart."""
+
+    prior: float  # what a squared weight costs, in nats of a small data set's likelihood
+    starts: int  # distinct first rows in the data
+    rows: int  # distinct later rows
+    rows_per_segment: float  # later rows, on average
+
+    def __call__(
+        self,
+        generator: AutoregressiveGenerator,
+        first_rows: Segments,
+        segments: Segments,
+        dropout: Tensor,
+    ) -> tuple[Tensor, Metrics]:
+        """The loss and its two likelihood terms, each in nats for one value."""
+        columns = len(generator.fields)
+        first = -generator.first_log_prob(first_rows).mean()
+        later = torch.zeros_like(first)
+        if segments.x.shape[1] > 1:
+            each = generator.next_log_prob(segments, dropout).sum(1)
+            later = -each.mean() / (self.rows_per_segment * columns)
+        prior = sum(
+            self._share(name) * weight.square().sum()
+            for name, weight in generator.named_parameters()
+            if "bias" not in name
+        )
+        loss = first + later + self.prior * prior / columns
+        return loss, {"first_row_nll": first, "nll": later}
+
+    def _share(self, name: str) -> float:
+        """Linear effects of the conditions, and of a column's own last row, are nearly free.
+
+        They are too simple to hold records, and small data needs them as much as large data does.
+        """
+        is_condition = name.startswith(("embedding.", "position.")) or name.endswith("shortcut")
+        rows = self.starts if name.startswith("first.") else self.rows
+        return (
+            (_CONDITION_SHARE if is_condition else 1) * min((_SMALL_DATA / rows) ** 0.5, 1) / rows
+        )
 
 
 def fit_to_data(generator: AutoregressiveGenerator, data: Sequences, config: Config) -> Likelihood:
@@ -43,61 +85,3 @@ def fit_to_data(generator: AutoregressiveGenerator, data: Sequences, config: Con
     generator.fit(openings, Segments(data.encoded[runs], labels, None), len(data), distinct)
     steps = float(data.lengths.clamp(max=config.model.segment_length).float().mean())
     return Likelihood(config.likelihood.prior, len(data), distinct, max(steps - 1, 1))
-
-
-class LikelihoodWGAN(WGAN):
-    """The likelihood stays in the generator's loss once the critic has joined in.
-
-    The critic judges one step ahead: each row is drawn given the real rows before it. So a whole
-    batch takes one pass of the fused layers, and the gradient needs no roll-out.
-    """
-
-    generator: AutoregressiveGenerator
-
-    def __init__(
-        self,
-        *parts: Any,
-        likelihood: Likelihood,
-        warm_steps: int,
-        critic_weight: float,
-        **rest: Any,
-    ) -> None:
-        super().__init__(*parts, **rest)
-        self.likelihood, self.warm_steps, self.critic_weight = likelihood, warm_steps, critic_weight
-        self.generator_optimizer.register_step_pre_hook(self._clip_gradient)
-
-    def train_step(self, inputs: SegmentInputs) -> Metrics:  # type: ignore[override]
-        metrics: Metrics = {}
-        is_warm = self.step >= self.warm_steps
-        if is_warm:
-            updates = [self._update_critic(inputs) for _ in range(self.critic_iterations)]
-            metrics = {name: torch.stack([u[name] for u in updates]).mean() for name in updates[0]}
-        loss, own = self.likelihood(self.generator, *inputs.for_likelihood())
-        if is_warm:
-            adversarial, more = self._adversarial_loss(inputs)
-            loss, own = loss + self.critic_weight * adversarial, more | own
-        metrics |= self._optimizer_step(self.generator_optimizer, loss, own)
-        self._update_ema()
-        self.step += 1
-        return metrics
-
-    def _update_critic(self, inputs: SegmentInputs) -> Metrics:
-        segments, noise = inputs.for_critic()
-        with torch.no_grad():
-            real, fake = self.generator.one_step_ahead(segments, noise)
-        critic = conditioned(self.critic, segments.labels, segments.live)
-        loss, metrics = self.loss.critic_loss(critic, real, fake, inputs.epsilon())
-        return self._optimizer_step(self.critic_optimizer, loss, {"critic_loss": loss, **metrics})
-
-    def _adversarial_loss(self, inputs: SegmentInputs) -> tuple[Tensor, Metrics]:
-        segments, noise = inputs.for_critic()
-        real, fake = self.generator.one_step_ahead(segments, noise)
-        critic = conditioned(self.critic, segments.labels, segments.live)
-        loss, metrics = self.loss.generator_loss(
-            critic, real if self.loss.generator_reads_real else None, fake
-        )
-        # Under the penalty a score's gradient has norm 1, so the score grows as this root does.
-        return loss / segments.x[0].numel() ** 0.5, {"generator_loss": loss, **metrics}
-
-    def _clip_gradient(self, *_: Any) -> None:
-        nn.utils.clip_grad_norm_(self.generator.parameters(), MAX_GRADIENT_NORM, foreach=True)

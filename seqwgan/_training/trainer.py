@@ -22,8 +22,9 @@ from seqwgan._training.checks import check_critic, check_generator, check_loss
 from seqwgan._training.cuda_graphs import Replayed, supports_graphs
 from seqwgan._training.distributed import DistributedContext
 from seqwgan._training.inputs import StepInputs
-from seqwgan._training.likelihood import LikelihoodWGAN, fit_to_data
+from seqwgan._training.likelihood import fit_to_data
 from seqwgan._training.segments import SegmentInputs
+from seqwgan._training.warm_start import LikelihoodWGAN
 from seqwgan._training.wgan import WGAN
 from seqwgan.data._batches import BatchStream
 from seqwgan.data._sequences import Sequences

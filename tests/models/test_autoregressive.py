@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import torch
 
+from seqwgan._field import Field
 from seqwgan.data._fields import decode, encode, fit_fields
 from seqwgan.data._series import equal_spans
 from seqwgan.data._tables.structure import Structure
-from seqwgan.models._autoregressive.fields import Field
 from seqwgan.models._autoregressive.generator import AutoregressiveGenerator, Segments
 from seqwgan.models._autoregressive.mixture import Mixture
 from seqwgan.models._autoregressive.regression import Regression

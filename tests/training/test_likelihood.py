@@ -52,3 +52,11 @@ def test_segments_are_real_rows_from_all_over_their_sequences():
     assert set(rows.flatten().tolist()) == set(range(LENGTHS.sum()))
     assert set((rows[:, 0] - segments.offsets).tolist()) == set(data.starts.tolist())
     assert torch.equal(rows[:, -1] - rows[:, 0], segments.live - 1)
+
+
+def test_a_key_of_the_direct_generator_is_not_ignored_in_silence():
+    def notes(**changes):
+        return " ".join(trainer_of(**changes)._data.notes)
+
+    assert "model.generator.kind" not in notes()
+    assert "model.generator.anchors has no effect" in notes(**{"model.generator.anchors": 3})

@@ -1,4 +1,4 @@
-"""What the generator knows about each column. No value here belongs to a single record."""
+"""What the autoregressive generator knows about each column. It is no one record's value."""
 
 import math
 from dataclasses import dataclass, field
