@@ -26,7 +26,7 @@ MAX_TOTAL_LEVELS = 2048
 MAX_RARE_SHARE = 0.5  # of a column's rows; with more, it is free text or an identifier
 _IDENTIFIER = re.compile(
     r"(?i:(.*[\W_])?(id|uid|uuid|key|mrn|ssn|phone|serial|account|invoice)([\W_]?(no|nr|number))?)"
-    r"|.*[a-z](Id|ID)"
+    r"|(?i:.*[\W_](no|nr|number|code))|.*[a-z](Id|ID)"
 )
 
 

@@ -1,5 +1,6 @@
 """Works out how a table's times run, and which of its columns only restate them."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 
@@ -9,11 +10,12 @@ import pandas as pd
 from seqwgan.data._frames import times as clock
 from seqwgan.data._series import Spans, windows
 from seqwgan.data._tables.columns import Column, Floats, Rows, describe, grid_of
-from seqwgan.data._tables.placing import Placing
+from seqwgan.data._tables.placing import MIN_PERIOD_ROWS, Placing
 from seqwgan.data._tables.schema import Timeline, TimeScale
 
 MIN_REGULAR_SHARE = 0.99  # of the steps of a series that is cut into windows
 _SAMPLED_ROWS = 200
+_CYCLES = {"second": (3600.0, 24), "day": (1.0, 7), "business_day": (1.0, 5), "month": (1.0, 12)}
 _CALENDAR_NAME = re.compile("year|quarter|month|week|day|dow|hour|minute", re.IGNORECASE)
 
 
@@ -28,16 +30,31 @@ def find_timeline(
     """`numbers` are the positions of the columns of `values` that are not categories."""
     scale, rows = clock.scale_of(times, by_calendar=True), Rows(spans)
     ticks = clock.to_ticks(times, scale)
-    step = _regular_step(_gaps(ticks, scale)[rows.step > 0], scale, window, note)
+    gaps = _gaps(ticks, scale)[rows.step > 0]
+    step = _regular_step(gaps, scale, window, note)
     starts = windows(spans, window, 1).start
     if (ticks[starts] == ticks[0]).all():
         return Timeline(scale, step, origin=float(ticks[0]))
     if window is None:
         return Timeline(scale, step)
     grid = grid_of(np.unique(ticks), scale.decimals)
-    in_seconds = scale.kind == "date" and scale.unit == "second"
-    placing = Placing.fit(values, numbers, ticks, rows, starts, grid, in_seconds=in_seconds)
+    cycle = _cycle(scale, grid[0], gaps, len(ticks))
+    placing = Placing.fit(values, numbers, ticks, rows, starts, grid, cycle)
     return Timeline(scale, step, placing=placing)
+
+
+def _cycle(
+    scale: TimeScale, grid: float | None, gaps: Floats, rows: int
+) -> tuple[float, int] | None:
+    """The calendar's cycle that suits these steps: the ticks in a slot, and the number of slots."""
+    if scale.kind != "date" or grid is None or not len(gaps):
+        return None
+    slot, count = _CYCLES[scale.unit]
+    if scale.unit == "second" and rows >= MIN_PERIOD_ROWS * 7 * count * max(slot / gaps.mean(), 1):
+        count *= 7  # there are enough weeks to tell their days apart
+    length, slot = slot * count, max(slot, grid)
+    fits_grid = math.isclose(slot / grid, round(slot / grid)) and length % slot == 0
+    return (slot, int(length // slot)) if fits_grid and np.median(gaps) < length / 2 else None
 
 
 def _gaps(ticks: Floats, scale: TimeScale) -> Floats:

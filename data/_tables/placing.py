@@ -1,8 +1,8 @@
 """Draws the time at which a generated window starts, so that its values suit its times.
 
 The networks do not see where a window was cut from, which would let them learn the series by
-heart. Instead, a window's level says which stretch of the series it resembles, such as summer,
-and its changes say at which hour of the day it begins.
+heart. Instead, a window's level says which period of the series it resembles, such as summer, and
+its changes say where in a cycle it begins: at which hour, on which weekday or in which month.
 """
 
 import math
@@ -11,12 +11,48 @@ from dataclasses import dataclass
 import numpy as np
 
 from seqwgan.data._series import Indices
-from seqwgan.data._tables.columns import Floats, Rows
+from seqwgan.data._tables.columns import MIN_EVIDENCE, Floats, Mask, Rows
 
 MAX_COLUMNS = 16
 MAX_PERIODS = 24
 MIN_PERIOD_ROWS = 30
-HOUR, HOURS = 3600, 24
+
+
+@dataclass(frozen=True)
+class Cycle:
+    """A day of hours, a week of days, or the like."""
+
+    slot: float  # in ticks
+    weights: list[float]  # the share of windows that start in each slot
+    changes: list[list[float]]  # (slots, columns): the mean change into a slot, over `spreads`
+    spreads: list[float]  # of each column's changes
+
+    @classmethod
+    def fit(
+        cls, slot: float, count: int, values: Floats, ticks: Floats, rows: Rows, starts: Indices
+    ) -> "Cycle":
+        slots, later = (ticks // slot % count).astype(np.intp), np.flatnonzero(rows.step > 0)
+        changes = values[later] - values[later - 1]
+        spreads, means = _moments(changes)[1], np.zeros((count, values.shape[1]))
+        for k in np.flatnonzero(np.bincount(slots[later]) >= MIN_EVIDENCE):
+            means[k] = _moments(changes[slots[later] == k])[0] / spreads
+        weights = np.bincount(slots[starts], minlength=count) / len(starts)
+        return cls(slot, weights.tolist(), means.tolist(), spreads.tolist())
+
+    def aligned(
+        self, first: Floats, x: Floats, elapsed: Floats, rng: np.random.Generator
+    ) -> Floats:
+        """Moves each first time by whole slots, and by at most half a cycle."""
+        count, usual = len(self.weights), np.array(self.changes)
+        changes = np.diff(x, axis=1) / np.array(self.spreads)
+        given, changes = ~np.isnan(changes), np.nan_to_num(changes)
+        later = ((first % self.slot)[:, None] + elapsed[:, 1:]) // self.slot
+        fits = []
+        for start in range(count):
+            expected = usual[(start + later.astype(np.intp)) % count] * given
+            fits.append((changes * expected - expected**2 / 2).sum((1, 2)))
+        move = _choose(self.weights, np.stack(fits, 1), rng) - first // self.slot
+        return first + self.slot * ((move + count // 2) % count - count // 2)
 
 
 @dataclass(frozen=True)
@@ -28,9 +64,7 @@ class Placing:
     spreads: list[list[float]]
     step: float | None  # starts are offset + a multiple of this
     offset: float
-    hour_weights: list[float]  # the share of windows that start in each hour; may be empty
-    hourly_changes: list[list[float]]  # (hours, columns): the mean change, in its own spread
-    change_spreads: list[float]
+    cycle: Cycle | None = None
 
     @classmethod
     def fit(
@@ -41,40 +75,30 @@ class Placing:
         rows: Rows,
         starts: Indices,
         grid: tuple[float | None, float],
-        *,
-        in_seconds: bool,
+        cycle: tuple[float, int] | None,
     ) -> "Placing":
-        """`rows` are the matrix's, in its order, and `starts` are the first rows of its windows."""
+        """`starts` are the windows' first rows. A `cycle` is its slot's ticks, and its slots."""
         columns = columns[:MAX_COLUMNS]
-        values, first = values[:, columns], ticks[starts]
-        count = min(max(len(starts) // MIN_PERIOD_ROWS, 1), MAX_PERIODS)
-        edges = np.linspace(*_rounded_range(first), count + 1)
-        period = np.searchsorted(edges[1:-1], ticks)
-        overall = _moments(values)
-        means, spreads = np.stack(
-            [
-                _moments(values[period == k]) if _is_enough(period == k, rows) else overall
-                for k in range(count)
-            ],
-            1,
-        )
-        weights = np.bincount(period[starts], minlength=count) / len(starts)
+        values, count = values[:, columns], min(max(len(starts) // MIN_PERIOD_ROWS, 1), MAX_PERIODS)
+        edges = np.linspace(*_rounded_range(ticks[starts]), count + 1)
+        period, overall = np.searchsorted(edges[1:-1], ticks), _moments(values)
+        moments = [
+            _moments(values[period == k]) if _is_enough(period == k, rows) else overall
+            for k in range(count)
+        ]
+        means, spreads = np.stack(moments, 1)
         spreads = np.maximum(spreads, 0.05 * overall[1])
-
-        later = np.flatnonzero(rows.step > 0)
-        is_daily = in_seconds and len(later) > 0 and edges[-1] - edges[0] >= 3 * HOURS * HOUR
-        is_daily = is_daily and np.median(ticks[later] - ticks[later - 1]) < HOURS * HOUR / 2
-        hour_weights, hourly, change_spreads = np.zeros(0), np.zeros((0, 0)), np.zeros(0)
-        if is_daily:
-            hour_weights = np.bincount(_hour(first), minlength=HOURS) / len(first)
-            changes, hours = values[later] - values[later - 1], _hour(ticks[later])
-            change_spreads = _moments(changes)[1]
-            hourly = np.zeros((HOURS, len(columns)))
-            for hour in np.flatnonzero(np.bincount(hours) >= MIN_PERIOD_ROWS):
-                hourly[hour] = _moments(changes[hours == hour])[0] / change_spreads
-        parts = (edges, weights, means, spreads)
-        daily = (hour_weights, hourly, change_spreads)
-        return cls(columns, *(p.tolist() for p in parts), *grid, *(p.tolist() for p in daily))  # type: ignore[call-arg]
+        weights = np.bincount(period[starts], minlength=count) / len(starts)
+        is_repeated = cycle is not None and edges[-1] - edges[0] >= 3 * cycle[0] * cycle[1]
+        return cls(
+            columns,
+            edges.tolist(),
+            weights.tolist(),
+            means.tolist(),
+            spreads.tolist(),
+            *grid,
+            Cycle.fit(*cycle, values, ticks, rows, starts) if cycle and is_repeated else None,
+        )
 
     def draw(self, x: Floats, elapsed: Floats, rng: np.random.Generator) -> Floats:
         """(B,) first times for windows (B, T, F) whose padding is NaN, and their (B, T) times."""
@@ -85,28 +109,17 @@ class Placing:
         misfit = ((level[:, None] - np.array(self.means)) / spreads) ** 2 / 2 + np.log(spreads)
         period = _choose(self.weights, -np.nansum(misfit, 2), rng)
         first = rng.uniform(edges[period], edges[period + 1])
-        if self.hour_weights:
-            changes = np.diff(x, axis=1) / np.array(self.change_spreads)
-            midnight, past = first - first % (HOURS * HOUR), first % HOUR
-            past = self._on_grid(midnight + past) - midnight
-            fits = []
-            for hour in range(HOURS):
-                hours = _hour(past[:, None] + hour * HOUR + np.nan_to_num(elapsed[:, 1:]))
-                usual = np.array(self.hourly_changes)[hours]
-                fits.append(np.nansum(changes * usual - usual**2 / 2, (1, 2)))
-            hour_of_start = _choose(self.hour_weights, np.stack(fits, 1), rng)
-            first = midnight + first % HOUR + HOUR * hour_of_start
-            first += HOURS * HOUR * ((first < edges[0]).astype(float) - (first > edges[-1]))
-        first = self._on_grid(first)
-        return first if self.step is None else first + self.step * (first < edges[0])
-
-    def _on_grid(self, ticks: Floats) -> Floats:
-        if self.step is None:
-            return ticks
-        return np.floor((ticks - self.offset) / self.step + 1e-6) * self.step + self.offset
+        if self.step is not None:
+            first = np.floor((first - self.offset) / self.step + 1e-6) * self.step + self.offset
+            first += self.step * (first < edges[0])
+        if self.cycle is None:
+            return first
+        first = self.cycle.aligned(first, x, elapsed, rng)
+        length = self.cycle.slot * len(self.cycle.weights)
+        return first + length * (first < edges[0]) - length * (first > edges[-1])
 
 
-def _is_enough(chosen: np.ndarray, rows: Rows) -> bool:
+def _is_enough(chosen: Mask, rows: Rows) -> bool:
     return int(chosen.sum()) >= MIN_PERIOD_ROWS and rows.is_shared(chosen)
 
 
@@ -125,10 +138,6 @@ def _rounded_range(ticks: Floats) -> tuple[float, float]:
         return low, high
     unit = 10.0 ** math.floor(math.log10((high - low) / 10))
     return (math.floor(low / unit) + 1) * unit, (math.ceil(high / unit) - 1) * unit
-
-
-def _hour(seconds: Floats) -> Indices:
-    return (seconds // HOUR % HOURS).astype(np.intp)
 
 
 def _choose(weights: list[float], log_likelihood: Floats, rng: np.random.Generator) -> Indices:

@@ -71,6 +71,25 @@ def test_windows_get_times_that_suit_their_values():
     assert (result.t - frame.t).abs().median() < pd.Timedelta(days=15)
 
 
+@pytest.mark.parametrize(
+    ("frequency", "rows", "part", "peak"),
+    [
+        ("D", 700, "day_of_week", 5),
+        ("B", 500, "day_of_week", 0),
+        ("MS", 360, "month", 12),
+        ("3h", 800, "hour", 18),
+        ("h", 6000, "day_of_week", 6),
+    ],
+)
+def test_a_window_s_peak_falls_where_the_data_s_do(frequency, rows, part, peak):
+    times = pd.Series(pd.date_range("1990-01-01", periods=rows, freq=frequency))
+    sales = 10 * (getattr(times.dt, part) == peak) + panel(rows, 1).v
+    frame, window = pd.DataFrame({"t": times, "sales": sales}), 200 if frequency == "h" else 13
+    result = imitated(frame, time_column="t", window=window)
+    assert (getattr(result.t[result.sales > 5].dt, part) == peak).all()
+    assert result.t.min() > times.min()
+
+
 def test_rare_categories_are_pooled_and_one_persons_value_is_nowhere():
     jobs = np.repeat(["cook"] * 25 + ["nurse"] * 15 + [f"job {k}" for k in range(10)], 4)
     towns = np.repeat(["Rome"] * 30 + ["Oslo"] * 19 + ["Secretville"], 4)
