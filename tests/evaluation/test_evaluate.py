@@ -190,7 +190,7 @@ def test_the_run_s_own_samples_as_text_and_again_the_same(run):
     assert torch.equal(state, torch.get_rng_state())
 
 
-@pytest.mark.parametrize("shape", [(3, 1500, 1), (5, 1, 3), (2, 4, 1)])
+@pytest.mark.parametrize("shape", [(3, 150, 1), (5, 1, 3), (2, 4, 1)])
 def test_few_sequences_one_channel_or_one_step(shape):
     np.save("x.npy", np.random.default_rng(0).normal(size=shape))
     train("run", "data=file", "data.path=x.npy", "train.steps=1", "eval.every=0")
