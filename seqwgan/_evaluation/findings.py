@@ -66,7 +66,7 @@ def of_baselines(detection: Detection, baselines: Mapping[str, Detection]) -> It
     ]
     if unbeaten:
         rivals = " or ".join(unbeaten)
-        yield f"In detection, the samples ({detection.score:.3f}) do not beat {rivals}."
+        yield f"in detection, the samples ({detection.score:.3f}) do not beat {rivals}."
 
 
 def of_privacy(

@@ -97,10 +97,11 @@ def _privacy(result: Mapping[str, Any]) -> list[str]:
     copies, membership = result["privacy"]["copies"], result["privacy"]["membership"]
     lines = []
     if copies is not None:
+        p_value = f"= {copies['p_value']:.2g}" if copies["p_value"] >= 1e-6 else "< 1e-6"
         lines.append(
             f"Of {copies['checked']:,} samples, {copies['exact']:,} are exact copies of a real "
             f"sequence and {copies['near']:,} are near copies. Chance explains "
-            f"{copies['expected']:,.1f} (p = {copies['p_value']:.2g})."
+            f"{copies['expected']:,.1f} (p {p_value})."
         )
     if membership is not None:
         caveat = " Drift or a different source may explain it, so it raises no warning."

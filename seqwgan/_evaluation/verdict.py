@@ -184,7 +184,7 @@ def _add_detection_warnings(verdict: Verdict) -> None:
         if findings.is_detected(detection):
             verdict.warnings.append(f"Baselines: {text}")
         else:  # a baseline that is as good as real data cannot be beaten
-            verdict.notes.append(text)
+            verdict.notes.append(f"The samples are not detected, but {text}")
 
 
 def _add_neighbours(
