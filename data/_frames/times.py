@@ -58,7 +58,7 @@ def _plain(times: pd.Series) -> pd.Series:
     if not isinstance(times.dtype, pd.ArrowDtype):
         return times
     zone = getattr(times.dtype.pyarrow_dtype, "tz", None)
-    return times.astype(pd.DatetimeTZDtype("us", zone) if zone else times.dtype.numpy_dtype)
+    return times.astype(pd.DatetimeTZDtype("us", zone) if zone else times.dtype.numpy_dtype)  # type: ignore[attr-defined]
 
 
 def _zone_name(times: pd.Series) -> str:

@@ -1,5 +1,5 @@
 """Tables from their files to samples, through training. What is checked holds by construction, so
-a few steps are enough, except in the slow test."""
+a few steps are enough, except in the slow test of blanks."""
 
 import json
 
@@ -168,7 +168,8 @@ def test_blanks_come_at_the_data_s_rate_and_in_its_pattern():
     np.testing.assert_allclose(*rates, atol=0.06)
 
 
-@pytest.mark.parametrize("seed", range(100, 102))
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(100, 106))
 def test_a_random_table_goes_through_training(seed):
     frame, checks = random_table(seed)
     sampler = seqwgan.fit(frame, QUICK, id_column="who", time_column="when")
