@@ -65,7 +65,7 @@ def plot(real: Batch | None, generated: Batch, data: DatasetSpec) -> Picture:
             _panel(axes, real_lines, _lines(generated, label, column))
             if index < _MAX_DETAILS:
                 box = (top - 0.2, top + 1.45), (left - 0.7, left + 3.7)
-                boxes[f"{index + 1} {name}: real data, then generated"] = tuple(
+                boxes[f"{index + 1} {name} (real, generated)"] = tuple(
                     slice(round(_DPI * start), round(_DPI * end)) for start, end in box
                 )
         pixels = rendered(figure)

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import yaml
@@ -26,6 +27,13 @@ def test_every_format_version_samples_and_resumes(version):
     result = seqwgan_command("train", f"resume={path}", "train.steps=6", "hydra.run.dir=run")
     assert (result.status, summary("run")["step"]) == (0, 6)
     assert "from step 4" in result.out
+
+
+def test_a_stored_table_model_gives_the_same_table():
+    """It pins the stored form of categories, blanks, rules and the times of windows."""
+    table = seqwgan.load(STORED / "v3_table.pt").sample(3, seed=0).to_frame()
+    expected = pd.read_csv(STORED / "v3_table.csv", parse_dates=["time"])
+    pd.testing.assert_frame_equal(table, expected, check_dtype=False, atol=0.11)
 
 
 def test_a_config_from_the_first_release_still_trains():
