@@ -5,6 +5,8 @@ import shutil
 import zipfile
 from pathlib import Path
 
+import pytest
+
 import seqwgan
 from tests.commands import ROOT, SMOKE, python, summary, tiny
 
@@ -20,6 +22,7 @@ def copy_project(target):
     return target
 
 
+@pytest.mark.slow
 def test_the_wheel_is_whole_and_installs_and_trains_beside_a_user_s_own_folders(tmp_path):
     source = copy_project(tmp_path / "source")
     expected = {
@@ -49,6 +52,7 @@ def test_the_wheel_is_whole_and_installs_and_trains_beside_a_user_s_own_folders(
         assert (summary(job)["status"], summary(job)["backend"]) == ("finished", "cpp")
 
 
+@pytest.mark.slow
 def test_a_copy_that_lost_its_links_trains(tmp_path):
     source = copy_project(tmp_path / "source")
     for name in FOLDERS:

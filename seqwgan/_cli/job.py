@@ -92,7 +92,7 @@ def _train(composed: DictConfig, command: Command) -> Outcome:
     folder, distributed = _job_folder(), current_context()
     try:
         with distributed.sharing_errors():
-            config = typed(composed)
+            config = typed(composed, Path(HydraConfig.get().runtime.cwd))
             if any(targets_of(config).values()):
                 allow_imports_from_here()
             factories = import_factories(config)

@@ -11,7 +11,6 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
-from hydra.utils import to_absolute_path
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -32,16 +31,21 @@ def compose(overrides: Sequence[str], name: str = "config") -> Config:
             stack.enter_context(
                 hydra.initialize_config_module("seqwgan.configs", version_base="1.3")
             )
-        return typed(hydra.compose(name, list(overrides)))
+        return typed(hydra.compose(name, list(overrides)), Path.cwd())
 
 
-def typed(composed: DictConfig) -> Config:
+def typed(composed: DictConfig, folder: Path) -> Config:
+    """Relative paths start from `folder`, where the command was typed."""
+
+    def absolute(path: str | None) -> str | None:
+        return None if path is None else str(folder / Path(path).expanduser())
+
     values = cast("dict[str, Any]", OmegaConf.to_container(composed, resolve=True))
     config = build(Config, completed(values))
     data = dataclasses.replace(
-        config.data, root=_absolute(config.data.root), path=_absolute(config.data.path)
+        config.data, root=absolute(config.data.root), path=absolute(config.data.path)
     )
-    return dataclasses.replace(config, data=data, resume=_absolute(config.resume))
+    return dataclasses.replace(config, data=data, resume=absolute(config.resume))
 
 
 def asked(config: Config, overrides: Sequence[str], stored: Config) -> dict[str, Any]:
@@ -118,7 +122,3 @@ def plain_hydra_errors() -> Iterator[None]:
             if f"Could not find 'hydra/{plugin}" in text:
                 text = f"Hydra lacks a plugin for this. Install seqwgan with its [{extra}] extra."
         raise UserError(text.split("Config search path:")[0].strip()) from None
-
-
-def _absolute(path: str | None) -> str | None:
-    return None if path is None else to_absolute_path(str(Path(path).expanduser()))

@@ -14,6 +14,7 @@ from tests.data_files import write
 TABLE = "温度,été\n" + "".join(f"{n % 7},{n % 5}\n" for n in range(30))
 
 
+@pytest.mark.slow
 def test_an_ascii_locale(monkeypatch):
     out = io.TextIOWrapper(io.BytesIO(), "ascii")
     monkeypatch.setattr(sys, "stdout", out)

@@ -95,6 +95,7 @@ def test_the_plot_has_real_beside_generated_and_no_padding(trends, monkeypatch):
         assert Image.open(io.BytesIO(shown)).tobytes() == saved.tobytes()
 
 
+@pytest.mark.slow
 def test_sampling_streams_with_a_progress_bar(trends, monkeypatch):
     terminal = io.StringIO()
     terminal.isatty = lambda: True
@@ -152,6 +153,7 @@ def test_padding_never_reaches_a_score_or_a_gradient(score):
 
 
 @pytest.mark.parametrize("shape", [(3, 1500, 1), (2, 1, 30), (2, 30, 600)])
+@pytest.mark.slow
 def test_few_long_or_wide_sequences(shape):
     np.save("x.npy", np.random.default_rng(0).normal(size=shape))
     assert train_on("x.npy", "train.steps=1").status == 0

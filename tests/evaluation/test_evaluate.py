@@ -172,6 +172,7 @@ def test_copied_windows_of_a_drifting_series_are_caught_and_fresh_ones_are_not()
         assert any("Copying" in text for text in warnings) == is_copy
 
 
+@pytest.mark.slow
 def test_the_run_s_own_samples_as_text_and_again_the_same(run):
     shutil.copytree(run, "run")
     state, first = torch.get_rng_state(), evaluate("run", "--judges", 2)
@@ -191,12 +192,14 @@ def test_the_run_s_own_samples_as_text_and_again_the_same(run):
 
 
 @pytest.mark.parametrize("shape", [(3, 150, 1), (5, 1, 3), (2, 4, 1)])
+@pytest.mark.slow
 def test_few_sequences_one_channel_or_one_step(shape):
     np.save("x.npy", np.random.default_rng(0).normal(size=shape))
     train("run", "data=file", "data.path=x.npy", "train.steps=1", "eval.every=0")
     assert evaluate("run", "--judges", 1)["scores"]["marginal"]["generated"] > 0
 
 
+@pytest.mark.slow
 def test_unequal_lengths_in_our_table_and_in_the_user_s():
     roles = ("data.id_column=who", "data.label_column=trend")
     train("run", "data=file", f"data.path={up_and_down()}", *roles)

@@ -76,6 +76,7 @@ def die_while_saving(name, count):
     Path.replace = replace
 
 
+@pytest.mark.slow
 def test_a_kill_inside_each_kind_of_save():
     settings = (*BUSY, "train.steps=12")
     saves = [("summary.json", 1), ("last.pt", 1), ("best.pt", 1), ("previous.pt", 2)]

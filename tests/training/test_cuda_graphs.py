@@ -100,6 +100,7 @@ def test_on_a_cpu_the_setting_changes_nothing():
     assert_same_state("run_True", "run_False")
 
 
+@pytest.mark.slow
 def test_the_gpu_command_reads_hydra_s_default_config_without_hydra():
     assert default_config() == compose(["data.bundled=true"])
     code = "import sys, runpy; sys.modules.update(hydra=None, omegaconf=None)\n"

@@ -169,6 +169,7 @@ runpy.run_path({!r}, run_name="__main__")
 
 
 @linux_only
+@pytest.mark.slow
 def test_torchrun_s_restart_resumes_the_run():
     Path("dies_once.py").write_text(DIES_ONCE.format(str(ROOT / "train.py")))
     settings = ("train.steps=6", "checkpoint.every=2", "log.every=1")
