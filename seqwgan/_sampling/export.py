@@ -33,7 +33,7 @@ def export_run(run: Path, path: Path, factory: NetworkFactory | None, *, overwri
         raise UserError(
             f"Writing ONNX needs {error.name}. Install seqwgan with its [onnx] extra."
         ) from None
-    contents = to_onnx(sampler_of(model, factory)._model)
+    contents = to_onnx(sampler_of(model, factory)._model.portable())
     with replacing(path) as file:
         file.write(contents)
     return None

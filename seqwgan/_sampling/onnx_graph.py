@@ -87,7 +87,7 @@ def _looped(model: Model, example: Inputs) -> onnx.ModelProto:
 
     def begin(*values: Tensor) -> tuple[State, Tensor, Tensor, Tensor]:
         given = dict(zip(example, values, strict=True))
-        noise = given["noise"]
+        noise = given["noise"].to(model.dtype)
         first, conditions = generator.start(noise, given.get("labels"), given.get("lengths"))
         state = generator.step(first, conditions[:, 1], noise[:, 1])
         later = (part[:, _UNROLLED_STEPS:].transpose(0, 1) for part in (conditions, noise))

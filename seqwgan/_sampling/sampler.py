@@ -111,7 +111,7 @@ class Sampler:
             raise UserError(f"noise must have the shape (N, T, {size}), not {tuple(normal.shape)}.")
         given = (None if part is None else torch.as_tensor(part) for part in (labels, lengths))
         with torch.no_grad():
-            x = self._model(normal, *given)[..., : len(self.columns)]
+            x = self._model.portable()(normal, *given)[..., : len(self.columns)]
         return x.numpy().astype(self._data.transform.dtype)
 
     def _draw_given(
