@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import functools
 import logging
 import os
 import shutil
@@ -86,7 +87,7 @@ def row_counts(shapes: Sequence[Shape], device: torch.device, rounds: int) -> No
     print_header(title, ["shape", *map(str, choice.ROWS)])
     for shape in shapes:
         step = _to_the_end(contender("seqwgan", Problem("lstm", shape, device)).critic_step)
-        work = {count: gpu_checks.rows_per_program(count)(step) for count in choice.ROWS}
+        work = {count: functools.partial(_with_rows, count, step) for count in choice.ROWS}
         print_row([shape, *map(milliseconds, interleaved(work, rounds).values())])
 
 
@@ -110,6 +111,11 @@ def training_steps(device: torch.device, rounds: int) -> None:
     print_header("A default training step", ["train.cuda_graphs", "ms"])
     for on, taken in seconds.items():
         print_row([str(on).lower(), milliseconds(taken)])
+
+
+def _with_rows(count: int, step: Callable[[], None]) -> None:
+    with gpu_checks.rows_per_program(count):
+        step()
 
 
 def _to_the_end(run: Callable[[], Any]) -> Callable[[], None]:
