@@ -11,10 +11,11 @@ from seqwgan._cli import main
 from tests.commands import summary, tiny
 from tests.data_files import write
 
+pytestmark = pytest.mark.slow
+
 TABLE = "温度,été\n" + "".join(f"{n % 7},{n % 5}\n" for n in range(30))
 
 
-@pytest.mark.slow
 def test_an_ascii_locale(monkeypatch):
     out = io.TextIOWrapper(io.BytesIO(), "ascii")
     monkeypatch.setattr(sys, "stdout", out)

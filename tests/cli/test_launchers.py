@@ -22,8 +22,9 @@ from tests.commands import (
 )
 from tests.processes import PATIENCE, Process, alone, linux_only
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
 def test_joblib_runs_jobs_side_by_side_and_outlives_one_that_fails():
     sweep = tiny(None, "launcher=joblib", "hydra.launcher.n_jobs=2", "data.root=nowhere,null")
     result = python("-m", "seqwgan", *sweep, env=os.environ | {"OMP_NUM_THREADS": "1"})
@@ -50,7 +51,6 @@ def child_of(parent):
 
 
 @linux_only
-@pytest.mark.slow
 def test_a_job_that_submitit_requeues_goes_on_where_it_was():
     settings = ("train.steps=80", "checkpoint.every=0", "log.every=1")
     sweep = tiny(None, *settings, "hydra/launcher=submitit_local", "hydra.sweep.dir=jobs", "-m")

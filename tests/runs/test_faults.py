@@ -27,6 +27,8 @@ from tests.commands import (
 )
 from tests.processes import Process, alone, linux_only
 
+pytestmark = pytest.mark.slow
+
 BUSY = ("log.every=1", "checkpoint.every=2", "log.samples_every=3", "eval.every=4")
 ENDLESS = ("train.steps=1000000", "optim.decay_fraction=0")
 
@@ -40,7 +42,6 @@ def changes(path):
     return lambda: stamp(path) != before
 
 
-@pytest.mark.slow
 def test_twenty_kills_at_random_moments_lose_nothing():
     rng, steps = random.Random(0), [0]
     for kill in range(20):
@@ -76,7 +77,6 @@ def die_while_saving(name, count):
     Path.replace = replace
 
 
-@pytest.mark.slow
 def test_a_kill_inside_each_kind_of_save():
     settings = (*BUSY, "train.steps=12")
     saves = [("summary.json", 1), ("last.pt", 1), ("best.pt", 1), ("previous.pt", 2)]
@@ -232,7 +232,6 @@ def note_memory():
     Trainer.train_step = step
 
 
-@pytest.mark.slow
 @linux_only
 def test_memory_stays_flat_over_10_000_steps():
     settings = ("train.steps=10000", "train.critic_iterations=1", "train.batch_size=2")

@@ -28,6 +28,8 @@ from tests.data_files import up_and_down
 from tests.models.rnn.oracle import assert_matches
 from tests.processes import LOOPBACK, free_port, linux_only, ranks
 
+pytestmark = pytest.mark.slow
+
 ROLES = ("data.id_column=who", "data.label_column=trend")
 NETWORKS = ("generator", "critic", "average")
 
@@ -130,7 +132,6 @@ def test_ranks_that_read_different_data_are_refused():
     assert not ("run" / LAST).exists()
 
 
-@pytest.mark.slow
 def test_a_torch_without_distributed_trains_in_one_process():
     code = """import sys, torch.distributed as dist
 del dist.Store, dist.PrefixStore
@@ -169,7 +170,6 @@ runpy.run_path({!r}, run_name="__main__")
 
 
 @linux_only
-@pytest.mark.slow
 def test_torchrun_s_restart_resumes_the_run():
     Path("dies_once.py").write_text(DIES_ONCE.format(str(ROOT / "train.py")))
     settings = ("train.steps=6", "checkpoint.every=2", "log.every=1")

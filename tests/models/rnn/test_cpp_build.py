@@ -19,6 +19,8 @@ from seqwgan.models.rnn._backends.cpp import build
 from tests.commands import ROOT, python
 from tests.models.rnn.oracle import TOLERANCE, assert_matches, derivatives, pair, randn
 
+pytestmark = pytest.mark.slow
+
 FIRST_USE = "import seqwgan, torch; seqwgan.RNN(2, 3, backend='cpp')(torch.zeros(4, 1, 2))"
 
 
@@ -51,7 +53,6 @@ def quick_builds(tmp_path, monkeypatch):
     return use_compiler(monkeypatch, tmp_path, script)
 
 
-@pytest.mark.slow
 def test_processes_that_start_together_build_once(tmp_path, monkeypatch):
     calls = use_compiler(monkeypatch, tmp_path, 'exec c++ "$@"')
     processes = [subprocess.Popen([sys.executable, "-c", FIRST_USE], cwd=ROOT) for _ in range(3)]
@@ -188,7 +189,6 @@ def test_an_unusable_cxx_is_quoted_as_it_was_given(text, monkeypatch):
     assert layer.last_backend == "torch"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("capability", ["AVX2", "DEFAULT"])
 def test_narrower_vectors(capability, monkeypatch):
     own = torch.backends.cpu.get_cpu_capability()

@@ -9,6 +9,8 @@ import pytest
 
 from tests.commands import ROOT, python
 
+pytestmark = pytest.mark.slow
+
 pytest.importorskip("triton")
 SHARED_KIB = {80: 163, 86: 99, 90: 227}  # the most that one program can have
 
@@ -47,7 +49,6 @@ def test_float32_fits_without_spills_or_tf32(cell, capabilities, sizes, rows, co
     assert len({binary["hash"] for binary in found}) == 3 * gpus * configurations
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dtype", "precision", "hidden"), [("float32", "tf32", "100"), ("float64", "ieee", "512")]
 )
