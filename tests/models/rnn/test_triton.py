@@ -25,7 +25,8 @@ from tests.models.rnn.oracle import (
 )
 
 pytest.importorskip("triton")
-pytestmark = pytest.mark.filterwarnings("ignore:.* encountered in")  # numpy, in the interpreter
+# The warnings come from numpy, in the interpreter.
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.* encountered in")]
 CPU = torch.device("cpu")
 
 
@@ -49,7 +50,6 @@ def test_random_options_and_awkward_sizes(kind, seed, hidden):
     assert ours.last_backend == "triton"
 
 
-@pytest.mark.slow
 def test_the_gpu_s_parity_check():
     """Both dtypes, both directions, states, lengths and two programs, each twice."""
     gpu_checks.parity(CPU, sizes=[5], steps=2)

@@ -10,7 +10,8 @@ from seqwgan.models.rnn._backends.triton import choice
 from tests.models.rnn.oracle import derivatives, pair, randn, random_states
 
 interpreter = pytest.importorskip("triton.runtime.interpreter")
-pytestmark = pytest.mark.filterwarnings("ignore:.* encountered in")
+# The warnings come from numpy, in the interpreter.
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.* encountered in")]
 BUILDER, CPU = interpreter.interpreter_builder, torch.device("cpu")
 
 
