@@ -19,6 +19,7 @@ MAX_LATTICE = 1024  # values
 MAX_ORDERS = 4  # earlier columns that bound a column, on each side
 MAX_MEASURED_ROWS = 200_000
 _MIN_LATTICE_SHARE = 0.9
+_MIN_RESTING_SHARE = 1e-3
 _COARSE = 0.05  # a precision matters once it is this share of a typical change
 _LINEAR_WIDTH = 1e3  # standard deviations, within which asinh is a straight line
 _TAIL_WIDTH = 3  # typical deviations, beyond which a heavy tail is pulled in
@@ -178,8 +179,13 @@ def _described(field: Field, column: Column, cells: _Cells) -> Field:
     low = None if column.positive and field.center == 0 else column.low
     if column.positive and column.step:
         low = column.offset or column.step
+    # A roll-out that is stopped at a bound gets a kink, which then spoils the rows after it. So
+    # where real values rarely rest on the bound, it is left to the last projection.
     lower, upper = (
-        None if b is None else float(_encoded(field, [b])[0]) for b in (low, column.high)
+        float(_encoded(field, [bound])[0])
+        if bound is not None and (cells.given == bound).mean() >= _MIN_RESTING_SHARE
+        else None
+        for bound in (low, column.high)
     )
     exact = [value for value in (*column.masses, low, column.high) if value is not None]
     is_coarse = (column.step or 0) >= _COARSE * _typical(np.abs(cells.after - cells.before))
