@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import io
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from unittest import mock
 
@@ -30,14 +30,14 @@ CELLS = ("lstm", "gru")
 HIDDEN = (7, 32, 100, 128, 512)
 
 
-def default_config(**train: Any) -> Config:
+def default_config(settings: Mapping[str, Any] = {}) -> Config:
     """The default run on the bundled digits, read without Hydra."""
-    settings = {f"train.{key}": value for key, value in train.items()}
     return load_config("mnist", {"data.bundled": True, **settings})
 
 
-def default_trainer(device: torch.device, **train: Any) -> Trainer:
-    config = default_config(**train)
+def default_trainer(device: torch.device, warm_start: float = 0, **train: Any) -> Trainer:
+    """Unless it is given a warm start, the critic takes part from the first step."""
+    config = default_config({"train": train, "likelihood.warm_start": warm_start})
     return Trainer(config, load_data(config), device)
 
 
@@ -127,7 +127,7 @@ def graphs(device: torch.device) -> None:
     """Replayed updates give the weights that plain ones do, under a falling learning rate."""
     weights = []
     for replayed in (False, True):
-        trainer = default_trainer(device, steps=16, cuda_graphs=replayed)
+        trainer = default_trainer(device, 0.7, steps=16, cuda_graphs=replayed)
         optim = dataclasses.replace(trainer.config.optim, lr=2**-9)  # a graph holds it as a float32
         trainer.config = dataclasses.replace(trainer.config, optim=optim)
         for _ in range(16):

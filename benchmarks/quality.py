@@ -20,6 +20,7 @@ _WEATHER = ["data.id_column=origin", "data.time_column=time_hour"]
 # Overrides, arguments of `evaluate`, and the scores to show.
 RUNS = {
     "mnist": (["data.root={mnist}"], [], _LABELLED),
+    "fashion": (["data=fashion_mnist", "data.root={mnist}"], [], _LABELLED),
     "digits": (["experiment=digits", "data.root={mnist}"], [], _LABELLED),
     "stocks": ([*_WINDOWS, "data.path={series}/stocks.csv"], [], _SERIES),
     "exchange": ([*_WINDOWS, "data.path={series}/exchange_rate.txt.gz"], [], _SERIES),
@@ -66,7 +67,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("overrides", nargs="*", metavar="KEY=VALUE", help="for every run")
-    add("--mnist", default="null", metavar="ROOT", help="as data.root")
+    add("--mnist", default="null", metavar="ROOT", help="as data.root, for Fashion-MNIST too")
     add("--series", default=".", metavar="DIR", help="holds Stocks, exchange, Energy and vowels")
     add("--tables", default=".", metavar="DIR", help="holds nyc_weather.csv")
     add("--runs", nargs="+", choices=RUNS, default=list(RUNS))

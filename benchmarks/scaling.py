@@ -94,7 +94,7 @@ def main() -> None:
     if (size := distributed.size) == 1:
         parser.error("start it with torchrun --nproc-per-node=2 -m benchmarks.scaling")
     torch.set_num_threads(1)
-    settings = ["data.bundled=true", *args.overrides]
+    settings = ["data.bundled=true", "likelihood.warm_start=0", *args.overrides]
     configs = (compose([*settings, f"train.batch_size={batch}"]) for batch in args.batches)
     rows = [row(config, distributed, args.rounds) for config in configs]
     agreement = differences(compose(settings), distributed)

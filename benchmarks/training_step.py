@@ -1,4 +1,4 @@
-"""Times a whole training step against the same networks on torch.nn's layers."""
+"""Times a whole WGAN-GP step against the same networks on torch.nn's layers."""
 
 import argparse
 from collections.abc import Callable
@@ -11,7 +11,6 @@ from benchmarks.measuring import interleaved, machine, milliseconds, print_heade
 from seqwgan._cli.overrides import compose
 from seqwgan._config.data import load_data
 from seqwgan._config.schema import Config
-from seqwgan._evaluation.convolutions import ConvolutionScorer
 from seqwgan._training.trainer import Trainer
 
 WAYS = ("torch.nn", "oneDNN off", "mix", "seqwgan")
@@ -20,8 +19,9 @@ WAYS = ("torch.nn", "oneDNN off", "mix", "seqwgan")
 def training_step(way: str, config: Config) -> Callable[[], dict[str, Tensor]]:
     trainer = Trainer(config, load_data(config), torch.device("cpu"))
     if way != "seqwgan":
-        for network in (trainer.wgan.generator, trainer.wgan.critic):
-            network.rnn.__class__ = getattr(nn, network.rnn.mode)
+        for layer in (*trainer.wgan.generator.modules(), *trainer.wgan.critic.modules()):
+            if isinstance(layer, nn.RNNBase):
+                layer.__class__ = getattr(nn, layer.mode)
     if way == "oneDNN off":
         return without_onednn()(trainer.train_step)
     if way == "mix":
@@ -43,24 +43,19 @@ def main() -> None:
     args = parser.parse_args()
     torch.set_flush_denormal(True)
     torch.set_num_threads(args.threads)
-    config = compose(["data.bundled=true", "model.backend=cpp", *args.overrides])
+    settings = ["data.bundled=true", "model.backend=cpp", "likelihood.warm_start=0"]
+    config = compose([*settings, *args.overrides])
 
     steps = {way: training_step(way, config) for way in WAYS}
     first = [step() for step in steps.values()]
     for metrics in first[1:]:
         torch.testing.assert_close(metrics, first[0], rtol=1e-2, atol=1e-3)
-    data = load_data(config)
-    trainer = Trainer(config, data, torch.device("cpu"))
-    scorer, generator = ConvolutionScorer(data, trainer.noise), trainer.wgan.generator_ema
-    seconds = interleaved(steps | {"score": lambda: scorer(generator)}, args.rounds)
+    seconds = interleaved(steps, args.rounds)
     print_header(
         f"{machine()}, {args.threads} thread(s)", ["layers", "ms a step", "ours is faster by"]
     )
     for way in WAYS:
         print_row([way, milliseconds(seconds[way]), f"{seconds[way] / seconds['seqwgan']:.1f}x"])
-    if every := config.eval.every:
-        share = seconds["score"] / (every * seconds["seqwgan"])
-        print(f"\nA score takes {milliseconds(seconds['score'])} ms, which adds {share:.1%}.")
 
 
 if __name__ == "__main__":

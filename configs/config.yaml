@@ -57,6 +57,7 @@ model:
     hidden_size: 128
     num_layers: 1
     head_size: 128
+    prior_components: 16
     level_size: 0
     anchors: 0
     shaped: false
@@ -75,7 +76,7 @@ loss:
   lambda_gp: 10.0
   penalty: two_sided
 
-likelihood: {warm_start: 0.95, prior: 20.0, critic_weight: 0.3}
+likelihood: {warm_start: 0.85, prior: 20.0, critic_weight: 1.0}
 
 optim:
   lr: 0.003

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from seqwgan.models._clusters import k_means, pick_cluster
+
 _SEQUENCES_PER_ANCHOR = 4
-_K_MEANS_ROUNDS = 10
 _MAX_REACH = 32
 _MAX_MIXED_COLUMNS = 512  # columns
 _MIN_GAIN = 1e-3
@@ -39,7 +40,7 @@ class Anchors(nn.Module):
             points = means[labels == label]
             wanted = len(points) * min(separate / len(means), 1) // _SEQUENCES_PER_ANCHOR
             count = min(max(int(wanted), 1), self.ends.shape[1])
-            centers, owners = _k_means(points, count)
+            centers, owners = k_means(points, count)
             self.centers[label, :count] = centers
             self.ends[label, :count] = owners.bincount(minlength=count).cumsum(0) / len(points)
             offsets.append(points - centers[owners])
@@ -48,8 +49,7 @@ class Anchors(nn.Module):
     def pick(self, normal: Tensor, labels: Tensor | None) -> Tensor:
         """(B,) standard normal values to (B, F) centres, each as often as its share."""
         rows = torch.zeros_like(normal, dtype=torch.long) if labels is None else labels
-        share = torch.special.ndtr(normal).clamp(max=1 - 2**-20)
-        return self.centers[rows, (self.ends[rows] <= share[:, None]).sum(1)]
+        return self.centers[rows, pick_cluster(self.ends[rows], normal)]
 
     def offset(self, learned: Tensor) -> Tensor:
         """Scaled to how far, and in which directions, real means lie from their centres."""
@@ -105,16 +105,6 @@ def _mirrored(x: Tensor, steps: Tensor, lengths: Tensor | None) -> Tensor:
     if x.is_cpu:
         return x.gather(0, steps[..., None].expand(-1, *x.shape[1:]))
     return x[steps, torch.arange(x.shape[1], device=x.device)]
-
-
-def _k_means(points: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """The centres, and which one each point belongs to."""
-    centers = points[torch.arange(count) * len(points) // count]
-    for _ in range(_K_MEANS_ROUNDS):
-        owners = torch.addmm(centers.square().sum(1), points, centers.T, alpha=-2).argmin(1)
-        sizes = owners.bincount(minlength=count)[:, None]
-        centers = torch.zeros_like(centers).index_add_(0, owners, points) / sizes.clamp(min=1)
-    return centers, owners
 
 
 def _identity(features: int) -> Tensor:

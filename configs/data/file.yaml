@@ -6,6 +6,7 @@ model:
   generator:
     kind: autoregressive
     hidden_size: 96
+    prior_components: 0
     # Only the direct generator has these guides.
     level_size: 256
     anchors: 256
@@ -13,5 +14,6 @@ model:
     calibrated: true
   critic: {level_size: 256}
 train: {steps: 3000, batch_size: 32, critic_iterations: 2}
+likelihood: {warm_start: 0.95, critic_weight: 0.3}
 optim: {eps: 1.0e-5}
 eval: {every: 375}

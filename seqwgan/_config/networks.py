@@ -5,7 +5,7 @@ import logging
 import torch
 from torch import nn
 
-from seqwgan._config.factories import LossFactory, NetworkFactory, name_of
+from seqwgan._config.factories import LossFactory, NetworkFactory, name_of, targets_of
 from seqwgan._config.schema import Config, ModelConfig, NetworkConfig
 from seqwgan._errors import UserError
 from seqwgan.data._sequences import DatasetSpec, Sequences
@@ -19,6 +19,7 @@ from seqwgan.models._guided_generator import GuidedGenerator
 from seqwgan.models._guides import Anchors, Shaper
 from seqwgan.models._noise import Noise
 from seqwgan.models._spec import NetworkSpec
+from seqwgan.models._variational import VariationalGenerator
 from seqwgan.models.rnn import convert
 
 log = logging.getLogger(__name__)
@@ -28,7 +29,15 @@ _MAX_SEQUENCES_FOR_GUIDES = 8192
 def build_noise(config: Config, spec: DatasetSpec) -> Noise:
     if spec.fields is not None:
         return Noise(0, NOISE_PER_COLUMN * spec.features)
-    return Noise(config.model.noise_size, config.model.step_noise_size)
+    model = config.model
+    return Noise(model.noise_size + _is_variational(config, spec), model.step_noise_size)
+
+
+def _is_variational(config: Config, spec: DatasetSpec) -> bool:
+    """A user's own networks and losses, and the guides, work with the plain generator."""
+    network = config.model.generator
+    is_plain = not (network.level_size or any(targets_of(config).values()))
+    return bool(spec.image_shape and network.prior_components and is_plain)
 
 
 def build_generator(
@@ -42,6 +51,8 @@ def build_generator(
         return AutoregressiveGenerator(_body(model, network), conditions, spec.fields)
     parts = _body(model, network), conditions, build_noise(config, spec)
     features, bounded = transform.features, transform.is_bounded
+    if _is_variational(config, spec):
+        return VariationalGenerator(*parts, features=features, components=network.prior_components)
     if not network.level_size:
         return Generator(*parts, features=features, bounded=bounded)
     count = min(network.anchors, spec.sequences)

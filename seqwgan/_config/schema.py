@@ -82,6 +82,7 @@ class NetworkConfig:
 @dataclass(frozen=True)
 class GeneratorConfig(NetworkConfig):
     kind: Annotated[str, one_of(("autoregressive", "direct"))]
+    prior_components: Annotated[int, Rule("from 0 to 256", lambda n: 0 <= n <= 256)]
     anchors: CountOrZero
     shaped: bool
     calibrated: bool
@@ -179,6 +180,7 @@ _ADDED_KEYS = {
     "model.generator.shaped": False,
     "model.generator.calibrated": False,
     "model.generator.kind": "direct",
+    "model.generator.prior_components": 0,
     "model.segment_length": 64,
     "likelihood": {"warm_start": 0.0, "prior": 0.0, "critic_weight": 1.0},
     "data.clip": True,

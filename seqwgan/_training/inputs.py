@@ -9,6 +9,8 @@ from seqwgan.data._batches import BatchStream
 from seqwgan.data._sequences import DatasetSpec
 from seqwgan.models._noise import Noise
 
+LIKELIHOOD_BATCHES = 3
+
 
 @dataclass(frozen=True)
 class StepInputs:
@@ -37,6 +39,14 @@ class StepInputs:
             labels, lengths = self.spec.draw(self.batch_size, self.rng)
         noise = self.noise.draw(self.batch_size, self.spec.steps_for(lengths), self.rng)
         return self._own_rows(real, labels, lengths, noise)
+
+    def for_likelihood(self) -> list[Tensor | None]:
+        """Real sequences of equal lengths, their labels, and noise: several batches of them."""
+        count = LIKELIHOOD_BATCHES * self.batch_size
+        x, labels, _ = self.batches.next(count)
+        parts = x, labels, self.noise.draw(count, x.shape[1], self.rng)
+        shape = self.batch_size, LIKELIHOOD_BATCHES
+        return [p if p is None else p.unflatten(0, shape)[self.rows].flatten(0, 1) for p in parts]
 
     def _own_rows(self, *parts: Tensor | None) -> list[Tensor | None]:
         return [None if part is None else part[self.rows] for part in parts]

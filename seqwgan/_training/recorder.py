@@ -99,7 +99,7 @@ class Recorder:
     def _log_metrics(
         self, metrics: Metrics, rates: dict[str, float], scores: dict[str, float]
     ) -> None:
-        train, step, now = self._config.train, self._trainer.step, time.perf_counter()
+        step, now = self._trainer.step, time.perf_counter()
         speed = (step - self._last_logged[0]) / (now - self._last_logged[1])
         self._last_logged = (step, now)
         values = {name: float(value) for name, value in metrics.items() if value.isfinite()}
@@ -107,7 +107,7 @@ class Recorder:
         if rates["critic"] != rates["generator"]:
             values |= {f"{role}_learning_rate": rate for role, rate in rates.items()}
         values["steps_per_second"] = speed
-        values["sequences_per_second"] = speed * train.critic_iterations * train.batch_size
+        values["sequences_per_second"] = speed * self._trainer.sequences_per_step
         self._log.scalars(step, values | scores)
 
     def _draw_samples(self) -> None:

@@ -74,14 +74,20 @@ class SegmentInputs:
             self._own(kept) / (1 - DROPOUT),
         )
 
-    def for_critic(self) -> tuple[Segments, Tensor]:
-        """Real segments, and noise for a row in place of each of theirs."""
+    def for_critic(self) -> tuple[Segments, Tensor, Tensor]:
+        """Real segments, noise for a row in place of each of theirs, and the penalty's epsilon."""
+        segments, noise = self._one_step_ahead()
+        epsilon = torch.rand(self.batch_size, generator=self.rng, device=self.rng.device)
+        return segments, noise, self._own(epsilon)
+
+    def for_generator(self, *, with_real: bool) -> tuple[LikelihoodBatch, Segments, Tensor]:
+        """It always has real rows, since the generator goes on from them."""
+        return self.for_likelihood(), *self._one_step_ahead()
+
+    def _one_step_ahead(self) -> tuple[Segments, Tensor]:
         real = draw_segments(self.data, self.batch_size, self.max_steps, self.rng)
         noise = self.noise.draw(len(real.x), real.x.shape[1], self.rng)
         return self._own_segments(real), self._own(noise)
-
-    def epsilon(self) -> Tensor:
-        return self._own(torch.rand(self.batch_size, generator=self.rng, device=self.rng.device))
 
     def _own(self, part: Tensor) -> Tensor:
         return part.unflatten(0, (-1, self.batch_size))[:, self.rows].flatten(0, 1)

@@ -21,15 +21,18 @@ from seqwgan._runs.checkpoint import restore
 from seqwgan._training.checks import check_critic, check_generator, check_loss
 from seqwgan._training.cuda_graphs import Replayed, supports_graphs
 from seqwgan._training.distributed import DistributedContext
-from seqwgan._training.inputs import StepInputs
+from seqwgan._training.inputs import LIKELIHOOD_BATCHES, StepInputs
 from seqwgan._training.likelihood import fit_to_data
+from seqwgan._training.one_step import OneStepWGAN
 from seqwgan._training.segments import SegmentInputs
-from seqwgan._training.warm_start import LikelihoodWGAN
+from seqwgan._training.variational import VariationalWGAN
+from seqwgan._training.warm_start import WarmStartWGAN
 from seqwgan._training.wgan import WGAN
 from seqwgan.data._batches import BatchStream
 from seqwgan.data._sequences import Sequences
 from seqwgan.losses._base import Metrics
 from seqwgan.models._autoregressive.generator import AutoregressiveGenerator
+from seqwgan.models._variational import VariationalGenerator
 
 _LIKELIHOOD_BETAS = [0.9, 0.99]  # a likelihood, unlike a critic, stays put, so momentum helps
 
@@ -54,8 +57,9 @@ class Trainer:
         self._graph_rates: dict[str, Tensor] = {}
         can_replay = self.distributed.size == 1 and self.spec.fields is None
         if config.train.cuda_graphs and can_replay and supports_graphs(device):
-            for update in ("update_critic", "update_generator"):
-                setattr(wgan, update, Replayed(getattr(wgan, update), device))
+            for update in ("update_likelihood", "update_critic", "update_generator"):
+                if hasattr(wgan, update):
+                    setattr(wgan, update, Replayed(getattr(wgan, update), device))
             self._graph_rates = {role: torch.zeros((), device=device) for role in self._optimizers}
 
     def _build(self, data: Sequences, on_device: Sequences, factories: Factories) -> WGAN:
@@ -63,13 +67,15 @@ class Trainer:
         generator = build_generator(config, spec, factories.generator)
         fit_guides(generator, data)
         algorithm: Callable[..., WGAN] = WGAN
+        warm_start: dict[str, Any] = {
+            "warm_steps": 10 * int(config.likelihood.warm_start * config.train.steps / 10),
+            "critic_weight": config.likelihood.critic_weight,
+        }
         if isinstance(generator, AutoregressiveGenerator):
-            algorithm = functools.partial(
-                LikelihoodWGAN,
-                likelihood=fit_to_data(generator, data, config),
-                warm_steps=10 * int(config.likelihood.warm_start * config.train.steps / 10),
-                critic_weight=config.likelihood.critic_weight,
-            )
+            likelihood = fit_to_data(generator, data, config)
+            algorithm = functools.partial(OneStepWGAN, likelihood=likelihood, **warm_start)
+        elif isinstance(generator, VariationalGenerator):
+            algorithm = functools.partial(VariationalWGAN, data=on_device, **warm_start)
         generator.to(self.device)
         critic = build_critic(config, spec, factories.critic).to(self.device)
         loss = build_loss(config, factories.loss)
@@ -97,6 +103,18 @@ class Trainer:
     def step(self) -> int:
         return self.wgan.step
 
+    @property
+    def _warm_steps(self) -> int:
+        return self.wgan.warm_steps if isinstance(self.wgan, WarmStartWGAN) else 0
+
+    @property
+    def sequences_per_step(self) -> int:
+        """The real ones that the last step showed to the critic or, with none, to the generator."""
+        batches = self.config.train.critic_iterations
+        if self.step <= self._warm_steps:
+            batches = LIKELIHOOD_BATCHES if self.spec.fields is None else 1
+        return batches * self.config.train.batch_size
+
     def train_step(self) -> Metrics:
         seed, size, distributed = self.config.seed, self.config.train.batch_size, self.distributed
         self._configure_optimizers()
@@ -111,17 +129,26 @@ class Trainer:
             return self.wgan.train_step(inputs)
 
     def learning_rates(self) -> dict[str, float]:
-        """Constant, then falling linearly to zero over the last `decay_fraction` of the steps."""
+        """Constant, then falling linearly to zero over the last `decay_fraction` of the steps.
+
+        The critic's steps are those after the warm start.
+        """
         optim, steps = self.config.optim, self.config.train.steps
-        factor = min(1.0, (steps - self.step) / max(optim.decay_fraction * steps, 1))
-        rates = {"generator": optim.generator_lr, "critic": optim.critic_lr}
-        return {role: (rate or optim.lr) * factor for role, rate in rates.items()}
+
+        def rate(own: float | None, own_steps: int) -> float:
+            falling = max(optim.decay_fraction * own_steps, 1)
+            return (own or optim.lr) * min(1.0, (steps - self.step) / falling)
+
+        return {
+            "generator": rate(optim.generator_lr, steps),
+            "critic": rate(optim.critic_lr, steps - self._warm_steps),
+        }
 
     def _configure_optimizers(self) -> None:
         """At every step, since loading an optimiser's state overwrites its settings."""
         for role, rate in self.learning_rates().items():
             on_device = self._graph_rates.get(role)
-            fits_likelihood = role == "generator" and self.spec.fields is not None
+            fits_likelihood = role == "generator" and isinstance(self.wgan, WarmStartWGAN)
             self._optimizers[role].param_groups[0].update(
                 lr=rate if on_device is None else on_device.fill_(rate),
                 betas=_LIKELIHOOD_BETAS if fits_likelihood else self.config.optim.betas,

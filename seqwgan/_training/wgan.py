@@ -50,16 +50,19 @@ class WGAN:
         self.step = 0
 
     def train_step(self, inputs: Inputs) -> Metrics:
+        metrics = self.update_networks(inputs)
+        self._update_ema()
+        self.step += 1
+        return metrics
+
+    def update_networks(self, inputs: Inputs) -> Metrics:
         """Several updates of the critic, then one of the generator."""
         updates = []
         for _ in range(self.critic_iterations):
             updates.append(self.update_critic(*inputs.for_critic()))
         metrics = {name: torch.stack([u[name] for u in updates]).mean() for name in updates[0]}
-        with_real = self.loss.generator_reads_real
-        metrics |= self.update_generator(*inputs.for_generator(with_real=with_real))
-        self._update_ema()
-        self.step += 1
-        return metrics
+        with_real = self._generator_reads_real
+        return metrics | self.update_generator(*inputs.for_generator(with_real=with_real))
 
     def update_critic(
         self,
@@ -71,18 +74,29 @@ class WGAN:
     ) -> Metrics:
         with torch.no_grad():
             fake = self._constrain(self.generator(noise, labels, lengths), lengths)
-        critic = conditioned(self.critic, labels, lengths)
-        loss, metrics = self.loss.critic_loss(critic, real, fake, epsilon)
-        return self._optimizer_step(self.critic_optimizer, loss, {"critic_loss": loss, **metrics})
+        return self._critic_step(conditioned(self.critic, labels, lengths), real, fake, epsilon)
 
     def update_generator(
         self, real: Tensor | None, labels: Tensor | None, lengths: Tensor | None, noise: Tensor
     ) -> Metrics:
         fake = self._constrain(self.generator(noise, labels, lengths), lengths)
-        critic = conditioned(self.critic, labels, lengths)
-        loss, metrics = self.loss.generator_loss(critic, real, fake)
-        metrics = {"generator_loss": loss, **metrics}
+        loss, metrics = self._generator_loss(conditioned(self.critic, labels, lengths), real, fake)
         return self._optimizer_step(self.generator_optimizer, loss, metrics)
+
+    @property
+    def _generator_reads_real(self) -> bool:
+        return self.loss.generator_reads_real
+
+    def _critic_step(self, critic: Critic, real: Tensor, fake: Tensor, epsilon: Tensor) -> Metrics:
+        loss, metrics = self.loss.critic_loss(critic, real, fake, epsilon)
+        return self._optimizer_step(self.critic_optimizer, loss, {"critic_loss": loss, **metrics})
+
+    def _generator_loss(
+        self, critic: Critic, real: Tensor | None, fake: Tensor
+    ) -> tuple[Tensor, Metrics]:
+        real = real if self.loss.generator_reads_real else None
+        loss, metrics = self.loss.generator_loss(critic, real, fake)
+        return loss, {"generator_loss": loss, **metrics}
 
     def _optimizer_step(self, optimizer: Optimizer, loss: Tensor, metrics: Metrics) -> Metrics:
         """One step down the whole batch's gradient. Returns the whole batch's metrics.

@@ -132,6 +132,14 @@ def test_each_column_gets_the_scale_that_suits_it():
     np.testing.assert_allclose(decode(fields, encode(fields, torch.tensor(x))), x, 1e-5, 1e-5)
 
 
+def test_only_a_bound_that_values_rest_on_stops_the_roll_out():
+    shares = np.random.default_rng(0).uniform(0.01, 1, (400, 10, 2)).round(4)
+    shares[0, 0], shares[::4, 3, 1] = 0, 0
+    rarely, often = fields_of(shares)
+    assert rarely.lower is None
+    assert often.decode(torch.tensor(often.lower, dtype=torch.float64)) == 0
+
+
 def test_the_fields_hold_no_value_of_one_record():
     x = np.random.default_rng(0).normal(size=(40, 10, 2)).round(6)
     x[3, 4, 0], x[..., 1] = 987.654321, np.abs(x[:, :1, 1]) + 20

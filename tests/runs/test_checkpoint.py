@@ -17,16 +17,20 @@ from tests.commands import ROOT, assert_refused, seqwgan_command, summary
 STORED = ROOT / "tests/checkpoints"
 
 
-@pytest.mark.parametrize("version", range(1, checkpoints.VERSION + 1))
-def test_every_format_version_samples_and_resumes(version):
-    path, expected = STORED / f"v{version}.pt", np.load(STORED / f"v{version}.npz")
+@pytest.mark.parametrize(
+    ("version", "kind", "step"),
+    [*((version, "", 4) for version in range(1, checkpoints.VERSION + 1)), (3, "_images", 12)],
+)
+def test_every_format_version_samples_and_resumes(version, kind, step):
+    path, expected = STORED / f"v{version}{kind}.pt", np.load(STORED / f"v{version}{kind}.npz")
     assert torch.load(path, weights_only=True)["version"] == version
     samples = seqwgan.load(path).sample(len(expected["x"]), seed=0)
     np.testing.assert_allclose(samples.x, expected["x"], atol=1e-4)
     np.testing.assert_array_equal(samples.labels, expected.get("labels"))
-    result = seqwgan_command("train", f"resume={path}", "train.steps=6", "hydra.run.dir=run")
-    assert (result.status, summary("run")["step"]) == (0, 6)
-    assert "from step 4" in result.out
+    more = f"train.steps={step + 2}"
+    result = seqwgan_command("train", f"resume={path}", more, "hydra.run.dir=run")
+    assert (result.status, summary("run")["step"]) == (0, step + 2)
+    assert f"from step {step}" in result.out
 
 
 def test_a_stored_table_model_gives_the_same_table():

@@ -83,8 +83,21 @@ def test_replayed_updates_equal_plain_ones(conditional, graphs, make_trainer):
     assert_matches(replayed.train_step(), plain.train_step(), 0)
 
 
-def test_a_step_never_waits_for_the_device(make_trainer):
-    trainer = make_trainer(rows=14)
+def test_a_replayed_warm_start_equals_a_plain_one(graphs, make_trainer):
+    settings = ["model.generator.prior_components=2", "model.backend=torch", "train.steps=16"]
+    settings += ["optim.lr=0.0078125", "optim.decay_fraction=0", "train.critic_iterations=1"]
+    plain, replayed = (
+        make_trainer(*settings, f"train.cuda_graphs={on}", rows=14) for on in (False, True)
+    )
+    for _ in range(16):
+        assert_matches(replayed.train_step(), plain.train_step(), 0)
+    assert [graph.replays for graph in graphs] == [10 - 3, 6 - 3, 6 - 3]
+
+
+@pytest.mark.parametrize(("components", "warm_start"), [(0, 0), (2, 0), (2, 1)])
+def test_a_step_never_waits_for_the_device(components, warm_start, make_trainer):
+    settings = f"model.generator.prior_components={components}"
+    trainer = make_trainer(settings, f"likelihood.warm_start={warm_start}", rows=14)
     trainer.train_step()
     with Graph() as step:
         trainer.train_step()
