@@ -48,7 +48,7 @@ model:
   cell: lstm
   backend: auto
   conditional: true
-  noise_size: 32
+  noise_size: 48
   step_noise_size: 0
   embedding_size: 16
   segment_length: 64

@@ -2,6 +2,7 @@
 # Your own sequences, and the recipe that suits series.
 data: {name: file, holdout: 0.1}
 model:
+  noise_size: 32
   step_noise_size: 32
   generator:
     kind: autoregressive

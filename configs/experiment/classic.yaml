@@ -1,6 +1,7 @@
 # @package _global_
 # The textbook settings. They need far more steps than the defaults do.
 model:
+  noise_size: 32
   generator: {num_layers: 2, head_size: 0, prior_components: 0}
   critic: {hidden_size: 128, num_layers: 2, head_size: 0, score: last}
 train:
