@@ -23,7 +23,7 @@ class VariationalWGAN(WarmStartWGAN):
 
     def __init__(self, *parts: Any, data: Sequences, **rest: Any) -> None:
         super().__init__(*parts, **rest)
-        self._data = data
+        self._data, self._has_stepped = data, False
 
     def likelihood_loss(self, *batch: Any) -> tuple[Tensor, Metrics]:
         pixels = batch[0][0].numel()
@@ -33,6 +33,11 @@ class VariationalWGAN(WarmStartWGAN):
         return loss, {"nll": reconstruction + divergence}
 
     def update_networks(self, inputs: Any) -> Metrics:
+        # A run that is resumed with fewer steps can find the warm start's end behind it.
+        resumed_past_it = not self._has_stepped and 0 < self.warm_steps <= self.step
+        if resumed_past_it and not self.generator.prior.centers.any():
+            self._fit_prior()
+        self._has_stepped = True
         metrics = super().update_networks(inputs)
         if self.step + 1 == self.warm_steps:
             self._fit_prior()

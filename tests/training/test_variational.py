@@ -85,12 +85,21 @@ def test_the_warm_start_ends_with_a_fitted_prior_and_then_the_critic_joins_in():
     assert trainer.learning_rates() == {"generator": 0.0015, "critic": 0.003}
 
 
-@pytest.mark.parametrize("stop", [9, 10])
+@pytest.mark.parametrize("stop", [9, 11])
 def test_it_resumes_bit_for_bit(stop):
     whole, first, second = (trainer_of({"model.conditional": stop == 9}) for _ in range(3))
     state_after(first, stop)
     second.load_state_dict(copy.deepcopy(first.state_dict()))
     assert torch.equal(state_after(second, 12 - stop), state_after(whole, 12))
+
+
+def test_a_run_that_is_cut_short_in_its_warm_start_still_gets_its_prior():
+    long, short = trainer_of({"train.steps": 100}), trainer_of()
+    state_after(long, 12)
+    short.load_state_dict(long.state_dict())
+    assert not short.wgan.generator_ema.prior.centers.any()
+    assert "wasserstein" in short.train_step()
+    assert short.wgan.generator_ema.prior.centers.all()
 
 
 @pytest.mark.parametrize(
