@@ -13,7 +13,8 @@ from seqwgan.models._autoregressive.generator import AutoregressiveGenerator, Se
 _MAX_MEASURED_VALUES = 1 << 20  # for each regression
 _CONTEXT = 8  # rows; the last value before a blank is looked for among them
 _CONDITION_SHARE = 0.02
-_SMALL_DATA = 2000  # rows; beyond this the prior fades faster, as there is more to learn than noise
+_SMALL_DATA = 2000  # rows; beyond this the prior and dropout fade, as there is more to learn
+_DROPOUT = 0.1
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,10 @@ class Likelihood:
     starts: int  # distinct first rows in the data
     rows: int  # distinct later rows
     rows_per_segment: float  # later rows, on average
+
+    @property
+    def dropout(self) -> float:
+        return _DROPOUT * _smallness(self.rows)
 
     def __call__(
         self,
@@ -55,9 +60,11 @@ class Likelihood:
         """
         is_condition = name.startswith(("embedding.", "position.")) or name.endswith("shortcut")
         rows = self.starts if name.startswith("first.") else self.rows
-        return (
-            (_CONDITION_SHARE if is_condition else 1) * min((_SMALL_DATA / rows) ** 0.5, 1) / rows
-        )
+        return (_CONDITION_SHARE if is_condition else 1) * _smallness(rows) / rows
+
+
+def _smallness(rows: int) -> float:
+    return min(_SMALL_DATA / rows, 1)
 
 
 def fit_to_data(generator: AutoregressiveGenerator, data: Sequences, config: Config) -> Likelihood:

@@ -13,8 +13,9 @@ from seqwgan.data._sequences import Sequences
 from seqwgan.models._autoregressive.generator import Segments
 from seqwgan.models._noise import Noise
 
-DROPOUT = 0.1
-_FIRST_ROWS = 2  # batches of them for each batch of segments
+# A sequence has one first row and many later ones, so a step takes several batches of first rows:
+# the more, the more of them there are to learn.
+_STARTS_PER_BATCH, _MIN_FIRST_BATCHES, _MAX_FIRST_BATCHES = 1500, 2, 16
 
 
 class LikelihoodBatch(NamedTuple):
@@ -60,18 +61,20 @@ class SegmentInputs:
     batch_size: int
     max_steps: int
     hidden_size: int
+    dropout: float
     rows: slice
     rng: torch.Generator
 
     def for_likelihood(self) -> LikelihoodBatch:
         size, rng = self.batch_size, self.rng
-        first_rows = draw_first_rows(self.data, _FIRST_ROWS * size, rng)
+        batches = max(len(self.data) // _STARTS_PER_BATCH, _MIN_FIRST_BATCHES)
+        first_rows = draw_first_rows(self.data, min(batches, _MAX_FIRST_BATCHES) * size, rng)
         segments = draw_segments(self.data, size, self.max_steps, rng)
-        kept = torch.rand(size, self.hidden_size, generator=rng, device=rng.device) >= DROPOUT
+        kept = torch.rand(size, self.hidden_size, generator=rng, device=rng.device) >= self.dropout
         return LikelihoodBatch(
             self._own_segments(first_rows),
             self._own_segments(segments),
-            self._own(kept) / (1 - DROPOUT),
+            self._own(kept) / (1 - self.dropout),
         )
 
     def for_critic(self) -> tuple[Segments, Tensor, Tensor]:

@@ -121,9 +121,10 @@ class Trainer:
         rng = stream(seed, Purpose.STEP, self.step, self.device)
         rows = distributed.rows_of(size)
         inputs: Any = StepInputs(self.batches, self.spec, self.noise, size, rows, rng)
-        if self.spec.fields is not None:
+        if isinstance(self.wgan, OneStepWGAN):
             sizes = size, self.config.model.segment_length, self.config.model.generator.hidden_size
-            inputs = SegmentInputs(self._data, self.noise, *sizes, rows, rng)
+            dropout = self.wgan.likelihood.dropout
+            inputs = SegmentInputs(self._data, self.noise, *sizes, dropout, rows, rng)
         counter = self.step * distributed.size + distributed.rank  # each has its own dropout masks
         with seeded_globally(seed, Purpose.DROPOUT, counter, self.device):
             return self.wgan.train_step(inputs)
