@@ -86,7 +86,15 @@ assert not {{"hydra", "omegaconf"}} & set(sys.modules) and not logging.root.hand
     assert result.status == 0, result.err
 
 
-def test_an_interrupt_saves_the_run_and_reaches_the_caller(monkeypatch):
+@pytest.fixture
+def usual_interrupts():
+    """A shell starts its background jobs with SIGINT ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_an_interrupt_saves_the_run_and_reaches_the_caller(monkeypatch, usual_interrupts):
     def step(trainer, original=Trainer.train_step):
         if trainer.step == 1 and trainer.config.resume is None:
             signal.raise_signal(signal.SIGINT)
