@@ -77,6 +77,7 @@ def test_the_caller_s_state_is_left_as_it_was(capsys):
     assert "Finished at step 4" in (sampler.run_dir / "train.log").read_text()
 
 
+@pytest.mark.slow
 def test_it_imports_no_hydra_and_sets_up_no_logging():
     code = f"""import logging, sys, numpy, seqwgan
 assert not {{"pandas", "sklearn", "matplotlib", "tensorboard"}} & set(sys.modules)

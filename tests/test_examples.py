@@ -15,6 +15,7 @@ PRINTS = {
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "examples").glob("*.py")))
+@pytest.mark.slow
 def test_example(name, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [name, "2"])
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")

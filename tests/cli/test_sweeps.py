@@ -131,6 +131,7 @@ def test_a_trial_that_fails_has_its_error_in_its_own_log(monkeypatch):
     assert "The winner is jobs/3" in seqwgan_command("report", "jobs").out
 
 
+@pytest.mark.slow
 def test_optuna_minimises_the_score_and_outlives_a_diverged_trial(monkeypatch):
     healthy = Trainer.is_finite
     monkeypatch.setattr(

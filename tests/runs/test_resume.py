@@ -46,6 +46,7 @@ def resume(folder, *overrides):
     return seqwgan_command("train", f"resume={folder}", *overrides)
 
 
+@pytest.mark.slow
 def test_sigterm_to_a_real_process_then_resume_equals_an_unbroken_run():
     settings = ("train.steps=60", "log.every=1", "eval.every=25")
     log = Path("broken/metrics.jsonl")

@@ -119,6 +119,7 @@ def test_each_network_may_have_its_own_rate(make_trainer):
 
 
 @pytest.mark.parametrize("kind", ["wasserstein", "hinge", "relativistic"])
+@pytest.mark.slow
 def test_it_learns_what_each_label_looks_like(kind):
     small = [
         f"loss.kind={kind}",

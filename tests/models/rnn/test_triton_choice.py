@@ -164,6 +164,7 @@ def test_tf32_follows_torch_s_setting_for_matrix_products():
         torch.set_float32_matmul_precision("highest")
 
 
+@pytest.mark.slow
 def test_it_trains_in_the_interpreter(tmp_path):
     tiny = ("train.steps=1", "train.critic_iterations=1", "data.pixels_per_step=784")
     assert train("run", "model.backend=triton", *tiny).status == 0
