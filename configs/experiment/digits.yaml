@@ -1,4 +1,5 @@
 # @package _global_
-# The digits 0 to 2 at 14 x 14, as in RCGAN (Esteban et al. 2017).
+# The digits 0 to 2 at 14 x 14, as in RCGAN (Esteban et al. 2017), by WGAN-GP alone.
 data: {keep_labels: [0, 1, 2], image_size: 14, pixels_per_step: 14}
+model: {noise_size: 32, generator: {prior_components: 0}}
 train: {steps: 1500}
