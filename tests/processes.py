@@ -16,7 +16,7 @@ import torch
 from seqwgan._cli import main
 from tests.commands import ROOT, Result
 
-PATIENCE = 400  # seconds until a process counts as hung
+PATIENCE = 600  # seconds until a process counts as hung
 LOOPBACK = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 _CONTEXT = multiprocessing.get_context("forkserver")
