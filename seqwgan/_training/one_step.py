@@ -12,6 +12,8 @@ from seqwgan._training.wgan import conditioned
 from seqwgan.losses._base import Metrics
 from seqwgan.models._autoregressive.generator import AutoregressiveGenerator, Segments
 
+_NEGLIGIBLE_WEIGHT = 1e-12
+
 
 class OneStepWGAN(WarmStartWGAN):
     """The critic judges one step ahead: each row is drawn given the real rows before it.
@@ -24,6 +26,7 @@ class OneStepWGAN(WarmStartWGAN):
     def __init__(self, *parts: Any, likelihood: Likelihood, **rest: Any) -> None:
         super().__init__(*parts, **rest)
         self.likelihood = likelihood
+        self.generator_optimizer.register_step_post_hook(self._zero_negligible_weights)
 
     def likelihood_loss(self, *batch: Any) -> tuple[Tensor, Metrics]:
         return self.likelihood(self.generator, *batch)
@@ -43,3 +46,9 @@ class OneStepWGAN(WarmStartWGAN):
         critic = conditioned(self.critic, segments.labels, segments.live)
         adversarial = self._generator_loss(critic, real, fake)
         return self._joint_step(self.likelihood_loss(*batch), adversarial, segments.x[0].numel())
+
+    @torch.no_grad()
+    def _zero_negligible_weights(self, *_: Any) -> None:
+        """The prior would shrink unused weights to denormal numbers, which slow many CPUs."""
+        for weight in self.generator.parameters():
+            torch.hardshrink(weight, _NEGLIGIBLE_WEIGHT, out=weight)

@@ -42,6 +42,15 @@ def test_training_on_segments_resumes_bit_for_bit(stop):
     assert torch.equal(weights_after(second, 12 - stop), weights_after(whole, 12))
 
 
+@pytest.mark.parametrize("warm_start", [0, 1])
+def test_weights_on_their_way_to_denormal_numbers_become_zero(warm_start):
+    trainer = trainer_of(**{"optim.lr": 1e-30, "likelihood.warm_start": warm_start})
+    weights = trainer.wgan.generator.rnn.weight_hh_l0.detach()[0, :3]
+    weights.copy_(torch.tensor([1e-20, -1e-20, -1e-9]))
+    trainer.train_step()
+    assert torch.equal(weights, torch.tensor([0, 0, -1e-9]))
+
+
 def test_segments_are_real_rows_from_all_over_their_sequences():
     data = trainer_of()._data
     segments = draw_segments(data, 2000, 4, torch.Generator().manual_seed(0))
