@@ -65,7 +65,7 @@ def test_the_caller_s_state_is_left_as_it_was(capsys):
             (torch.get_num_threads(), torch.is_grad_enabled(), Path.cwd(), dict(os.environ)),
         )
 
-    fit()  # libraries may set variables when they are first imported
+    fit(config={"eval.every": 4})  # on first import, libraries set variables and draw numbers
     before = state()
     sampler = fit(config={"eval.every": 4})
     sampler.sample(2)
