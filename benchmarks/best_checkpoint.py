@@ -15,7 +15,7 @@ from unittest import mock
 
 from seqwgan._cli import main
 from seqwgan._evaluation.reference import Reference
-from seqwgan._evaluation.sets import Set, affordable
+from seqwgan._evaluation.sets import SequenceSet, affordable
 from seqwgan._evaluation.verdict import MAX_SERIES, affordable_detector
 from seqwgan._training import recorder
 
@@ -47,22 +47,22 @@ def measuring() -> Iterator[Measured]:
     """Measures the one training run that is made inside it, in this process."""
     measured, build_scorer = Measured(), recorder.build_scorer
 
-    def build_measuring_scorer(config, data, noise, sampler_of):
+    def build_measuring_scorer(config, data):
         before = time.process_time()
-        scorer = build_scorer(config, data, noise, sampler_of)
+        scorer = build_scorer(config, data)
         between = time.process_time()
         reference = Reference.of(data, config.data)
         detector, folds = affordable_detector(
-            reference, Set.drawn_from(reference.training, MAX_SERIES)
+            reference, SequenceSet.drawn_from(reference.training, MAX_SERIES)
         )
         measured.score_seconds += between - before
         measured.detection_seconds += time.process_time() - between
 
-        def score(generator):
+        def score(synthesizer):
             before = time.process_time()
-            measured.scores.append(scorer(generator))
+            measured.scores.append(scorer(synthesizer))
             between = time.process_time()
-            samples = reference.sample(sampler_of(generator), affordable(data, detector.count))
+            samples = reference.sample(synthesizer, affordable(data, detector.count))
             measured.detections.append(detector(samples, folds).score)
             measured.score_seconds += between - before
             measured.detection_seconds += time.process_time() - between

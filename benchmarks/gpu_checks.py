@@ -20,10 +20,10 @@ from benchmarks.oracle import (
     randn,
     random_states,
 )
-from seqwgan._config.data import load_data
 from seqwgan._config.presets import load_config
 from seqwgan._config.schema import Config
 from seqwgan._training.trainer import Trainer
+from seqwgan.data.loading import load_data
 from seqwgan.models.rnn._backends.triton import choice
 
 CELLS = ("lstm", "gru")
@@ -116,7 +116,7 @@ def no_waiting(device: torch.device) -> None:
     trainer.train_step()
     torch.cuda.set_sync_debug_mode("error")
     try:
-        while trainer.batches.position <= trainer.spec.sequences:
+        while trainer.order.position <= trainer.spec.sequences:
             trainer.train_step()
     finally:
         torch.cuda.set_sync_debug_mode("default")

@@ -12,10 +12,10 @@ from torch import Tensor
 
 from benchmarks.measuring import machine, milliseconds, print_header, print_row
 from seqwgan._cli.overrides import compose
-from seqwgan._config.data import load_data
 from seqwgan._config.schema import Config
 from seqwgan._training.distributed import DistributedContext, current_context
 from seqwgan._training.trainer import Trainer
+from seqwgan.data.loading import load_data
 
 _STEPS_IN_A_TURN = 3
 

@@ -12,8 +12,8 @@ import numpy as np
 
 import seqwgan
 from benchmarks.measuring import print_header, print_row
-from seqwgan._config.data import load_data
 from seqwgan._runs.checkpoint import read_best
+from seqwgan.data.loading import load_data
 
 LONG_STEPS, LONG_SAMPLES = 250, 1000
 HISTORIES, FUTURES, HORIZON = 40, 100, 12
@@ -34,7 +34,7 @@ def long_samples(sampler, data, name: str) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # that they are longer than the window
         x = sampler.sample(LONG_SAMPLES, length=LONG_STEPS, seed=0).x
-    real = np.lib.stride_tricks.sliding_window_view(data.series.values[:, column], LONG_STEPS)
+    real = np.lib.stride_tricks.sliding_window_view(data.values.numpy()[:, column], LONG_STEPS)
     print_header(f"Returns of {name}", ["", "sd", "kurtosis", "|r| at lag 1", "|r| at lag 5"])
     print_row(["real", *return_statistics(real)])
     print_row(["generated", *return_statistics(x[..., column])])
@@ -48,7 +48,7 @@ def crps(futures: np.ndarray, truth: np.ndarray) -> np.ndarray:
 
 def forecasts(sampler, data) -> None:
     """From held-out windows. The columns with blanks are left out of the scores."""
-    values, steps = data.series.values[:, : len(sampler.columns)], data.spec.steps
+    values, steps = data.values.numpy()[:, : len(sampler.columns)], data.spec.steps
     training = values[data.starts.numpy()[:, None] + np.arange(HORIZON + 1)]
     scored = np.isnan(values).mean(0) < 0.01
     scale, starts = np.nanstd(values, 0)[scored], data.held_out.starts.numpy()

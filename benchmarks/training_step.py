@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from benchmarks.contenders import without_onednn
 from benchmarks.measuring import interleaved, machine, milliseconds, print_header, print_row
 from seqwgan._cli.overrides import compose
-from seqwgan._config.data import load_data
 from seqwgan._config.schema import Config
 from seqwgan._training.trainer import Trainer
+from seqwgan.data.loading import load_data
 
 WAYS = ("torch.nn", "oneDNN off", "mix", "seqwgan")
 

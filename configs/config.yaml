@@ -41,7 +41,6 @@ data:
   missing_values: null
   kinds: null
   ignore_rules: null
-  reader_version: 2
   clip: false
 
 model:
@@ -53,7 +52,7 @@ model:
   embedding_size: 16
   segment_length: 64
   generator:
-    kind: direct
+    kind: auto
     hidden_size: 128
     num_layers: 1
     head_size: 128

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from seqwgan.data._sequences import DataError
+from seqwgan._errors import DataError
 
 SIDE = 28
 CLASSES = 10

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from seqwgan.losses._base import Loss
+from seqwgan.losses._base import Loss, Metrics
 from seqwgan.losses._hinge import HingeLoss
-from seqwgan.losses._penalty import GradientPenalty, gradient_penalty
+from seqwgan.losses._penalty import PENALTIES, GradientPenalty, ScoreFunction, gradient_penalty
 from seqwgan.losses._relativistic import RelativisticLoss
 from seqwgan.losses._wasserstein import WassersteinLoss
 
@@ -16,10 +16,14 @@ LOSSES: Mapping[str, type[Loss]] = {
 }
 
 __all__ = [
+    "LOSSES",
+    "PENALTIES",
     "GradientPenalty",
     "HingeLoss",
     "Loss",
+    "Metrics",
     "RelativisticLoss",
+    "ScoreFunction",
     "WassersteinLoss",
     "gradient_penalty",
 ]

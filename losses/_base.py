@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from seqwgan.losses._penalty import Critic, GradientPenalty
+from seqwgan.losses._penalty import GradientPenalty, ScoreFunction
 
 Metrics = dict[str, Tensor]  # scalars, left on their device: reading one would wait for it
 
@@ -33,19 +33,28 @@ class Loss:
         """What the generator minimises."""
         return -fake_scores.mean()
 
-    def critic_loss(
-        self, critic: Critic, real: Tensor, fake: Tensor, epsilon: Tensor
+    def adversarial_loss(
+        self, critic: ScoreFunction, real: Tensor, fake: Tensor
     ) -> tuple[Tensor, Metrics]:
-        """`epsilon`, (B,), is uniform: where between fake and real the penalty is taken."""
+        """`critic_term` of one pass over both batches, and the Wasserstein estimate."""
         real_scores, fake_scores = critic(torch.cat((real, fake))).chunk(2)
         metrics = {"wasserstein": real_scores.detach().mean() - fake_scores.detach().mean()}
-        # Without a weight the penalty is only logged, and the critic needs no second derivative.
+        return self.critic_term(real_scores, fake_scores), metrics
+
+    def critic_loss(
+        self, critic: ScoreFunction, real: Tensor, fake: Tensor, epsilon: Tensor
+    ) -> tuple[Tensor, Metrics]:
+        """All that the critic minimises, so an override takes the penalty or leaves it out.
+
+        `epsilon`, (B,), is uniform: where between fake and real the penalty is taken.
+        """
+        loss, metrics = self.adversarial_loss(critic, real, fake)
         with torch.set_grad_enabled(self.penalty.weight > 0):
             penalty = self.penalty(critic, real, fake, epsilon=epsilon, metrics=metrics)
-        return self.critic_term(real_scores, fake_scores) + penalty, metrics
+        return loss + penalty, metrics
 
     def generator_loss(
-        self, critic: Critic, real: Tensor | None, fake: Tensor
+        self, critic: ScoreFunction, real: Tensor | None, fake: Tensor
     ) -> tuple[Tensor, Metrics]:
         with torch.no_grad():
             real_scores = None if real is None else critic(real)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from seqwgan._padding import length_mask
 
-Critic = Callable[[Tensor], Tensor]
+ScoreFunction = Callable[[Tensor], Tensor]
 Lengths = Tensor | Sequence[int]
 
 PENALTIES: Mapping[str, Callable[[Tensor], Tensor]] = {
@@ -19,7 +19,7 @@ PENALTIES: Mapping[str, Callable[[Tensor], Tensor]] = {
 
 
 def gradient_penalty(
-    critic: Critic,
+    critic: ScoreFunction,
     real: Tensor,
     fake: Tensor,
     *,
@@ -54,7 +54,7 @@ class GradientPenalty(nn.Module):
 
     def forward(
         self,
-        critic: Critic,
+        critic: ScoreFunction,
         real: Tensor,
         fake: Tensor,
         *,
@@ -80,7 +80,7 @@ class GradientPenalty(nn.Module):
         return f"weight={self.weight}, kind={self.kind!r}"
 
 
-def gradient_norms(critic: Critic, points: Tensor, lengths: Lengths | None = None) -> Tensor:
+def gradient_norms(critic: ScoreFunction, points: Tensor, lengths: Lengths | None = None) -> Tensor:
     """The norm of each sample's gradient, (B,), differentiable in the critic's parameters."""
     points = points.detach()
     live = None if lengths is None else _live_steps(lengths, points)
@@ -95,7 +95,7 @@ def gradient_norms(critic: Critic, points: Tensor, lengths: Lengths | None = Non
 
 
 def _norms(
-    critic: Critic,
+    critic: ScoreFunction,
     real: Tensor,
     fake: Tensor,
     kind: str,
@@ -116,7 +116,7 @@ def _norms(
     return gradient_norms(critic, points, lengths)
 
 
-def _input_gradient(critic: Critic, points: Tensor) -> Tensor:
+def _input_gradient(critic: ScoreFunction, points: Tensor) -> Tensor:
     if torch.is_inference_mode_enabled():
         raise RuntimeError("The penalty needs autograd: use torch.no_grad(), not inference_mode()")
     differentiable = torch.is_grad_enabled()

@@ -1,1 +1,1 @@
-"""The generator and the critic, and in `rnn` the layers that they run on."""
+"""The families of generators, the critic that they share, and in `rnn` the layers."""

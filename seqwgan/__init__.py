@@ -21,7 +21,7 @@ from seqwgan.losses import (
     WassersteinLoss,
     gradient_penalty,
 )
-from seqwgan.models._spec import NetworkSpec
+from seqwgan.models.own_networks import NetworkSpec
 from seqwgan.models.rnn import GRU, LSTM, RNN, BackendUnavailableError, convert, empty_cache
 
 __version__ = "0.2.0"

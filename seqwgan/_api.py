@@ -11,24 +11,19 @@ from typing import Any
 
 import torch
 
-from seqwgan._config.data import InMemory
-from seqwgan._config.factories import (
-    TARGET_KEYS,
-    Factories,
-    LossFactory,
-    NetworkFactory,
-    import_target,
-    name_of,
-)
 from seqwgan._config.presets import load_config, plain_settings
+from seqwgan._config.targets import TARGET_KEYS, import_target, name_of
 from seqwgan._console import borrowed_console
 from seqwgan._errors import UserError, plain_memory_errors
-from seqwgan._runs.labels import read_labels, write_labels
+from seqwgan._runs.labels import read_labels
 from seqwgan._runs.resume import plan_run
 from seqwgan._sampling.export import export_run
 from seqwgan._sampling.sampler import Sampler, open_run
 from seqwgan._sampling.samples import Samples
+from seqwgan._training.factories import Factories, LossFactory
+from seqwgan.data.inputs import InMemory
 from seqwgan.losses import Loss
+from seqwgan.models.own_networks import NetworkFactory
 
 StrPath = str | os.PathLike[str]
 
@@ -87,8 +82,6 @@ def fit(
             lambda: plan_run(chosen, folder, launch.name, lambda _: asked, in_place=run_dir is None)
         )
         outcome = train(plan, distributed, factories, memory)
-        if memory is not None:
-            distributed.on_rank_zero(lambda: write_labels(outcome.folder, *memory[1:]))
     if outcome.signal in (signal.SIGINT, signal.SIGTERM):
         signal.raise_signal(outcome.signal)  # the run is saved, so the caller's handler may act
     if outcome.status == "diverged":
@@ -152,7 +145,7 @@ def evaluate(
         training = InMemory(training.data, *read_labels(path))
     if isinstance(samples, Samples):
         schema = samples._table and samples._table[0]
-        if schema and (schema.timeline or schema.dates):  # `x` holds no dates or times
+        if schema and (schema.timeline or schema.has_dates):  # `x` holds no dates or times
             samples = samples.to_frame()
         else:
             samples = InMemory(samples.x, samples.labels, samples.lengths)

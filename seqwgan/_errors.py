@@ -3,11 +3,16 @@
 import contextlib
 import difflib
 import re
-from collections.abc import Iterable, Iterator
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
 
 
 class UserError(ValueError):
     """Its message names the cause and the remedy."""
+
+
+class DataError(UserError):
+    """Data is missing or cannot be read."""
 
 
 _NO_MEMORY = re.compile(
@@ -38,3 +43,20 @@ def describe(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror + (f": {error.filename}" if error.filename else "")
     return str(error)
+
+
+def quoted(text: object) -> str:
+    """A user's text, fit for a message: short, and with no control characters."""
+    text = str(text)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(texts: Sequence[object], max_shown: int = 20) -> str:
+    more = f" and {len(texts) - max_shown:,} more" if len(texts) > max_shown else ""
+    return ", ".join(map(quoted, texts[:max_shown])) + more
+
+
+def as_override(name: str) -> str:
+    """A column's name as it must be typed in a shell, after `data.id_column=`."""
+    plain = re.fullmatch(r"[A-Za-z_][\w.-]*", name, re.ASCII)
+    return name if plain else shlex.quote(f'"{quoted(name)[1:-1]}"')

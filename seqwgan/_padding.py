@@ -20,3 +20,17 @@ def zero_padded(x: Tensor, lengths: Tensor | None, *, time_major: bool = False) 
 def live_rows(x: Tensor, lengths: Tensor | None) -> Tensor:
     """(B, T, F) to (R, F), without the padding."""
     return x.flatten(0, 1) if lengths is None else x[length_mask(lengths, x.shape[1])]
+
+
+def means_and_movement(x: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor]:
+    """Each sequence's mean, (B, 1, F), and its movement about that, (B, T, F)."""
+    steps = x.shape[1] if lengths is None else lengths[:, None, None]
+    means = zero_padded(x, lengths).sum(1, keepdim=True) / steps
+    return means, x - means
+
+
+def movement_spread(x: Tensor, lengths: Tensor) -> Tensor:
+    """(F,), from 0.001 to 1: how far standardised sequences move about their own means."""
+    _, movement = means_and_movement(x.double(), lengths)
+    # Magnifying by more than a thousand would magnify float32's rounding errors too.
+    return live_rows(movement, lengths).square().mean(0).sqrt().clamp(1e-3, 1)

@@ -8,7 +8,7 @@ from hydra._internal.hydra import Hydra
 
 from seqwgan._cli.overrides import compose
 from seqwgan._training.trainer import Trainer
-from seqwgan.data._images import load_images
+from seqwgan.data.images import load_images
 from tests.commands import SMOKE, seqwgan_command
 from tests.image_sets import write_set
 

@@ -1,13 +1,16 @@
 """Small data files, and reading them as `seqwgan inspect` and training do."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from seqwgan.data._readers.formats import read_file
-from seqwgan.data._readers.source import Options, Source
-from seqwgan.data._sequences import DataError
+from seqwgan._errors import DataError
+from seqwgan.data.inputs import Options
+from seqwgan.data.read import Source, read_table
+from seqwgan.data.schema import Column, Schema
+from seqwgan.data.schema.frames import to_matrix
 
 
 def write(text, name="data.csv", encoding="utf-8"):
@@ -16,9 +19,17 @@ def write(text, name="data.csv", encoding="utf-8"):
 
 
 def read(name, **options):
-    """The series, and the notes as one text."""
+    """The reader's numbers, spans and classes, and its notes as one text."""
     source = Source(Path(name), Options(**options))
-    return read_file(source), " ".join(source.notes)
+    return numbers_of(source), " ".join(source.notes)
+
+
+def numbers_of(source):
+    table = read_table(source)
+    values = to_matrix(Schema([Column(name) for name in table.roles.learned]), table)
+    return SimpleNamespace(
+        values=values, columns=table.roles.learned, spans=table.spans, classes=table.classes
+    )
 
 
 def values(text, **options):
@@ -42,7 +53,7 @@ def assert_unreadable(name, *words, **options):
 
 def assert_read_or_refused(name):
     try:
-        outcome = bool(np.isfinite(read(name)[0].values).all())
+        outcome = not np.isinf(read(name)[0].values).any()
     except DataError as error:
         outcome = str(error).startswith(name)
     assert outcome

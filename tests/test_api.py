@@ -151,3 +151,11 @@ def test_evaluate_gives_what_the_command_prints():
 
     given = seqwgan.evaluate(sampler, data=WALKS, samples=sampler.sample(31), judges=0)
     assert (given["sequences"], given["samples"]) == (31, "memory")
+
+
+def test_a_run_with_labels_that_dies_in_its_first_step_can_be_evaluated(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Trainer, "train_step", lambda self: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            fit(labels=["a", "b"] * 12, lengths=[4, 5, 6] * 8, run_dir="run")
+    assert "label_agreement" in seqwgan.evaluate("run", data=WALKS, judges=0)["scores"]

@@ -5,7 +5,6 @@ model:
   noise_size: 32
   step_noise_size: 32
   generator:
-    kind: autoregressive
     hidden_size: 96
     prior_components: 0
     # Only the direct generator has these guides.

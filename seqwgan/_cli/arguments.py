@@ -4,7 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from seqwgan._config.factories import NetworkFactory, import_target
+from seqwgan._config.targets import import_target
+from seqwgan.models.own_networks import NetworkFactory
 
 
 def add_run(parser: argparse.ArgumentParser) -> None:

@@ -11,15 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqwgan._cli.arguments import add_json
-from seqwgan._config.data import check_data_keys, cutting, read_series
 from seqwgan._config.schema import DataConfig
-from seqwgan._errors import UserError
-from seqwgan.data._preparing import cut, why_untrainable
-from seqwgan.data._readers.source import listed, quoted
-from seqwgan.data._sequences import typed_classes
-from seqwgan.data._series import Series, windows
-from seqwgan.data._tables.schema import DescribedSeries
-from seqwgan.data._tables.summary import kinds_of, time_of
+from seqwgan._errors import UserError, listed, quoted
+from seqwgan.data.loading import check_data_keys, read_series
+from seqwgan.data.preparing import Cutting, cut, why_untrainable
+from seqwgan.data.schema import kinds_of, time_of
+from seqwgan.data.spans import typed_classes, windows
 
 HELP = "show how a data file is read, and train nothing"
 Facts = dict[str, Any]
@@ -48,10 +45,9 @@ def inspect(data: DataConfig) -> Facts:
     """All but the two parts' counts describe the whole file."""
     check_data_keys(data)
     series, notes = read_series(data)
-    training, held_out, more = cut(series.spans, cutting(data))
-    whole, described = windows(series.spans, data.window, data.stride), _described(series)
-    count = len(described["kinds"]) or len(series.columns)  # without the columns for the time
-    values = series.values[:, :count]
+    training, held_out, _, more = cut(series.spans, Cutting.of(data))
+    whole, schema = windows(series.spans, data.window, data.stride), series.schema
+    values = series.values[:, : len(schema.value_columns)]
     given = [column[~np.isnan(column)] for column in values.T]
     spans = series.spans  # a gap in time ends a span, but not its series
     obstacle = why_untrainable(series.spans, data.window)
@@ -63,8 +59,8 @@ def inspect(data: DataConfig) -> Facts:
         "held_out_sequences": len(held_out.start),
         "min_length": int(whole.length.min()),
         "max_length": int(whole.length.max()),
-        "features": count,
-        "columns": series.columns[:count],
+        "features": len(schema.value_columns),
+        "columns": [column.name for column in schema.value_columns],
         "classes": typed_classes(series.classes),
         "class_counts": np.bincount(whole.label).tolist() if series.classes else [],
         "first": _with_nulls(values[0]),
@@ -73,17 +69,13 @@ def inspect(data: DataConfig) -> Facts:
         "mean": [float(column.mean()) for column in given],
         "max": [float(column.max()) for column in given],
         "missing": [len(values) - len(column) for column in given],
-        **described,
+        "kinds": kinds_of(schema),
+        "rules": [
+            {"key": r.key(schema.columns), "text": r.text(schema.columns)} for r in schema.rules
+        ],
+        "time": time_of(schema),
         "notes": notes + ([obstacle] if obstacle else more),
     }
-
-
-def _described(series: Series) -> Facts:
-    if not isinstance(series, DescribedSeries):
-        return {"kinds": [], "rules": [], "time": None}
-    columns = series.structure.columns
-    rules = [{"key": r.key(columns), "text": r.text(columns)} for r in series.structure.rules]
-    return {"kinds": kinds_of(series), "rules": rules, "time": time_of(series)}
 
 
 def _with_nulls(row: NDArray[np.float64]) -> list[float | None]:
@@ -106,7 +98,7 @@ def as_text(facts: Facts) -> str:
     keys, width = ("first", "last", "min", "mean", "max"), max(map(len, ["column", *names]))
     lines += ["", "column".ljust(width) + "".join(f"{key:>14}" for key in keys) + "  kind"]
     for index, name in enumerate(names):
-        kind = facts["kinds"][index] if facts["kinds"] else {"kind": "decimal"}
+        kind = facts["kinds"][index]
         is_number = kind["kind"] != "category"
         cells = [facts[key][index] if is_number else None for key in keys]
         numbers = "".join(" " * 14 if cell is None else f" {cell:>13.10g}" for cell in cells)
@@ -124,11 +116,11 @@ def as_text(facts: Facts) -> str:
 
 
 def _in_words(kind: Facts, missing: float) -> str:
-    words = [kind["kind"], *(["static"] if kind.get("static") else [])]
+    words = [kind["kind"], *(["static"] if kind["static"] else [])]
     words += [f"{100 * missing:.2g}% blank"] if missing else []
-    if kind.get("levels"):
+    if kind["levels"]:
         words.append(f"levels {listed(kind['levels'], 4)}")
-    elif kind.get("masses") and kind["kind"] in ("integer", "decimal"):
+    elif kind["masses"] and kind["kind"] in ("integer", "decimal"):
         masses = [f"{mass:.10g}" for mass in kind["masses"]]
         words.append(
             f"point mass at {', '.join(masses)}"

@@ -19,13 +19,14 @@ from seqwgan._cli.arguments import allow_imports_from_here
 from seqwgan._cli.errors import USER_ERRORS
 from seqwgan._cli.next_steps import what_next
 from seqwgan._cli.overrides import asked, typed, varying_settings
-from seqwgan._config.factories import import_factories, targets_of
 from seqwgan._config.schema import Config
+from seqwgan._config.targets import targets_of
 from seqwgan._console import log_to_console
 from seqwgan._errors import describe, plain_memory_errors
 from seqwgan._runs.folder import foreign_files
 from seqwgan._runs.resume import Plan, plan_run
 from seqwgan._training.distributed import current_context
+from seqwgan._training.factories import import_factories
 from seqwgan._training.launch import Launch
 from seqwgan._training.logs import record_failure
 from seqwgan._training.run import Outcome, train

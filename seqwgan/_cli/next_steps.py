@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from seqwgan._cli.sweep import TENSORBOARD
-from seqwgan._config.factories import TARGET_KEYS
+from seqwgan._config.targets import TARGET_KEYS
 from seqwgan._training.run import Outcome
 
 

@@ -14,10 +14,12 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from seqwgan._config.data import check_data_keys
-from seqwgan._config.schema import Config, completed
+from seqwgan._config.schema import Config
 from seqwgan._config.validation import build, flatten, keys_of
 from seqwgan._errors import UserError, unknown_key
+from seqwgan._runs.migrations import upgraded_config
+from seqwgan.data.loading import check_data_keys
+from seqwgan.models.registry import family_class
 
 _GROUPS = ("data", "experiment", "search", "launcher")
 _EXTRAS = {"sweeper/optuna": "optuna", "launcher/joblib": "joblib", "launcher/submitit": "submitit"}
@@ -41,7 +43,9 @@ def typed(composed: DictConfig, folder: Path) -> Config:
         return None if path is None else str(folder / Path(path).expanduser())
 
     values = cast("dict[str, Any]", OmegaConf.to_container(composed, resolve=True))
-    config = build(Config, completed(values))
+    config = build(Config, upgraded_config(values))
+    if (kind := config.model.generator.kind) != "auto":
+        family_class(kind)  # refuses an unknown one before any work
     data = dataclasses.replace(
         config.data, root=absolute(config.data.root), path=absolute(config.data.path)
     )

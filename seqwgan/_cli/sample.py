@@ -41,8 +41,10 @@ def run(args: argparse.Namespace) -> None:
     seed = secrets.randbits(31) if args.seed is None else args.seed
     sampler = load(args.run, generator=generator_factory(args))
     given = _conditions(args.where), args.history
-    draw = sampler._draw_given(*given, args.n, args.label, args.length, seed)
-    write_samples(args.output, draw, overwrite=args.force, like_input=args.like_input)
+    stream = sampler._stream(*given, args.n, args.label, args.length, seed)
+    write_samples(
+        args.output, stream, sampler._examples, overwrite=args.force, like_input=args.like_input
+    )
     log.info("Wrote %d sequences to %s (--seed %d).", args.n, args.output, seed)
 
 

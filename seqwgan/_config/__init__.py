@@ -1,1 +1,1 @@
-"""The config's keys, and the data and networks that they describe."""
+"""The config's keys: their types and ranges, and the presets that fill them."""

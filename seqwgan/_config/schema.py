@@ -2,16 +2,16 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated
 
 from seqwgan._config.validation import Rule, one_of
-from seqwgan.data._images import IMAGE_SETS, PIXELS
-from seqwgan.data._readers.source import DATE_ORDERS, DECIMAL_MARKS, SEPARATORS
-from seqwgan.losses import LOSSES
-from seqwgan.losses._penalty import PENALTIES
-from seqwgan.models._blocks import RECURRENT_LAYERS
-from seqwgan.models._critic import SCORES
-from seqwgan.models.rnn._backends import BACKEND_NAMES
+from seqwgan.losses import LOSSES, PENALTIES
+
+IMAGE_SETS = {"mnist": "MNIST", "fashion_mnist": "FashionMNIST"}  # with torchvision's names
+DECIMAL_MARKS = {"point": ".", "comma": ","}
+# Where two fit a file equally well, the earlier one wins.
+SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " ", "none": "\x1f"}
+DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 _COUNT = Rule("at least 1 and at most 1e12", lambda n: 1 <= n <= 1e12)
 Count = Annotated[int, _COUNT]
@@ -24,8 +24,8 @@ Share = Annotated[float, Rule("between 0 and 1", lambda x: 0 <= x <= 1)]
 Decay = Annotated[float, Rule("at least 0 and below 1", lambda x: 0 <= x < 1)]
 
 _DIVIDES_IMAGE = Rule(
-    f"a divisor of {PIXELS}, such as 1 (pixel by pixel), 28 (a row) or 56 (two rows)",
-    lambda n: n >= 1 and PIXELS % n == 0,
+    "a divisor of 784, such as 1 (pixel by pixel), 28 (a row) or 56 (two rows)",
+    lambda n: n >= 1 and 784 % n == 0,
 )
 _WEB_ADDRESS = Rule("an http(s) address", lambda url: url.startswith(("http://", "https://")))
 _DEVICE = Rule(
@@ -65,7 +65,6 @@ class DataConfig:
     missing_values: list[str] | None
     kinds: list[str] | None
     ignore_rules: list[str] | None
-    reader_version: Annotated[int, Rule("1 or 2", lambda n: n in (1, 2))]
     clip: bool
 
 
@@ -81,7 +80,7 @@ class NetworkConfig:
 
 @dataclass(frozen=True)
 class GeneratorConfig(NetworkConfig):
-    kind: Annotated[str, one_of(("autoregressive", "direct"))]
+    kind: str  # "auto", or a family's name; models/registry.py checks it
     prior_components: Annotated[int, Rule("from 0 to 256", lambda n: 0 <= n <= 256)]
     anchors: CountOrZero
     shaped: bool
@@ -90,13 +89,13 @@ class GeneratorConfig(NetworkConfig):
 
 @dataclass(frozen=True)
 class CriticConfig(NetworkConfig):
-    score: Annotated[str, one_of(SCORES)]
+    score: Annotated[str, one_of(("mean", "last"))]
 
 
 @dataclass(frozen=True)
 class ModelConfig:
-    cell: Annotated[str, one_of(RECURRENT_LAYERS)]
-    backend: Annotated[str, one_of(BACKEND_NAMES)]
+    cell: Annotated[str, one_of(("lstm", "gru"))]
+    backend: Annotated[str, one_of(("auto", "cpp", "triton", "torch"))]
     conditional: bool
     noise_size: Count
     step_noise_size: CountOrZero
@@ -172,40 +171,3 @@ class Config:
     log: LogConfig
     checkpoint: CheckpointConfig
     eval: EvalConfig
-
-
-# Keys that an earlier release lacked, each with the value that behaves as that release did.
-_ADDED_KEYS = {
-    "model.generator.anchors": 0,
-    "model.generator.shaped": False,
-    "model.generator.calibrated": False,
-    "model.generator.kind": "direct",
-    "model.generator.prior_components": 0,
-    "model.segment_length": 64,
-    "likelihood": {"warm_start": 0.0, "prior": 0.0, "critic_weight": 1.0},
-    "data.clip": True,
-    "optim.eps": 1e-8,
-    "optim.critic_lr": None,
-    "optim.generator_lr": None,
-    "loss.kind": "wasserstein",
-    "eval.score": "features",
-    "eval.sequences": 2000,
-    "data.layout": None,
-    "data.encoding": None,
-    "data.missing_values": None,
-    "data.kinds": None,
-    "data.ignore_rules": None,
-    "data.reader_version": 1,
-}
-
-
-def completed(values: dict[str, Any]) -> dict[str, Any]:
-    """Adds those keys, in place, to a config that was written before them."""
-    for key, value in _ADDED_KEYS.items():
-        *names, name = key.split(".")
-        group: Any = values
-        for part in names:
-            group = group.get(part) if isinstance(group, dict) else None
-        if isinstance(group, dict):  # `build` reports anything else
-            group.setdefault(name, value)
-    return values

@@ -9,11 +9,11 @@ from torch import Tensor
 from seqwgan._evaluation import moments
 from seqwgan._evaluation.neighbours import MAX_DIMENSIONS
 from seqwgan._evaluation.reference import Reference
-from seqwgan._evaluation.sets import Set
+from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._evaluation.standardiser import Standardiser
 from seqwgan._plots.picture import Pixels
 from seqwgan._plots.series import COLOURS, drawing, printable, rendered
-from seqwgan.data._tables.columns import Column
+from seqwgan.data.schema import Column
 
 MAX_POINTS, MAX_COLUMNS = 1000, 8
 _DISTANCES = {
@@ -23,7 +23,9 @@ _DISTANCES = {
 }
 
 
-def overview(data: Reference, real: Set, generated: Set, nearest: Mapping[str, Tensor]) -> Pixels:
+def overview(
+    data: Reference, real: SequenceSet, generated: SequenceSet, nearest: Mapping[str, Tensor]
+) -> Pixels:
     steps = min(int(real.lengths.median()), max(2, MAX_DIMENSIONS // data.standardise.width))
     points = [
         data.standardise(each[:MAX_POINTS]).stretched(steps).flatten(1).double()
@@ -48,15 +50,19 @@ def overview(data: Reference, real: Set, generated: Set, nearest: Mapping[str, T
         return rendered(figure)
 
 
-def by_column(data: Reference, real: Set, generated: Set) -> Pixels:
+def by_column(data: Reference, real: SequenceSet, generated: SequenceSet) -> Pixels:
     """Marginals and autocorrelations of the first columns. A category is shown by its codes."""
-    columns = data.structure.columns[:MAX_COLUMNS]
+    columns = data.schema.columns[:MAX_COLUMNS]
     with drawing(8, 0.6 + 1.5 * len(columns), layout="constrained") as figure:
         figure.suptitle("This picture shows real data", fontsize=9)
         rows: Any = figure.subplots(len(columns), 2, squeeze=False)
         for k, (column, (left, right)) in enumerate(zip(columns, rows, strict=True)):
-            sides = [Set(each.x[..., k, None], None, each.lengths) for each in (real, generated)]
-            standardise = Standardiser([Column(column.name)], sides[0].rows())
+            sides = [
+                SequenceSet(each.x[..., k, None], None, each.lengths) for each in (real, generated)
+            ]
+            standardise = Standardiser(
+                [Column(column.name, mean=column.mean, deviation=column.deviation)]
+            )
             for (name, colour), side in zip(COLOURS.items(), sides, strict=True):
                 if len(values := side.rows()[side.rows().isfinite()]):
                     left.ecdf(moments.quantiles(values[:, None])[:, 0], color=colour, label=name)

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from seqwgan._evaluation.fitting import BATCH, batch_of, fit
-from seqwgan._evaluation.sets import Set
+from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._runs.files import replacing
-from seqwgan.data._sequences import DatasetSpec
+from seqwgan.data.sequences import DatasetSpec
 
 RECIPE = 1  # a part of a cached classifier's name: raise it with any change here
 MIN_STEPS, MAX_STEPS = 400, 1500
@@ -46,22 +46,22 @@ class Classifier(nn.Module):
         self.body = nn.Sequential(*layers, nn.Flatten(), nn.Linear(width, _FEATURES), nn.ReLU())
         self.head = nn.Sequential(nn.Dropout(0.2), nn.Linear(_FEATURES, shape.classes))
 
-    def features_of(self, sequences: Set) -> Tensor:
+    def features_of(self, sequences: SequenceSet) -> Tensor:
         if not self._shape:
             return self.body(sequences.stretched(self._steps).transpose(1, 2))
         images = sequences.x.reshape(len(sequences), *self._shape, 1)
         return self.body(images.permute(0, 3, 1, 2))  # channels last, which a CPU does faster
 
-    def all_features(self, sequences: Set) -> Tensor:
+    def all_features(self, sequences: SequenceSet) -> Tensor:
         parts = torch.arange(len(sequences)).split(4 * BATCH)
         return torch.cat([self.features_of(sequences[rows]) for rows in parts])
 
-    def accuracy(self, sequences: Set) -> float:
+    def accuracy(self, sequences: SequenceSet) -> float:
         said = self.head(self.all_features(sequences)).argmax(1)
         return float((said == sequences.labels).double().mean())
 
 
-def trained(shape: Shape, teaching: Set, seed: int = 0) -> Classifier:
+def trained(shape: Shape, teaching: SequenceSet, seed: int = 0) -> Classifier:
     def loss(network: Classifier) -> Tensor:
         batch = teaching[batch_of(len(teaching))]
         assert batch.labels is not None
@@ -71,7 +71,7 @@ def trained(shape: Shape, teaching: Set, seed: int = 0) -> Classifier:
     return fit("classifier", lambda: Classifier(shape), loss, steps, seed, peak_rate=5e-3)
 
 
-def cached(shape: Shape, teaching: Set, path: Path) -> Classifier:
+def cached(shape: Shape, teaching: SequenceSet, path: Path) -> Classifier:
     """`trained`, from `path` if that holds one. A cache that fails only costs time."""
     with contextlib.suppress(Exception), torch.random.fork_rng(devices=[]):
         classifier = Classifier(shape)

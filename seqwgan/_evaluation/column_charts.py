@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from seqwgan._evaluation.features import Array, commonest
-from seqwgan._evaluation.sets import Set
+from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._evaluation.validity import column_cells
-from seqwgan.data._tables.columns import Column
+from seqwgan.data.schema import Column
 
 SIZE = 100  # of both axes of every chart
 BINS, LINES, MAX_STEPS, MAX_LEVELS = 30, 8, 120, 12
@@ -30,7 +30,7 @@ class ColumnChart:
     figures: list[tuple[str, float, float]]
 
 
-def chart(column: Column, position: int, real: Set, generated: Set) -> ColumnChart:
+def chart(column: Column, position: int, real: SequenceSet, generated: SequenceSet) -> ColumnChart:
     sides = [column_cells(each, position, column) for each in (real, generated)]
     if column.static:
         sides = [x[:, :1] for x in sides]
@@ -64,8 +64,8 @@ def chart(column: Column, position: int, real: Set, generated: Set) -> ColumnCha
 
 
 def _kind(column: Column) -> str:
-    if column.role != "value":
-        return {"gap": "time since the row before", "start": "time of the first row"}[column.role]
+    if column.is_timing:
+        return {"gap": "time since the row before", "start": "time of the first row"}[column.kind]
     kind = "category" if column.is_category else "integer" if column.decimals == 0 else "number"
     return f"static {kind}" if column.static else kind
 

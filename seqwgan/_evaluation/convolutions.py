@@ -1,4 +1,4 @@
-"""The training score of images, and of runs that began before detection became the score.
+"""The training score of images, and with eval.score=features of series too.
 
 Fixed random convolutions turn each sequence into a few hundred features. The score is the
 Wasserstein distance between real and generated values of a feature, within each class, averaged
@@ -6,13 +6,14 @@ over the features. Nothing in it is trained or depends on the run's seed.
 """
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
-from seqwgan._evaluation.sets import Set, affordable, joined
-from seqwgan.data._sequences import Sequences
-from seqwgan.data._transforms import ImageTransform
-from seqwgan.models._noise import Noise, generate
+from seqwgan._evaluation.sets import SequenceSet, affordable, joined
+from seqwgan._padding import means_and_movement, movement_spread
+from seqwgan.data.sequences import Sequences
+from seqwgan.data.standardising import standardised
+from seqwgan.models.synthesizer import Synthesizer
 
 _SEQUENCES, _MAX_VALUES = 2000, 1 << 26
 _KERNELS, _DILATIONS = 32, (1, 2, 4)
@@ -20,14 +21,9 @@ _STEPS_AT_ONCE = 1 << 13
 
 
 class ConvolutionScorer:
-    def __init__(self, data: Sequences, noise: Noise) -> None:
-        self._noise, self._transform = noise, data.spec.transform
-        self._data, rng = data.spec, torch.Generator().manual_seed(0)
-        shape = (
-            (1, 5, 5)
-            if isinstance(self._transform, ImageTransform)
-            else (self._transform.features, 3)
-        )
+    def __init__(self, data: Sequences) -> None:
+        self._spec, rng = data.spec, torch.Generator().manual_seed(0)
+        shape = (1, 5, 5) if data.spec.image_shape else (data.spec.features, 3)
         kernels = torch.randn(len(_DILATIONS), _KERNELS, *shape, generator=rng)
         kernels[:, ::2] -= kernels[:, ::2].mean(-1, keepdim=True)  # these see only changes
         self._kernels = kernels / kernels[0, 0].numel() ** 0.5
@@ -35,38 +31,37 @@ class ConvolutionScorer:
         self._biases[:, ::2] = 0
 
         real = _reference(data)
-        self._labels, self._lengths = real.labels, real.lengths.clamp(max=self._data.steps)
-        x = real.x[:, : self._data.steps]
+        self._labels, self._lengths = real.labels, real.lengths.clamp(max=data.spec.steps)
+        x = real.x[:, : data.spec.steps]
         self._steps = x.shape[1]
-        x = self._transform.encode(x, self._lengths)
+        self._spread = movement_spread(standardised(data.spec.columns, x), self._lengths).float()
         features = torch.cat([self._features(x[rows], rows) for rows in self._chunks()])
         self._scale = features.std(0) + 0.05 * features.std(0).mean() + 1e-6
         self._real = self._sorted(features)
 
-    @torch.no_grad()
-    def __call__(self, generator: nn.Module) -> float:
+    def __call__(self, synthesizer: Synthesizer) -> float:
         """Of samples with the real ones' labels and lengths. Lower is better."""
         rng, features = torch.Generator().manual_seed(0), []
         for rows in self._chunks():
-            noise = self._noise.draw(len(rows), self._steps, rng)
+            noise = synthesizer.noise.draw(len(rows), self._steps, rng)
             labels = None if self._labels is None else self._labels[rows]
-            lengths = self._lengths[rows] if self._data.has_lengths else None
-            x = generate(generator, noise, labels, lengths)
-            features.append(self._features(self._transform.constrain(x, self._lengths[rows]), rows))
+            lengths = self._lengths[rows] if self._spec.has_lengths else None
+            features.append(self._features(synthesizer(noise, labels, lengths), rows))
         return float(((self._sorted(torch.cat(features)) - self._real).abs() / self._scale).mean())
 
     def _chunks(self) -> tuple[Tensor, ...]:
-        steps = (
-            max(self._steps, 128) if isinstance(self._transform, ImageTransform) else self._steps
-        )
+        steps = max(self._steps, 128) if self._spec.image_shape else self._steps
         return torch.arange(len(self._lengths)).split(max(1, _STEPS_AT_ONCE // steps))
 
     def _features(self, x: Tensor, rows: Tensor) -> Tensor:
-        if isinstance(self._transform, ImageTransform):
-            images = self._transform.as_images(x)
+        """Of sequences in the data's units."""
+        x = standardised(self._spec.columns, x)
+        if self._spec.image_shape:
+            images = self._spec.as_images(x)
             found = functional.conv2d(images, self._kernels[0], self._biases[0], stride=2).relu_()
             return functional.adaptive_avg_pool2d(found, 3).flatten(1)
-        lengths = self._lengths[rows, None]
+        means, movement = means_and_movement(x, self._lengths[rows])
+        x, lengths = means + movement / self._spread, self._lengths[rows, None]
         past = (torch.arange(self._steps) + 0.5) / lengths
         x = torch.where((past < 1)[..., None], x, 0).transpose(1, 2)
         pools = torch.stack((1 - past, past), -1) * ((past < 1) / lengths)[..., None]  # early, late
@@ -83,7 +78,7 @@ class ConvolutionScorer:
         return torch.cat([features[labels == label].sort(0).values for label in labels.unique()])
 
 
-def _reference(data: Sequences) -> Set:
+def _reference(data: Sequences) -> SequenceSet:
     """The held-out part, topped up with training sequences.
 
     The end of a series may have drifted beyond all that came before. Matching that alone would
@@ -92,9 +87,11 @@ def _reference(data: Sequences) -> Set:
     count = affordable(data, _SEQUENCES, _MAX_VALUES)
     held_out = data.held_out
     if held_out is None:
-        real = Set.drawn_from(data, count, _MAX_VALUES)
+        real = SequenceSet.drawn_from(data, count, _MAX_VALUES)
     else:
-        real = Set.drawn_from(held_out, count // 4 if data.is_split_by_time else count, _MAX_VALUES)
+        real = SequenceSet.drawn_from(
+            held_out, count // 4 if data.is_split_by_time else count, _MAX_VALUES
+        )
         if len(real) < count:
-            real = joined(real, Set.drawn_from(data, count - len(real), _MAX_VALUES))
+            real = joined(real, SequenceSet.drawn_from(data, count - len(real), _MAX_VALUES))
     return real[torch.arange(len(real) * (count // len(real))) % len(real)]

@@ -14,15 +14,16 @@ import numpy as np
 import torch
 
 from seqwgan._evaluation.features import Array, Features, Kind, Summariser
-from seqwgan._evaluation.sets import Set, shuffled
-from seqwgan.data._series import numbered_columns
-from seqwgan.data._tables.columns import Column
+from seqwgan._evaluation.sets import SequenceSet, shuffled
+from seqwgan.data.schema import Column
+from seqwgan.data.spans import numbered_columns
 
 MAX_SEQUENCES, MIN_SEQUENCES = 6000, 8  # on each side
 FOLDS = 4
 ROUNDS = {"windows": 100, "entities": 60, "images": 100}
 MAX_GIVEAWAYS = 5
 MAX_FINE_FEATURES, COARSE_BINS = 1000, 31  # with more features, the trees try fewer thresholds
+_BLANK = 1e30  # in place of a feature that a sequence lacks, it ranks above all values
 
 
 class TooFewError(ValueError):
@@ -68,7 +69,7 @@ class Detector:
 
     def __init__(
         self,
-        real: Set,
+        real: SequenceSet,
         kind: Kind,
         columns: Sequence[Column],
         *,
@@ -85,7 +86,9 @@ class Detector:
         if self.width > MAX_FINE_FEATURES:
             self.trees["max_bins"] = COARSE_BINS
 
-    def __call__(self, generated: Set, tested_folds: int = FOLDS, **trees: Any) -> Detection:
+    def __call__(
+        self, generated: SequenceSet, tested_folds: int = FOLDS, **trees: Any
+    ) -> Detection:
         """`generated` is in a random order. `trees` are arguments of scikit-learn's classifier."""
         sides = self._real, self._side(generated, 2 * self._seed + 1)
         return detect(*sides, tested_folds, self._seed, self.trees | trees)
@@ -98,14 +101,14 @@ class Detector:
         sides = self._real.select(is_first), self._real.select(~is_first)
         return detect(*sides, tested_folds, self._seed, self.trees)
 
-    def _side(self, sequences: Set, seed: int) -> Side:
+    def _side(self, sequences: SequenceSet, seed: int) -> Side:
         blocks = sequences.blocks()
         which = np.flatnonzero(blocks >= 0)[: self._count]
         chosen = sequences[torch.from_numpy(which)]
         labels = None if chosen.labels is None else chosen.labels.numpy()
         return Side(self._summarise(*self._arrays(chosen), seed), labels, blocks[which])
 
-    def _arrays(self, sequences: Set) -> tuple[Array, Array]:
+    def _arrays(self, sequences: SequenceSet) -> tuple[Array, Array]:
         x = sequences.x.numpy()
         return x.reshape(len(x), *self._shape) if self._shape else x, sequences.lengths.numpy()
 
@@ -138,9 +141,13 @@ def detect_arrays(
     described = []
     for k, name in enumerate(columns or numbered_columns(real.shape[2])):
         count = int(np.nanmax(real[..., k])) + 1 if k in categorical else 0
-        described.append(Column(name, levels=[str(code) for code in range(count)]))
+        described.append(
+            Column(name, "category" if count else "number", levels=list(map(str, range(count))))
+        )
     sets = [
-        Set(torch.tensor(x), None, torch.tensor(np.full(len(x), x.shape[1]) if n is None else n))
+        SequenceSet(
+            torch.tensor(x), None, torch.tensor(np.full(len(x), x.shape[1]) if n is None else n)
+        )
         for x, n in zip((real, generated), lengths, strict=True)
     ]
     if starts is not None:
@@ -149,7 +156,7 @@ def detect_arrays(
     return detector(sets[1], tested_folds)
 
 
-def can_split(sequences: Set) -> bool:
+def can_split(sequences: SequenceSet) -> bool:
     """Whether there are enough to train on some blocks and test on others."""
     blocks = sequences.blocks()
     return bool((blocks >= 0).sum() >= MIN_SEQUENCES and blocks.max() + 1 >= FOLDS)
@@ -246,15 +253,12 @@ def _variance_of_mean(values: Array, blocks: Array) -> float:
 
 def _giveaways(real: Features, generated: Features) -> list[Giveaway]:
     """The features whose distributions differ most, by the Kolmogorov-Smirnov distance."""
-    both = np.nan_to_num(np.concatenate((real.values, generated.values)), nan=np.inf).T
-    count, scores = len(real.values), np.zeros(len(both))
-    for index, values in enumerate(both):
-        order = values.argsort()
-        gaps = np.where(order < count, 1, -1).cumsum()[:-1]
-        is_threshold = values[order[1:]] > values[order[:-1]]
-        scores[index] = np.abs(gaps[is_threshold]).max(initial=0) / count / 2
+    from scipy.stats import ks_2samp  # noqa: PLC0415 (slow to import)
+
+    ours, theirs = (np.nan_to_num(each.values, nan=_BLANK).T for each in (real, generated))
+    scores = ks_2samp(ours, theirs, method="asymp", axis=1).statistic / 2
     return [
-        Giveaway(*real.names[k], float(scores[k]), _direction(both[k, :count], both[k, count:]))
+        Giveaway(*real.names[k], float(scores[k]), _direction(ours[k], theirs[k]))
         for k in map(int, np.argsort(-scores, kind="stable")[:MAX_GIVEAWAYS])
         if scores[k] > 0
     ]

@@ -5,26 +5,27 @@ import json
 from pathlib import Path
 from typing import Any
 
-from seqwgan._config.data import MEMORY, InMemory, load_data
-from seqwgan._config.factories import NetworkFactory
-from seqwgan._errors import UserError
+from seqwgan._errors import DataError, UserError
 from seqwgan._evaluation import charts, report
-from seqwgan._evaluation.baselines import copula_samples, untrained_sampler
+from seqwgan._evaluation.baselines import copula_samples, untrained_synthesizer
 from seqwgan._evaluation.column_charts import chart
 from seqwgan._evaluation.detection import MAX_SEQUENCES
-from seqwgan._evaluation.external import read_like
+from seqwgan._evaluation.external import read_sequences
 from seqwgan._evaluation.published import MAX_TO_TEACH
 from seqwgan._evaluation.reference import Reference
-from seqwgan._evaluation.sets import Set, affordable
+from seqwgan._evaluation.sets import SequenceSet, affordable
 from seqwgan._evaluation.verdict import MAX_SERIES, Progress, Verdict, judge
 from seqwgan._plots.picture import png_bytes
 from seqwgan._plots.samples import sample_picture
 from seqwgan._runs.checkpoint import Checkpoint, read_best
 from seqwgan._runs.files import replacing, write_text
-from seqwgan._runs.resume import resumed_config
-from seqwgan._sampling.sampler import sampler_of
-from seqwgan.data._download import cache_folder
-from seqwgan.data._sequences import Batch, DataError, Sequences
+from seqwgan._runs.resume import READS_DIFFERENTLY, resumed_config
+from seqwgan._sampling.sampler import synthesizer_of
+from seqwgan.data.download import cache_folder
+from seqwgan.data.inputs import InMemory
+from seqwgan.data.loading import MEMORY, load_data
+from seqwgan.data.sequences import Batch, Sequences
+from seqwgan.models.own_networks import NetworkFactory
 
 MIN_SAMPLES, MIN_BASELINE_SAMPLES = 2000, 100
 MAX_CHARTED_SEQUENCES, MAX_CHARTED_COLUMNS = 2000, 256
@@ -48,24 +49,23 @@ def evaluate(request: Request) -> dict[str, Any]:
     training, config = _training_data(request, checkpoint), checkpoint.config.data
     data, notes = Reference.of(training, config), []
     given, unseen = (
-        None if each is None else read_like(each, config, data)
+        None if each is None else read_sequences(each, config, training.spec)
         for each in (request.samples, request.test)
     )
     if any(each is not None and _lacks_times(each) for each in (given, unseen)):
         data = data.without_times()
         given, unseen = (
-            each and dataclasses.replace(each, values=each.values[:, : data.width])
-            for each in (given, unseen)
+            each and each.with_values(each.values[:, : data.width]) for each in (given, unseen)
         )
         notes.append("The given data has no dates or times, so every score leaves those out.")
     unseen = unseen or training.test
-    test = None if unseen is None else Set.drawn_from(unseen, MAX_TO_TEACH)
+    test = None if unseen is None else SequenceSet.drawn_from(unseen, MAX_TO_TEACH)
 
     if given is None:
         limit = MAX_TO_TEACH if data.kind == "images" else MAX_SERIES
         count = affordable(training, min(max(len(training), MIN_SAMPLES), limit))
-        generated = data.sample(sampler_of(checkpoint, request.generator), count)
-    elif len(generated := Set.drawn_from(given, MAX_SERIES)) < len(given):
+        generated = data.sample(synthesizer_of(checkpoint, request.generator), count)
+    elif len(generated := SequenceSet.drawn_from(given, MAX_SERIES)) < len(given):
         notes.append(f"The scores use a random {len(generated):,} of {len(given):,} samples.")
     folder = _folder(request)
     folder.mkdir(parents=True, exist_ok=True)  # so that it cannot fail after minutes of work
@@ -75,7 +75,7 @@ def evaluate(request: Request) -> dict[str, Any]:
     count = min(count, MAX_TO_TEACH if data.kind == "images" else MAX_SEQUENCES)
     samples = {"generated": generated, "copula": copula_samples(data, count)}
     if request.generator is not None or not checkpoint.config.model.generator._target_:
-        untrained = untrained_sampler(checkpoint, training, request.generator)
+        untrained = untrained_synthesizer(checkpoint, training, request.generator)
         samples["untrained"] = data.sample(untrained, count)
     else:
         notes.append("The untrained baseline needs your generator. Name it as --generator.")
@@ -101,23 +101,23 @@ def evaluate(request: Request) -> dict[str, Any]:
 
 def _training_data(request: Request, checkpoint: Checkpoint) -> Sequences:
     memory = request.data if isinstance(request.data, InMemory) else None
-    if request.data is None and checkpoint.data.source == MEMORY:
+    if request.data is None and checkpoint.spec.source == MEMORY:
         raise UserError(
             "This run was fitted on data in memory, and evaluating needs that again: give data= "
             "to seqwgan.evaluate, or save it and give the file as --data."
         )
-    key, is_moved = checkpoint.data.transform.location_key, isinstance(request.data, Path)
+    key, is_moved = checkpoint.spec.location_key, isinstance(request.data, Path)
     config = resumed_config(checkpoint, {key: str(request.data)} if is_moved else {})
     try:
-        training = load_data(config, memory)
+        training = load_data(config, memory, checkpoint.spec.schema)
     except DataError as error:
         raise UserError(
             f"{error}\nEvaluating needs the run's data. If it moved, give --data."
         ) from None
-    if training.spec.fingerprint != checkpoint.data.fingerprint:
+    if training.spec.fingerprint != checkpoint.spec.fingerprint:
         raise UserError(
             f"The data in {training.spec.source} is not what the run was trained on. "
-            "Give that as --data."
+            f"Give that as --data. {READS_DIFFERENTLY}"
         )
     if len(training) < 2:
         raise UserError("The run has one training sequence, which is too few to compare with.")
@@ -145,21 +145,19 @@ def _write_report(
     result: dict[str, Any],
     checkpoint: Checkpoint,
     data: Reference,
-    generated: Set,
+    generated: SequenceSet,
     verdict: Verdict,
 ) -> None:
-    real = Set.drawn_from(data.training, MAX_CHARTED_SEQUENCES)
+    real = SequenceSet.drawn_from(data.training, MAX_CHARTED_SEQUENCES)
     generated = generated[:MAX_CHARTED_SEQUENCES]
     shown = generated[: 160 if data.kind == "images" else 400]
-    batch = Batch(
-        (shown.x + 1) / 2 if data.kind == "images" else shown.x, shown.labels, shown.lengths
-    )
-    spec = dataclasses.replace(checkpoint.data, columns=checkpoint.data.columns[: data.width])
+    batch = Batch(shown.x, shown.labels, shown.lengths)
+    spec = dataclasses.replace(checkpoint.spec, schema=data.schema)
     pictures = {
         "overview": charts.overview(data, real, generated, verdict.nearest),
         "samples": sample_picture(spec, checkpoint.examples, [batch]),
     }
-    columns = [] if data.kind == "images" else data.structure.columns
+    columns = [] if data.kind == "images" else data.schema.columns
     if columns:
         pictures["columns"] = charts.by_column(data, real, generated)
     if len(columns) > MAX_CHARTED_COLUMNS:

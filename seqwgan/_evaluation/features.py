@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from seqwgan.data._tables.columns import Column
+from seqwgan.data.schema import Column
 
 Array = NDArray[Any]
 Kind = Literal["windows", "entities", "images"]
@@ -59,7 +59,7 @@ class Summariser:
 
     def _with_times(self, x: Array) -> Array:
         """For an entity, gaps become the time since its first row. That row has no gap."""
-        for k in (k for k, column in enumerate(self._columns) if column.role == "gap"):
+        for k in (k for k, column in enumerate(self._columns) if column.kind == "gap"):
             x = x.astype(np.float64)
             x[:, 0, k] = 0 if self._kind == "entities" else np.nan
             if self._kind == "entities":

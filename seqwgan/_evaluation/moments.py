@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seqwgan._evaluation.sets import Set
+from seqwgan._evaluation.sets import SequenceSet
 
 MAX_LAGS = 24
 _QUANTILES, _VALUES_AT_ONCE = 500, 1 << 17
@@ -16,7 +16,7 @@ def quantiles(rows: Tensor) -> Tensor:
     return torch.from_numpy(np.stack([np.sort(column)[at] for column in rows.T.numpy()], 1))
 
 
-def autocorrelations(sequences: Set, lags: int) -> Tensor:
+def autocorrelations(sequences: SequenceSet, lags: int) -> Tensor:
     """(lags, F), from lag 1, of each sequence's movement about its own mean."""
     x, live = sequences.x, sequences.live()[..., None]
     x = (x - (x * live).sum(1, keepdim=True) / sequences.lengths[:, None, None]) * live
@@ -27,7 +27,7 @@ def autocorrelations(sequences: Set, lags: int) -> Tensor:
     return sums[1:] / sums[0].clamp(min=1e-9 * len(x))
 
 
-def correlations(sequences: Set) -> Tensor:
+def correlations(sequences: SequenceSet) -> Tensor:
     """Of each pair of columns. A constant column has none."""
     rows = sequences.rows().double()
     rows = rows - rows.mean(0)
@@ -36,7 +36,7 @@ def correlations(sequences: Set) -> Tensor:
     return (rows.T @ rows)[first, second]
 
 
-def distances(first: Set, second: Set) -> dict[str, float]:
+def distances(first: SequenceSet, second: SequenceSet) -> dict[str, float]:
     """Mean absolute differences. That of the marginals is in standard deviations."""
     lags = min(MAX_LAGS, int(first.lengths.max()) - 1, int(second.lengths.max()) - 1)
     gaps = {

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from seqwgan._evaluation.sets import Set, shuffled
+from seqwgan._evaluation.sets import SequenceSet, shuffled
 from seqwgan._evaluation.standardiser import Standardiser
-from seqwgan.data._sequences import Sequences
+from seqwgan.data.sequences import Sequences
 
 MAX_DIMENSIONS = 2048  # longer sequences are compared at fewer steps
 MAX_VALUES = 1 << 26  # in all of the real sequences that are searched
@@ -50,7 +50,7 @@ class Neighbours:
         size = max(1, _VALUES_AT_ONCE // (int(self._lengths.max()) * standardise.width))
         for part, which in pairs:
             for some in which.split(size):
-                self._points[filled : filled + len(some)] = self.points(Set.of(part, some))
+                self._points[filled : filled + len(some)] = self.points(SequenceSet.of(part, some))
                 filled += len(some)
 
     @property
@@ -58,11 +58,11 @@ class Neighbours:
         """The multiplications that it takes to search for one sequence."""
         return self._points.numel()
 
-    def points(self, sequences: Set) -> Tensor:
+    def points(self, sequences: SequenceSet) -> Tensor:
         x = self._standardise(sequences).stretched(self.steps).flatten(1)
         return x / x.shape[1] ** 0.5
 
-    def nearness(self, sequences: Set, *, is_real: bool = False) -> Nearness:
+    def nearness(self, sequences: SequenceSet, *, is_real: bool = False) -> Nearness:
         """`is_real` says that these are among those searched, and must not find themselves."""
         own = sequences if is_real else None
         points, count = self.points(sequences), self._training_count
@@ -76,7 +76,7 @@ class Neighbours:
         return Nearness(distances, is_copy, is_exact, usual > EXACT, is_held_out)
 
     def _nearest(
-        self, points: Tensor, among: slice, own: Set | None, but: Tensor | None = None
+        self, points: Tensor, among: slice, own: SequenceSet | None, but: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         """The distance and position of the nearest that neither overlaps `own` nor is `but`."""
         best, nearest = torch.full((len(points),), torch.inf), torch.zeros(len(points)).long()

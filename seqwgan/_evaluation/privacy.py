@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from seqwgan._evaluation.neighbours import Nearness, Neighbours, distance_to_nearest
-from seqwgan._evaluation.sets import Set
+from seqwgan._evaluation.sets import SequenceSet
 
 SIGNIFICANCE = 0.002
 MIN_EXCESS = 1.5  # copies must be this many times as common as among real sequences
@@ -50,7 +50,9 @@ class Membership:
         return self.conclusive and bool(self.auc > 0.5 + margin)
 
 
-def count_copies(samples: Set, found: Nearness, real: Set, usual: Nearness) -> Copies:
+def count_copies(
+    samples: SequenceSet, found: Nearness, real: SequenceSet, usual: Nearness
+) -> Copies:
     """`found` is of the samples, and `usual` of training sequences against the rest of the data."""
     sides = ((samples, found), (real, usual))
     exact = [each.is_exact & each.is_unique for _, each in sides]
@@ -71,12 +73,19 @@ def count_copies(samples: Set, found: Nearness, real: Set, usual: Nearness) -> C
 
 
 def membership(
-    neighbours: Neighbours, samples: Set, members: Set, others: Set, *, conclusive: bool
+    neighbours: Neighbours,
+    samples: SequenceSet,
+    members: SequenceSet,
+    others: SequenceSet,
+    *,
+    conclusive: bool,
 ) -> Membership:
     """How well the distance to the nearest sample tells training sequences from unseen ones."""
+    from sklearn.metrics import roc_auc_score  # noqa: PLC0415 (slow to import)
+
     points = neighbours.points(samples)
     near, far = (distance_to_nearest(neighbours.points(s), points) for s in (members, others))
-    auc = float((torch.sign(far[:, None] - near).mean() + 1) / 2)
+    auc = float(roc_auc_score(np.repeat([0, 1], [len(near), len(far)]), torch.cat((near, far))))
     a, b = members.separate(), others.separate()
     return Membership(auc, math.sqrt((a + b + 1) / (12 * a * b)), conclusive)
 
@@ -95,6 +104,6 @@ def _excess_p_value(is_copy: list[Tensor], weights: list[float]) -> float:
     return float(stats.fisher_exact(table, alternative="greater").pvalue)
 
 
-def _is_continuous(real: Set) -> bool:
+def _is_continuous(real: SequenceSet) -> bool:
     rows = real.rows().numpy()
     return real.x.shape[1] > 1 and any(len(np.unique(c)) > MIN_DISTINCT_VALUES for c in rows.T)

@@ -12,9 +12,9 @@ import torch
 
 from seqwgan._evaluation import classifier, moments, timegan
 from seqwgan._evaluation.reference import Reference
-from seqwgan._evaluation.sets import Set
+from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._padding import zero_padded
-from seqwgan.data._sequences import fingerprint
+from seqwgan.data.sequences import fingerprint
 
 Scores = dict[str, dict[str, float | None]]
 _Task = TypeVar("_Task")
@@ -26,16 +26,18 @@ MAX_STEPS, CUT_STEPS, MAX_CHANNELS, CUT_CHANNELS = 32, 24, 32, 8
 
 
 def classifier_scores(
-    data: Reference, test: Set | None, samples: Mapping[str, Set], cache: Path, notes: list[str]
+    data: Reference,
+    test: SequenceSet | None,
+    samples: Mapping[str, SequenceSet],
+    cache: Path,
+    notes: list[str],
 ) -> Scores:
     spec, shape = (
         data.training.spec,
         classifier.Shape.of(data.training.spec, data.standardise.width),
     )
-    if data.kind == "images":
-        real = Set.drawn_from(data.training, MAX_FOR_EXPERT, MAX_EXPERT_VALUES)
-    else:
-        real = data.standardise(Set.drawn_from(data.training, MAX_FOR_EXPERT))
+    limit = MAX_EXPERT_VALUES if data.kind == "images" else None
+    real = data.standardise(SequenceSet.drawn_from(data.training, MAX_FOR_EXPERT, limit))
     if test is None or test.labels is None:
         notes.append("With no test data, classifiers are tested on a fifth of the training.")
         test, real = real[: max(1, len(real) // 5)], real[max(1, len(real) // 5) :]
@@ -67,7 +69,7 @@ def classifier_scores(
     return scores
 
 
-def moment_scores(real: Set, samples: Mapping[str, Set]) -> Scores:
+def moment_scores(real: SequenceSet, samples: Mapping[str, SequenceSet]) -> Scores:
     """All sets are standardised."""
     found = {name: moments.distances(real, each) for name, each in samples.items()}
     found["real"] = moments.distances(real[0::2], real[1::2])
@@ -78,7 +80,9 @@ def moment_scores(real: Set, samples: Mapping[str, Set]) -> Scores:
     }
 
 
-def timegan_scores(real: Set, samples: Mapping[str, Set], judges: int, notes: list[str]) -> Scores:
+def timegan_scores(
+    real: SequenceSet, samples: Mapping[str, SequenceSet], judges: int, notes: list[str]
+) -> Scores:
     """All sets are standardised."""
     if not judges:
         return {}
@@ -132,7 +136,7 @@ def _judged(
     return score
 
 
-def _cut(sequences: Set, low: torch.Tensor, high: torch.Tensor) -> Set:
+def _cut(sequences: SequenceSet, low: torch.Tensor, high: torch.Tensor) -> SequenceSet:
     """Scaled to the real range as 0 to 1, and cut to a random part if it is too large."""
     x, lengths, channels = sequences.x, sequences.lengths, torch.arange(len(low))
     if x.shape[1] > MAX_STEPS:
@@ -143,4 +147,4 @@ def _cut(sequences: Set, low: torch.Tensor, high: torch.Tensor) -> Set:
     if len(low) > MAX_CHANNELS:
         channels = torch.linspace(0, len(low) - 1, CUT_CHANNELS).round().long()
     x = (x[..., channels] - low[channels]) / torch.where(high > low, high - low, 1)[channels]
-    return Set(zero_padded(x, lengths), None, lengths)
+    return SequenceSet(zero_padded(x, lengths), None, lengths)

@@ -4,67 +4,56 @@ import dataclasses
 import functools
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 
 from seqwgan._config.schema import DataConfig
 from seqwgan._evaluation.detection import Detector
 from seqwgan._evaluation.features import MAX_DEVIATIONS, Kind
-from seqwgan._evaluation.sets import Set
+from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._evaluation.standardiser import Standardiser
-from seqwgan._sampling.sampler import Sampler
-from seqwgan.data._sequences import Sequences
-from seqwgan.data._series import Spans
-from seqwgan.data._tables.columns import Column
-from seqwgan.data._tables.structure import Structure
+from seqwgan._seeding import Purpose, stream
+from seqwgan.data.schema import Schema
+from seqwgan.data.sequences import Sequences
+from seqwgan.models.synthesizer import Synthesizer
 
 
 @dataclass(frozen=True)
 class Reference:
-    """Series are in the data's units, with NaN for a blank. Pixels go from -1 to 1."""
+    """Everything is in the data's units, with NaN for a blank."""
 
     training: Sequences  # with its held-out part
-    structure: Structure
+    schema: Schema
     kind: Kind
     is_windowed: bool = False
 
     @classmethod
     def of(cls, data: Sequences, config: DataConfig) -> "Reference":
-        data, series = data.to(torch.device("cpu")), data.series
-        if series is None:
-            return cls(data, Structure([Column(name) for name in data.spec.columns], []), "images")
-        values = torch.from_numpy(np.require(series.values, requirements=["C", "W"]))
-        structure = data.spec.structure or Structure.find(
-            series.values, series.spans, series.columns
-        )
         is_windowed = config.window is not None
-        is_table = config.id_column is not None and not is_windowed
-        kind: Kind = "entities" if is_table else "windows"
-        return cls(_with_values(data, values), structure, kind, is_windowed)
+        kind: Kind = "entities" if data.has_ids and not is_windowed else "windows"
+        return cls(data, data.spec.schema, "images" if data.spec.image_shape else kind, is_windowed)
 
     @property
     def width(self) -> int:
-        return len(self.structure.columns)
+        return len(self.schema.columns)
 
     def without_times(self) -> "Reference":
         """Only the columns of `Samples.x`, which come first."""
         width = len(self.training.spec.value_columns)
-        rules = [rule for rule in self.structure.rules if max(rule.columns) < width]
+        rules = [rule for rule in self.schema.rules if max(rule.columns) < width]
         return dataclasses.replace(
             self,
-            training=_with_values(self.training, self.training.values[:, :width]),
-            structure=Structure(self.structure.columns[:width], rules),
+            training=self.training.with_values(self.training.values[:, :width]),
+            schema=Schema(self.schema.columns[:width], rules),
         )
 
     @functools.cached_property
     def standardise(self) -> Standardiser:
-        if self.kind == "images":
-            return Standardiser(self.structure.columns, self.training.values, is_image=True)
-        return Standardiser(self.structure.columns, _rows(self.training))
+        has_levels = any(column.is_category for column in self.schema.columns)
+        return Standardiser(self.schema.columns, _rows(self.training) if has_levels else None)
 
-    def detector(self, real: Set, count: int) -> Detector:
+    def detector(self, real: SequenceSet, count: int) -> Detector:
         shape = self.training.spec.image_shape
-        columns = [] if shape else self.structure.columns
+        columns = [] if shape else self.schema.columns
         return Detector(real, self.kind, columns, image_shape=shape, count=count)
 
     def held_out_problem(self) -> str | None:
@@ -72,7 +61,7 @@ class Reference:
         if self.training.held_out is None or self.kind == "images":
             return None
         rows, known = _rows(self.training.held_out), _rows(self.training)
-        for k, column in enumerate(self.structure.columns):
+        for k, column in enumerate(self.schema.columns):
             usual, cells = (each[:, k][~each[:, k].isnan()] for each in (known, rows))
             if not len(usual) or not len(cells) or not (span := usual.max() - usual.min()):
                 continue
@@ -85,21 +74,16 @@ class Reference:
                 )
         return None
 
-    def sample(self, sampler: Sampler, count: int) -> Set:
+    def sample(self, synthesizer: Synthesizer, count: int) -> SequenceSet:
         """The same samples every time, exactly as a user would get them."""
-        draw = sampler._draw(count, None, None, seed=0)
-        x = torch.cat([batch.x[..., : self.width] for batch in draw.batches()])
-        lengths = torch.full((count,), draw.steps) if draw.lengths is None else draw.lengths
-        return Set(2 * x.float() - 1 if self.kind == "images" else x, draw.labels, lengths)
-
-
-def _with_values(data: Sequences, values: torch.Tensor) -> Sequences:
-    held_out = data.held_out and dataclasses.replace(data.held_out, values=values)
-    return dataclasses.replace(data, values=values, held_out=held_out)
+        spec, rng = synthesizer.spec, stream(0, Purpose.SAMPLES)
+        labels, lengths = spec.draw(count, rng)
+        batches = synthesizer.batches(count, spec.steps, labels, lengths, rng)
+        x = torch.cat([batch.x[..., : self.width] for batch in batches])
+        lengths = torch.full((count,), spec.steps) if lengths is None else lengths
+        return SequenceSet(x.float() if self.kind == "images" else x, labels, lengths)
 
 
 def _rows(data: Sequences) -> torch.Tensor:
     """Each row that a sequence covers, once."""
-    starts, labels = data.starts.numpy(), data.labels.numpy()
-    is_covered = Spans(starts, data.lengths.numpy(), labels, starts).covers(len(data.values))
-    return data.values[torch.from_numpy(is_covered)]
+    return data.values[torch.from_numpy(data.covered())]

@@ -10,18 +10,15 @@ import logging
 from collections.abc import Callable
 
 import torch
-from torch import nn
 
-from seqwgan._config.schema import Config
+from seqwgan._config.schema import IMAGE_SETS, Config
 from seqwgan._evaluation import detection
 from seqwgan._evaluation.convolutions import ConvolutionScorer
 from seqwgan._evaluation.neighbours import Neighbours
 from seqwgan._evaluation.reference import Reference
-from seqwgan._evaluation.sets import Set
-from seqwgan._sampling.sampler import Sampler
-from seqwgan.data._images import IMAGE_SETS
-from seqwgan.data._sequences import Sequences
-from seqwgan.models._noise import Noise
+from seqwgan._evaluation.sets import SequenceSet
+from seqwgan.data.sequences import Sequences
+from seqwgan.models.synthesizer import Synthesizer
 
 log = logging.getLogger(__name__)
 
@@ -39,26 +36,24 @@ def score_kind(config: Config) -> tuple[str, int | None]:
     return "detection", config.eval.sequences
 
 
-def build_scorer(
-    config: Config, data: Sequences, noise: Noise, sampler_of: Callable[[nn.Module], Sampler]
-) -> Callable[[nn.Module], float]:
+def build_scorer(config: Config, data: Sequences) -> Callable[[Synthesizer], float]:
     """A function from a generator to its score. Lower is better."""
     reference = Reference.of(data, config.data)
     if problem := reference.held_out_problem():
         log.warning("%s", problem)
     if score_kind(config)[0] == "features":
-        return ConvolutionScorer(
-            dataclasses.replace(data, held_out=None) if problem else data, noise
-        )
+        return ConvolutionScorer(dataclasses.replace(data, held_out=None) if problem else data)
     scorer = DetectionScorer(reference, config.eval.sequences)
-    return lambda generator: scorer(reference.sample(sampler_of(generator), scorer.count))
+    return lambda synthesizer: scorer(reference.sample(synthesizer, scorer.count))
 
 
 class DetectionScorer:
     def __init__(self, data: Reference, sequences: int) -> None:
         size = data.training.spec.steps * data.training.values.shape[1]
         count = min(sequences, max(MIN_SEQUENCES, MAX_VALUES // size))
-        real = Set.drawn_from(data.training, count + count // 3)  # some cross a block's border
+        real = SequenceSet.drawn_from(
+            data.training, count + count // 3
+        )  # some cross a block's border
         self._neighbours = Neighbours(data.training, data.standardise, MAX_SEARCHED_VALUES)
         self._usual_copies = self._copies(real, is_real=True)
         if not detection.can_split(real):
@@ -69,10 +64,10 @@ class DetectionScorer:
         self.count = self._detector.count
         self._folds = max(1, MAX_CELLS // (self._detector.width * self.count))
 
-    def __call__(self, samples: Set) -> float:
+    def __call__(self, samples: SequenceSet) -> float:
         found = self._detector(samples, self._folds, **TREES)
         return abs(found.soft_score) + max(0.0, self._copies(samples) - self._usual_copies)
 
-    def _copies(self, sequences: Set, *, is_real: bool = False) -> float:
+    def _copies(self, sequences: SequenceSet, *, is_real: bool = False) -> float:
         found = self._neighbours.nearness(sequences[:MAX_QUERIES], is_real=is_real)
         return float((found.is_copy & found.is_unique).double().mean())

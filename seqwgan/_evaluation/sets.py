@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from seqwgan._padding import length_mask, live_rows
-from seqwgan.data._sequences import Sequences
+from seqwgan.data.sequences import Sequences
 
 # In one set. The larger limit holds all of the published data sets, whose windows are small.
 MAX_VALUES, MAX_SMALL_VALUES, MAX_SMALL_SIZE = 1 << 22, 1 << 24, 1024
@@ -16,28 +16,30 @@ BLOCK_WINDOWS, MIN_BLOCKS = 5, 8
 
 
 @dataclass(frozen=True)
-class Set:
+class SequenceSet:
     x: Tensor  # (N, T, F), zero beyond a length; in the data's units until it is standardised
     labels: Tensor | None  # (N,)
     lengths: Tensor  # (N,)
     starts: Tensor | None = None  # (N,) rows of a file; None for samples that are independent
 
     @classmethod
-    def of(cls, data: Sequences, which: Tensor) -> "Set":
+    def of(cls, data: Sequences, which: Tensor) -> "SequenceSet":
         labels = data.labels[which] if data.spec.classes else None
-        return cls(data.standardised(which), labels, data.lengths[which], data.starts[which])
+        return cls(data.padded(which), labels, data.lengths[which], data.starts[which])
 
     @classmethod
-    def drawn_from(cls, data: Sequences, count: int, max_values: int | None = None) -> "Set":
+    def drawn_from(
+        cls, data: Sequences, count: int, max_values: int | None = None
+    ) -> "SequenceSet":
         """Up to `count`, in a random order that never changes."""
         return cls.of(data, shuffled(len(data))[: affordable(data, count, max_values)])
 
     def __len__(self) -> int:
         return len(self.x)
 
-    def __getitem__(self, which: Tensor | slice) -> "Set":
+    def __getitem__(self, which: Tensor | slice) -> "SequenceSet":
         labels, starts = (None if p is None else p[which] for p in (self.labels, self.starts))
-        return Set(self.x[which], labels, self.lengths[which], starts)
+        return SequenceSet(self.x[which], labels, self.lengths[which], starts)
 
     def live(self) -> Tensor:
         return length_mask(self.lengths, self.x.shape[1])
@@ -64,7 +66,7 @@ class Set:
         covered = (torch.minimum(ends, starts.roll(-1)) - starts)[:-1].sum() + ends[-1] - starts[-1]
         return len(self) * int(covered) / int(self.lengths.sum())
 
-    def apart(self) -> "Set":
+    def apart(self) -> "SequenceSet":
         """Sequences that share no row, in their present order."""
         if self.starts is None:
             return self
@@ -110,10 +112,10 @@ def shuffled(count: int, seed: int = 0) -> Tensor:
     return torch.randperm(count, generator=torch.Generator().manual_seed(seed))
 
 
-def joined(*sets: Set) -> Set:
+def joined(*sets: SequenceSet) -> SequenceSet:
     """As independent sequences."""
     steps = max(each.x.shape[1] for each in sets)
     x = [torch.nn.functional.pad(s.x, (0, 0, 0, steps - s.x.shape[1])) for s in sets]
     given = [each.labels for each in sets if each.labels is not None]
     labels = torch.cat(given) if len(given) == len(sets) else None
-    return Set(torch.cat(x), labels, torch.cat([each.lengths for each in sets]))
+    return SequenceSet(torch.cat(x), labels, torch.cat([each.lengths for each in sets]))

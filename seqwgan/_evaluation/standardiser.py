@@ -3,13 +3,12 @@
 import dataclasses
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from seqwgan._evaluation.features import MAX_DEVIATIONS, MAX_LEVELS, commonest, deviation, mean
-from seqwgan._evaluation.sets import Set
-from seqwgan.data._tables.columns import Column
+from seqwgan._evaluation.features import MAX_DEVIATIONS, MAX_LEVELS, commonest
+from seqwgan._evaluation.sets import SequenceSet
+from seqwgan.data.schema import Column
 
 _VALUES_AT_ONCE = 1 << 21
 
@@ -21,27 +20,23 @@ class Standardiser:
     levels. The flags and the time come first, so that the last channel stays the last number.
     """
 
-    def __init__(self, columns: Sequence[Column], rows: Tensor, *, is_image: bool = False) -> None:
-        """`rows` are the training data's, (R, F), in the data's units. Images stay as they are."""
+    def __init__(self, columns: Sequence[Column], rows: Tensor | None = None) -> None:
+        """`rows` are the training data's, (R, F). Only categories need them."""
         numbers = [k for k, column in enumerate(columns) if not column.is_category]
-        self._numbers = sorted(numbers, key=lambda k: columns[k].role == "value")
-        self._gaps = [at for at, k in enumerate(self._numbers) if columns[k].role == "gap"]
+        self._numbers = sorted(numbers, key=lambda k: columns[k].kind == "value")
+        self._gaps = [at for at, k in enumerate(self._numbers) if columns[k].kind == "gap"]
         self._blanks = [k for k, column in enumerate(columns) if column.blanks]
         self._levels = [
             (k, float(code))
             for k, column in enumerate(columns)
-            if column.is_category
+            if column.is_category and rows is not None
             for code in commonest(rows[:, k].numpy(), MAX_LEVELS)
         ]
-        self._center, self._scale = torch.tensor(0.0), torch.tensor(1.0)
-        if not is_image:
-            cells = [rows[None, :, k].numpy() for k in self._numbers]
-            moments = np.array([(mean(each)[0], deviation(each)[0]) for each in cells])
-            self._center, scale = torch.from_numpy(moments.reshape(-1, 2).T).nan_to_num()
-            self._scale = scale.where(scale > 0, 1)
+        moments = [(columns[k].mean, columns[k].deviation or 1) for k in self._numbers]
+        self._center, self._scale = torch.tensor(moments, dtype=torch.float64).view(-1, 2).T
         self.width = len(self._blanks) + len(self._levels) + len(self._numbers)
 
-    def __call__(self, sequences: Set) -> Set:
+    def __call__(self, sequences: SequenceSet) -> SequenceSet:
         """In float32, and zero beyond a length."""
         size = max(1, _VALUES_AT_ONCE // sequences.x[0].numel())
         x = torch.cat([self._standardised(part) for part in sequences.x.split(size)])

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from seqwgan._evaluation.fitting import BATCH, batch_of, fit
-from seqwgan._evaluation.sets import Set, joined, shuffled
+from seqwgan._evaluation.sets import SequenceSet, joined, shuffled
 from seqwgan.models.rnn import GRU
 
 DISCRIMINATIVE_STEPS, PREDICTIVE_STEPS = 2000, 5000
@@ -55,16 +55,16 @@ class Panel(nn.Module):
         return (states * self.weight).sum(-1) + self.bias
 
 
-def usual_units(sequences: Set) -> int:
+def usual_units(sequences: SequenceSet) -> int:
     return max(1, sequences.x.shape[2] // 2)
 
 
-def discriminative(pairs: Sequence[tuple[Set, Set]], units: int) -> list[float]:
+def discriminative(pairs: Sequence[tuple[SequenceSet, SequenceSet]], units: int) -> list[float]:
     """How far from chance a judge tells each pair apart, on the fifth that it did not train on."""
     return _in_panels(pairs, units, lambda some, seed: _discriminative(some, units, seed))
 
 
-def predictive(teaching: Sequence[Set], real: Set) -> list[float]:
+def predictive(teaching: Sequence[SequenceSet], real: SequenceSet) -> list[float]:
     """The error on real data in the last channel's next step, given the other channels.
 
     A single channel is predicted from its own past.
@@ -73,14 +73,14 @@ def predictive(teaching: Sequence[Set], real: Set) -> list[float]:
     return _in_panels(teaching, usual_units(real), lambda some, seed: _predictive(some, real, seed))
 
 
-def constant_predictive(real: Set) -> float:
+def constant_predictive(real: SequenceSet) -> float:
     """What `predictive` is for the best constant."""
     real = _with_next_step(real)
     median = real.x[:, 1:, -1][real.live()[:, 1:]].median()
     return float(_errors(median, *_take(real, torch.arange(len(real))[:, None])).mean())
 
 
-def _with_next_step(sequences: Set) -> Set:
+def _with_next_step(sequences: SequenceSet) -> SequenceSet:
     return sequences if sequences.lengths.min() > 1 else sequences[sequences.lengths > 1]
 
 
@@ -92,7 +92,9 @@ def _in_panels(
     return torch.cat([score(tasks[start : start + size], start) for start in starts]).tolist()
 
 
-def _discriminative(pairs: Sequence[tuple[Set, Set]], units: int, seed: int) -> Tensor:
+def _discriminative(
+    pairs: Sequence[tuple[SequenceSet, SequenceSet]], units: int, seed: int
+) -> Tensor:
     pool, offsets = _pooled([side for pair in pairs for side in pair])
     known, unseen = [], []
     for judge, pair in enumerate(pairs):
@@ -118,7 +120,7 @@ def _discriminative(pairs: Sequence[tuple[Set, Set]], units: int, seed: int) -> 
     return (on_real - on_fake).abs() / 2
 
 
-def _predictive(teaching: Sequence[Set], real: Set, seed: int) -> Tensor:
+def _predictive(teaching: Sequence[SequenceSet], real: SequenceSet, seed: int) -> Tensor:
     (pool, offsets), inputs = _pooled(teaching), max(1, real.x.shape[2] - 1)
 
     def errors(panel: Panel, x: Tensor, lengths: Tensor) -> Tensor:
@@ -134,7 +136,7 @@ def _predictive(teaching: Sequence[Set], real: Set, seed: int) -> Tensor:
     return _for_all_judges(lambda *batch: errors(panel, *batch), real, rows, len(teaching)).mean(0)
 
 
-def _pooled(sets: Sequence[Set]) -> tuple[Set, list[int]]:
+def _pooled(sets: Sequence[SequenceSet]) -> tuple[SequenceSet, list[int]]:
     """One set that holds each distinct one once, and where each of `sets` begins in it."""
     distinct, offsets = {id(each): each for each in sets}, {}
     total = 0
@@ -143,14 +145,14 @@ def _pooled(sets: Sequence[Set]) -> tuple[Set, list[int]]:
     return joined(*distinct.values()), [offsets[id(each)] for each in sets]
 
 
-def _take(pool: Set, rows: Tensor) -> tuple[Tensor, Tensor]:
+def _take(pool: SequenceSet, rows: Tensor) -> tuple[Tensor, Tensor]:
     """For `rows` (B, judges), the sequences (T, B, judges, F) and their lengths."""
     x = pool.x.index_select(0, rows.flatten()).unflatten(0, rows.shape)
     return x.permute(2, 0, 1, 3), pool.lengths[rows]
 
 
 def _for_all_judges(
-    result: Callable[[Tensor, Tensor], Tensor], pool: Set, rows: Tensor, judges: int
+    result: Callable[[Tensor, Tensor], Tensor], pool: SequenceSet, rows: Tensor, judges: int
 ) -> Tensor:
     parts = rows[:, None].expand(-1, judges).split(_AT_ONCE)
     return torch.cat([result(*_take(pool, part)) for part in parts])

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from seqwgan._evaluation.features import MAX_LEVELS, Array, commonest
-from seqwgan._evaluation.sets import Set
-from seqwgan.data._series import Spans
-from seqwgan.data._tables.columns import Column, Rows
-from seqwgan.data._tables.structure import Structure
+from seqwgan._evaluation.sets import SequenceSet
+from seqwgan.data.schema import Column, Schema
+from seqwgan.data.spans import Rows, Spans
 
 SIGNIFICANCE = 0.002  # for all rules together, and for all patterns together
 MIN_BLOCKS = 8
@@ -49,14 +48,14 @@ class Pattern:
     significant: bool
 
 
-def broken_rules(structure: Structure, real: Set, generated: Set) -> list[BrokenRule]:
+def broken_rules(schema: Schema, real: SequenceSet, generated: SequenceSet) -> list[BrokenRule]:
     """The rules that any sample breaks, the most often broken first."""
     (count, steps, width), lengths = generated.x.shape, generated.lengths.numpy()
     values, owners = generated.x.numpy().reshape(-1, width), np.arange(count)
     rows, found = Rows(Spans(owners * steps, lengths, np.zeros_like(owners), owners)), []
     separate, real_separate = generated.separate(), real.separate()
-    for rule in structure.rules:
-        is_broken = rule.broken(structure.columns, values, rows)
+    for rule in schema.rules:
+        is_broken = rule.broken(schema.columns, values, rows)
         if not is_broken.any():
             continue
         # A series may stay beyond a bound for many rows, so there each sequence counts once.
@@ -65,18 +64,20 @@ def broken_rules(structure: Structure, real: Set, generated: Set) -> list[Broken
         log_p = events * separate / count * math.log(separate / (separate + real_separate))
         found.append(
             BrokenRule(
-                rule.text(structure.columns),
+                rule.text(schema.columns),
                 rule.kind,
-                [structure.columns[position].name for position in rule.columns],
+                [schema.columns[position].name for position in rule.columns],
                 int(is_broken.sum()),
                 float(is_broken.mean()),
-                bool(log_p < math.log(SIGNIFICANCE / len(structure.rules))),
+                bool(log_p < math.log(SIGNIFICANCE / len(schema.rules))),
             )
         )
     return sorted(found, key=lambda each: -each.rows)
 
 
-def compare_patterns(columns: list[Column], real: Set, generated: Set) -> list[Pattern]:
+def compare_patterns(
+    columns: list[Column], real: SequenceSet, generated: SequenceSet
+) -> list[Pattern]:
     """Each statistic is a ratio of two sums over sequences, with an error from their blocks."""
     from scipy import stats  # noqa: PLC0415 (slow to import)
 
@@ -110,10 +111,10 @@ def compare_patterns(columns: list[Column], real: Set, generated: Set) -> list[P
     return found
 
 
-def column_cells(sequences: Set, position: int, column: Column) -> Array:
+def column_cells(sequences: SequenceSet, position: int, column: Column) -> Array:
     """(N, T), with NaN for the padding and for the gap before a first row."""
     cells = np.where(sequences.live(), sequences.x[..., position], np.nan)
-    if column.role == "gap":
+    if column.kind == "gap":
         cells[:, 0] = np.nan
     return cells
 
@@ -123,7 +124,7 @@ def _sums(
 ) -> Iterator[tuple[str, str | None, Array, Array]]:
     """For each statistic, the terms (N, T) of its numerator and of its denominator."""
     present = ~np.isnan(x)
-    if column.role == "value":
+    if not column.is_timing:
         yield "blanks", None, live & ~present, live
     if column.is_category:
         for code in commonest(real, MAX_LEVELS):

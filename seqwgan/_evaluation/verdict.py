@@ -16,7 +16,7 @@ from seqwgan._evaluation.neighbours import Neighbours, coverage, variety
 from seqwgan._evaluation.published import Scores
 from seqwgan._evaluation.reference import Reference
 from seqwgan._evaluation.report import SCORES
-from seqwgan._evaluation.sets import Set
+from seqwgan._evaluation.sets import SequenceSet
 
 log = logging.getLogger(__name__)
 
@@ -91,8 +91,8 @@ class Verdict:
 
 def judge(
     data: Reference,
-    test: Set | None,
-    samples: Mapping[str, Set],
+    test: SequenceSet | None,
+    samples: Mapping[str, SequenceSet],
     *,
     judges: int,
     cache: Path,
@@ -109,11 +109,11 @@ def judge(
         progress: Is told of each stage.
     """
     verdict = Verdict()
-    real, held_out = Set.drawn_from(data.training, MAX_SERIES), data.training.held_out
+    real, held_out = SequenceSet.drawn_from(data.training, MAX_SERIES), data.training.held_out
     if problem := data.held_out_problem():
         verdict.warnings.append(f"Held-out data: {problem}")
         held_out = None
-    unseen = None if held_out is None else Set.drawn_from(held_out, MAX_SEQUENCES)
+    unseen = None if held_out is None else SequenceSet.drawn_from(held_out, MAX_SEQUENCES)
     if len(real) < len(data.training):
         verdict.notes.append(
             f"The scores use a random {len(real):,} of {len(data.training):,} training sequences."
@@ -138,7 +138,7 @@ def judge(
     return verdict
 
 
-def affordable_detector(data: Reference, real: Set) -> tuple[Detector, int]:
+def affordable_detector(data: Reference, real: SequenceSet) -> tuple[Detector, int]:
     """Also returns how many folds to test on. Many features leave room for fewer of both."""
     width = data.detector(real[:2], 2).width
     count = min(MAX_SEQUENCES, max(MIN_DETECTED, 2 * FIT_BUDGET // width - FIT_OVERHEAD))
@@ -147,7 +147,11 @@ def affordable_detector(data: Reference, real: Set) -> tuple[Detector, int]:
 
 
 def _add_detection(
-    verdict: Verdict, data: Reference, real: Set, samples: Mapping[str, Set], progress: Progress
+    verdict: Verdict,
+    data: Reference,
+    real: SequenceSet,
+    samples: Mapping[str, SequenceSet],
+    progress: Progress,
 ) -> None:
     (detector, folds), found = affordable_detector(data, real), verdict.detections
     try:
@@ -190,10 +194,10 @@ def _add_detection_warnings(verdict: Verdict) -> None:
 def _add_neighbours(
     verdict: Verdict,
     data: Reference,
-    real: Set,
-    held_out: Set | None,
-    test: Set | None,
-    samples: Mapping[str, Set],
+    real: SequenceSet,
+    held_out: SequenceSet | None,
+    test: SequenceSet | None,
+    samples: Mapping[str, SequenceSet],
 ) -> None:
     apart = real.apart()[:MAX_POINTS]
     half = min(len(apart) // 2, len(samples["generated"]))
@@ -224,10 +228,10 @@ def _add_privacy(
     verdict: Verdict,
     data: Reference,
     neighbours: Neighbours,
-    real: Set,
-    held_out: Set | None,
-    test: Set | None,
-    samples: Mapping[str, Set],
+    real: SequenceSet,
+    held_out: SequenceSet | None,
+    test: SequenceSet | None,
+    samples: Mapping[str, SequenceSet],
 ) -> None:
     count = min(MAX_QUERIES, max(MIN_QUERIES, SEARCH_BUDGET // neighbours.cost))
     generated, members = samples["generated"][:count], real[: min(count, 2 * MAX_POINTS)]
@@ -269,9 +273,11 @@ def _add_privacy(
         verdict.notes.append(f"Distances compare sequences at {neighbours.steps:,} even steps.")
 
 
-def _add_validity(verdict: Verdict, data: Reference, real: Set, generated: Set) -> None:
-    verdict.rules = len(data.structure.rules)
-    verdict.broken_rules = validity.broken_rules(data.structure, real, generated)
-    verdict.patterns = validity.compare_patterns(data.structure.columns, real, generated)
+def _add_validity(
+    verdict: Verdict, data: Reference, real: SequenceSet, generated: SequenceSet
+) -> None:
+    verdict.rules = len(data.schema.rules)
+    verdict.broken_rules = validity.broken_rules(data.schema, real, generated)
+    verdict.patterns = validity.compare_patterns(data.schema.columns, real, generated)
     verdict.warnings += findings.of_rules(verdict.broken_rules)
     verdict.warnings += findings.of_patterns(verdict.patterns)

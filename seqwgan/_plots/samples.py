@@ -1,5 +1,6 @@
 """The picture of generated sequences: a grid of images, or series beside real ones."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 
@@ -9,8 +10,7 @@ from seqwgan._errors import UserError
 from seqwgan._plots import series
 from seqwgan._plots.images import grid
 from seqwgan._plots.picture import Picture, Pixels
-from seqwgan.data._sequences import Batch, DatasetSpec, Sequences
-from seqwgan.data._transforms import ImageTransform
+from seqwgan.data.sequences import Batch, DatasetSpec, Sequences
 
 _GRID_ROWS, _GRID_COLUMNS = 10, 16
 _MIN_PREVIEW_SIDE = 28  # smaller images are enlarged
@@ -18,34 +18,34 @@ _MIN_PREVIEW_SIDE = 28  # smaller images are enlarged
 
 def examples_for(data: Sequences) -> Batch | None:
     """The real sequences that pictures show. A grid of images shows none."""
-    return None if isinstance(data.spec.transform, ImageTransform) else series.examples(data)
+    return None if data.spec.image_shape else series.examples(data)
 
 
 def preview_layout(spec: DatasetSpec) -> tuple[int, int]:
     """How many groups of sequences a preview shows, a class to each, and how many in a group."""
-    if isinstance(spec.transform, ImageTransform):
+    if spec.image_shape:
         return len(spec.classes) or _GRID_ROWS, _GRID_COLUMNS
     return min(len(spec.classes) or 1, series.PANELS), series.LINES
 
 
 def preview(spec: DatasetSpec, real: Batch | None, generated: Batch) -> Picture:
     """What training shows, of sequences in the data's units that follow `preview_layout`."""
-    if isinstance(spec.transform, ImageTransform):
+    if spec.image_shape:
         rows = torch.arange(len(generated.x)) // _GRID_COLUMNS
-        return Picture(grid(spec.transform.as_images(generated.x), rows, _MIN_PREVIEW_SIDE), {})
+        return Picture(grid(spec.as_images(generated.x), rows, _MIN_PREVIEW_SIDE), {})
     return series.plot(real, generated, spec)
 
 
 def sample_picture(spec: DatasetSpec, real: Batch | None, batches: Iterable[Batch]) -> Pixels:
     """All of the images, or the first series of each class. They are in the data's units."""
-    if isinstance(transform := spec.transform, ImageTransform):
+    if spec.image_shape:
         x, labels, _ = Batch.concatenate(batches)
-        if x[0].numel() != transform.pixels:
+        if x[0].numel() != math.prod(spec.image_shape):
             raise UserError(
                 f"A picture needs whole images of {spec.steps} steps. "
                 "Leave out --length, or write a .npz or .csv."
             )
-        return grid(transform.as_images(x), labels)
+        return grid(spec.as_images(x), labels)
     generated = _first_of_each_class(batches)
     if real is not None and generated.labels is None:
         real = real._replace(labels=None)

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from seqwgan._plots.picture import Picture
-from seqwgan.data._sequences import Batch, DatasetSpec, Sequences
+from seqwgan.data.sequences import Batch, DatasetSpec, Sequences
 
 LINES = 8  # of each kind in a panel
 PANELS = 24
@@ -29,8 +29,7 @@ def examples(data: Sequences) -> Batch:
         members = (data.labels == label).nonzero()[:, 0] if classes else torch.arange(len(data))
         count = min(len(members), LINES if classes <= PANELS else 2)
         which = members[torch.arange(count) * len(members) // count]
-        x = spec.scaling.to_data_units(data.standardised(which), data.lengths[which])
-        x = x[:, :steps, :PANELS]
+        x = data.padded(which)[:, :steps, :PANELS]
         x = torch.nn.functional.pad(x, (0, 0, 0, steps - x.shape[1]))
         parts.append((x, data.labels[which], data.lengths[which].clamp(max=steps)))
     x, labels, lengths = map(torch.cat, zip(*parts, strict=True))
@@ -58,7 +57,7 @@ def plot(real: Batch | None, generated: Batch, data: DatasetSpec) -> Picture:
             axes = figure.add_axes(
                 (left / width, 1 - (top + 1.2) / height, 3.6 / width, 1.2 / height)
             )
-            names = [data.columns[column], *([] if label is None else [data.classes[label]])]
+            names = [data.columns[column].name, *([] if label is None else [data.classes[label]])]
             name = ", class ".join(map(printable, names))
             axes.set_title(name, loc="right", fontsize=8, pad=3)
             real_lines = [] if real is None else _lines(real, label, column)

@@ -10,19 +10,21 @@ from typing import Any
 
 import torch
 
-from seqwgan._config.schema import Config, completed
+from seqwgan._config.schema import Config
 from seqwgan._config.validation import build
 from seqwgan._errors import UserError
 from seqwgan._runs.files import replacing
-from seqwgan.data._sequences import Batch, DatasetSpec
+from seqwgan._runs.migrations import FIRST_SEALED, upgraded
+from seqwgan.data.sequences import Batch, DatasetSpec
 
 FORMAT = "seqwgan"
 # A release that stores anything new raises the version, so that older ones refuse its files by
-# name, and adds a tiny checkpoint to tests/checkpoints.
-VERSION = 3
+# name. It adds a step to migrations.py, and a tiny checkpoint to tests/checkpoints.
+VERSION = 4
 LAST = Path("checkpoints/last.pt")
 BEST = Path("checkpoints/best.pt")
 PREVIOUS = Path("checkpoints/previous.pt")  # what was last.pt before
+OLD_CRITIC = Path("checkpoints/old_critic.pt")  # from before the run got a new critic
 # The file is a zip archive, whose comment ends it: this, then the checksum of all before.
 _SEAL, _SEAL_BYTES = b"sha256:", 71
 
@@ -34,11 +36,11 @@ class _DamagedError(UserError):
 @dataclass(frozen=True)
 class Checkpoint:
     config: Config
-    data: DatasetSpec
+    spec: DatasetSpec
+    measured: dict[str, Any]  # by the generator's family
     examples: Batch | None  # real series for plots; None for images
     state: dict[str, Any]  # Trainer.state_dict()
     score: float | None = None  # in best.pt
-    quantiles: torch.Tensor | None = None  # of the training data, if samples are calibrated
     is_export: bool = False  # if so, `state` has only the step and the averaged generator
 
     @property
@@ -51,11 +53,11 @@ def write(path: Path, checkpoint: Checkpoint) -> None:
         "format": FORMAT,
         "version": VERSION,
         "config": dataclasses.asdict(checkpoint.config),
-        "data": dataclasses.asdict(checkpoint.data),
+        "data": dataclasses.asdict(checkpoint.spec),
+        "measured": checkpoint.measured,
         "examples": checkpoint.examples and checkpoint.examples._asdict(),
         "state": checkpoint.state,
         "score": checkpoint.score,
-        "quantiles": checkpoint.quantiles,
         "is_export": checkpoint.is_export,
     }
     buffer = io.BytesIO()  # torch.save would turn a full disk's error into an obscure one
@@ -115,10 +117,10 @@ def read_best(run: Path) -> tuple[Path, Checkpoint]:
         raise UserError(f"{error} Name another checkpoint: {' or '.join(found)}.") from None
 
 
-def read_or_previous(path: Path) -> tuple[Checkpoint, list[str]]:
+def read_or_previous(path: Path) -> tuple[Path, Checkpoint, list[str]]:
     """For a damaged last.pt, the one before it, and a warning."""
     try:
-        return read(path), []
+        return path, read(path), []
     except _DamagedError as error:
         previous = path.with_name(PREVIOUS.name)
         if not (path.match(str(LAST)) and previous.exists()):
@@ -127,7 +129,8 @@ def read_or_previous(path: Path) -> tuple[Checkpoint, list[str]]:
             checkpoint = read(previous)
         except UserError as second:
             raise UserError(f"{error}\n{second}") from None
-        return checkpoint, [f"{error} Falling back on {previous}, from step {checkpoint.step}."]
+        warning = f"{error} Falling back on {previous}, from step {checkpoint.step}."
+        return previous, checkpoint, [warning]
 
 
 def read(path: Path) -> Checkpoint:
@@ -138,23 +141,25 @@ def read(path: Path) -> Checkpoint:
         contents = None
     if not isinstance(contents, dict) or contents.get("format") != FORMAT:
         raise UserError(f"{path} is not a seqwgan checkpoint.")
-    if (version := contents.get("version")) not in range(1, VERSION + 1):
+    if (version := contents.get("version", 0)) not in range(1, VERSION + 1):
         raise UserError(
             f"{path} has checkpoint format {version}, and this seqwgan reads up to {VERSION}. "
             "Upgrade seqwgan."
         )
-    if version != 1 and not _is_sealed(stored):
+    if version >= FIRST_SEALED and not _is_sealed(stored):
         raise _DamagedError(f"{path} was altered: its checksum is missing.")
     try:
-        if version == 1:
-            contents["quantiles"] = None
-        config = build(Config, completed(contents["config"]))
-        data = build(DatasetSpec, contents["data"])
-        examples = contents["examples"] and Batch(**contents["examples"])
-        state, score, quantiles = contents["state"], contents["score"], contents["quantiles"]
-        is_export = contents.get("is_export", False)
-        return Checkpoint(config, data, examples, state, score, quantiles, is_export)
-    except (KeyError, TypeError, UserError) as error:
+        contents = upgraded(contents)
+        return Checkpoint(
+            build(Config, contents["config"]),
+            build(DatasetSpec, contents["data"]),
+            contents["measured"],
+            contents["examples"] and Batch(**contents["examples"]),
+            contents["state"],
+            contents["score"],
+            contents["is_export"],
+        )
+    except (LookupError, TypeError, ValueError) as error:
         raise _DamagedError(f"{path} is incomplete or was altered: {error}") from None
 
 
@@ -165,7 +170,7 @@ def _read_whole(path: Path) -> bytes:
         raise _DamagedError(f"{path} is missing.") from None
     if _is_sealed(stored):
         is_whole = stored[-_SEAL_BYTES:] == _seal_of(stored[:-_SEAL_BYTES])
-    else:  # version 1 has only the archive's own checksums, which torch.load ignores
+    else:  # it has only the archive's own checksums, which torch.load ignores
         try:
             with zipfile.ZipFile(io.BytesIO(stored)) as archive:
                 is_whole = archive.testzip() is None

@@ -9,11 +9,11 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
-from seqwgan._config.schema import completed
 from seqwgan._config.validation import flatten, settings_of
 from seqwgan._errors import UserError
 from seqwgan._runs.checkpoint import BEST, LAST, PREVIOUS
 from seqwgan._runs.files import remove_partial_files, write_text
+from seqwgan._runs.migrations import upgraded_config
 
 CONFIG, METRICS, SUMMARY, LOG = "config.yaml", "metrics.jsonl", "summary.json", "train.log"
 PICTURES = "samples"
@@ -43,7 +43,7 @@ def status_of(folder: Path) -> str | None:
 
 def stored_settings(folder: Path) -> dict[str, Any] | None:
     with contextlib.suppress(OSError, AttributeError, TypeError, yaml.YAMLError):
-        return settings_of(flatten(completed(yaml.safe_load((folder / CONFIG).read_bytes()))))
+        return settings_of(flatten(upgraded_config(yaml.safe_load((folder / CONFIG).read_bytes()))))
     return None
 
 

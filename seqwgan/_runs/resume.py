@@ -5,13 +5,25 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from seqwgan._config.factories import TARGET_KEYS, targets_of
 from seqwgan._config.schema import Config
+from seqwgan._config.targets import TARGET_KEYS, targets_of
 from seqwgan._config.validation import build, flatten, unflatten
 from seqwgan._errors import UserError
 from seqwgan._runs.checkpoint import LAST, Checkpoint, find_last, read_or_previous
 from seqwgan._runs.folder import foreign_files, is_begun_by
-from seqwgan.data._sequences import DatasetSpec
+from seqwgan.data.sequences import DatasetSpec
+
+READS_DIFFERENTLY = (
+    "If it has not changed, this version reads it differently from the one that began the run: "
+    "seqwgan inspect shows how. The run still samples and exports."
+)
+
+
+class Stored(NamedTuple):
+    """What a run found in its data before step 0, and keeps when it is resumed."""
+
+    spec: DatasetSpec
+    measured: dict[str, Any]
 
 
 class Plan(NamedTuple):
@@ -19,6 +31,7 @@ class Plan(NamedTuple):
     folder: Path
     resume_from: Path | None = None  # a checkpoint file
     job: str = ""  # names the job that owns the folder, and may take it up again
+    stored: Stored | None = None  # from `resume_from`, which only rank 0 needs to see
 
 
 def plan_run(
@@ -43,10 +56,11 @@ def plan_run(
         path = find_last(Path(config.resume))
         if in_place and path.match(str(LAST)) and not foreign_files(path.parents[1]):
             folder = path.parents[1]
-    checkpoint, _ = read_or_previous(path)
+    _, checkpoint, _ = read_or_previous(path)
     changes = {} if config.resume is None else dict(asked(checkpoint.config))
     changes |= _targets_named_again(checkpoint, config)
-    return Plan(resumed_config(checkpoint, changes), folder, path, job)
+    stored = Stored(checkpoint.spec, checkpoint.measured)
+    return Plan(resumed_config(checkpoint, changes), folder, path, job, stored)
 
 
 def _targets_named_again(stored: Checkpoint, given: Config) -> dict[str, str | None]:
@@ -58,15 +72,14 @@ def _targets_named_again(stored: Checkpoint, given: Config) -> dict[str, str | N
                 f"This run has a {role} of your own, {before[role]}. To resume it, name that "
                 f"again: +{key}=..., or {role}= in seqwgan.fit."
             )
-        can_change = role == "loss" and stored.data.fields is None
-        if now[role] and not before[role] and not can_change:
+        if now[role] and not before[role] and role != "loss":
             raise UserError(f"Cannot resume with another {role}. Start a new run.")
     return {key: now[role] for role, key in TARGET_KEYS.items()}
 
 
 def _is_fixed(key: str) -> bool:
     is_model = key.startswith("model.") and key not in ("model.backend", *TARGET_KEYS.values())
-    cutting = (
+    cutting = [
         "name",
         "pixels_per_step",
         "image_size",
@@ -74,7 +87,8 @@ def _is_fixed(key: str) -> bool:
         "window",
         "stride",
         "holdout",
-    )
+    ]
+    cutting += ["columns", "drop_columns", "kinds"]
     return is_model or key in ("seed", *(f"data.{name}" for name in cutting))
 
 
@@ -85,6 +99,11 @@ def resumed_config(checkpoint: Checkpoint, asked: Mapping[str, Any]) -> Config:
             "An exported model can only be sampled. To resume or evaluate, give the run's folder."
         )
     stored = flatten(dataclasses.asdict(checkpoint.config))
+    asked = {
+        key: value
+        for key, value in asked.items()
+        if (key, value) != ("model.generator.kind", "auto")
+    }
     conflicts = [
         f"{key} is {stored[key]} in the run, not {value}"
         for key, value in asked.items()
@@ -95,7 +114,7 @@ def resumed_config(checkpoint: Checkpoint, asked: Mapping[str, Any]) -> Config:
             f"Cannot resume with another model, data or seed: {'; '.join(conflicts)}. "
             "Leave that out, or start a new run."
         )
-    config = build(Config, unflatten(stored | dict(asked)))
+    config = build(Config, unflatten(stored | asked))
     if config.train.steps < checkpoint.step:
         raise UserError(
             f"train.steps is {config.train.steps}, but the run is at step {checkpoint.step}. "
@@ -106,9 +125,9 @@ def resumed_config(checkpoint: Checkpoint, asked: Mapping[str, Any]) -> Config:
 
 def check_same_data(stored: DatasetSpec, found: DatasetSpec) -> None:
     if stored.fingerprint != found.fingerprint:
-        key = stored.transform.location_key
         raise UserError(
             f"Cannot resume on other data: the run read {stored.sequences:,} sequences from "
             f"{stored.source}, and the {found.sequences:,} from {found.source} differ. "
-            f"Give the run's data ({key}), and read it with the run's settings."
+            f"Give the run's data ({stored.location_key}), and read it with the run's settings. "
+            f"{READS_DIFFERENTLY}"
         )

@@ -4,14 +4,14 @@ import logging
 from collections import Counter
 from pathlib import Path
 
-from seqwgan._config.factories import NetworkFactory
-from seqwgan._errors import UserError
+from seqwgan._errors import UserError, listed
 from seqwgan._runs.checkpoint import BEST, LAST, PREVIOUS, read_best, write
 from seqwgan._runs.files import check_target, replacing
-from seqwgan._sampling.redaction import MIN_SHARED, redacted
-from seqwgan._sampling.sampler import sampler_of
-from seqwgan.data._readers.source import listed
-from seqwgan.data._sequences import DatasetSpec
+from seqwgan._sampling.redaction import redacted
+from seqwgan._sampling.sampler import synthesizer_of
+from seqwgan.data.sequences import DatasetSpec
+from seqwgan.models.family import MIN_SEQUENCES
+from seqwgan.models.own_networks import NetworkFactory
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ def export_run(run: Path, path: Path, factory: NetworkFactory | None, *, overwri
     if path.resolve() in [each.resolve() for each in own]:
         raise UserError(f"{path} is one of the run's own checkpoints. Choose another name.")
     model = redacted(checkpoint)
-    _warn_of_rare_labels(model.data)
+    _warn_of_rare_labels(model.spec)
     if path.suffix.lower() == ".pt":
         return write(path, model)
     try:
@@ -33,7 +33,7 @@ def export_run(run: Path, path: Path, factory: NetworkFactory | None, *, overwri
         raise UserError(
             f"Writing ONNX needs {error.name}. Install seqwgan with its [onnx] extra."
         ) from None
-    contents = to_onnx(sampler_of(model, factory)._model.portable())
+    contents = to_onnx(synthesizer_of(model, factory).portable())
     with replacing(path) as file:
         file.write(contents)
     return None
@@ -43,10 +43,10 @@ def _warn_of_rare_labels(spec: DatasetSpec) -> None:
     counts = Counter[int]()
     for label, _, count in spec.groups:
         counts[label] += count
-    if rare := [name for label, name in enumerate(spec.classes) if counts[label] < MIN_SHARED]:
+    if rare := [name for label, name in enumerate(spec.classes) if counts[label] < MIN_SEQUENCES]:
         log.warning(
             "Warning: Fewer than %d sequences have the label(s) %s. The model holds those names, "
             "and their samples may resemble the real records.",
-            MIN_SHARED,
+            MIN_SEQUENCES,
             listed(rare),
         )

@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import math
 import numbers
 import secrets
 import sys
@@ -14,27 +13,22 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
-from seqwgan._config.factories import NetworkFactory
-from seqwgan._config.networks import build_generator, build_noise
-from seqwgan._config.schema import DataConfig
-from seqwgan._config.seeding import Purpose, seeded_globally, stream
 from seqwgan._errors import UserError
-from seqwgan._padding import live_rows
 from seqwgan._runs.checkpoint import LAST, Checkpoint, read_best, restore
-from seqwgan._sampling.draw import STEPS_AT_ONCE, Draw
 from seqwgan._sampling.history import read_history
-from seqwgan._sampling.model import Model
-from seqwgan._sampling.redaction import with_blurred_extremes
+from seqwgan._sampling.redaction import stored_family
 from seqwgan._sampling.samples import Samples
+from seqwgan._sampling.stream import SampleStream
 from seqwgan._sampling.where import choose, wanted_values
-from seqwgan.data._calibration import quantiles
-from seqwgan.data._sequences import Batch, DatasetSpec, typed_classes
-from seqwgan.data._tables.schema import Sampled
-from seqwgan.models._noise import Noise
-
-_MEASURED_STEPS, _OWN_SEED = 1 << 19, 1 << 64  # a seed that nobody draws
+from seqwgan._seeding import Purpose, seeded_globally, stream
+from seqwgan.data.schema import Sampled
+from seqwgan.data.sequences import Batch
+from seqwgan.data.spans import typed_classes
+from seqwgan.models.networks import build_generator
+from seqwgan.models.own_networks import NetworkFactory
+from seqwgan.models.synthesizer import STEPS_AT_ONCE, Synthesizer
 
 
 class Sampler:
@@ -42,35 +36,27 @@ class Sampler:
 
     run_dir: Path | None = None  # the run's folder; None for a checkpoint that has left it
     _opened_from: Path
-    _factory: NetworkFactory | None
-    _reading: DataConfig | None = None  # how the run read its data, and so how it reads a history
 
-    def __init__(
-        self,
-        generator: nn.Module,
-        noise: Noise,
-        data: DatasetSpec,
-        examples: Batch | None,
-        quantiles: Tensor | None = None,
-    ) -> None:
-        self._model, self._data, self._examples = Model(generator, noise, data), data, examples
-        if quantiles is not None:
-            self._model.quantiles = self._own_quantiles(), quantiles
+    def __init__(self, checkpoint: Checkpoint, factory: NetworkFactory | None = None) -> None:
+        """`factory` makes the generator, if it is the user's."""
+        self._synthesizer, self._factory = synthesizer_of(checkpoint, factory), factory
+        self._spec, self._examples = self._synthesizer.spec, checkpoint.examples
+        self._reading = checkpoint.config.data  # how the run read its data, and so a history
 
     @property
     def classes(self) -> list[int] | list[str]:
         """The labels that can be asked for."""
-        return typed_classes(self._data.classes)
+        return typed_classes(self._spec.classes)
 
     @property
     def columns(self) -> list[str]:
         """The names of the features."""
-        return list(self._data.value_columns)
+        return list(self._spec.value_columns)
 
     @property
     def levels(self) -> dict[str, list[str]]:
         """The categories of each column that has them. `Samples.x` holds positions in these."""
-        return copy.deepcopy(self._data.levels)
+        return copy.deepcopy(self._spec.levels)
 
     def sample(
         self,
@@ -93,10 +79,10 @@ class Sampler:
             history: Real rows that all of them go on from: a DataFrame, a file, or a (T, F) array.
                 The samples hold only the `length` new steps.
         """
-        draw = self._draw_given(where or {}, history, n, label, length, seed)
-        x = np.empty((draw.count, draw.steps, len(self.columns)), draw.dtype)
-        whole = Sampled.concatenate(draw.parts(), out=x)
-        return Samples(x, draw.named_labels(), whole.lengths, _table=(self._data.schema, whole))
+        samples = self._stream(where or {}, history, n, label, length, seed)
+        x = np.empty((samples.count, samples.steps, len(self.columns)), self._spec.dtype)
+        whole = Sampled.concatenate(samples.parts(), out=x)
+        return Samples(x, samples.named_labels(), whole.lengths, _table=(self._spec.schema, whole))
 
     def from_noise(self, noise: Any, labels: Any = None, lengths: Any = None) -> NDArray[Any]:
         """What an exported ONNX graph returns as `x` for the same arguments, to check it by.
@@ -106,15 +92,15 @@ class Sampler:
             labels: If the run has classes, positions in `classes`, (N,).
             lengths: If the run's sequences differ in length, (N,).
         """
-        normal, size = torch.as_tensor(noise, dtype=torch.float32), self._model.noise.size
+        normal, size = torch.as_tensor(noise, dtype=torch.float32), self._synthesizer.noise.size
         if normal.dim() != 3 or normal.shape[2] != size:
             raise UserError(f"noise must have the shape (N, T, {size}), not {tuple(normal.shape)}.")
         given = (None if part is None else torch.as_tensor(part) for part in (labels, lengths))
         with torch.no_grad():
-            x = self._model.portable()(normal, *given)[..., : len(self.columns)]
-        return x.numpy().astype(self._data.transform.dtype)
+            x = self._synthesizer.portable()(normal, *given)[..., : len(self.columns)]
+        return x.numpy().astype(self._spec.dtype)
 
-    def _draw_given(
+    def _stream(
         self,
         where: Mapping[Any, object],
         history: Any,
@@ -122,83 +108,76 @@ class Sampler:
         label: object,
         length: int | None,
         seed: int | None,
-    ) -> Draw:
+    ) -> SampleStream:
         if history is None:
-            return self._draw_where(where, n, label, length, seed)
+            return self._stream_where(where, n, label, length, seed)
         if where:
             raise UserError("A history has its own static values, so leave out where.")
-        past = read_history(history, self._reading, self._data)
-        if (label := past.label if label is None else label) is None and self._data.classes:
+        past = read_history(history, self._reading, self._synthesizer)
+        if (label := past.label if label is None else label) is None and self._spec.classes:
             raise UserError("This run has labels. Give the history's, as label= or --label.")
-        draw = self._draw(n, label, self._data.steps if length is None else length, seed)
-        return dataclasses.replace(draw, history=past)
+        samples = self._plain_stream(n, label, self._spec.steps if length is None else length, seed)
+        return dataclasses.replace(samples, past=past)
 
-    def _draw_where(
+    def _stream_where(
         self,
         where: Mapping[Any, object],
         n: int,
         label: object,
         length: int | None,
         seed: int | None,
-    ) -> Draw:
+    ) -> SampleStream:
         if not isinstance(where, Mapping):
             raise UserError('where must be a dict, such as {"sex": "f"}.')
-        where, data = {str(name): value for name, value in where.items()}, self._data
-        for name in (f.name for f in data.schema.fields if f.source == "label" and f.name in where):
+        where, spec = {str(name): value for name, value in where.items()}, self._spec
+        for name in (c.name for c in spec.schema.of_kind("label") if c.name in where):
             if label is not None:
                 raise UserError(f"{name} is the label, and is given twice. Leave one out.")
             label = where.pop(name)
-        wanted, draw = wanted_values(data, where), self._draw(n, label, length, seed)
+        wanted, samples = wanted_values(spec, where), self._plain_stream(n, label, length, seed)
         if not wanted:
-            return draw
+            return samples
         position = None if label is None else self._position_of(label)
 
         def candidates() -> Iterator[Batch]:
-            size = max(1, min(STEPS_AT_ONCE // draw.steps, 256 + 4 * draw.count))
+            size = max(1, min(STEPS_AT_ONCE // samples.steps, 256 + 4 * samples.count))
             while True:
-                labels, lengths = data.draw(size, draw.rng, position)
+                labels, lengths = spec.draw(size, samples.rng, position)
                 if lengths is not None and length is not None:
-                    lengths = torch.full((size,), draw.steps)
+                    lengths = torch.full((size,), samples.steps)
                 yield from dataclasses.replace(
-                    draw, count=size, labels=labels, lengths=lengths
+                    samples, count=size, labels=labels, lengths=lengths
                 ).batches()
 
-        chosen = choose(data, wanted, draw.count, candidates())
+        chosen = choose(spec, wanted, samples.count, candidates())
         return dataclasses.replace(
-            draw, labels=chosen.labels, lengths=chosen.lengths, chosen=chosen
+            samples, labels=chosen.labels, lengths=chosen.lengths, chosen=chosen
         )
 
-    def _draw(self, n: int, label: object, length: int | None, seed: int | None) -> Draw:
-        data, n = self._data, _whole("n", n, least=1)
-        steps = data.steps if length is None else _whole("length", length, least=1)
+    def _plain_stream(
+        self, n: int, label: object, length: int | None, seed: int | None
+    ) -> SampleStream:
+        spec, n = self._spec, _whole("n", n, least=1)
+        steps = spec.steps if length is None else _whole("length", length, least=1)
         seed = secrets.randbits(64) if seed is None else _whole("seed", seed, least=0)
         position = None if label is None else self._position_of(label)
-        if steps > data.steps:
+        if steps > spec.steps:
             warnings.warn(
-                f"The generator was trained on {data.steps} steps, so the rest of these {steps} "
+                f"The generator was trained on {spec.steps} steps, so the rest of these {steps} "
                 "may not resemble the data.",
                 stacklevel=3,
             )
-        if n * steps * data.features > sys.maxsize // 8:
+        if n * steps * spec.features > sys.maxsize // 8:
             raise MemoryError(f"{n:,} sequences of {steps:,} steps cannot be held")
         rng = stream(seed, Purpose.SAMPLES)
-        labels, lengths = data.draw(n, rng, position)
+        labels, lengths = spec.draw(n, rng, position)
         if lengths is not None and length is not None:
             lengths = torch.full((n,), steps)
-        return Draw(self._model, self._examples, rng, n, steps, labels, lengths)
-
-    def _own_quantiles(self) -> Tensor:
-        """From many more sequences than the data has, if that is quick."""
-        data = self._data
-        affordable = _MEASURED_STEPS // (data.steps * math.ceil(data.features / 16))
-        draw = self._draw(min(max(affordable, 256), 16 * data.sequences), None, None, _OWN_SEED)
-        return quantiles(
-            torch.cat([live_rows(b.x.float(), b.lengths) for b in draw.standardised()])
-        )
+        return SampleStream(self._synthesizer, rng, n, steps, labels, lengths)
 
     def _position_of(self, label: object) -> int:
         """The label as it is spelt, else the only one that differs just in case or by a .0."""
-        names = self._data.classes
+        names = self._spec.classes
         name = str(label.item() if isinstance(label, Tensor) else label).strip()
         if not names:
             raise UserError("This run was trained without labels, so none can be asked for.")
@@ -212,36 +191,29 @@ class Sampler:
 
 def open_run(run: Path, factory: NetworkFactory | None = None) -> Sampler:
     path, checkpoint = read_best(run)
-    sampler = sampler_of(checkpoint, factory)
-    sampler._opened_from, sampler._factory = run.absolute(), factory
+    sampler = Sampler(checkpoint, factory)
+    sampler._opened_from = run.absolute()
     if path.parent.name == LAST.parent.name:
         sampler.run_dir = path.absolute().parents[1]
     return sampler
 
 
-def sampler_of(checkpoint: Checkpoint, factory: NetworkFactory | None = None) -> Sampler:
+def synthesizer_of(checkpoint: Checkpoint, factory: NetworkFactory | None = None) -> Synthesizer:
     """`factory` makes the generator, if it is the user's."""
-    config, spec = checkpoint.config, checkpoint.data
-    if spec.structure is not None and not checkpoint.is_export:  # older runs sample as they did
-        spec = with_blurred_extremes(spec)
-    if (name := config.model.generator._target_) and factory is None:
+    if (name := checkpoint.config.model.generator._target_) and factory is None:
         raise UserError(
             f"This run has a generator of your own, {name}. Name it again: --generator "
             "module.Name in a command, or generator= in Python."
         )
     if factory is not None and not name:
         raise UserError("This run has the built-in generator, so it takes none of your own.")
-    model = dataclasses.replace(config.model, backend="auto")  # this may be another machine
+    family = stored_family(checkpoint)
     with seeded_globally(0, Purpose.WEIGHTS):
-        generator = build_generator(dataclasses.replace(config, model=model), spec, factory)
+        generator = build_generator(family, factory)
     if factory is not None:
         generator = copy.deepcopy(generator)  # the factory may have handed out the user's module
     restore(generator, checkpoint.state["average"], "generator")
-    generator = generator.cpu().eval()
-    noise = build_noise(config, spec)
-    sampler = Sampler(generator, noise, spec, checkpoint.examples, checkpoint.quantiles)
-    sampler._reading = config.data
-    return sampler
+    return family.synthesizer(generator.cpu().eval())
 
 
 def _whole(name: str, value: object, *, least: int) -> int:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seqwgan.data._series import numbered_columns
-from seqwgan.data._tables.schema import Sampled, TableSchema
+from seqwgan.data.schema import Column, Sampled, Schema
+from seqwgan.data.spans import numbered_columns
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +20,7 @@ class Samples:
     x: NDArray[np.floating[Any]]  # (N, T, F) in the data's own units; zero beyond a length
     labels: NDArray[Any] | None  # (N,) integers or strings; None if the run had no labels
     lengths: NDArray[np.int64]  # (N,)
-    _table: tuple[TableSchema, Sampled] | None = field(
+    _table: tuple[Schema, Sampled] | None = field(
         default=None, kw_only=True, repr=False, compare=False
     )
 
@@ -30,11 +30,13 @@ class Samples:
         Where the input had no column for them, as an array has none, `id`, `step` and `label`
         come first.
         """
-        from seqwgan.data._frames.decoding import to_frame  # noqa: PLC0415 (pandas is slow)
+        from seqwgan.data.schema.frames import to_frame  # noqa: PLC0415
 
         if self._table is not None:
             return to_frame(*self._table)
         classes, codes = np.unique([] if self.labels is None else self.labels, return_inverse=True)
-        columns = numbered_columns(self.x.shape[2])
-        schema = TableSchema.plain(columns, classes.tolist(), str(self.x.dtype))
+        columns = [
+            Column(name, dtype=str(self.x.dtype)) for name in numbered_columns(self.x.shape[2])
+        ]
+        schema = Schema.plain(columns, classes.tolist())
         return to_frame(schema, Sampled(self.x, self.lengths, codes, None))

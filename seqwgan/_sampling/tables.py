@@ -5,16 +5,16 @@ from typing import BinaryIO
 
 import pandas as pd
 
-from seqwgan._sampling.sampler import Draw
-from seqwgan.data._frames.decoding import to_frame
-from seqwgan.data._spreadsheet_text import escaped
-from seqwgan.data._tables.schema import Sampled
+from seqwgan._sampling.stream import SampleStream
+from seqwgan.data.schema import Sampled
+from seqwgan.data.schema.frames import to_frame
+from seqwgan.data.spreadsheet_text import escaped
 
 
-def write_csv(file: BinaryIO, draw: Draw, parts: Iterator[Sampled]) -> None:
-    columns = draw.data.structure.columns if draw.data.structure else []
+def write_csv(file: BinaryIO, stream: SampleStream, parts: Iterator[Sampled]) -> None:
+    columns = stream.spec.columns
     whole = {column.name for column in columns if column.blanks and column.decimals == 0}
-    for index, frame in enumerate(_frames(draw, parts)):
+    for index, frame in enumerate(_frames(stream, parts)):
         for name, cells in frame.items():
             if cells.dtype.kind == "O":
                 frame[name] = cells.astype(object).map(_as_harmless, "ignore")
@@ -25,8 +25,8 @@ def write_csv(file: BinaryIO, draw: Draw, parts: Iterator[Sampled]) -> None:
         file.write(text.encode(errors="replace"))
 
 
-def write_parquet(file: BinaryIO, draw: Draw, parts: Iterator[Sampled]) -> None:
-    frames = list(_frames(draw, parts))
+def write_parquet(file: BinaryIO, stream: SampleStream, parts: Iterator[Sampled]) -> None:
+    frames = list(_frames(stream, parts))
     frame = pd.concat(frames, ignore_index=True)
     for name, cells in frame.items():
         if frames[0][name].dtype == "category":  # each part's ids are categories of their own
@@ -36,13 +36,13 @@ def write_parquet(file: BinaryIO, draw: Draw, parts: Iterator[Sampled]) -> None:
     frame.to_parquet(file, index=False)
 
 
-def _frames(draw: Draw, parts: Iterator[Sampled]) -> Iterator[pd.DataFrame]:
+def _frames(stream: SampleStream, parts: Iterator[Sampled]) -> Iterator[pd.DataFrame]:
     """Their columns' names are all text, as a file's are."""
     first = 0
     for part in parts:
-        frame = to_frame(draw.data.schema, part, first, draw.count)
-        fields = draw.data.schema.shown(labelled=part.labels is not None)
-        yield frame.set_axis([field.name for field in fields], axis=1)
+        frame = to_frame(stream.spec.schema, part, first, stream.count)
+        columns = stream.spec.schema.table_columns(labelled=part.labels is not None)
+        yield frame.set_axis([column.name for column in columns], axis=1)
         first += len(part.x)
 
 

@@ -13,10 +13,8 @@ import torch
 from torch import Tensor
 
 from seqwgan._errors import UserError
-from seqwgan.data._sequences import Batch, DatasetSpec
-from seqwgan.data._tables.columns import Column
-from seqwgan.data._tables.projection import Projection
-from seqwgan.data._tables.structure import Structure
+from seqwgan.data.schema import Column, Projection
+from seqwgan.data.sequences import Batch, DatasetSpec
 
 MAX_CANDIDATES = 200  # for each sequence that is asked for
 TOLERANCE = 0.1  # a number this many standard deviations away counts as a match
@@ -26,8 +24,7 @@ _TRUTHS = {"true": 1.0, "false": 0.0}
 
 def wanted_values(spec: DatasetSpec, where: Mapping[object, object]) -> dict[int, float]:
     """For each position in the matrix, the value that it must have."""
-    columns = spec.structure.columns if spec.structure else []
-    rules = spec.structure.rules if spec.structure else []
+    columns, rules = spec.columns, spec.schema.rules
     originals = {rule.columns[1]: rule.columns[0] for rule in rules if rule.kind == "identical"}
     static = {c.name: f for f, c in enumerate(columns[: len(spec.value_columns)]) if c.static}
     wanted = {}
@@ -52,8 +49,7 @@ def _find(name: str, names: list[str]) -> int | None:
 
 
 def _as_number(spec: DatasetSpec, position: int, value: object) -> float:
-    assert spec.structure is not None
-    column = spec.structure.columns[position]
+    column = spec.columns[position]
     text = "" if value is None or value != value else str(value)
     if not text and column.blanks:
         return math.nan
@@ -72,7 +68,7 @@ def _as_number(spec: DatasetSpec, position: int, value: object) -> float:
 
 
 def _checked(column: Column, number: float) -> float:
-    alone = Projection(Structure([column], []))
+    alone = Projection([column], [])
     nearest = float(alone(torch.tensor([[[number]]], dtype=torch.float64)))
     if not math.isclose(nearest, number, rel_tol=1e-12):
         raise UserError(
@@ -86,8 +82,7 @@ def choose(
     spec: DatasetSpec, wanted: dict[int, float], count: int, candidates: Iterator[Batch]
 ) -> Batch:
     """The first `count` candidates that match, or else the closest, with the values set exactly."""
-    assert spec.structure is not None
-    projection, positions = Projection(spec.structure), list(wanted)
+    projection, positions = Projection(spec.columns, spec.schema.rules), list(wanted)
     values = torch.tensor(list(wanted.values()), dtype=torch.float64)
     kept, distances, tried = list[Batch](), list[Tensor](), 0
     matches = 0
@@ -120,15 +115,14 @@ def choose(
 
 def _distance(spec: DatasetSpec, wanted: dict[int, float], first_rows: Tensor) -> Tensor:
     """(B,), and 0 for a match."""
-    assert spec.structure is not None
     total = torch.zeros(len(first_rows), dtype=torch.float64)
     for position, value in wanted.items():
-        column, cells = spec.structure.columns[position], first_rows[:, position]
+        column, cells = spec.columns[position], first_rows[:, position]
         if np.isnan(value):
             total += _MISMATCH * ~cells.isnan()
         elif column.is_category or column.discrete:
             total += _MISMATCH * (cells != value)
         else:
-            away = (cells - value).abs() / (spec.scaling.scale[position] or 1.0)
+            away = (cells - value).abs() / (column.deviation or 1.0)
             total += (away - TOLERANCE).clamp(min=0).nan_to_num(_MISMATCH)
     return total

@@ -17,15 +17,16 @@ from seqwgan._errors import UserError
 from seqwgan._plots.picture import png_bytes
 from seqwgan._plots.samples import sample_picture
 from seqwgan._runs.files import check_target, replacing
-from seqwgan._sampling.draw import Draw
-from seqwgan.data._spreadsheet_text import escaped, own_header
-from seqwgan.data._tables.schema import Sampled
+from seqwgan._sampling.stream import SampleStream
+from seqwgan.data.schema import Sampled
+from seqwgan.data.sequences import Batch
+from seqwgan.data.spreadsheet_text import escaped, own_header
 
 Parts = Iterator[Sampled]
 
 
 def check_output(path: Path, *, overwrite: bool, like_input: bool = False) -> None:
-    check_target(path, _WRITERS, overwrite=overwrite)
+    check_target(path, (".npz", ".csv", ".png", ".parquet"), overwrite=overwrite)
     ending = path.suffix.lower()
     if like_input and ending not in (".csv", ".parquet"):
         raise UserError(f"--like-input writes a table, so {path} must end in .csv or .parquet.")
@@ -33,31 +34,41 @@ def check_output(path: Path, *, overwrite: bool, like_input: bool = False) -> No
         raise UserError("Writing a .parquet needs another package: pip install pyarrow")
 
 
-def write_samples(path: Path, draw: Draw, *, overwrite: bool, like_input: bool = False) -> None:
-    with replacing(path) as file, tqdm(total=draw.count, unit="sequence", disable=None) as bar:
+def write_samples(
+    path: Path, stream: SampleStream, examples: Batch | None, *, overwrite: bool, like_input: bool
+) -> None:
+    """`examples` are the real sequences that a picture shows."""
+    with replacing(path) as file, tqdm(total=stream.count, unit="sequence", disable=None) as bar:
 
         def parts() -> Parts:
-            for part in draw.parts():
+            for part in stream.parts():
                 yield part
                 bar.update(len(part.x))
 
         ending = path.suffix.lower()
-        write = _write_table if like_input and ending == ".csv" else _WRITERS[ending]
-        write(file, draw, parts())
+        if ending == ".png":
+            file.write(png_bytes(sample_picture(stream.spec, examples, stream.batches())))
+        else:
+            write = _write_table if like_input and ending == ".csv" else _WRITERS[ending]
+            write(file, stream, parts())
         check_output(path, overwrite=overwrite)  # again, as this can take long
 
 
-def _write_npz(file: BinaryIO, draw: Draw, parts: Parts) -> None:
-    columns = draw.data.value_columns
+def _write_npz(file: BinaryIO, stream: SampleStream, parts: Parts) -> None:
+    columns = stream.spec.value_columns
     others: dict[str, Any] = {
         "columns": np.asarray(columns),
-        "labels": draw.named_labels(),
-        "lengths": None if draw.lengths is None else draw.lengths.numpy(),
+        "labels": stream.named_labels(),
+        "lengths": None if stream.lengths is None else stream.lengths.numpy(),
     }
-    for name, levels in draw.data.levels.items():
+    for name, levels in stream.spec.levels.items():
         others[f"levels_{columns.index(name)}"] = np.asarray(levels)
-    shape = draw.count, draw.steps, len(columns)
-    header = {"descr": npy.dtype_to_descr(draw.dtype), "fortran_order": False, "shape": shape}
+    shape = stream.count, stream.steps, len(columns)
+    header = {
+        "descr": npy.dtype_to_descr(stream.spec.dtype),
+        "fortran_order": False,
+        "shape": shape,
+    }
     with zipfile.ZipFile(file, "w") as archive:
         with archive.open("x.npy", "w", force_zip64=True) as member:
             npy.write_array_header_1_0(member, header)
@@ -69,7 +80,7 @@ def _write_npz(file: BinaryIO, draw: Draw, parts: Parts) -> None:
                     npy.write_array(member, array, allow_pickle=False)
 
 
-def _write_csv(file: BinaryIO, draw: Draw, parts: Parts) -> None:
+def _write_csv(file: BinaryIO, stream: SampleStream, parts: Parts) -> None:
     """Long form: a row for each step of each sequence."""
 
     def write(rows: Any) -> None:
@@ -83,10 +94,10 @@ def _write_csv(file: BinaryIO, draw: Draw, parts: Parts) -> None:
             for value, names in zip(values, levels, strict=True)
         ]
 
-    columns, known = draw.data.value_columns, draw.data.levels
+    columns, known = stream.spec.value_columns, stream.spec.levels
     levels = [list(map(escaped, known[name])) if name in known else None for name in columns]
-    write([own_header(columns, labelled=draw.labels is not None)])
-    names, index = [escaped(name) for name in draw.data.classes], 0
+    write([own_header(columns, labelled=stream.labels is not None)])
+    names, index = [escaped(name) for name in stream.spec.classes], 0
     for x, lengths, labels, *_ in parts:
         is_plain = not known and not np.isnan(x).any()
         for row, sequence in enumerate(x):
@@ -96,25 +107,20 @@ def _write_csv(file: BinaryIO, draw: Draw, parts: Parts) -> None:
             index += 1
 
 
-def _write_table(file: BinaryIO, draw: Draw, parts: Parts) -> None:
+def _write_table(file: BinaryIO, stream: SampleStream, parts: Parts) -> None:
     from seqwgan._sampling import tables  # noqa: PLC0415 (pandas is slow to import)
 
-    tables.write_csv(file, draw, parts)
+    tables.write_csv(file, stream, parts)
 
 
-def _write_parquet(file: BinaryIO, draw: Draw, parts: Parts) -> None:
+def _write_parquet(file: BinaryIO, stream: SampleStream, parts: Parts) -> None:
     from seqwgan._sampling import tables  # noqa: PLC0415 (pandas is slow to import)
 
-    tables.write_parquet(file, draw, parts)
+    tables.write_parquet(file, stream, parts)
 
 
-def _write_png(file: BinaryIO, draw: Draw, parts: Parts) -> None:
-    file.write(png_bytes(sample_picture(draw.data, draw.examples, draw.batches())))
-
-
-_WRITERS: Mapping[str, Callable[[BinaryIO, Draw, Parts], None]] = {
+_WRITERS: Mapping[str, Callable[[BinaryIO, SampleStream, Parts], None]] = {
     ".npz": _write_npz,
     ".csv": _write_csv,
-    ".png": _write_png,
     ".parquet": _write_parquet,
 }

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import warnings
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,26 +12,58 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from seqwgan._errors import UserError
 from seqwgan._training.wgan import conditioned
-from seqwgan.data._sequences import Batch
+from seqwgan.data.batches import BatchSource, EpochOrder
+from seqwgan.data.sequences import Batch
 from seqwgan.losses import Loss
+from seqwgan.models.family import Family
+from seqwgan.models.objective import Objective
 
 # Names in metrics.jsonl that are not a loss's to use.
 _RESERVED_METRICS = {
     *("step", "score", "best_score", "critic_loss", "generator_loss", "learning_rate"),
-    *("critic_learning_rate", "generator_learning_rate"),
+    *("critic_learning_rate", "generator_learning_rate", "nll", "first_row_nll"),
     *("steps_per_second", "sequences_per_second"),
 }
 
 
-def check_generator(generator: nn.Module, noise: Tensor, real: Batch) -> None:
+def check_own_code(
+    family: Family,
+    objective: Objective[Any],
+    generator: nn.Module,
+    critic: nn.Module,
+    loss: Loss,
+    device: torch.device,
+) -> None:
+    spec, (features, steps, _), rng = family.spec, family.critic_input, torch.Generator(device)
+    # A batch size that is no other axis, so that a transposed output shows.
+    size = min(set(range(3, 9)) - {spec.steps, spec.features, steps, features, family.noise.size})
+    labels, lengths = spec.draw(size, rng)
+    noise = family.noise.draw(size, spec.steps_for(lengths), rng)
+    _check_generator(generator, noise, labels, lengths, spec.features)
+    source = BatchSource(size, slice(None), rng, EpochOrder(spec.sequences, 0, device))
+    with torch.no_grad():
+        real, _, labels, lengths = objective.pair(objective.batch(source, with_real=True))
+    assert real is not None
+    _check_critic(critic, Batch(real, labels, lengths), is_penalised=loss.penalty.weight > 0)
+    _check_loss(loss, critic, Batch(real, labels, lengths))
+
+
+def _check_generator(
+    generator: nn.Module,
+    noise: Tensor,
+    labels: Tensor | None,
+    lengths: Tensor | None,
+    features: int,
+) -> None:
     """Leaves it in eval mode. Lazy layers get their shapes here."""
     with _trying("generator", noise), torch.no_grad():
-        fake = generator.eval()(noise, real.labels, real.lengths)
-    _check_output("generator", fake, real.x.shape, "(batch, steps, spec.features)")
+        fake = generator.eval()(noise, labels, lengths)
+    shape = torch.Size((*noise.shape[:2], features))
+    _check_output("generator", fake, shape, "(batch, steps, spec.features)")
     _check_trainable("generator", generator)
 
 
-def check_critic(critic: nn.Module, real: Batch, *, is_penalised: bool) -> None:
+def _check_critic(critic: nn.Module, real: Batch, *, is_penalised: bool) -> None:
     """Leaves it in eval mode. Lazy layers get their shapes here."""
     for name, layer in critic.named_modules():
         if is_penalised and isinstance(layer, _BatchNorm):
@@ -59,7 +92,7 @@ def check_critic(critic: nn.Module, real: Batch, *, is_penalised: bool) -> None:
         )
 
 
-def check_loss(loss: Loss, critic: nn.Module, real: Batch) -> None:
+def _check_loss(loss: Loss, critic: nn.Module, real: Batch) -> None:
     with torch.no_grad():  # some layers can be copied only after a call without a graph
         critic.eval()(real.x.clone(), real.labels, real.lengths)
     score = conditioned(copy.deepcopy(critic).train(), real.labels, real.lengths)

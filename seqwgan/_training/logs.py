@@ -28,7 +28,7 @@ from seqwgan._runs.folder import (
     stored_settings,
 )
 from seqwgan._training.trainer import Trainer
-from seqwgan.data._sequences import typed_classes
+from seqwgan.data.spans import typed_classes
 
 
 class RunLog:
@@ -96,6 +96,7 @@ class Summary:
             "step": trainer.step,
             "score": self.score,
             "best_step": self.best_step,
+            "generator": trainer.config.model.generator.kind,
             "backend": next(filter(None, used), self._backend),
             "device": str(trainer.device),
             "seconds": round(time.perf_counter() - self._start, 1),

@@ -11,21 +11,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from torch import nn
 
-from seqwgan._config.seeding import Purpose, stream
 from seqwgan._errors import UserError
 from seqwgan._evaluation.score import build_scorer, score_kind
 from seqwgan._plots.samples import examples_for, preview, preview_layout
 from seqwgan._plots.series import MAX_STEPS
 from seqwgan._runs.checkpoint import BEST, LAST, Checkpoint, keep_previous, read, write
-from seqwgan._sampling.sampler import Sampler
+from seqwgan._seeding import Purpose, stream
 from seqwgan._training.logs import RunLog, Summary
 from seqwgan._training.trainer import Trainer
-from seqwgan.data._calibration import quantiles_of
-from seqwgan.data._sequences import Batch, Sequences
-from seqwgan.losses._base import Metrics
-from seqwgan.models._noise import generate
+from seqwgan.data.sequences import Batch, Sequences
+from seqwgan.losses import Metrics
+from seqwgan.models.synthesizer import Synthesizer
 
 log = logging.getLogger(__name__)
 
@@ -42,9 +39,6 @@ class Recorder:
         self._trainer, self._folder, self._summary = trainer, folder, summary
         self._config = config = trainer.config
         self._examples = examples_for(data)
-        generator = config.model.generator
-        is_calibrated = generator.calibrated and not (generator._target_ or data.spec.fields)
-        self._quantiles = quantiles_of(data) if is_calibrated else None
         # It comes first, so that any run that shows can be resumed. A resumed run keeps its old
         # checkpoint until its new settings have been seen to work.
         if not (folder / LAST).exists():
@@ -52,7 +46,7 @@ class Recorder:
         if (folder / BEST).exists():
             with contextlib.suppress(UserError):  # a damaged one is replaced by the next score
                 best = read(folder / BEST)
-                if score_kind(best.config) == score_kind(config):
+                if best.score is not None and score_kind(best.config) == score_kind(config):
                     summary.score, summary.best_step = best.score, best.step
                 else:
                     log.info("The score's settings have changed, so the next one replaces best.pt.")
@@ -60,7 +54,7 @@ class Recorder:
         self._log = RunLog(folder, config, trainer.step)
         self._scorer = None
         if config.eval.every:
-            self._scorer = build_scorer(config, data, trainer.noise, self._sampler_of)
+            self._scorer = build_scorer(config, data)
         if not self._log.has_pictures:
             self._draw_samples()
         self._last_logged = (trainer.step, time.perf_counter())
@@ -76,14 +70,14 @@ class Recorder:
             self._write(LAST)
             self._summary.write("interrupted")
 
-    def _sampler_of(self, generator: nn.Module) -> Sampler:
+    def _synthesizer(self) -> Synthesizer:
         """What a checkpoint of this step would give."""
-        return Sampler(generator, self._trainer.noise, self._trainer.spec, None, self._quantiles)
+        return self._trainer.family.synthesizer(self._trainer.wgan.generator_ema)
 
     def _score(self) -> dict[str, float]:
         """Keeps the best checkpoint, too."""
         assert self._scorer is not None
-        score, summary = self._scorer(self._trainer.wgan.generator_ema), self._summary
+        score, summary = self._scorer(self._synthesizer()), self._summary
         if not math.isfinite(score):
             log.warning(
                 "Step %d has no score, since the samples or the data hold values that are too "
@@ -114,15 +108,16 @@ class Recorder:
         """Some of each class, from the same noise every time."""
         trainer, spec = self._trainer, self._trainer.spec
         (groups, each), rng = preview_layout(spec), stream(self._config.seed, Purpose.GRID)
+        synthesizer = self._synthesizer()
         # A roll-out is slow, and its first steps do not depend on the rest.
-        steps = min(spec.steps, MAX_STEPS) if spec.fields else spec.steps
-        noise = trainer.noise.draw(groups * each, steps, rng)
+        steps = min(spec.steps, MAX_STEPS) if synthesizer.is_stepwise else spec.steps
+        noise = synthesizer.noise.draw(groups * each, steps, rng)
         drawn = [spec.draw(each, rng, label if spec.classes else None) for label in range(groups)]
         labels, lengths = (None if p[0] is None else torch.cat(p) for p in zip(*drawn, strict=True))
-        x = generate(trainer.wgan.generator_ema, noise, labels, lengths)
-        x = spec.transform.to_data_units(x, lengths)
+        x = synthesizer(noise, labels, lengths)
         self._log.picture(trainer.step, preview(spec, self._examples, Batch(x, labels, lengths)))
 
     def _write(self, name: Path, score: float | None = None) -> None:
-        parts = self._config, self._trainer.spec, self._examples, self._trainer.state_dict()
-        write(self._folder / name, Checkpoint(*parts, score, self._quantiles))
+        trainer = self._trainer
+        parts = trainer.spec, trainer.family.measured, self._examples, trainer.state_dict()
+        write(self._folder / name, Checkpoint(self._config, *parts, score))

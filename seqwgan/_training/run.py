@@ -10,24 +10,27 @@ from typing import NamedTuple
 
 import torch
 
-from seqwgan._config.data import InMemory, load_data
-from seqwgan._config.factories import Factories, targets_of
-from seqwgan._config.networks import choose_device
-from seqwgan._config.schema import Config
-from seqwgan._config.seeding import Purpose, seeded_globally
+from seqwgan._config.targets import targets_of
 from seqwgan._errors import UserError
-from seqwgan._runs.checkpoint import read_or_previous
+from seqwgan._runs.checkpoint import OLD_CRITIC, read_or_previous
+from seqwgan._runs.files import replacing
 from seqwgan._runs.folder import LOG, check_free, claimed
+from seqwgan._runs.labels import write_labels
 from seqwgan._runs.resume import Plan, check_same_data
+from seqwgan._seeding import Purpose, seeded_globally
+from seqwgan._training.devices import choose_device
 from seqwgan._training.distributed import DistributedContext
+from seqwgan._training.factories import Factories
 from seqwgan._training.logs import Summary, log_error, logging_to
 from seqwgan._training.recorder import Recorder
 from seqwgan._training.schedule import run_schedule
 from seqwgan._training.signals import deferred_stop
 from seqwgan._training.trainer import Trainer
-from seqwgan.data._images import BUNDLED
-from seqwgan.data._sequences import Sequences
-from seqwgan.models.rnn._backends import select
+from seqwgan.data.images import BUNDLED
+from seqwgan.data.inputs import InMemory
+from seqwgan.data.loading import load_data
+from seqwgan.data.sequences import Sequences
+from seqwgan.models.rnn import select_backend
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +55,7 @@ def train(
     among those that share the machine."""
     distributed.on_rank_zero(lambda: check_free(plan.folder, plan.resume_from))
     with distributed.sharing_errors():
-        trainer, data, backend = _build(plan.config, distributed, factories, memory, job_number)
+        trainer, data, backend = _build(plan, distributed, factories, memory, job_number)
     distributed.use(trainer.device)
     _check_ranks_agree(trainer)
     summary, recorder = Summary(plan.folder, trainer, backend), None
@@ -64,7 +67,9 @@ def train(
         def begin() -> bytes:
             nonlocal recorder
             stack.enter_context(claimed(plan.folder, plan.resume_from, plan.job))
-            warnings = _restore(trainer, plan.resume_from) if plan.resume_from else []
+            warnings = _restore(trainer, plan.resume_from, plan.folder) if plan.resume_from else []
+            if memory is not None:
+                write_labels(plan.folder, memory.labels, memory.lengths)
             stack.enter_context(_marking_failure(plan.folder, summary))
             recorder = Recorder(trainer, data, plan.folder, summary)
             stack.enter_context(logging_to(plan.folder / LOG))
@@ -93,24 +98,30 @@ def train(
 
 
 def _build(
-    config: Config,
+    plan: Plan,
     distributed: DistributedContext,
     factories: Factories | None,
     memory: InMemory | None,
     job_number: int,
 ) -> tuple[Trainer, Sequences, str | None]:
     """Also returns the backend of the built-in critic."""
+    config, stored = plan.config, plan.stored
     model, batch = config.model, config.train.batch_size
     if batch < distributed.size:
         raise UserError(f"train.batch_size is {batch} in all, too few for {distributed.size}.")
     device = choose_device(config.device, model.backend, distributed.local_rank, job_number)
-    data, backend = load_data(config, memory), None
+    data, backend = load_data(config, memory, stored and stored.spec.schema), None
+    if stored is not None:
+        check_same_data(stored.spec, data.spec)
     if model.critic._target_ is None:
         hidden, rows = model.critic.hidden_size, batch // distributed.size
-        backend = select(model.backend, model.cell, hidden, device, torch.float32, rows).name
+        backend = select_backend(
+            model.backend, model.cell, hidden, device, torch.float32, rows
+        ).name
     if data.spec.source == BUNDLED:  # resuming must not switch to all of MNIST
         config = dataclasses.replace(config, data=dataclasses.replace(config.data, bundled=True))
-    return Trainer(config, data, device, distributed, factories), data, backend
+    measured = stored.measured if stored else None
+    return Trainer(config, data, device, distributed, factories, measured), data, backend
 
 
 def _check_ranks_agree(trainer: Trainer) -> None:
@@ -125,10 +136,17 @@ def _check_ranks_agree(trainer: Trainer) -> None:
             )
 
 
-def _restore(trainer: Trainer, path: Path) -> list[str]:
-    checkpoint, warnings = read_or_previous(path)
-    check_same_data(checkpoint.data, trainer.spec)
+def _restore(trainer: Trainer, path: Path, folder: Path) -> list[str]:
+    """Returns warnings."""
+    path, checkpoint, warnings = read_or_previous(path)
     trainer.load_state_dict(checkpoint.state)
+    if checkpoint.state["critic"] is None:
+        with replacing(folder / OLD_CRITIC) as file:
+            file.write(path.read_bytes())
+        warnings.append(
+            "This run's critic no longer exists, so it goes on with a new one. The old checkpoint "
+            f"is kept as {folder / OLD_CRITIC}."
+        )
     return warnings
 
 
@@ -149,14 +167,15 @@ def _announce(
     spec, config, step = trainer.spec, trainer.config, trainer.step
     for warning in warnings:
         log.warning("Warning: %s", warning)
-    for note in notes:
+    for note in (*notes, *trainer.notes):
         log.info("%s", note)
     steps = f"{spec.min_steps} to {spec.steps}" if spec.has_lengths else spec.steps
     log.info(
         f"Data: {spec.name} ({spec.source}), {spec.sequences:,} sequences of "
         f"{steps} steps x {spec.features}, {len(spec.classes) or 'no'} classes."
     )
-    parts = [f"{config.model.cell.upper()}, {backend} backend"] if backend else []
+    parts = [f"{config.model.generator.kind} generator"]
+    parts += [f"{config.model.cell.upper()}, {backend} backend"] if backend else []
     parts += [f"{role} {name}" for role, name in targets_of(config).items() if name]
     parts.append(f"on {trainer.device}")
     if trainer.distributed.size > 1:

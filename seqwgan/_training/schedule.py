@@ -9,7 +9,7 @@ from seqwgan._console import hides_progress
 from seqwgan._training.recorder import Due, Recorder
 from seqwgan._training.signals import StopRequest
 from seqwgan._training.trainer import Trainer
-from seqwgan.losses._base import Metrics
+from seqwgan.losses import Metrics
 
 _LOSSES = ("critic_loss", "generator_loss", "nll", "first_row_nll")
 _DEFAULT_PICTURES = 10  # after the one of the untrained generator

@@ -2,30 +2,22 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.optim import Optimizer
 
 from seqwgan._padding import zero_padded
-from seqwgan.losses._base import Loss, Metrics
-from seqwgan.losses._penalty import Critic
-
-
-class Inputs(Protocol):
-    """Each call gives the arguments of one update: fresh data and fresh noise."""
-
-    def for_critic(self) -> Sequence[Any]: ...
-
-    def for_generator(self, *, with_real: bool) -> Sequence[Any]: ...
+from seqwgan.data.batches import BatchSource
+from seqwgan.losses import Loss, Metrics, ScoreFunction
+from seqwgan.models.objective import Objective
 
 
 class WGAN:
     """Trains the networks that it is handed, and keeps a moving average of the generator.
 
     Args:
-        constrain: Turns the generator's output and the lengths into what the critic is shown.
+        objective: Draws the batches, runs the generator, and may add a loss of its own.
         all_reduce: Turns this process's gradients and metrics into those of the whole batch.
     """
 
@@ -33,77 +25,76 @@ class WGAN:
         self,
         generator: nn.Module,
         critic: nn.Module,
+        objective: Objective[Any],
         loss: Loss,
-        generator_optimizer: Optimizer,
-        critic_optimizer: Optimizer,
         *,
         critic_iterations: int,
         ema_decay: float,
-        constrain: Callable[[Tensor, Tensor | None], Tensor] = zero_padded,
         all_reduce: Callable[[Sequence[Tensor]], Sequence[Tensor]] = list,
     ) -> None:
-        self.generator, self.critic, self.loss = generator.train(), critic.train(), loss
-        self.generator_optimizer, self.critic_optimizer = generator_optimizer, critic_optimizer
+        self.generator, self.critic = generator.train(), critic.train()
+        self.generator_optimizer, self.critic_optimizer = _adam(generator), _adam(critic)
         self.generator_ema = copy.deepcopy(generator).requires_grad_(False).eval()
+        self.objective, self.loss, self.gradient_penalty = objective, loss, loss.penalty
         self.critic_iterations, self.ema_decay = critic_iterations, ema_decay
-        self._constrain, self._all_reduce = constrain, all_reduce
-        self.step = 0
+        self._all_reduce, self.step = all_reduce, 0
 
-    def train_step(self, inputs: Inputs) -> Metrics:
-        metrics = self.update_networks(inputs)
+    def train_step(self, source: BatchSource) -> Metrics:
+        """Several updates of the critic, then one of the generator; or one of its warm start."""
+        objective = self.objective
+        if self.step < objective.warm_steps:
+            metrics = self.update_likelihood(objective.warm_batch(source))
+        else:
+            updates = []
+            for _ in range(self.critic_iterations):
+                batch = objective.batch(source, with_real=True)
+                updates.append(self.update_critic(batch, source.own(source.uniform())))
+            metrics = {name: torch.stack([u[name] for u in updates]).mean() for name in updates[0]}
+            batch = objective.batch(source, with_real=self.loss.generator_reads_real)
+            metrics |= self.update_generator(batch)
+        objective.end_step(self.step + 1)
         self._update_ema()
         self.step += 1
         return metrics
 
-    def update_networks(self, inputs: Inputs) -> Metrics:
-        """Several updates of the critic, then one of the generator."""
-        updates = []
-        for _ in range(self.critic_iterations):
-            updates.append(self.update_critic(*inputs.for_critic()))
-        metrics = {name: torch.stack([u[name] for u in updates]).mean() for name in updates[0]}
-        with_real = self._generator_reads_real
-        return metrics | self.update_generator(*inputs.for_generator(with_real=with_real))
-
-    def update_critic(
-        self,
-        real: Tensor,
-        labels: Tensor | None,
-        lengths: Tensor | None,
-        noise: Tensor,
-        epsilon: Tensor,
-    ) -> Metrics:
+    def update_critic(self, batch: Any, epsilon: Tensor) -> Metrics:
         with torch.no_grad():
-            fake = self._constrain(self.generator(noise, labels, lengths), lengths)
-        return self._critic_step(conditioned(self.critic, labels, lengths), real, fake, epsilon)
+            real, fake, labels, lengths = self.objective.pair(batch)
+        assert real is not None
+        critic = conditioned(self.critic, labels, lengths)
+        if type(self.loss).critic_loss is Loss.critic_loss and self.gradient_penalty.weight:
+            loss, metrics = self.loss.adversarial_loss(critic, real, fake)
+            loss = loss + self.gradient_penalty(
+                critic, real, fake, epsilon=epsilon, metrics=metrics
+            )
+        else:  # a user's loss takes the penalty in its own way, or it is only logged
+            loss, metrics = self.loss.critic_loss(critic, real, fake, epsilon)
+        metrics = self._set_gradients(self.critic, loss, {"critic_loss": loss, **metrics})
+        self.critic_optimizer.step()
+        return metrics
 
-    def update_generator(
-        self, real: Tensor | None, labels: Tensor | None, lengths: Tensor | None, noise: Tensor
-    ) -> Metrics:
-        fake = self._constrain(self.generator(noise, labels, lengths), lengths)
-        loss, metrics = self._generator_loss(conditioned(self.critic, labels, lengths), real, fake)
-        return self._optimizer_step(self.generator_optimizer, loss, metrics)
-
-    @property
-    def _generator_reads_real(self) -> bool:
-        return self.loss.generator_reads_real
-
-    def _critic_step(self, critic: Critic, real: Tensor, fake: Tensor, epsilon: Tensor) -> Metrics:
-        loss, metrics = self.loss.critic_loss(critic, real, fake, epsilon)
-        return self._optimizer_step(self.critic_optimizer, loss, {"critic_loss": loss, **metrics})
-
-    def _generator_loss(
-        self, critic: Critic, real: Tensor | None, fake: Tensor
-    ) -> tuple[Tensor, Metrics]:
+    def update_generator(self, batch: Any) -> Metrics:
+        real, fake, labels, lengths = self.objective.pair(batch)
         real = real if self.loss.generator_reads_real else None
-        loss, metrics = self.loss.generator_loss(critic, real, fake)
-        return loss, {"generator_loss": loss, **metrics}
+        critic = conditioned(self.critic, labels, lengths)
+        adversarial, metrics = self.loss.generator_loss(critic, real, fake)
+        loss, more = self.objective.generator_loss(batch, adversarial)
+        return self._step_generator(loss, {"generator_loss": adversarial, **metrics, **more})
 
-    def _optimizer_step(self, optimizer: Optimizer, loss: Tensor, metrics: Metrics) -> Metrics:
-        """One step down the whole batch's gradient. Returns the whole batch's metrics.
+    def update_likelihood(self, batch: Any) -> Metrics:
+        return self._step_generator(*self.objective.likelihood(batch))
+
+    def _step_generator(self, loss: Tensor, metrics: Metrics) -> Metrics:
+        metrics = self._set_gradients(self.generator, loss, metrics)
+        self.objective.step_generator(self.generator_optimizer)
+        return metrics
+
+    def _set_gradients(self, network: nn.Module, loss: Tensor, metrics: Metrics) -> Metrics:
+        """To those of the whole batch. Returns the whole batch's metrics.
 
         DistributedDataParallel is avoided: under a penalty, it can go wrong without an error.
         """
-        parameters = [p for group in optimizer.param_groups for p in group["params"]]
+        parameters = _trained(network)
         grads = torch.autograd.grad(loss, parameters, materialize_grads=True)
         values = (
             torch.as_tensor(value).detach().to(loss).reshape(()) for value in metrics.values()
@@ -111,7 +102,6 @@ class WGAN:
         means = self._all_reduce((*grads, *values))
         for parameter, grad in zip(parameters, means[: len(parameters)], strict=True):
             parameter.grad = grad.contiguous()
-        optimizer.step()
         return dict(zip(metrics, means[len(parameters) :], strict=True))
 
     @torch.no_grad()
@@ -128,7 +118,7 @@ class WGAN:
             average_buffer.copy_(buffer)
 
 
-def conditioned(critic: nn.Module, labels: Tensor | None, lengths: Tensor | None) -> Critic:
+def conditioned(critic: nn.Module, labels: Tensor | None, lengths: Tensor | None) -> ScoreFunction:
     """The critic as a function of one batch, or of several concatenated. It reads no padding."""
 
     def score(x: Tensor) -> Tensor:
@@ -138,3 +128,11 @@ def conditioned(critic: nn.Module, labels: Tensor | None, lengths: Tensor | None
         return critic(zero_padded(x, all_lengths), all_labels, all_lengths)
 
     return score
+
+
+def _trained(network: nn.Module) -> list[nn.Parameter]:
+    return [parameter for parameter in network.parameters() if parameter.requires_grad]
+
+
+def _adam(network: nn.Module) -> torch.optim.Adam:
+    return torch.optim.Adam(_trained(network), fused=True)

@@ -17,12 +17,13 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import seqwgan
 from seqwgan._cli import main
 from seqwgan._cli.overrides import compose
-from seqwgan._config.data import load_data
 from seqwgan._plots import series as _plots
 from seqwgan._training.trainer import Trainer
+from seqwgan.data.loading import load_data
 from tests.commands import assert_refused, assert_same_state, seqwgan_command, summary, train
 from tests.data_files import read, sequences, up_and_down, write
 from tests.models.rnn.oracle import assert_matches
+from tests.training.batches import batch_of
 
 ROLES = ("data.id_column=who", "data.label_column=trend")
 COLUMNS = ["level", "tiny", "huge", "fixed"]
@@ -134,8 +135,7 @@ def test_padding_never_reaches_a_score_or_a_gradient(score):
     settings = ["experiment=smoke", "data=file", f"model.critic.score={score}", *ROLES]
     config = compose([*settings, "model.generator.kind=direct", f"data.path={up_and_down()}"])
     trainers = [Trainer(config, load_data(config), torch.device("cpu")) for _ in range(2)]
-    x, labels, lengths = trainers[0].batches.next(8)
-    noise, epsilon = trainers[0].noise.draw(8, 9, torch.Generator()), torch.rand(8)
+    (x, labels, lengths, noise), epsilon = batch_of(trainers[0], 8), torch.rand(8)
     padding = (torch.arange(9) >= lengths[:, None])[..., None]
     assert padding.any()
 
@@ -146,9 +146,9 @@ def test_padding_never_reaches_a_score_or_a_gradient(score):
         assert_matches(critic(x, labels, lengths)[row], alone[0][0], 1e-4)
         assert_matches(generator(noise, labels, lengths)[row, :length], alone[1][0], 1e-4)
 
-    clean = trainers[0].wgan.update_critic(x, labels, lengths, noise, epsilon)
+    clean = trainers[0].wgan.update_critic((x, labels, lengths, noise), epsilon)
     x, noise = x.masked_fill(padding, torch.nan), noise.masked_fill(padding, 50)
-    assert_matches(trainers[1].wgan.update_critic(x, labels, lengths, noise, epsilon), clean, 0)
+    assert_matches(trainers[1].wgan.update_critic((x, labels, lengths, noise), epsilon), clean, 0)
     assert_matches(*(trainer.wgan.critic.state_dict() for trainer in trainers), 0)
 
 

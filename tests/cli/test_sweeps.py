@@ -14,21 +14,20 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 from tensorboard.plugins.hparams import metadata
 
 from seqwgan._cli.overrides import compose
-from seqwgan._config.data import load_data
 from seqwgan._evaluation.convolutions import ConvolutionScorer, _reference
 from seqwgan._training.trainer import Trainer
-from seqwgan.models._noise import Noise
+from seqwgan.data.loading import load_data
+from seqwgan.models.noise import Noise
 from tests.commands import assert_refused, metrics, seqwgan_command, summary, tiny, train
 
 
-class Replayer(torch.nn.Linear):
-    """A generator that gives real training sequences of the labels asked for, spoilt somehow."""
+class Replayer:
+    """A synthesizer that gives real training sequences of the labels asked for, spoilt somehow."""
 
     def __init__(self, data, spoil):
-        super().__init__(1, 1)
-        self.data, self.spoil = data, spoil
+        self.data, self.spoil, self.noise = data, spoil, Noise(1, 0)
 
-    def forward(self, noise, labels, lengths):
+    def __call__(self, noise, labels, lengths):
         noise = torch.special.ndtr(noise[:, 0, 0])
         labels = torch.zeros(len(noise)).long() if labels is None else labels
         order, counts = self.data.labels.argsort(), self.data.labels.bincount()
@@ -39,11 +38,11 @@ class Replayer(torch.nn.Linear):
 @pytest.mark.parametrize("choice", ["data.bundled=true", "data=sines"])
 def test_the_score_ranks_real_data_before_each_fault(choice):
     data = load_data(compose([choice]))
-    scorer = ConvolutionScorer(data, Noise(1, 0))
+    scorer = ConvolutionScorer(data)
     real = scorer(Replayer(data, lambda x: x))
     faults = [
         lambda x: x.flip(1),
-        lambda x: x + 0.3 * torch.randn_like(x),
+        lambda x: x + 0.3 * x.std(1, keepdim=True).mean() * torch.randn_like(x),
         lambda x: x[:1].expand_as(x),
     ]
     faults += [lambda x: x.roll(1, 0)] if data.spec.classes else []
@@ -52,9 +51,7 @@ def test_the_score_ranks_real_data_before_each_fault(choice):
 
 def test_the_score_reads_held_out_data_and_never_the_test_split():
     data = load_data(compose(["data.bundled=true", "data.holdout=0.25"]))
-    held_out = {
-        tuple(row) for row in data.held_out.standardised(torch.arange(2500)).sum(2).tolist()
-    }
+    held_out = {tuple(row) for row in data.held_out.padded(torch.arange(2500)).sum(2).tolist()}
     real = _reference(dataclasses.replace(data, test=None))
     assert all(tuple(row) in held_out for row in real.x.sum(2).tolist())
     assert torch.equal(real.x, _reference(data).x)

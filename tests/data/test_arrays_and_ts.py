@@ -50,7 +50,6 @@ def test_fewer_axes():
         ({"x": X[None]}, "(sequences, steps, features)"),
         ({"x": X[:0]}, "(0, 4, 2)"),
         ({"x": X * 1j}, "complex"),
-        ({"x": np.where(X == 13, np.nan, X)}, "x[1, 2, 1] has no value"),
         ({"x": X, "labels": [1, 2]}, "labels must have the shape (3,)"),
         ({"x": X, "labels": [1, np.nan, 2]}, "labels[1]"),
         ({"x": X, "lengths": [1, 5, 2]}, "from 1 to 4"),
@@ -133,7 +132,6 @@ def test_a_ts_file_comes_back_and_a_damaged_one_never_crashes(seed):
     [
         ("", "no cases"),
         ("1,2:3,x:a", "line 5, channel 2, step 2: 'x'"),
-        ("1,?:3,4:a", "line 5, channel 1, step 2 has no value"),
         ("1,2:3:a", "[1, 2] steps"),
         ("1,2:3,4:c", "not one of 'a', 'b'"),
         ("1,2:3,4:a\n1,2:b", "line 6 has 1 channel(s), and should have 2"),
@@ -143,3 +141,10 @@ def test_a_ts_file_comes_back_and_a_damaged_one_never_crashes(seed):
 def test_a_bad_ts_file(cases, words):
     header = "@equalLength true\n@seriesLength 2\n@classLabel true a b\n@data\n"
     assert_unreadable(write(header + cases, "data.ts"), words)
+
+
+def test_a_missing_value_is_a_blank_in_its_place():
+    np.savez("x.npz", x=(holed := np.where(X == 13, np.nan, X)))
+    np.testing.assert_array_equal(read("x.npz")[0].values, holed.reshape(-1, 2))
+    series, _ = read(write("@classLabel true a\n@data\n1,?:3,4:a", "x.ts"))
+    np.testing.assert_array_equal(series.values, [[1, 3], [np.nan, 4]])

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from seqwgan.data._readers import dates
-from seqwgan.data._readers.numbers import number
-from seqwgan.data._spreadsheet_text import escaped, own_header, own_roles, unescaped
+from seqwgan.data.read import dates
+from seqwgan.data.read.numbers import number
+from seqwgan.data.spreadsheet_text import escaped, own_header, own_roles, unescaped
 
 
 def test_a_number_comes_back_however_it_is_dressed():

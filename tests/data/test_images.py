@@ -6,10 +6,9 @@ import shutil
 import pytest
 import torch
 
-from seqwgan._config.seeding import Purpose, stream
-from seqwgan.data import _idx, _images
-from seqwgan.data._batches import BatchStream
-from seqwgan.data._sequences import DataError
+from seqwgan._errors import DataError
+from seqwgan.data import _idx, images
+from seqwgan.data.batches import EpochOrder
 from tests.commands import assert_refused, summary, train
 from tests.image_sets import IMAGES, LABELS, write_set
 
@@ -17,12 +16,12 @@ TRAIN_IMAGES, TRAIN_LABELS = _idx.FILES["train"]
 
 
 def load(folder, pixels_per_step=28):
-    return _images.load_images("mnist", folder, pixels_per_step=pixels_per_step, labelled=True)
+    return images.load_images("mnist", folder, pixels_per_step=pixels_per_step, labelled=True)
 
 
 @pytest.mark.parametrize(("split", "each"), [("train", 1000), ("test", 200)])
 def test_the_bundled_sample(split, each):
-    _, labels = _idx.read_split(_images._SAMPLE, split, {})
+    _, labels = _idx.read_split(images._SAMPLE, split, {})
     assert labels.bincount().tolist() == [each] * 10
 
 
@@ -32,9 +31,7 @@ def test_pixels_come_in_reading_order(tmp_path, suffix, pixels):
     data = load(write_set(tmp_path, suffix=suffix), pixels)
     x, labels, _ = data.take(torch.tensor([3, 0]))
     assert x.shape == (2, 784 // pixels, pixels)
-    assert (x.min(), x.max()) == (-1, 1)
-    in_units = data.spec.scaling.to_data_units(x, None)
-    torch.testing.assert_close(in_units.view(2, 28, 28).float(), IMAGES[[3, 0]] / 255)
+    torch.testing.assert_close(x.view(2, 28, 28), IMAGES[[3, 0]] / 255)
     assert [int(data.spec.classes[i]) for i in labels] == LABELS[[3, 0]].tolist()
 
 
@@ -44,7 +41,7 @@ def test_a_file_unpacked_under_its_gz_name(tmp_path):
     assert torch.equal(load(folder).values, IMAGES.view(-1, 28))
 
 
-@pytest.mark.parametrize(("name", "title"), _images.IMAGE_SETS.items())
+@pytest.mark.parametrize(("name", "title"), images.IMAGE_SETS.items())
 def test_a_given_folder_is_read_in_place(tmp_path, name, title):
     folder = write_set(tmp_path / "sets", title, ".gz")
     before = sorted(folder.iterdir())
@@ -82,7 +79,7 @@ def test_a_damaged_file_is_named(tmp_path, name, spoil):
 
 
 def test_an_altered_pixel_of_a_published_file_is_noticed(tmp_path, monkeypatch):
-    monkeypatch.setitem(_images._MNIST_ORIGINALS, TRAIN_IMAGES, _idx.Original(12, "0" * 32))
+    monkeypatch.setitem(images._MNIST_ORIGINALS, TRAIN_IMAGES, _idx.Original(12, "0" * 32))
     with pytest.raises(DataError, match=f"{TRAIN_IMAGES}.gz is damaged: its checksum"):
         load(write_set(tmp_path, suffix=".gz"))
 
@@ -93,7 +90,7 @@ def test_labels_that_do_not_fit_the_images(tmp_path):
     path.write_bytes(path.read_bytes()[:-1] + b"\x0a")
     with pytest.raises(DataError, match="holds the label 10"):
         load(folder)
-    shutil.copy(_images._SAMPLE / f"{TRAIN_LABELS}.gz", path)
+    shutil.copy(images._SAMPLE / f"{TRAIN_LABELS}.gz", path)
     with pytest.raises(DataError, match=r"holds 12 images, but .* holds 10,000 labels"):
         load(folder)
 
@@ -105,23 +102,20 @@ def test_a_wrong_folder_never_falls_back_on_the_sample(tmp_path):
     assert not (tmp_path / "run").exists()
 
 
-def batch_stream(data, position=0):
-    return BatchStream(data, lambda epoch: stream(0, Purpose.EPOCH, epoch), position)
+def epoch_order(position=0):
+    order = EpochOrder(12, 0, torch.device("cpu"))
+    order.position = position
+    return order
 
 
 @pytest.mark.parametrize("size", [1, 9, 36])
-def test_each_epoch_serves_everything_once_in_a_new_order(tmp_path, size):
-    data = load(write_set(tmp_path))
-    batches = batch_stream(data)
-    x, labels = map(
-        torch.cat, zip(*(batches.next(size)[:2] for _ in range(36 // size)), strict=True)
-    )
-    rows = torch.cdist(x.flatten(1), data.take(torch.arange(12))[0].flatten(1)).argmin(1)
+def test_each_epoch_serves_everything_once_in_a_new_order(size):
+    order = epoch_order()
+    rows = torch.cat([order.next(size) for _ in range(36 // size)])
     epochs = rows.view(3, 12).tolist()
     assert [sorted(epoch) for epoch in epochs] == [list(range(12))] * 3
     assert epochs[0] != epochs[1] != epochs[2]
-    assert torch.equal(labels, data.labels[rows])
-    assert torch.equal(batch_stream(data, position=17).next(19)[0], x[17:])
+    assert torch.equal(epoch_order(position=7).next(20), rows[7:27])
 
 
 @pytest.mark.parametrize("count", [1, 7, 12, 1000])
@@ -142,7 +136,7 @@ def test_a_share_of_each_class_can_be_held_out(tmp_path):
 
 def test_some_classes_at_a_smaller_size(tmp_path):
     settings = {"pixels_per_step": 14, "labelled": True, "keep_labels": [9, 2], "size": 14}
-    data = _images.load_images("mnist", write_set(tmp_path), **settings)
+    data = images.load_images("mnist", write_set(tmp_path), **settings)
     kept = LABELS != 5
     expected = torch.nn.functional.avg_pool2d(IMAGES[kept].float(), 2)
     assert (data.values.view(-1, 14, 14) - expected).abs().max() <= 0.5

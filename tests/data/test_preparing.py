@@ -6,11 +6,16 @@ import numpy as np
 import pytest
 import torch
 
+from seqwgan._config.presets import load_config
+from seqwgan._errors import DataError
 from seqwgan._padding import zero_padded
-from seqwgan.data._preparing import Cutting, cut, prepare
-from seqwgan.data._sequences import DataError
-from seqwgan.data._series import Series, Spans
-from seqwgan.data._sines import sines
+from seqwgan.data.preparing import Cutting, cut, prepare
+from seqwgan.data.schema import Column, Schema
+from seqwgan.data.sequences import Series
+from seqwgan.data.sines import sines
+from seqwgan.data.spans import Spans
+from seqwgan.data.standardising import standardised
+from seqwgan.models.direct import DirectFamily
 
 
 def spans_of(lengths, labels=None, owners=None):
@@ -22,13 +27,24 @@ def spans_of(lengths, labels=None, owners=None):
 def prepared(values, lengths, window=None, stride=1, holdout=0, labels=None):
     values = np.array(values, float).reshape(sum(lengths), -1)
     columns, classes = list("abc")[: values.shape[1]], ["p", "q"] if labels else []
-    series = Series(values, columns, spans_of(lengths, labels), classes)
+    series = Series(values, spans_of(lengths, labels), classes, Schema([*map(Column, columns)]))
     return prepare("file", "", series, Cutting(window, stride, holdout), labelled=bool(labels))
 
 
+def direct(data):
+    config = load_config("file", {"model.generator.calibrated": False})
+    return DirectFamily(config, data.spec, DirectFamily.measure(config, data))
+
+
+def in_network_units(data):
+    x, _, lengths = data.take(torch.arange(len(data)))
+    return direct(data).scaling.encode(standardised(data.spec.columns, x), lengths), lengths
+
+
 def in_units(data):
-    (x, _, lengths), spec = data.take(torch.arange(len(data))), data.spec
-    return spec.scaling.to_data_units(spec.transform.decode(x.double(), lengths), lengths).numpy()
+    """To the direct generator's units, and back as its samples are."""
+    x, lengths = in_network_units(data)
+    return direct(data).synthesizer(None).finish(x, lengths).numpy()
 
 
 def test_every_window_of_a_ramp_rises_and_none_is_a_copy():
@@ -57,25 +73,26 @@ def test_tiny_huge_and_constant_columns_come_back():
 def test_a_small_movement_is_magnified():
     rng = np.random.default_rng(0)
     walks = 30 * rng.normal(size=(500, 1, 2)) + rng.normal(size=(500, 6, 2)) * [1, 5]
-    x = prepared(walks, [6] * 500).take(torch.arange(500)).x
+    x, _ = in_network_units(prepared(walks, [6] * 500))
     assert x.var(1, correction=0).mean(0).tolist() == pytest.approx([1, 1], abs=1e-3)
 
 
 def test_the_critic_sees_what_sampling_would_write():
     data = prepared(np.random.default_rng(0).normal(size=(24, 2)).clip(-0.5, 0.5), [3, 5, 7, 9])
-    scaling, lengths = data.spec.scaling, torch.tensor([9, 4])
+    scaling, lengths = direct(data).scaling, torch.tensor([9, 4])
     wild = zero_padded(5 * torch.randn(2, 9, 2), lengths)
-    seen = data.spec.transform.decode(data.spec.transform.constrain(wild, lengths), lengths)
-    written = scaling.to_data_units(data.spec.transform.decode(wild.double(), lengths), lengths)
-    expected = scaling.standardised(written.flatten(0, 1).numpy()).view(2, 9, 2)
+    seen = scaling.decode(scaling.constrain(wild, lengths), lengths)
+    written = direct(data).synthesizer(None).finish(wild, lengths)
+    expected = standardised(data.spec.columns, written)
     torch.testing.assert_close(seen, zero_padded(expected, lengths), atol=1e-4, rtol=0)
-    assert (written[0] == torch.tensor(scaling.low, dtype=torch.float64)).any()
-    assert prepared(range(9), [9], window=9).spec.transform.constrain(wild, None) is wild
+    assert (written[0] == data.spec.columns[0].least).any()
+    assert direct(prepared(range(9), [9], window=9)).scaling.constrain(wild, None) is wild
 
 
 def test_scaling_never_sees_the_held_out_part():
     first, second = (prepared([*range(80), *[v] * 20], [100], 10, holdout=0.2) for v in (0, 1e9))
-    assert first.spec.scaling == second.spec.scaling
+    assert first.spec.columns == second.spec.columns
+    assert direct(first).measured == direct(second).measured
     assert (len(first), first.spec.held_out) == (71, 11)
 
 
@@ -87,7 +104,7 @@ def test_no_row_is_on_both_sides_and_no_class_leaves_training(seed):
     labels = [draw.choice([0, 0, 0, 1, 2]) for _ in range(count)]
     spans = spans_of(lengths, labels, sorted(draw.randrange(count) for _ in range(count)))
     window = draw.choice([None, min(5, max(lengths))])
-    training, held_out, notes = cut(spans, Cutting(window, 1, draw.choice([0.1, 0.5, 0.99])))
+    training, held_out, _, notes = cut(spans, Cutting(window, 1, draw.choice([0.1, 0.5, 0.99])))
     sides = training.covers(sum(lengths)), held_out.covers(sum(lengths))
     assert (sides[0] ^ sides[1]).all()
     assert set(training.label) == set(labels)

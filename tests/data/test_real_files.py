@@ -1,7 +1,6 @@
 """The habits of well-known public files, each on a small input with a known answer."""
 
 import bz2
-import dataclasses
 import gzip
 import lzma
 import random
@@ -13,12 +12,19 @@ import pandas as pd
 import pytest
 
 from seqwgan._cli.overrides import compose
-from seqwgan._config.data import read_series
-from seqwgan.data._readers import formats
-from seqwgan.data._readers.source import Options, Source
-from seqwgan.data._sequences import DataError
-from seqwgan.data._series import windows
-from tests.data_files import assert_read_or_refused, assert_unreadable, read, sequences, write
+from seqwgan._errors import DataError
+from seqwgan.data.inputs import InMemory, Options
+from seqwgan.data.loading import read_series
+from seqwgan.data.read import Source, formats, open_source
+from seqwgan.data.spans import windows
+from tests.data_files import (
+    assert_read_or_refused,
+    assert_unreadable,
+    numbers_of,
+    read,
+    sequences,
+    write,
+)
 
 HOURS = pd.date_range("2012-01-30 18:00", periods=120, freq="h")
 RISING = np.arange(120)[:, None] + 0.5
@@ -29,8 +35,8 @@ def save(columns, name="data.csv", **options):
     return name
 
 
-def read_memory(*arguments, **named):
-    return formats.read_file(formats.memory_source(*arguments, **named))
+def read_memory(data, options, *more, **named):
+    return numbers_of(open_source(InMemory(data, *more, **named), options))
 
 
 def lengths(times, **options):
@@ -78,9 +84,9 @@ def test_a_wide_table_with_quoted_numbers_and_the_newest_first():
     assert series.values[:, 0].tolist() == [800, 900.5, 1200.5, 1800, 1900, 2100.5]
 
 
-def test_a_hole_in_a_wide_row_is_named():
+def test_a_hole_in_a_wide_row_is_a_blank():
     name = write("a,b,c\n1.5,2.5,3.5\n4.5,,6.5\n")
-    assert_unreadable(name, "row 3, column 'b' has no value", layout="wide")
+    assert np.isnan(read(name, layout="wide")[0].values[4])
     assert read(name, layout="wide", interpolate=True)[0].values[4] == 5.5
 
 
@@ -203,8 +209,6 @@ def test_short_pieces_between_gaps_are_left_out(pieces, expected, left_out):
     series, notes = read_series(config)
     assert series.spans.length.tolist() == expected
     assert [left_out in note for note in notes if "piece" in note] == [True] * bool(left_out)
-    old, _ = read_series(dataclasses.replace(config, reader_version=1))
-    assert old.spans.length.tolist() == list(map(sum, pieces.values()))
 
 
 def test_what_is_a_gap_and_what_is_not():
@@ -229,7 +233,8 @@ def test_a_code_for_missing_is_named_and_then_left_out():
     columns["CO"][5::10] = -200
     name = save(columns, sep=";", decimal=",")
     assert "data.missing_values=[-200]" in read(name, window=24)[1]
-    assert_unreadable(name, "row 7, column 'CO'", "12 missing", missing_values=["-200"])
+    blanks = np.isnan(read(name, missing_values=["-200"])[0].values[:, 0])
+    assert np.flatnonzero(blanks).tolist() == list(range(5, 120, 10))
     series, notes = read(name, missing_values=["-200"], interpolate=True)
     co[5::10] = (co[4::10] + co[6::10]) / 2
     np.testing.assert_allclose(series.values[:, 0], co)
@@ -415,7 +420,7 @@ def test_a_frame_is_read_as_its_file_is_and_stays_as_it_was(frame):
 def test_a_table_keeps_its_dtypes_text_and_blanks():
     columns = {"n": pd.array([1, None, -9], "Int16"), "k": pd.Categorical(["x", None, "y"])}
     frame = pd.DataFrame(columns | {"f": np.ones(3, "f4"), "on": True, "at": HOURS[:3][::-1]})
-    table = formats.read_table(formats.memory_source(frame, Options(missing_values=["-9"])))
+    table = formats.read_table(open_source(InMemory(frame), Options(missing_values=["-9"])))
     pd.testing.assert_frame_equal(table.frame, frame.replace({"n": {-9: pd.NA}})[::-1])
 
 

@@ -11,7 +11,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from seqwgan.data._readers import delimited, sheets, source
+from seqwgan.data.read import delimited, sheets, source
 from tests.data_files import (
     assert_read_or_refused,
     assert_unreadable,
@@ -139,8 +139,6 @@ def test_a_table_s_values(text, expected, large):
         ("a;b\n1.500;2\n", "data.decimal", {"decimal": "comma"}, [[1500, 2]]),
         ('a,b\n"1,500",2\n', "row 2, column 'a'", {"decimal": "point"}, [[1500, 2]]),
         ("d,a\n01/02/2024,5\n02/01/2024,6\n", "date_order=mdy", {"date_order": "dmy"}, [[6], [5]]),
-        ("a,city\n1,Oslo\n", "data.label_column=city", {"drop_columns": ["City"]}, [[1]]),
-        ("a,b\n1,x\n2,y\n", "data.id_column=b", {"columns": ["a"]}, [[1], [2]]),
         ("time,a\n5,1\n1,2\n2,3\n", "not in order", {"time_column": "time"}, [[2], [3], [1]]),
         ("p,q,a\n2024-01-01,2024-02-01,1\n", "'p', 'q'", {"time_column": "q"}, [[1]]),
         ("a\tb\n998\t2\n1.000\t3\n", "thousands", {"decimal": "comma"}, [[998, 2], [1000, 3]]),
@@ -152,7 +150,6 @@ def test_a_table_s_values(text, expected, large):
             [[1], [2], [3]],
         ),
         ("a,2020\n1,2\n3,4\n", "data.header_row", {"header_row": 1}, [[1, 2], [3, 4]]),
-        ("a,b\n1,2\n,4\n", "row 3, column 'a' has no", {"interpolate": True}, [[1, 2], [1, 4]]),
     ],
 )
 def test_what_is_unclear_is_refused_and_its_remedy_works(text, words, remedy, expected):
@@ -170,7 +167,6 @@ def test_what_is_unclear_is_refused_and_its_remedy_works(text, words, remedy, ex
         ("a,b\n" + "1,2\n" * 500 + "1,oops\n", "row 502, column 'b': 'oops'"),
         ("a,b\n" + "1,2\n" * 500 + "1,2,3\n", "row 502 has 3 cells"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "row 3 has more cells"),
-        ("a,b\n1,2\n3\n", "row 3, column 'b' has no value"),
         ('a,b\n1,2\n"3,4\n5,6\n', "row 3 never closes"),
         ("a,b\n1,2\n3,inf\n", "row 3, column 'b'"),
         ("a,b\n1,2\n3,1e200\n", "row 3, column 'b'"),
@@ -179,7 +175,6 @@ def test_what_is_unclear_is_refused_and_its_remedy_works(text, words, remedy, ex
         ("d,a\n2024-02-28,1\n2024-02-30,2\n", "row 3, column 'd': '2024-02-30'"),
         ("d,a\n2024-02-28,1\n,2\n", "row 3, column 'd' is empty"),
         ("d,a\n2024-01-01,1\n2024-01-02,2\nTotal,3\n", "row 4, column 'd': 'Total'"),
-        ("a,b\n1,\n2,\n", "data.drop_columns=[b]"),
         ("d\n2024-01-01\n", "no column is left"),
     ],
 )
@@ -230,7 +225,7 @@ def test_classes(labels, classes):
 def test_interpolation_follows_time_and_stays_within_a_series():
     text = "s,time,v\na,0,0\na,1,NA\na,4,8\na,5,\nb,0,?\nb,1,100\n"
     assert values(text, id_column="s", interpolate=True) == [[0], [2], [8], [8], [100], [100]]
-    assert_unreadable(write("s,v\na,1\na,2\nb,\n"), "row 4", id_column="s", interpolate=True)
+    assert np.isnan(values("s,v\na,1\na,2\nb,\n", id_column="s", interpolate=True)[2][0])
 
 
 @pytest.mark.parametrize("index", [True, False])
@@ -290,3 +285,18 @@ def test_a_file_large_enough_for_several_threads():
     assert series.values[:2].tolist() == [[7, 8], [0.123456789012, 1234567.25]]
     assert len(series.values) == 300_001
     assert_unreadable(write(head + row * 300_000 + "2023-01-01,7,8,9\n"), "row 300004 has 4")
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("a,city\n1,Oslo\n", {"drop_columns": ["City"]}, [[1]]),
+        ("a,b\n1,x\n2,y\n", {"columns": ["a"]}, [[1], [2]]),
+        ("a,b\n1,2\n,4\n", {}, [[1, 2], [np.nan, 4]]),
+        ("a,b\n1,2\n,4\n", {"interpolate": True}, [[1, 2], [1, 4]]),
+        ("a,b\n1,2\n3\n", {}, [[1, 2], [3, np.nan]]),
+        ("a,b\n1,\n2,\n", {}, [[1, np.nan], [2, np.nan]]),
+    ],
+)
+def test_text_can_be_left_out_and_an_empty_cell_is_a_blank(text, options, expected):
+    np.testing.assert_array_equal(values(text, **options), expected)

@@ -6,10 +6,12 @@ import numpy as np
 import torch
 
 from seqwgan._evaluation.reference import Reference
-from seqwgan._evaluation.sets import Set
+from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._evaluation.verdict import Progress, judge
-from seqwgan.data._preparing import Cutting, prepare
-from seqwgan.data._series import Series, equal_spans, numbered_columns
+from seqwgan.data.preparing import Cutting, prepare
+from seqwgan.data.sequences import Series
+from seqwgan.data.spans import equal_spans, numbered_columns
+from tests.data.tables.matrices import schema_of
 
 
 def volatile(rng, count, steps):
@@ -39,16 +41,18 @@ def prices(rng, count, steps):
 
 
 def whole(x):
-    return Set(torch.as_tensor(x), None, torch.full((len(x),), x.shape[1]))
+    return SequenceSet(torch.as_tensor(x), None, torch.full((len(x),), x.shape[1]))
 
 
 def reference(x, window=None, columns=None, holdout=0.1):
     """Without a window, each series is an entity."""
     count, steps, width = x.shape
     spans = equal_spans(np.zeros(count, int), steps)
-    series = Series(x.reshape(-1, width), columns or numbered_columns(width), spans, [])
+    values = x.reshape(-1, width)
+    schema = schema_of(values, spans, columns or numbered_columns(width))
+    series = Series(values, spans, [], schema, has_ids=True)
     data = prepare("file", "", series, Cutting(window, 1, holdout), labelled=False)
-    return Reference.of(data, SimpleNamespace(window=window, id_column="id"))
+    return Reference.of(data, SimpleNamespace(window=window))
 
 
 def verdict_on(data, x, **baselines):

@@ -8,8 +8,8 @@ from seqwgan._evaluation import detection, features
 from seqwgan._evaluation.copula import sample_copula
 from seqwgan._evaluation.features import Summariser
 from seqwgan._evaluation.score import DetectionScorer
-from seqwgan._evaluation.sets import Set
-from seqwgan.data._tables.columns import Column
+from seqwgan._evaluation.sets import SequenceSet
+from seqwgan.data.schema import Column
 from tests.evaluation.processes import reference, volatile, whole
 
 NAN = np.nan
@@ -21,7 +21,7 @@ def summarised(kind, rows, columns):
     for k, column in enumerate(columns):
         if column.is_category:
             real[..., k] = [[0, 1], [1, 1]]
-        if column.role == "gap":
+        if column.kind == "gap":
             real[..., k] = 2
     x = np.array([*rows, [99] * len(columns)], float)[None]
     found = Summariser(kind, real, np.array([2, 2]), columns)(x, np.array([len(rows)]), 0)
@@ -63,7 +63,7 @@ def test_the_features_of_a_window(monkeypatch):
 
 
 def test_the_features_of_an_entity():
-    columns = [Column("lab"), Column("job", levels=["x", "y"]), Column("day", role="gap")]
+    columns = [Column("lab"), Column("job", "category", levels=["x", "y"]), Column("day", "gap")]
     rows = [[NAN, 0, 50], [1, 1, 2], [NAN, 1, 3], [4, 1, 1], [2, 0, 9]]
     found = summarised("entities", rows, columns)
     expected = {
@@ -86,7 +86,7 @@ def test_the_features_of_an_entity():
 @pytest.mark.parametrize(("series", "steps", "size"), [(1, 500, 50), (1, 100, 10), (30, 25, 25)])
 def test_windows_in_different_blocks_share_no_row(series, steps, size):
     data = reference(np.random.default_rng(0).normal(size=(series, steps, 1)), 10, holdout=0)
-    real = Set.drawn_from(data.training, 1000)
+    real = SequenceSet.drawn_from(data.training, 1000)
     blocks, starts = real.blocks(), real.starts.numpy()
     is_inside = starts % size + 10 <= size
     assert (blocks == np.where(is_inside, starts // size, -1)).all()
@@ -130,7 +130,7 @@ def test_the_training_score_ranks_fresh_draws_before_faults_and_copies():
     state, threads = (torch.get_rng_state(), np.random.get_state()[1]), torch.get_num_threads()
     scores = [scorer(whole(fresh + size * noise)) for size in (0, 0.7, 3)]
     assert scores[0] < 0.1 < scores[1] < scores[2]
-    copies = Set.drawn_from(data.training, 90).x.numpy()
+    copies = SequenceSet.drawn_from(data.training, 90).x.numpy()
     assert scorer(whole(np.r_[copies, fresh[90:]])) > scores[0] + 0.2
     assert torch.equal(state[0], torch.get_rng_state())
     assert (state[1] == np.random.get_state()[1]).all()

@@ -8,13 +8,13 @@ import torch
 
 from seqwgan._evaluation import classifier, moments, timegan
 from seqwgan._evaluation.neighbours import Neighbours, coverage
-from seqwgan._evaluation.sets import Set
+from seqwgan._evaluation.sets import SequenceSet
 from tests.evaluation.processes import reference, whole
 
 
 def test_stretching_follows_each_length():
     x = torch.tensor([[0.0, 4, 9], [0, 2, 8]])[..., None]
-    stretched = Set(x, None, torch.tensor([2, 3])).stretched(5)[..., 0]
+    stretched = SequenceSet(x, None, torch.tensor([2, 3])).stretched(5)[..., 0]
     assert stretched.tolist() == [[0, 1, 2, 3, 4], [0, 1, 2, 5, 8]]
 
 
@@ -43,7 +43,7 @@ def test_each_distance_sees_its_own_fault():
 
 def test_padding_is_in_no_distance():
     x, lengths = torch.randn(50, 6, 2), torch.full((50,), 4)
-    assert max(moments.distances(whole(x[:, :4]), Set(x, None, lengths)).values()) < 1e-6
+    assert max(moments.distances(whole(x[:, :4]), SequenceSet(x, None, lengths)).values()) < 1e-6
 
 
 def test_coverage_of_all_and_of_one_quadrant():
@@ -55,7 +55,7 @@ def test_coverage_of_all_and_of_one_quadrant():
 def test_windows_that_overlap_are_no_neighbours():
     data = reference(np.arange(40.0)[None, :, None], 4, holdout=0)
     neighbours = Neighbours(data.training, data.standardise)
-    apart = Set.drawn_from(data.training, 100).apart()
+    apart = SequenceSet.drawn_from(data.training, 100).apart()
     assert sorted(apart.starts.tolist()) == list(range(0, 40, 4))
     distances = neighbours.nearness(apart, is_real=True).distances
     assert (distances * np.arange(40).std()).tolist() == pytest.approx([4] * 10, 1e-4)
@@ -74,7 +74,7 @@ def test_the_judges_of_a_panel_are_independent():
 def test_the_discriminative_judge_reads_to_each_sequence_s_end(monkeypatch):
     monkeypatch.setattr(timegan, "DISCRIMINATIVE_STEPS", 150)
     lengths = torch.randint(2, 6, (1000,))
-    real, alike, unlike = (Set(torch.rand(1000, 5, 1), None, lengths) for _ in range(3))
+    real, alike, unlike = (SequenceSet(torch.rand(1000, 5, 1), None, lengths) for _ in range(3))
     unlike.x[torch.arange(1000), lengths - 1] += 3
     scores = timegan.discriminative([(real, alike), (real, unlike)], 8)
     assert scores[0] < 0.08

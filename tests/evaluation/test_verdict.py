@@ -1,6 +1,5 @@
 """Perfect samples pass, and each planted fault is caught and named."""
 
-import dataclasses
 from unittest.mock import Mock
 
 import numpy as np
@@ -8,9 +7,8 @@ import pytest
 
 from seqwgan._evaluation.baselines import copula_samples
 from seqwgan._evaluation.detection import Detector, TooFewError
-from seqwgan._evaluation.sets import Set
-from seqwgan.data._tables.columns import Column
-from seqwgan.data._tables.structure import Structure
+from seqwgan._evaluation.sets import SequenceSet
+from seqwgan.data.schema import Column
 from tests.evaluation.processes import faults, prices, rain, reference, verdict_on, volatile
 
 PRICES = ["Low", "High", "Trades"]
@@ -71,7 +69,7 @@ def test_smoothed_samples(windows):
 def test_five_percent_of_copies_are_counted(noise, counts, windows):
     data, x = windows[0], windows[1].copy()
     blur = noise * np.random.default_rng(1).normal(size=(30, 12, 2))
-    x[::20] = Set.drawn_from(data.training, 30).x.numpy() + blur
+    x[::20] = SequenceSet.drawn_from(data.training, 30).x.numpy() + blur
     verdict = verdict_on(data, x)
     assert (verdict.copies.exact, verdict.copies.near) == counts
     assert "30 of 600" in faults(verdict)["Copying"]
@@ -79,7 +77,7 @@ def test_five_percent_of_copies_are_counted(noise, counts, windows):
 
 def test_one_exact_copy_of_measurements_is_no_chance(windows):
     data, x = windows[0], windows[1].copy()
-    x[0] = Set.drawn_from(data.training, 1).x[0].numpy()
+    x[0] = SequenceSet.drawn_from(data.training, 1).x[0].numpy()
     assert "1 of 600" in faults(verdict_on(data, x))["Copying"]
 
 
@@ -92,7 +90,7 @@ def test_a_collapse(windows):
 def test_blurred_training_records_fail_the_membership_test():
     rng = np.random.default_rng(0)
     data = reference(rng.normal(size=(300, 10, 2)))
-    real = Set.drawn_from(data.training, 300).x.numpy()
+    real = SequenceSet.drawn_from(data.training, 300).x.numpy()
     verdict = verdict_on(data, 0.85 * real + 0.53 * rng.normal(size=real.shape))
     assert not verdict.copies.significant
     assert verdict.membership.auc > 0.9
@@ -143,11 +141,8 @@ def visits(rng, count, *, blanks=0.4, share_of_f=0.5, gap=10):
 def test_blanks_categories_and_times(change, fault, column):
     rng = np.random.default_rng(0)
     x = visits(rng, 300)
-    data = reference(np.nan_to_num(x))
-    data.training.values.numpy()[:] = x.reshape(-1, 3)
-    kinds = ["lab", Column("sex", levels=["f", "m"]), Column("day", role="gap")]
-    structure = Structure.find(x.reshape(-1, 3), data.training.series.spans, kinds)
-    verdict = verdict_on(dataclasses.replace(data, structure=structure), visits(rng, 300, **change))
+    kinds = ["lab", Column("sex", "category", levels=["f", "m"]), Column("day", "gap")]
+    verdict = verdict_on(reference(x, columns=kinds), visits(rng, 300, **change))
     if fault is None:
         assert verdict.warnings == []
     else:

@@ -7,22 +7,22 @@ import numpy as np
 import pytest
 import torch
 
-from seqwgan._field import Field
-from seqwgan.data._fields import decode, encode, fit_fields
-from seqwgan.data._series import equal_spans
-from seqwgan.data._tables.structure import Structure
-from seqwgan.models._autoregressive.generator import AutoregressiveGenerator, Segments
-from seqwgan.models._autoregressive.mixture import Mixture
-from seqwgan.models._autoregressive.regression import Regression
-from seqwgan.models._blocks import Body, Conditions
+from seqwgan.data.spans import equal_spans
+from seqwgan.models.autoregressive.codec import Codec, decode, encode
+from seqwgan.models.autoregressive.codec_fitting import fit_codecs
+from seqwgan.models.autoregressive.generator import AutoregressiveGenerator, Segments
+from seqwgan.models.autoregressive.mixture import Mixture
+from seqwgan.models.autoregressive.regression import Regression
+from seqwgan.models.blocks import Body, Conditions
+from tests.data.tables.matrices import schema_of
 
 NAN = float("nan")
-PLAIN = Field(width=1000.0, scale=0.001)  # its units are the data's
+PLAIN = Codec(width=1000.0, scale=0.001)  # its units are the data's
 
 
-def generator_of(fields, cell="lstm", classes=0, longest=None, positions=0):
+def generator_of(codecs, cell="lstm", classes=0, longest=None, positions=0):
     body, conditions = Body(cell, "torch", 6, 1, 8, 0), Conditions(classes, 2, longest, positions)
-    generator = AutoregressiveGenerator(body, conditions, fields).requires_grad_(False)
+    generator = AutoregressiveGenerator(body, conditions, codecs).requires_grad_(False)
     for weight in generator.parameters():
         weight += 0.1 * torch.randn_like(weight)
     for regression in (part for part in generator.modules() if isinstance(part, Regression)):
@@ -30,19 +30,19 @@ def generator_of(fields, cell="lstm", classes=0, longest=None, positions=0):
     return generator
 
 
-def fields_of(x):
+def codecs_of(x):
     values, spans = x.reshape(-1, x.shape[2]), equal_spans(np.zeros(len(x), int), x.shape[1])
-    return fit_fields(values, spans, Structure.find(values, spans, list("abcdefgh"[: x.shape[2]])))
+    return fit_codecs(values, spans, schema_of(values, spans, list("abcdefgh"[: x.shape[2]])))
 
 
 def test_rows_are_drawn_as_often_as_their_likelihood_says():
     whole = dataclasses.replace(PLAIN, precision=1.0, lower=0.0, upper=2.0)
-    fields = [
+    codecs = [
         dataclasses.replace(whole, masses=[0.0], has_blanks=True),
-        Field(levels=2, has_blanks=True),
+        Codec(levels=2, has_blanks=True),
         dataclasses.replace(whole, at_least=[0], lattice=[0, 1, 2], borders=[-9, 0.2, 1.7, 9]),
     ]
-    generator, start = generator_of(fields), torch.tensor([[[1.0, 0.0, 2.0]]])
+    generator, start = generator_of(codecs), torch.tensor([[[1.0, 0.0, 2.0]]])
     options = itertools.product([0, 1, 2, NAN], [0, 1, NAN], [0, 1, 2])
     rows = torch.tensor([row for row in options if not row[0] > row[2]])[:, None]
     noise, pairs = torch.randn(40_000, 1, 6), torch.cat((start.expand_as(rows), rows), 1)
@@ -61,7 +61,7 @@ def test_rows_are_drawn_as_often_as_their_likelihood_says():
 
 def test_no_column_sees_itself_or_a_later_one():
     """There are enough columns for several groups, and more than a column has as neighbours."""
-    generator, x = generator_of([Field(levels=2)] * 3 + [PLAIN] * 42), torch.rand(2, 3, 45).round()
+    generator, x = generator_of([Codec(levels=2)] * 3 + [PLAIN] * 42), torch.rand(2, 3, 45).round()
 
     def predicted(x):
         _, (logits, mixture) = generator._teacher_forced(Segments(x, None, None), None)
@@ -78,8 +78,8 @@ def test_no_column_sees_itself_or_a_later_one():
 
 @pytest.mark.parametrize("cell", ["lstm", "gru"])
 def test_a_continuation_is_the_rest_of_the_same_roll_out(cell):
-    fields = [dataclasses.replace(PLAIN, has_blanks=True), Field(levels=3, static=True), PLAIN]
-    generator = generator_of(fields, cell, classes=2, longest=7, positions=7).double()
+    codecs = [dataclasses.replace(PLAIN, has_blanks=True), Codec(levels=3, static=True), PLAIN]
+    generator = generator_of(codecs, cell, classes=2, longest=7, positions=7).double()
     noise, labels, lengths = torch.randn(9, 7, 6).double(), torch.arange(9) % 2, torch.full((9,), 7)
     x = generator(noise, labels, lengths)
     assert x.isnan().any()
@@ -102,15 +102,16 @@ def test_the_reparameterised_gradient_is_that_of_the_mean():
 
 
 def test_the_critic_sees_rows_drawn_from_real_histories_with_gradients_to_every_kind():
-    generator = generator_of([dataclasses.replace(PLAIN, has_blanks=True), Field(levels=3)])
-    noise = torch.randn(20, 4, 4)
+    generator = generator_of([dataclasses.replace(PLAIN, has_blanks=True), Codec(levels=3)])
+    noise = torch.randn(80, 4, 4)
     x = Segments(generator(noise, None, None), None, None)
-    torch.testing.assert_close(*generator.one_step_ahead(x, noise))  # the same noise, the same rows
-    real, fake = generator.requires_grad_().one_step_ahead(x, torch.randn_like(noise))
-    (real_before, real_rows), (fake_before, fake_rows) = real.chunk(2, 2), fake.chunk(2, 2)
-    assert torch.equal(real_before, fake_before)
-    assert torch.equal(real_before[:, 1:], real_rows[:, :-1])
-    assert not torch.allclose(real_rows, fake_rows)
+    at, rows = torch.arange(80) % 4, torch.arange(80)
+    # The same noise gives the same rows.
+    torch.testing.assert_close(*generator.one_step_ahead(x, noise[rows, at], at))
+    real, fake = generator.requires_grad_().one_step_ahead(x, torch.randn(80, 4), at)
+    differs = (real != fake).any(2)
+    assert differs[rows, at].float().mean() > 0.8
+    assert differs.sum() == differs[rows, at].sum()
     (fake * torch.randn_like(fake)).sum().backward()
     for model in (generator.first, generator.next):
         assert model.numbers.bias.grad.isfinite().all()
@@ -124,26 +125,26 @@ def test_each_column_gets_the_scale_that_suits_it():
     price, level = np.exp(noise[0].cumsum(1) / 50 + rng.normal(size=(60, 1))), noise[1].cumsum(1)
     knots = (np.abs(noise[2]) * 9).round() * 1.852 + np.abs(noise[2] * 9).round() ** 0.5
     x = np.stack((price, price * (1 + np.abs(noise[3]) / 100), level, knots), 2)
-    price, high, level, knots = fields = fields_of(x)
+    price, high, level, knots = codecs = codecs_of(x)
     assert (price.center, high.at_least, high.width) == (0, [0], price.width)
     assert price.width < 0.01 < 1000 < level.width
     assert 10 < len(knots.lattice) < 30
     assert not level.lattice
-    np.testing.assert_allclose(decode(fields, encode(fields, torch.tensor(x))), x, 1e-5, 1e-5)
+    np.testing.assert_allclose(decode(codecs, encode(codecs, torch.tensor(x))), x, 1e-5, 1e-5)
 
 
 def test_only_a_bound_that_values_rest_on_stops_the_roll_out():
     shares = np.random.default_rng(0).uniform(0.01, 1, (400, 10, 2)).round(4)
     shares[0, 0], shares[::4, 3, 1] = 0, 0
-    rarely, often = fields_of(shares)
+    rarely, often = codecs_of(shares)
     assert rarely.lower is None
     assert often.decode(torch.tensor(often.lower, dtype=torch.float64)) == 0
 
 
-def test_the_fields_hold_no_value_of_one_record():
+def test_the_codecs_hold_no_value_of_one_record():
     x = np.random.default_rng(0).normal(size=(40, 10, 2)).round(6)
     x[3, 4, 0], x[..., 1] = 987.654321, np.abs(x[:, :1, 1]) + 20
-    for column, field in enumerate(fields_of(x)):
-        stored = np.hstack([np.ravel(value or 0) for value in dataclasses.astuple(field)])
-        stored = np.append(stored, field.decode(torch.tensor(stored)))
+    for column, codec in enumerate(codecs_of(x)):
+        stored = np.hstack([np.ravel(value or 0) for value in dataclasses.astuple(codec)])
+        stored = np.append(stored, codec.decode(torch.tensor(stored)))
         assert not np.isclose(x[..., column, None], stored, rtol=1e-9, atol=0).any()

@@ -6,8 +6,8 @@ import torch
 
 import seqwgan
 from seqwgan._cli.overrides import compose
-from seqwgan._config.data import load_data
-from seqwgan.models._guides import Anchors, Shaper
+from seqwgan.data.loading import load_data
+from seqwgan.models.direct.guides import Anchors, Shaper
 from tests.commands import train
 
 

@@ -1,50 +1,14 @@
-"""The checkpoint file, and the promise that old ones keep opening."""
+"""The checkpoint file."""
 
 import os
 import shutil
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
 import pytest
 import torch
-import yaml
 
-import seqwgan
 from seqwgan._runs import checkpoint as checkpoints
-from tests.commands import ROOT, assert_refused, seqwgan_command, summary
-
-STORED = ROOT / "tests/checkpoints"
-
-
-@pytest.mark.parametrize(
-    ("version", "kind", "step"),
-    [*((version, "", 4) for version in range(1, checkpoints.VERSION + 1)), (3, "_images", 12)],
-)
-def test_every_format_version_samples_and_resumes(version, kind, step):
-    path, expected = STORED / f"v{version}{kind}.pt", np.load(STORED / f"v{version}{kind}.npz")
-    assert torch.load(path, weights_only=True)["version"] == version
-    samples = seqwgan.load(path).sample(len(expected["x"]), seed=0)
-    np.testing.assert_allclose(samples.x, expected["x"], atol=1e-4)
-    np.testing.assert_array_equal(samples.labels, expected.get("labels"))
-    more = f"train.steps={step + 2}"
-    result = seqwgan_command("train", f"resume={path}", more, "hydra.run.dir=run")
-    assert (result.status, summary("run")["step"]) == (0, step + 2)
-    assert f"from step {step}" in result.out
-
-
-def test_a_stored_table_model_gives_the_same_table():
-    """It pins the stored form of categories, blanks, rules and the times of windows."""
-    table = seqwgan.load(STORED / "v3_table.pt").sample(3, seed=0).to_frame()
-    expected = pd.read_csv(STORED / "v3_table.csv", parse_dates=["time"])
-    pd.testing.assert_frame_equal(table, expected, check_dtype=False, atol=0.11)
-
-
-def test_a_config_from_the_first_release_still_trains():
-    Path("old.yaml").write_text(yaml.safe_dump(torch.load(STORED / "v1.pt")["config"]))
-    source = ("--config-path", Path.cwd(), "--config-name", "old")
-    assert seqwgan_command("train", *source, "hydra.run.dir=run").status == 0
-    assert summary("run")["step"] == 4
+from tests.commands import assert_refused, seqwgan_command
 
 
 class Trap:

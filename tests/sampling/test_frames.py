@@ -28,7 +28,7 @@ def test_an_old_checkpoint_gives_a_frame(version):
 
 
 def test_images_give_a_frame_and_the_same_files(smoke_run, monkeypatch):
-    monkeypatch.setattr("seqwgan._sampling.draw.STEPS_AT_ONCE", 2 * 28)
+    monkeypatch.setattr("seqwgan.models.synthesizer.STEPS_AT_ONCE", 2 * 28)
     sampler = seqwgan.load(smoke_run)
     samples = sampler.sample(3, seed=1)
     assert_holds(frame := samples.to_frame(), samples, sampler.columns)

@@ -11,7 +11,7 @@ from PIL import Image
 
 import seqwgan
 from seqwgan._runs import checkpoint as checkpoints
-from seqwgan._sampling import draw
+from seqwgan.models import synthesizer
 from tests.commands import assert_refused, seqwgan_command, train
 from tests.image_sets import write_set
 
@@ -41,7 +41,7 @@ def test_seed_and_label(smoke_run):
 
 def test_the_size_of_a_pass_changes_nothing(smoke_run, monkeypatch):
     whole = seqwgan.load(smoke_run).sample(12, seed=0)
-    monkeypatch.setattr(draw, "STEPS_AT_ONCE", 4 * 28)
+    monkeypatch.setattr(synthesizer, "STEPS_AT_ONCE", 4 * 28)
     np.testing.assert_allclose(seqwgan.load(smoke_run).sample(12, seed=0).x, whole.x, atol=1e-6)
 
 

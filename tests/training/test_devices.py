@@ -10,9 +10,9 @@ from hydra.types import RunMode
 
 import seqwgan
 from seqwgan._cli import job
-from seqwgan._config.networks import choose_device
 from seqwgan._runs import files
-from seqwgan.models._guides import Shaper
+from seqwgan._training.devices import choose_device
+from seqwgan.models.direct.guides import Shaper
 
 
 def pretend_gpus(monkeypatch, count, usable=True):

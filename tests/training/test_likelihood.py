@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 import torch
 
-from seqwgan._config.data import InMemory, load_data
 from seqwgan._config.presets import load_config
-from seqwgan._training.segments import draw_segments
 from seqwgan._training.trainer import Trainer
+from seqwgan.data.inputs import InMemory
+from seqwgan.data.loading import load_data
+from seqwgan.models.autoregressive.batches import draw_segments
+from tests.training.batches import batch_of
 
 X = np.random.default_rng(0).normal(size=(12, 9, 2)).cumsum(1)
 LENGTHS = np.arange(12) % 7 + 3
@@ -52,26 +54,25 @@ def test_weights_on_their_way_to_denormal_numbers_become_zero(warm_start):
 
 
 def test_segments_are_real_rows_from_all_over_their_sequences():
-    data = trainer_of()._data
+    data = trainer_of().wgan.objective._data
     segments = draw_segments(data, 2000, 4, torch.Generator().manual_seed(0))
     assert segments.x.shape == (2000, 4, 2)
     assert torch.equal(segments.live, segments.lengths.clamp(max=4))
     assert set(segments.offsets[segments.lengths == 9].tolist()) == set(range(6))
-    rows = (segments.x[:, :, None, 0] == data.encoded[:, 0]).int().argmax(2)
+    rows = (segments.x[:, :, None, 0] == data.values[:, 0]).int().argmax(2)
     assert set(rows.flatten().tolist()) == set(range(LENGTHS.sum()))
     assert set((rows[:, 0] - segments.offsets).tolist()) == set(data.starts.tolist())
     assert torch.equal(rows[:, -1] - rows[:, 0], segments.live - 1)
 
 
 @pytest.mark.parametrize(("count", "dropped", "first_rows"), [(100, 0.1, 200), (10_000, 0.01, 600)])
-def test_more_data_gets_less_dropout_and_more_first_rows(count, dropped, first_rows, monkeypatch):
+def test_more_data_gets_less_dropout_and_more_first_rows(count, dropped, first_rows):
     config = load_config(
         "file", {"experiment": "smoke", "data.holdout": 0, "train.batch_size": 100}
     )
     x = np.random.default_rng(0).normal(size=(count, 3, 1))
     trainer = Trainer(config, load_data(config, InMemory(x)), torch.device("cpu"))
-    monkeypatch.setattr(trainer.wgan, "train_step", lambda inputs: inputs.for_likelihood())
-    first, _, dropout = trainer.train_step()
+    first, _, dropout, *_ = batch_of(trainer, 100)
     assert len(first.x) == first_rows
     assert float((dropout == 0).float().mean()) == pytest.approx(dropped, rel=0.6)
     assert float(dropout.max()) == pytest.approx(1 / (1 - dropped))
@@ -79,7 +80,7 @@ def test_more_data_gets_less_dropout_and_more_first_rows(count, dropped, first_r
 
 def test_a_key_of_the_direct_generator_is_not_ignored_in_silence():
     def notes(**changes):
-        return " ".join(trainer_of(**changes)._data.notes)
+        return " ".join(trainer_of(**changes).notes)
 
     assert "model.generator.kind" not in notes()
     assert "model.generator.anchors has no effect" in notes(**{"model.generator.anchors": 3})

@@ -46,7 +46,7 @@ def test_sampling_is_in_eval_mode(own_run):
     made = []
     sampler = seqwgan.load(own_run, generator=lambda spec: made.append(spec) or Generator(spec))
     assert (made[0].features, made[0].steps, made[0].classes) == (2, 6, 0)
-    assert not any(module.training for module in sampler._model.generator.modules())
+    assert not any(module.training for module in sampler._synthesizer.generator.modules())
     assert np.array_equal(sampler.sample(5, seed=1).x, sampler.sample(5, seed=1).x)
 
 

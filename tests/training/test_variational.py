@@ -9,13 +9,12 @@ import torch
 from torch.distributions import Bernoulli, Normal, kl_divergence
 
 import seqwgan
-from seqwgan._config.data import load_data
-from seqwgan._config.factories import Factories
 from seqwgan._config.presets import load_config
 from seqwgan._training.trainer import Trainer
-from seqwgan.losses import HingeLoss
-from seqwgan.models._variational import Prior, VariationalGenerator
+from seqwgan.data.loading import load_data
+from seqwgan.models.variational.prior import Prior
 from tests.commands import metrics, seqwgan_command, tiny
+from tests.training.batches import batch_of
 
 SMALL = {"experiment": "smoke", "model.generator.prior_components": 3, "data.image_size": 7}
 SMALL |= {"data.pixels_per_step": 7, "data.keep_labels": [0, 1], "likelihood.warm_start": 0.5}
@@ -54,8 +53,7 @@ def test_a_class_of_identical_codes_can_be_fitted(count):
 
 def test_the_evidence_is_that_of_torch_s_distributions():
     trainer = trainer_of()
-    generator, (x, labels, _) = trainer.wgan.generator, trainer.batches.next(5)
-    noise = trainer.noise.draw(5, 7, torch.Generator())
+    generator, (x, labels, noise) = trainer.wgan.generator, batch_of(trainer, 5)
     entropy, divergence, confusion = generator.evidence(x, labels, noise)
 
     mean, log_deviation = generator.encoder(x.transpose(0, 1))
@@ -77,7 +75,7 @@ def test_the_warm_start_ends_with_a_fitted_prior_and_then_the_critic_joins_in():
     assert torch.equal(state_after(trainer, 1), state_after(alone, 10))
     assert trainer.wgan.generator_ema.prior.centers.all()
     assert not trainer.wgan.critic_optimizer.state
-    assert trainer.batches.position == 10 * trainer.sequences_per_step
+    assert trainer.order.position == 10 * trainer.sequences_per_step
     assert trainer.learning_rates() == {"generator": 0.003, "critic": 0.003}
     assert {"nll", "wasserstein", "gradient_penalty"} <= trainer.train_step().keys()
     assert not torch.allclose(state_after(trainer, 0), state_after(alone, 1))
@@ -119,17 +117,16 @@ def test_it_trains_with_other_settings(changes):
 def test_it_learns_what_each_label_looks_like():
     trainer = trainer_of({"train.steps": 200, "likelihood.warm_start": 0.95, "optim.lr": 0.01})
     state_after(trainer, 200)
-    real, labels, _ = trainer.batches.next(500)
-    fake = trainer.wgan.generator_ema(trainer.noise.draw(500, 7, torch.Generator()), labels, None)
+    real, labels, noise = batch_of(trainer, 500)
+    fake = trainer.wgan.generator_ema(noise, labels, None)
     means = torch.stack([real[labels == k].mean(0).flatten() for k in (0, 1)])
     assert (torch.cdist(fake.flatten(1), means).argmin(1) == labels).float().mean() > 0.9
 
 
-def test_own_code_and_guides_get_the_plain_generator():
-    own = trainer_of({"loss._target_": "mine.Loss"}, Factories(loss=HingeLoss))
-    for trainer in (own, trainer_of({"model.generator.level_size": 4})):
-        assert not isinstance(trainer.wgan.generator, VariationalGenerator)
-        assert "wasserstein" in trainer.train_step()
+def test_guides_get_the_direct_generator():
+    trainer = trainer_of({"model.generator.level_size": 4})
+    assert trainer.config.model.generator.kind == "direct"
+    assert "wasserstein" in trainer.train_step()
 
 
 def test_a_run_is_sampled_and_exported():

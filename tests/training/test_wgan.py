@@ -7,9 +7,10 @@ import torch
 from torch import nn
 
 from seqwgan._cli.overrides import compose
-from seqwgan._config.data import load_data
 from seqwgan._training.trainer import Trainer
+from seqwgan.data.loading import load_data
 from tests.models.rnn.oracle import assert_matches, gradients
+from tests.training.batches import batch_of
 
 
 def on_stock_layers(network):
@@ -26,9 +27,8 @@ def test_the_critic_update_is_the_paper_s(make_trainer, cell, backend):
         on_stock_layers(trainer.wgan.generator),
         on_stock_layers(trainer.wgan.critic),
     )
-    real, labels, _ = trainer.batches.next(6)
-    noise, epsilon = trainer.noise.draw(6, 28, torch.Generator()), torch.rand(6)
-    metrics = trainer.wgan.update_critic(real, labels, None, noise, epsilon)
+    real, labels, _, noise = batch = batch_of(trainer, 6)
+    metrics = trainer.wgan.update_critic(batch, epsilon := torch.rand(6))
 
     fake, epsilon = (
         generator(noise.double(), labels, None).detach(),
@@ -53,9 +53,9 @@ def test_the_critic_update_is_the_paper_s(make_trainer, cell, backend):
 
 def test_the_generator_update_raises_the_score_and_leaves_the_critic(make_trainer):
     trainer = make_trainer()
-    labels, noise = torch.arange(3), trainer.noise.draw(3, 28, torch.Generator())
+    batch = batch_of(trainer, 3, with_real=False)
     critic = copy.deepcopy(trainer.wgan.critic.state_dict())
-    first, second = (trainer.wgan.update_generator(None, labels, None, noise) for _ in range(2))
+    first, second = (trainer.wgan.update_generator(batch) for _ in range(2))
     assert second["generator_loss"] < first["generator_loss"]
     assert_matches(trainer.wgan.critic.state_dict(), critic, 0)
 
@@ -132,9 +132,9 @@ def test_it_learns_what_each_label_looks_like(kind):
     trainer = Trainer(config, data, torch.device("cpu"))
     for _ in range(200):
         trainer.train_step()
-    real, labels, _ = data.take(torch.arange(len(data)))
+    real, labels, *_ = batch_of(trainer, len(data))
     fake = trainer.wgan.generator_ema(
-        trainer.noise.draw(len(real), 7, torch.Generator()), labels, None
+        trainer.family.noise.draw(len(real), 7, torch.Generator()), labels, None
     )
     means = [torch.stack([x[labels == k].mean(0).flatten() for k in (0, 1)]) for x in (fake, real)]
     distances = torch.cdist(*means)

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import torch
 
-from seqwgan._config.data import InMemory, read_series
 from seqwgan._config.presets import load_config
-from seqwgan.data._frames.decoding import to_frame
-from seqwgan.data._series import windows
-from seqwgan.data._tables.projection import Projection
-from seqwgan.data._tables.schema import Sampled, count_shown
+from seqwgan.data.inputs import InMemory
+from seqwgan.data.loading import read_series
+from seqwgan.data.schema import Projection, Sampled
+from seqwgan.data.schema.frames import to_frame
+from seqwgan.data.spans import windows
 
 
 def described(data, **options):
@@ -22,17 +22,20 @@ def described(data, **options):
 def imitated(data, noise=0.0, **options):
     """The table's own sequences, with noise, put through all that follows a generator."""
     series, _ = described(data, **options)
+    schema = series.schema
     rng, window = np.random.default_rng(0), options.get("window")
     spans = windows(series.spans, window, window or 1)
     rows = spans.start[:, None] + np.arange(spans.length.max())
     x = series.values[np.minimum(rows, len(series.values) - 1)]
     x = x + noise * rng.normal(size=x.shape) * (np.nanstd(series.values, 0) + 0.1)
-    x = Projection(series.structure)(torch.tensor(x), torch.tensor(spans.length)).numpy()
-    timeline = series.table.timeline
-    ticks = timeline and timeline.ticks(series.structure.columns, x, spans.length, rng)
+    x = Projection(schema.columns, schema.rules)(
+        torch.tensor(x), torch.tensor(spans.length)
+    ).numpy()
+    timeline = schema.timeline
+    ticks = timeline and timeline.ticks(schema.columns, x, spans.length, rng)
     labels = spans.label if series.classes else None
-    x, rest = np.split(x, [count_shown(series.structure, series.table)], 2)
-    return to_frame(series.table, Sampled(x, spans.length, labels, ticks, rest))
+    x, rest = np.split(x, [len(schema.value_columns)], 2)
+    return to_frame(schema, Sampled(x, spans.length, labels, ticks, rest))
 
 
 def random_table(seed):

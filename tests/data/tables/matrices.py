@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from seqwgan.data._series import Spans
-from seqwgan.data._tables.columns import Column
-from seqwgan.data._tables.structure import Structure
+from seqwgan.data.schema import Column, Schema
+from seqwgan.data.spans import Rows, Spans
 
 
 def spans_of(lengths, starts=None):
@@ -13,9 +12,22 @@ def spans_of(lengths, starts=None):
     return Spans(starts, lengths, np.zeros_like(lengths), np.arange(len(lengths)))
 
 
+def schema_of(values, spans, columns):
+    """A name stands for a column of numbers."""
+    columns = [Column(each) if isinstance(each, str) else each for each in columns]
+    return Schema(columns).described(values, spans)
+
+
+def breaks(schema, values, spans):
+    """Each rule, and how many rows break it."""
+    return [
+        (rule, int(rule.broken(schema.columns, values, Rows(spans)).sum())) for rule in schema.rules
+    ]
+
+
 def find(cells, lengths=None):
     values = np.stack([np.asarray(column, float).ravel() for column in cells.values()], 1)
-    return Structure.find(values, spans_of(lengths or [len(values)]), list(cells))
+    return schema_of(values, spans_of(lengths or [len(values)]), list(cells))
 
 
 def clinic(seed, entities=60, steps=8):
@@ -49,7 +61,7 @@ def clinic(seed, entities=60, steps=8):
         "followed": static(gap[:, 1:].sum(1) + rng.integers(0, 20, entities)),
     }
     others = [rng.integers(0, 3, shape), gap]
-    columns = [*cells, Column("ward", ["a", "b", "c"]), Column("day", role="gap")]
+    columns = [*cells, Column("ward", "category", levels=["a", "b", "c"]), Column("day", "gap")]
     values = np.stack([*cells.values(), *others], 2).reshape(entities * steps, -1)
     values[:, 1] = values[:, 1].round(2)
     return values, spans_of([steps] * entities), columns

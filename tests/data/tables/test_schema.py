@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from seqwgan._config.presets import load_config
 from seqwgan._config.validation import build
-from seqwgan.data._frames.encoding import encode
-from seqwgan.data._readers.formats import memory_source, read_table
-from seqwgan.data._readers.source import Options
-from seqwgan.data._tables.schema import TableSchema
+from seqwgan.data.inputs import InMemory
+from seqwgan.data.loading import load_data, read_like
+from seqwgan.data.schema import Schema
 from tests.data.tables.frames import assert_alike, described, imitated, random_table
 
 ROLES = {"id_column": "who", "time_column": "when"}
@@ -29,8 +29,8 @@ def test_any_output_has_the_dtypes_categories_and_rules_of_a_random_table(seed):
     pd.testing.assert_frame_equal(
         imitated(frame, **ROLES).drop(columns="who"), frame.drop(columns="who")
     )
-    schema = described(frame, **ROLES)[0].table
-    assert build(TableSchema, dataclasses.asdict(schema)) == schema
+    schema = described(frame, **ROLES)[0].schema
+    assert build(Schema, dataclasses.asdict(schema)) == schema
 
 
 DAYS = pd.Series(pd.date_range("2021-03-20", periods=40))
@@ -54,7 +54,7 @@ DAYS = pd.Series(pd.date_range("2021-03-20", periods=40))
 )
 def test_even_times_come_back_in_their_type_and_are_not_learned(times):
     frame = panel(6, 40).assign(when=pd.concat([times] * 6, ignore_index=True))
-    assert described(frame, **ROLES)[0].columns == ["v"]
+    assert described(frame, **ROLES)[0].values.shape[1] == 1
     pd.testing.assert_series_equal(imitated(frame, **ROLES).when, frame.when)
 
 
@@ -95,11 +95,11 @@ def test_rare_categories_are_pooled_and_one_persons_value_is_nowhere():
     towns = np.repeat(["Rome"] * 30 + ["Oslo"] * 19 + ["Secretville"], 4)
     frame = panel(job=jobs, town=pd.Categorical(towns))
     series, notes = described(frame, **ROLES)
-    assert [c.levels for c in series.structure.columns[1:]] == [
+    assert [c.levels for c in series.schema.columns[1:]] == [
         ["cook", "nurse", "other"],
         ["Oslo", "Rome"],
     ]
-    assert "Secretville" not in repr((series.table, series.structure, notes))
+    assert "Secretville" not in repr((series.schema, notes))
     assert sum("pooled" in note for note in notes) == 2
     assert list(imitated(frame, **ROLES).town.cat.categories) == ["Oslo", "Rome"]
 
@@ -119,7 +119,7 @@ def test_kinds_can_be_set():
     frame = panel(**{name: rng.choice([1, 2, 9], 200) for name in "ab"}, c=rng.poisson(300, 200))
     frame.loc[::25, "c"] = 300
     kinds = ["a:category", "B:integer", "c:mass", "v:integer"]
-    v, a, b, c = described(frame, kinds=kinds, **ROLES)[0].structure.columns
+    v, a, b, c = described(frame, kinds=kinds, **ROLES)[0].schema.columns
     assert (v.decimals, a.levels, b.masses, c.masses) == (0, ["1", "2", "9"], [], [300])
     result = imitated(frame, noise=1, kinds=kinds, **ROLES)
     assert set(result.a) == {1, 2, 9} < set(result.b)
@@ -165,9 +165,9 @@ def test_too_many_columns_are_refused_if_they_hold_categories_or_blanks(last):
 
 def test_another_table_is_encoded_with_the_runs_levels():
     frame = panel(word=["b", "b", "b", "a"] * 50).assign(when=lambda f: f.when**2)
-    series, _ = described(frame, **ROLES)
-    source = memory_source(frame[:4].assign(word=["a", "new", None, "b"]), Options(**ROLES))
-    other = encode(source, read_table(source), series.table, series.structure)
+    config = load_config("file", {"data": ROLES})
+    spec, rows = load_data(config, InMemory(frame)).spec, frame[:4]
+    other = read_like(spec, config.data, InMemory(rows.assign(word=["a", "new", None, "b"])))
     np.testing.assert_array_equal(other.values[:, 1], [0, 1, np.nan, 1])
     assert other.values[1:, 2].tolist() == [1, 3, 5]
 
@@ -211,4 +211,7 @@ def test_text_that_may_be_the_id_is_not_learned_unasked(options):
     frame = panel(10, 20).assign(who=lambda f: "P" + f.who.astype(str))
     with pytest.raises(ValueError, match=r"data\.id_column=who"):
         described(frame, window=5, **options)
-    assert described(frame, window=5, kinds=["who:category"], **options)[0].columns[0] == "who"
+    assert (
+        described(frame, window=5, kinds=["who:category"], **options)[0].schema.columns[0].name
+        == "who"
+    )

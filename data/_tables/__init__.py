@@ -1,1 +1,0 @@
-"""The column kinds, rules and layout of a table's matrix, in plain values and without pandas."""

@@ -1,0 +1,109 @@
+"""MNIST and Fashion-MNIST, read as sequences of pixels."""
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from seqwgan._config.schema import IMAGE_SETS
+from seqwgan._errors import DataError
+from seqwgan.data import _idx
+from seqwgan.data.download import DownloadError, cache_folder, download
+from seqwgan.data.schema import Column, Schema
+from seqwgan.data.sequences import DatasetSpec, Sequences, fingerprint, groups_of
+from seqwgan.data.spans import equal_spans, split
+
+log = logging.getLogger(__name__)
+
+BUNDLED = "bundled sample"
+_SAMPLE = Path(__file__).parent / "mnist_sample"
+_PIXEL = Column("", dtype="float32", low=0.0, high=1.0, mean=0.5, deviation=0.5, greatest=1.0)
+_MNIST_ORIGINALS = {
+    "train-images-idx3-ubyte": _idx.Original(60_000, "6bbc9ace898e44ae57da46a324031adb"),
+    "train-labels-idx1-ubyte": _idx.Original(60_000, "a25bea736e30d166cdddb491f175f624"),
+    "t10k-images-idx3-ubyte": _idx.Original(10_000, "2646ac647ad5339dbf082846283269ea"),
+    "t10k-labels-idx1-ubyte": _idx.Original(10_000, "27ae3e4e09519cfbb04c329615203637"),
+}
+
+
+def locate(
+    name: str, root: str | None, *, bundled: bool, mirror: str | None, timeout: float
+) -> Path:
+    """The folder that holds the set's files: the user's own, else the sample or the cache."""
+    title = IMAGE_SETS[name]
+    if root is not None:
+        folder = Path(root) / title / "raw"
+        if not folder.is_dir():
+            raise DataError(
+                f"data.root must be a folder that holds {title}/raw, but there is no {folder}. "
+                f"Leave data.root out to download {title}."
+            )
+        return folder
+    if bundled and name == "mnist":
+        return _SAMPLE
+    folder = cache_folder() / "data" / title / "raw"
+    if mirror is not None and not _idx.is_complete(folder):  # no other run should trust its files
+        folder = cache_folder() / "mirrors" / fingerprint(np.array(mirror)) / title / "raw"
+    try:
+        download(folder, title, mirror, timeout)
+    except DownloadError as error:
+        remedy = f"set data.root to a folder that holds {title}/raw"
+        if name != "mnist":
+            raise DataError(f"{error}\nTry again with a connection, or {remedy}.") from None
+        log.warning("%s", error)
+        log.warning("Using the bundled sample of MNIST instead. For all of it, %s.", remedy)
+        return _SAMPLE
+    return folder
+
+
+def load_images(
+    name: str,
+    folder: Path,
+    *,
+    pixels_per_step: int,
+    labelled: bool,
+    holdout: float = 0,
+    keep_labels: Sequence[int] | None = None,
+    size: int = _idx.SIDE,
+) -> Sequences:
+    """The images in reading order, cut into steps."""
+    originals = _MNIST_ORIGINALS if name == "mnist" else {}
+    images, labels = _kept(*_idx.read_split(folder, "train", originals), keep_labels, size)
+    classes, steps = labels.unique(), size**2 // pixels_per_step
+    if absent := sorted(set(keep_labels or ()) - set(classes.tolist())):
+        raise DataError(f"data.keep_labels has {absent}, but no training image has those labels.")
+    spans = equal_spans(torch.bucketize(labels, classes).numpy(), steps)
+    training, held_out, _ = split(spans, holdout, None)
+    pixels = [dataclasses.replace(_PIXEL, name=f"pixel_{k}") for k in range(pixels_per_step)]
+    spec = DatasetSpec(
+        name=name,
+        source=BUNDLED if folder == _SAMPLE else str(folder),
+        fingerprint=fingerprint(images.numpy(), labels.numpy()),
+        schema=Schema.plain(pixels, classes.tolist() if labelled else ()),
+        classes=[str(label) for label in classes.tolist()] if labelled else [],
+        groups=groups_of(training, labelled=labelled),
+        held_out=len(held_out.start),
+        image_shape=[size, size],
+    )
+    data = Sequences.of(images.view(-1, pixels_per_step), training, spec).with_held_out(held_out)
+
+    images, labels = _kept(*_idx.read_split(folder, "test", originals), classes.tolist(), size)
+    spans = equal_spans(torch.bucketize(labels, classes).numpy(), steps)
+    test = Sequences.of(images.view(-1, pixels_per_step), spans, spec)
+    return dataclasses.replace(data, test=test if len(test) else None)
+
+
+def _kept(
+    images: Tensor, labels: Tensor, keep_labels: Sequence[int] | None, size: int
+) -> tuple[Tensor, Tensor]:
+    if keep_labels is not None:
+        kept = torch.isin(labels, torch.tensor(keep_labels))
+        images, labels = images[kept], labels[kept]
+    if (factor := _idx.SIDE // size) > 1:
+        blocks = images.view(-1, size, factor, size, factor)
+        images = blocks.mean((2, 4), dtype=torch.float32).round().to(torch.uint8)
+    return images, labels

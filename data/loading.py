@@ -1,0 +1,112 @@
+"""From the config's `data` keys to series and training sequences."""
+
+import dataclasses
+from pathlib import Path
+
+from seqwgan._config.schema import IMAGE_SETS, Config, DataConfig
+from seqwgan._errors import UserError
+from seqwgan.data.images import load_images, locate
+from seqwgan.data.inputs import InMemory, Options
+from seqwgan.data.preparing import Cutting, prepare
+from seqwgan.data.schema import Column, Schema, rules_note
+from seqwgan.data.sequences import DatasetSpec, Sequences, Series
+from seqwgan.data.sines import sines
+from seqwgan.data.spans import without_short_pieces
+
+MEMORY = "memory"  # the source of data that came from Python
+_READING = [field.name for field in dataclasses.fields(Options)]
+# With their defaults. data.bundled is not here, since experiment=smoke sets it for any data.
+_IMAGE_KEYS = {
+    "root": None,
+    "keep_labels": None,
+    "pixels_per_step": 28,
+    "image_size": 28,
+    "mirror": None,
+    "timeout": 15,
+}
+
+
+def check_data_keys(data: DataConfig, memory: InMemory | None = None) -> None:
+    """A key that the chosen data would ignore is a mistake."""
+    for key in ("path", *_READING) if data.name != "file" else ():
+        if getattr(data, key) != getattr(Options, key, None):
+            raise UserError(f"data.{key} is for your own data. Add data=file, or leave it out.")
+    if data.kinds is not None and data.name != "file":
+        raise UserError("data.kinds is for your own data. Add data=file, or leave it out.")
+    if data.ignore_rules is not None and data.name in IMAGE_SETS:
+        raise UserError(f"data.ignore_rules is for series, not data={data.name}. Leave it out.")
+    if data.name == "file" and data.path is None and memory is None:
+        raise UserError("data=file needs data.path, such as data.path=mine.csv.")
+    for key, default in _IMAGE_KEYS.items() if data.name not in IMAGE_SETS else ():
+        if getattr(data, key) != default:
+            raise UserError(f"data.{key} is for image sets, not data={data.name}. Leave it out.")
+    if (pixels := data.image_size**2) % data.pixels_per_step:
+        raise UserError(f"data.pixels_per_step must divide {pixels}, as {data.image_size} does.")
+    if data.window is None and data.stride != 1:
+        raise UserError("data.stride is the distance between windows, so it needs data.window.")
+
+
+def read_series(
+    config: DataConfig, memory: InMemory | None = None, stored: Schema | None = None
+) -> tuple[Series, list[str]]:
+    """Also returns the guesses that were made. `stored` is of a run that has read it before."""
+    notes: list[str] = []
+    if config.name == "file":
+        from seqwgan.data.read import open_source, read_table  # noqa: PLC0415 (pandas is slow)
+        from seqwgan.data.schema.frames import describe_table  # noqa: PLC0415
+
+        table = read_table(open_source(memory or Path(str(config.path)), Options.of(config)))
+        schema, values = describe_table(table, config.kinds or (), stored)
+        spans, notes = without_short_pieces(table.spans, config.window or 0), table.source.notes
+        if pieces := len(table.spans.start) - len(spans.start):
+            notes.append(
+                f"{pieces:,} piece(s) between gaps are shorter than data.window, so their "
+                f"{len(values) - spans.length.sum():,} row(s) are left out."
+            )
+        series = Series(values, spans, table.classes, schema, table.roles.id is not None)
+    else:
+        series = sines()
+    schema = series.schema.ignoring(config.ignore_rules or ())
+    return dataclasses.replace(series, schema=schema), notes
+
+
+def read_like(spec: DatasetSpec, config: DataConfig, given: Path | InMemory) -> Series:
+    """Reads a history, samples or test data as the run of `spec` and `config` read its own.
+
+    It may lack the columns that the run does not learn, and may be laid out as samples are.
+    """
+    from seqwgan.data.read import open_source, read_table  # noqa: PLC0415 (pandas is slow)
+    from seqwgan.data.schema import frames  # noqa: PLC0415
+
+    schema, options = spec.schema, frames.options_like(spec.schema, Options.of(config))
+    expected = [column.name for column in schema.columns if not column.is_timing]
+    table = read_table(open_source(given, options, expected))
+    if spec.image_shape:  # whose pixels may be cut into steps in another way
+        schema = Schema([Column(name) for name in table.roles.learned])
+    values, ticks = frames.to_matrix(schema, table), frames.ticks_of(schema, table)
+    return Series(values, table.spans, table.classes, schema, table.roles.id is not None, ticks)
+
+
+def load_data(
+    config: Config, memory: InMemory | None = None, stored: Schema | None = None
+) -> Sequences:
+    """With `stored`, the columns are taken for what that run took them for."""
+    data, labelled = config.data, config.model.conditional
+    check_data_keys(data, memory)
+    if data.name in IMAGE_SETS:
+        folder = locate(
+            data.name, data.root, bundled=data.bundled, mirror=data.mirror, timeout=data.timeout
+        )
+        return load_images(
+            data.name,
+            folder,
+            pixels_per_step=data.pixels_per_step,
+            labelled=labelled,
+            holdout=data.holdout,
+            keep_labels=data.keep_labels,
+            size=data.image_size,
+        )
+    series, notes = read_series(data, memory, stored)
+    source = MEMORY if memory is not None else data.path or "generated"
+    sequences = prepare(data.name, source, series, Cutting.of(data), labelled=labelled)
+    return dataclasses.replace(sequences, notes=notes + rules_note(series.schema) + sequences.notes)

@@ -1,0 +1,185 @@
+"""CSV and its kin. The first rows show the layout, and pandas reads the rest."""
+
+import contextlib
+import csv
+import dataclasses
+import io
+import itertools
+import re
+import warnings
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+
+from seqwgan._config.schema import DECIMAL_MARKS, SEPARATORS
+from seqwgan.data.read import layout
+from seqwgan.data.read.cells import DECIMAL_COMMA_NOTE
+from seqwgan.data.read.cleaning import MAX_FOOTER_ROWS
+from seqwgan.data.read.layout import HEAD_ROWS, MIN_WIDE, Row
+from seqwgan.data.read.numbers import is_missing, is_numeric, marks_shown
+from seqwgan.data.read.roles import assign_roles
+from seqwgan.data.read.source import MAX_COLUMNS, Source
+from seqwgan.data.read.table import Table
+from seqwgan.data.read.text import read_text
+
+_ONE_COLUMN, _SPACES = SEPARATORS["none"], SEPARATORS["space"]
+_HEAD_BYTES = 1 << 20
+# Before 3.1, pandas reads only 17 digits of a number, unless it is asked to be three times slower.
+_IS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
+_PRECISION: dict[str, Any] = {} if _IS_EXACT else {"float_precision": "round_trip"}
+_LARGE = 1 << 22  # bytes
+
+
+def read_delimited(source: Source, file: IO[bytes]) -> Table:
+    raw = read_text(source, stored := file.read()).encode()
+    separator, head = _find_separator(source, raw)
+    if source.expected and separator == "," and b'"' not in raw:  # it can hold no decimal comma
+        source.options = dataclasses.replace(source.options, decimal="point")
+    names, _, start = layout.layout_of(source, head)
+    body = head[start:]
+    width = max(*map(len, [*body, names or ()]), _later_width(source, raw, separator))
+    source.limit_table(_count_lines(raw), width)
+    if not any(map(any, body)):
+        raise source.error("it holds no rows of data.")
+    text = _text_columns(source, body, separator) | _role_positions(source, names or (), width)
+
+    # pandas reads a file on several threads, but only by its name.
+    above = b"".join(itertools.islice(io.BytesIO(raw), start))
+    is_plain = not isinstance(file, io.BytesIO) and b'"' not in above and raw == stored
+    content = None if is_plain and len(raw) >= _LARGE else raw
+    del raw, stored
+
+    frame = _body(source, content, separator, start, width, text)
+    numeric = "iuf" if source.mark or source.is_point_likely else "iu"
+    if more := {k for k in range(width) if k not in text and frame[k].dtype.kind not in numeric}:
+        frame = _body(source, content, separator, start, width, text | more)
+    frame.index += start + 1
+    return assign_roles(source, frame, names)
+
+
+def _find_separator(source: Source, raw: bytes) -> tuple[str, list[Row]]:
+    """Also returns the first rows, as it cuts them."""
+    asked = source.use("separator")
+    tried = [asked] if asked and not source.expected else SEPARATORS
+    heads = {name: _head(source, raw, SEPARATORS[name]) for name in tried}
+    fitting = [name for name in heads if source.expected_headers(heads[name])] or list(heads)
+    name = (
+        asked
+        if asked in fitting
+        else max(fitting, key=lambda name: _plausibility(heads[name], SEPARATORS[name]))
+    )
+    if name not in ("comma", "none"):
+        source.note(f"Cells are separated by {name}s.")
+    return SEPARATORS[name], heads[name]
+
+
+def _count_lines(raw: bytes) -> int:
+    """In pieces that fit the processor's cache, this is several times as fast as bytes.count."""
+    pieces = np.array_split(np.frombuffer(raw, np.uint8), 1 + len(raw) // 2**18)
+    return sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
+
+
+def _text_columns(source: Source, body: list[Row], separator: str) -> set[int]:
+    """The columns that pandas must not take for numbers. Also finds the decimal mark."""
+    sample = [[row[k] for row in body if k < len(row)] for k in range(max(map(len, body)))]
+    text = {k for k, cells in enumerate(sample) if not all(map(is_numeric, cells[:20]))}
+    shown = marks_shown(c for k, cells in enumerate(sample) if k not in text for c in cells[:50])
+    source.mark = DECIMAL_MARKS.get(source.use("decimal"), min(shown) if len(shown) == 1 else None)
+    source.is_point_likely = separator != ";" and not any(map(_looks_grouped, sample))
+    if source.mark == ",":
+        source.note(DECIMAL_COMMA_NOTE)
+    if source.mark is None and (shown or not source.is_point_likely):
+        text |= {k for k, cells in enumerate(sample) if re.search("[.,]", "".join(cells))}
+    return text
+
+
+def _looks_grouped(cells: list[str]) -> bool:
+    """Nobody writes 998 beside 1.000 and means one."""
+    return any(map(str.isdigit, cells)) and any(re.fullmatch(r"-?\d+\.\d\d0", c) for c in cells)
+
+
+def _role_positions(source: Source, names: Row, width: int) -> set[int]:
+    """Ids and labels must keep their spelling: 01 is not 1, and a long id is no float."""
+    roles = {source.options.id_column, source.options.label_column, "id", "label"}
+    wanted = {" ".join(str(role).split()).strip("_").casefold() for role in roles - {None}}
+    names = [*names, *[""] * (width - len(names))]
+    spellings = [" ".join(name.split()) or f"column_{k + 1}" for k, name in enumerate(names)]
+    return {k for k, name in enumerate(spellings) if name.strip("_").casefold() in wanted}
+
+
+def _head(source: Source, raw: bytes, separator: str) -> list[Row]:
+    stream, rows, filled = io.BytesIO(raw), list[Row](), 0
+    stored = iter(lambda: stream.readline(256 * MAX_COLUMNS).decode(errors="replace"), "")
+    lines = (re.sub("^# (?!of )", "", line) for line in stored)  # numpy's header
+    if separator == _SPACES:
+        lines = (re.sub("[ \t]+", " ", line).strip() for line in lines)
+    with contextlib.suppress(csv.Error):  # the rows before a cell without end still show the layout
+        for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
+            source.limit("columns", len(row) if separator != _SPACES else 0, MAX_COLUMNS)
+            rows.append([cell.strip() for cell in row])
+            filled += any(rows[-1])
+            is_enough = stream.tell() > _HEAD_BYTES and filled >= 10
+            if is_enough or filled >= HEAD_ROWS + (source.options.header_row or 0):
+                break
+    return rows
+
+
+def _later_width(source: Source, raw: bytes, separator: str) -> int:
+    """A ragged series or a footer may have more cells than the first rows."""
+    lines = raw[-4096:].splitlines()[-MAX_FOOTER_ROWS:] if len(raw) > 4096 else []
+    remarks = (line for line in lines if not re.match(rb"\W*\d", line))
+    mark = None if separator == _SPACES else separator.encode()
+    wanted = io.BytesIO(raw) if source.options.layout == "wide" else remarks
+    return max((len(re.sub(b'".*?"', b"x", line).split(mark)) for line in wanted), default=0)
+
+
+def _plausibility(rows: list[Row], separator: str) -> tuple[float, bool]:
+    """The right separator cuts the rows into values, and the header into as many names."""
+    if not any(map(any, rows)):
+        return -1, False
+    width, body = layout.usual_width(rows), layout.lower_half(rows)
+    if width == 1 and separator != _ONE_COLUMN:
+        return -1, False
+    cells = [cell for row in body for cell in row[:50] if cell]
+    values = sum(is_missing(cell) or layout.is_value(cell) for cell in cells) / max(len(cells), 1)
+    regular = sum(len(row) == width or min(len(row), width) >= MIN_WIDE for row in body) / len(body)
+    names = layout.find_layout([row[:50] for row in rows], None).names
+    fits = names is not None and len(names) == min(width, 50)
+    if separator == _ONE_COLUMN and re.search(r"[;\t]|,\S", "".join(names or ())):
+        return 0, False
+    is_weak = separator == _SPACES and values < 1  # text and dates hold spaces, too
+    return round(regular * (values + 0.1 * (not is_weak)) / (1 + is_weak), 2), fits
+
+
+def _body(
+    source: Source, raw: bytes | None, separator: str, start: int, width: int, text: set[int]
+) -> pd.DataFrame:
+    """The rows from `start` on, of `raw` or else of the file as it is stored."""
+    missing: Any = {k: [""] if k in text else ["", "NA", "NaN", "nan"] for k in range(width)}
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # such a column is read again
+            return pd.read_csv(
+                source.path if raw is None else io.BytesIO(raw),
+                sep=r"\s+" if separator == _SPACES else separator,
+                decimal="," if source.mark == "," and separator != "," else ".",
+                header=None,
+                skiprows=start,
+                names=range(width),
+                dtype=dict.fromkeys(text, object),
+                na_values=missing,
+                keep_default_na=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                iterator=False,
+                **_PRECISION,
+            )
+    except pd.errors.ParserError as error:
+        cause = f"it cannot be read as a table ({str(error).strip()})."
+        if found := re.search(r"in line (\d+), saw (\d+)", str(error)):
+            cause = f"row {found[1]} has {found[2]} cells, not {width}."
+            cause += " If each row is a whole series, set data.layout=wide." * (width >= MIN_WIDE)
+        elif found := re.search(r"string starting at row (\d+)", str(error)):
+            cause = f"a quote that opens in row {int(found[1]) + 1} never closes."
+        raise source.error(cause) from None

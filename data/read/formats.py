@@ -1,0 +1,95 @@
+"""The way in: picks a reader by the ending of the file's name, or by the type of the data."""
+
+import bz2
+import dataclasses
+import gzip
+import io
+import lzma
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO, Any
+from zipfile import ZipFile
+
+import numpy as np
+import pandas as pd
+
+from seqwgan.data.inputs import InMemory, Options
+from seqwgan.data.read import archives, arrays, sheets
+from seqwgan.data.read.delimited import read_delimited
+from seqwgan.data.read.source import MAX_BYTES, Source
+from seqwgan.data.read.table import Table
+
+_READERS = {
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".dat", ".data"), read_delimited),
+    **dict.fromkeys((".parquet", ".pq"), sheets.read_parquet),
+    ".xlsx": sheets.read_xlsx,
+    ".npy": arrays.read_npy,
+    ".npz": arrays.read_npz,
+    ".ts": archives.read_ts,
+    ".tsf": archives.read_tsf,
+    ".arff": archives.read_arff,
+}
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": ZipFile}
+_PURPOSES = {  # of the settings that do not apply to all tables
+    "separator": "text tables, such as .csv",
+    "encoding": "text files",
+    "header_row": "text tables and .xlsx",
+    "decimal": "numbers that are stored as text",
+    "date_order": "a time column with dates as text, such as 01/02/2024",
+    "layout": "tables and arrays of two axes",
+}
+
+
+def read_table(source: Source) -> Table:
+    if isinstance(source.data, pd.DataFrame):
+        table = sheets.read_frame(source, source.data)
+    elif source.data is not None:
+        table = arrays.read_arrays(source, source.data)
+    else:
+        ending, file = _open(source)
+        with file:
+            if ending not in _READERS:
+                known = f"{', '.join(_READERS)}, perhaps before {', '.join(_OPENERS)}"
+                raise source.error(f"its name must end in one of {known}.")
+            table = _READERS[ending](source, file)
+    for key, value in dataclasses.asdict(source.options).items():
+        if value is not None and key not in source.used and not source.expected:
+            purpose = _PURPOSES.get(key, "tables")
+            raise source.error(
+                f"data.{key} is for {purpose}, and has no effect here. Leave it out."
+            )
+    return table
+
+
+def _open(source: Source) -> tuple[str, IO[bytes]]:
+    """Returns the ending that names the format, and the contents, unpacked if need be."""
+    if not (path := source.path).is_file():
+        raise source.error("it is not a file." if path.exists() else "there is no such file.")
+    source.limit("bytes", path.stat().st_size, MAX_BYTES)
+    if (ending := path.suffix.lower()) not in _OPENERS:
+        return ending, path.open("rb")
+    inner, unpacked = path.stem, io.BytesIO()
+    with source.opening_as(f"a {ending} file"), _OPENERS[ending](path) as file:
+        if isinstance(file, ZipFile):
+            names = [name for name in file.namelist() if not re.search(r"(^|/)\.|/$", name)]
+            if len(names) != 1:
+                raise source.error(f"it holds {len(names)} files. Unpack it, and name one.")
+            file = file.open(inner := names[0])
+        while unpacked.write(file.read(1 << 24)):
+            source.limit("or more bytes when unpacked", unpacked.tell(), MAX_BYTES)
+    return Path(inner).suffix.lower() or ".csv", io.BytesIO(unpacked.getvalue())
+
+
+def open_source(given: Path | InMemory, options: Options, expected: Sequence[str] = ()) -> Source:
+    """A DataFrame or an array is read as a file with the same contents would be."""
+    if isinstance(given, Path):
+        return Source(given, options, None, expected)
+    arrays = {"x": given.data, "labels": given.labels, "lengths": given.lengths}
+    if not isinstance(given.data, pd.DataFrame):
+        contents = {name: np.asarray(each) for name, each in arrays.items() if each is not None}
+        return Source(Path("The array"), options, contents, expected)
+    source = Source(Path("The DataFrame"), options, given.data, expected)
+    if given.labels is not None or given.lengths is not None:
+        raise source.error("labels and lengths are for arrays. Set label_column or id_column.")
+    return source

@@ -1,0 +1,133 @@
+"""Decides what each of a table's columns is for."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from seqwgan._errors import as_override, quoted
+from seqwgan.data.read import wide
+from seqwgan.data.read.cells import read_names
+from seqwgan.data.read.cleaning import clean
+from seqwgan.data.read.columns import Columns, is_whole
+from seqwgan.data.read.ordering import has_repeats
+from seqwgan.data.read.source import Source
+from seqwgan.data.read.table import Roles, Table, arrange
+from seqwgan.data.read.times import find_time
+from seqwgan.data.spreadsheet_text import own_roles
+
+_INDEX_NAME = r"index|idx|level_0|row|id|no|nr|#|"
+_ID_NAME = r"(\w+_)?(id|unit|subject|patient|engine|device|user|store|station)(_?(id|nr|no))?"
+
+
+def assign_roles(source: Source, frame: pd.DataFrame, header: Sequence[Hashable] | None) -> Table:
+    """From the rows below a header, or from all rows if there is none."""
+    frame = clean(source, frame, header)
+    columns = Columns(source, frame)
+    expected = columns.claim("columns", source.expected if header else ())
+    given = _named_roles(columns)
+    columns.chosen = expected or columns.claim("columns", source.use("columns") or ())
+    columns.claim("drop_columns", source.use("drop_columns") or ())
+    ours = list(frame.columns[: own_roles(list(frame.columns))])
+    for role, name in zip(("id", "time", "label"), ours, strict=False):
+        if role not in given and name in columns.free and not frame[ours[0]].is_unique:
+            given[role] = columns.guess(name, f"the {role}, as in seqwgan's samples")
+    if source.use("layout") == "wide" and not expected:
+        if "time" in given:
+            raise source.error("data.layout=wide has no time column: a row is a whole series.")
+        return wide.read_wide(columns, given.get("label"))
+    roles = Roles(columns.chosen, given.get("id") or _guess_id(columns), given.get("label"))
+    return _read_long(columns, roles, given.get("time"))
+
+
+def _named_roles(columns: Columns) -> dict[str, str]:
+    """One column may be both the id and the label."""
+    given: dict[str, str] = {}
+    for role in ("id", "time", "label"):
+        if (name := columns.source.use(key := f"{role}_column")) is not None:
+            is_id = role == "label" and str(name).casefold() == given.get("id", "").casefold()
+            for found in [given["id"]] if is_id else columns.claim(key, [name]):
+                given[role] = found
+    return given
+
+
+def _read_long(columns: Columns, roles: Roles, time_column: str | None) -> Table:
+    source, frame = columns.source, columns.frame
+    ids = np.zeros(len(frame), np.intp)
+    if roles.id:
+        ids = pd.factorize(read_names(source, frame[roles.id]))[0]
+    labels = read_names(source, frame[roles.label]) if roles.label else None
+    groups = ids if labels is None else pd.factorize(ids * len(labels) + labels.codes)[0]
+    _drop_index(columns)
+    time = find_time(columns, time_column, ids, groups)
+    times = time.values if time and roles.label else None
+    if times is not None and has_repeats(times, ids) and not has_repeats(times, groups):
+        source.note("The labels have times in common, so each label's rows are a series.")
+        ids = groups
+    if not columns.chosen:
+        roles.dates, roles.time_parts = columns.take("date"), columns.time_parts
+        _drop_counter(columns)
+    roles.learned, roles.time = columns.chosen or columns.free, time.columns if time else []
+    if not roles.learned:
+        raise source.error("no column is left to learn from. Name one in data.columns.")
+    is_one_row_each = ids.max() + 1 == len(ids) > 1
+    if not (source.options.layout or source.expected):
+        wide.check_long(columns, roles.learned, is_likely=is_one_row_each or not (time or roles.id))
+    if roles.id and is_one_row_each:
+        raise source.error(
+            "every row has an id of its own, so no two form a series. If each row is a whole "
+            "series, set data.layout=wide."
+        )
+    if not columns.chosen:
+        _hint_at_roles(columns, roles)
+    return arrange(source, frame, roles, ids, labels, time)
+
+
+def _guess_id(columns: Columns) -> str | None:
+    for name in columns.find("number", "id") if len(columns.free) > 1 or columns.chosen else ():
+        if not columns.frame[name].is_unique and is_whole(columns.numbers(name)):
+            return columns.guess(name, "the id of each series")
+    return None
+
+
+def _drop_index(columns: Columns) -> None:
+    names, first = columns.source.names, columns.frame.columns[0]
+    has_header = any(name is not None for name in names.values())
+    for name in columns.find("number", _INDEX_NAME):
+        if len(columns.free) < 2 or (name != first and (names[name] is not None or not has_header)):
+            continue
+        values = columns.numbers(name)
+        if not has_header:
+            is_index = values[0] in (0, 1) and (np.diff(values) == 1).all()
+        elif names[name] is None:
+            is_index = is_whole(values) and name == columns.free[0]
+        else:
+            is_plausible = (np.diff(values) > 0).all() or values.max() < 2 * len(values)
+            is_index = is_whole(values) and columns.frame[name].is_unique and is_plausible
+        if is_index:
+            columns.guess(name, "a saved index, and left out")
+
+
+def _drop_counter(columns: Columns) -> None:
+    """A first column that counts the rows, unless it is named like a variable."""
+    name = columns.frame.columns[0]
+    if name in columns.find("number", r"(?!values?$).{2,}|x|n") and name != "x":
+        values = columns.numbers(name)
+        counts = len(values) >= 10 and values[0] in (0, 1) and (np.diff(values) == 1).all()
+        if counts and len(columns.free) > 1:
+            columns.guess(name, "a saved index, and left out")
+
+
+def _hint_at_roles(columns: Columns, roles: Roles) -> None:
+    hints = dict.fromkeys(columns.find("number", wide.LABEL_NAME), ("a class", "label"))
+    named = columns.find("number", _ID_NAME)
+    for name in [*named, *columns.find("number")[:2]] if roles.id is None else ():
+        if is_whole(values := columns.numbers(name)):
+            count, runs = len(pd.unique(values)), 1 + np.count_nonzero(np.diff(values))
+            if 1 < count <= len(values) / 2 and (name in named or count == runs):
+                hints.setdefault(name, ("each row's series", "id"))
+    for name, (meaning, role) in hints.items():
+        columns.source.note(
+            f"Column {quoted(name)} is learned as a number. If it names {meaning}, set "
+            f"data.{role}_column={as_override(name)}."
+        )

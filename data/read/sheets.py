@@ -1,0 +1,76 @@
+"""Tables that come with types: .xlsx, Parquet and DataFrames."""
+
+import importlib
+import warnings
+import zipfile
+from typing import IO, Any
+
+import pandas as pd
+
+from seqwgan._errors import listed, quoted
+from seqwgan.data.read.cells import kind_of
+from seqwgan.data.read.layout import HEAD_ROWS, layout_of
+from seqwgan.data.read.roles import assign_roles
+from seqwgan.data.read.source import MAX_BYTES, Source
+from seqwgan.data.read.table import Table
+
+_MAX_SHEET_BYTES = 1 << 30  # unpacked
+_MAX_SHEET_CELLS = 10**8
+
+
+def read_xlsx(source: Source, file: IO[bytes]) -> Table:
+    with source.opening_as("an .xlsx workbook"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about styles and extensions
+        openpyxl = importlib.import_module("openpyxl")
+        source.limit_archive(zipfile.ZipFile(file), _MAX_SHEET_BYTES)
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        rows = _first_filled_sheet(source, book.worksheets)
+    head = rows[: HEAD_ROWS + (source.options.header_row or 0)]
+    layout = layout_of(source, [["" if c is None else str(c).strip() for c in row] for row in head])
+    frame = pd.DataFrame(rows[layout.start :], range(layout.start + 1, len(rows) + 1))
+    return assign_roles(source, frame, layout.names)
+
+
+def _first_filled_sheet(source: Source, sheets: list[Any]) -> list[tuple[Any, ...]]:
+    """pandas would pad every row before we could refuse a sheet with one cell far away."""
+    for sheet in (sheet for sheet in sheets if sheet.sheet_state == "visible"):
+        sheet.reset_dimensions()  # what a file declares here is often wrong
+        rows, width = [], 0
+        for row in sheet.iter_rows(values_only=True):
+            rows.append(tuple(row))
+            source.limit("cells", len(rows) * (width := max(width, len(row))), _MAX_SHEET_CELLS)
+        if any(cell is not None for row in rows for cell in row):
+            if others := [other.title for other in sheets if other is not sheet]:
+                source.note(f"The sheet {quoted(sheet.title)} is read, and not {listed(others)}.")
+            return [row + (None,) * (width - len(row)) for row in rows]
+    raise source.error("it holds no data.")
+
+
+def read_parquet(source: Source, file: IO[bytes]) -> Table:
+    with source.opening_as("a Parquet file"):
+        opened = importlib.import_module("pyarrow.parquet").ParquetFile(file)
+        facts = opened.metadata
+        source.limit_table(facts.num_rows, facts.num_columns)
+        groups = map(facts.row_group, range(facts.num_row_groups))
+        source.limit("bytes when unpacked", sum(g.total_byte_size for g in groups), MAX_BYTES)
+        if nested := [column.name for column in opened.schema_arrow if column.type.num_fields]:
+            raise source.error(f"column {quoted(nested[0])} is nested. Give each part a column.")
+        frame = opened.read().to_pandas()
+    saved = frame.filter(like="__index_level_")  # only without the metadata
+    frame = frame.drop(columns=saved.select_dtypes("integer").columns)
+    return read_frame(source, frame.rename(columns=dict.fromkeys(saved, "")), first_row=1)
+
+
+def read_frame(source: Source, frame: pd.DataFrame, first_row: int = 0) -> Table:
+    """An index counts as columns if it has a name, several levels, or times."""
+    source.limit_table(*frame.shape)
+    index = frame.index.to_frame(index=False)
+    index.columns = names = [*frame.index.names]
+    if names == [None] and index.iloc[:, 0].dtype.kind in "mM":
+        index.columns = ["time"]
+    elif names == [None] and kind_of(index.iloc[:, 0]) in ("number", "text"):
+        index = index.iloc[:, :0]
+    index = index.loc[:, [name not in list(frame.columns) for name in index.columns]]
+    whole = pd.concat([index, frame.reset_index(drop=True)], axis=1, ignore_index=True)
+    whole.index = pd.RangeIndex(first_row, first_row + len(frame))
+    return assign_roles(source, whole, [*index.columns, *frame.columns])

@@ -1,0 +1,201 @@
+"""What every format ends in: a typed DataFrame, with its rows in series and in time order."""
+
+import functools
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from seqwgan._errors import quoted
+from seqwgan.data.read import ordering
+from seqwgan.data.read.cells import Time, as_datetimes, as_floats, as_text, kind_of, read_numbers
+from seqwgan.data.read.dates import DAY, Times, times_of_day
+from seqwgan.data.read.numbers import number
+from seqwgan.data.read.source import Source
+from seqwgan.data.spans import Indices, Rows, Spans
+from seqwgan.data.spreadsheet_text import unescaped
+
+MAX_CLASSES = 1000
+MAX_MAGNITUDE = 1e100  # so that squares and sums stay finite
+_LIKELY_CODE = re.compile(r"-?9{2,}(\.9+)?|-(200|9+0+|999\.25|32768|32767)|32767|65535")
+
+
+@dataclass
+class Roles:
+    """Names of columns. A column that is not named here is left out."""
+
+    learned: list[str]
+    id: str | None = None
+    label: str | None = None
+    time: list[str] = field(default_factory=list)
+    time_parts: list[str] = field(default_factory=list)  # such as the hour, beside the date
+    dates: list[str] = field(default_factory=list)  # other than the time
+
+
+@dataclass
+class Table:
+    source: Source
+    frame: pd.DataFrame  # the input's columns; the learned ones are typed, with NA for missing
+    numbers: dict[str, pd.Series]  # of the learned columns that hold numbers, perhaps as objects
+    roles: Roles
+    times: pd.Series | None  # datetimes, timedeltas for times of day, or numbers
+    spans: Spans
+    classes: list[str]
+
+    @functools.cached_property
+    def rows(self) -> Rows:
+        return Rows(self.spans)
+
+    def holds_text(self, cells: pd.Series) -> bool:
+        """A text file's ids, labels and times are read as text, whatever they hold."""
+        return not self.source.is_typed and cells.dtype.kind == "O"
+
+
+def arrange(
+    source: Source,
+    frame: pd.DataFrame,
+    roles: Roles,
+    ids: Indices,
+    labels: "pd.Categorical[str] | None",
+    time: Time | None = None,
+) -> Table:
+    """`ids` counts the series from 0. The frame's index goes on to name each row in messages."""
+    given, typed = (
+        frame,
+        {name: _typed(source, frame, name) for name in roles.learned + roles.dates},
+    )
+    frame = pd.DataFrame(dict(frame.items()) | typed, copy=False)
+    codes, classes = (np.zeros_like(ids), []) if labels is None else _classes(source, labels)
+
+    order, times = _order(source, ids, time)
+    if (np.diff(order) != 1).any():
+        frame, ids, codes = frame.iloc[order], ids[order], codes[order]
+    if source.use("interpolate"):
+        frame = _interpolated(source, frame, roles.learned, times, _starts(ids))
+
+    starts = _starts(ids, codes)
+    if len(starts) > len(_starts(ids)):
+        source.note(f"Series are cut where their label changes, which gives {len(starts):,}.")
+    if time and source.options.window:
+        follows_gap = ordering.gaps(times, ids, are_dates=time.kind == "date")
+        if len(gaps := np.setdiff1d(np.flatnonzero(follows_gap), starts)):
+            starts = np.union1d(starts, gaps)
+            source.note(
+                f"No window crosses the {len(gaps):,} gap(s) in time, the first of which ends at "
+                f"{source.where(frame.index[gaps[0]], time.columns[0])}. To ignore gaps, put the "
+                "time in data.drop_columns."
+            )
+    spans = Spans(starts, np.diff(starts, append=len(ids)), codes[starts], ids[starts])
+    typed_times = _typed_times(frame, time, order, spans) if time else None
+    numbers = {name: frame[name] for name in roles.learned if frame[name].dtype.kind in "iufb"}
+    if source.is_typed:  # its text and objects keep their type, such as the postcode 01234
+        for name in (name for name in numbers if given[name].dtype.kind == "O"):
+            if not (source.options.interpolate and typed[name].hasnans):
+                frame[name] = given[name].iloc[order].mask(numbers[name].isna())
+    return Table(source, frame, numbers, roles, typed_times, spans, classes)
+
+
+def _starts(*keys: Indices) -> Indices:
+    """The first row, and each at which one of the keys changes."""
+    return np.flatnonzero(np.any([np.diff(key, prepend=-1) != 0 for key in keys], axis=0))
+
+
+def _typed(source: Source, frame: pd.DataFrame, name: str) -> pd.Series:
+    cells, codes = frame[name], [str(code) for code in source.use("missing_values") or ()]
+    if kind_of(cells) != "number":
+        cells = cells.mask(as_text(cells).isin(["", *codes]))
+        if source.is_typed or pd.api.types.infer_dtype(cells) != "string":
+            return cells
+        texts = {text: unescaped(text.strip()) for text in cells.dropna().unique()}
+        return cells.map(texts).infer_objects()
+    numbers = read_numbers(source, frame, name)
+    for code in codes:
+        if (found := (numbers == number(code, ".")).fillna(False)).any():
+            numbers = numbers.mask(found)
+    values = as_floats(numbers)
+    for extreme in (np.fmin.reduce(values), np.fmax.reduce(values)):
+        if abs(extreme) > MAX_MAGNITUDE:
+            place = source.where(cells.index[(values == extreme).argmax()], name)
+            raise source.error(f"{place}: {extreme} is beyond the limit of {MAX_MAGNITUDE:g}.")
+        if _LIKELY_CODE.fullmatch(code := f"{extreme:.7g}") and _stands_apart(extreme, values):
+            source.note(
+                f"Warning: column {quoted(name)} holds {code} in {(values == extreme).sum():,} "
+                "row(s), far from its other values. If that means missing, set "
+                f"data.missing_values=[{','.join([*codes, code])}]."
+            )
+    return cells.mask(numbers.isna()) if cells.dtype == "category" else numbers
+
+
+def _stands_apart(extreme: float, values: NDArray[np.float64]) -> bool:
+    """It is further from the other values than those are spread, or is the only negative one."""
+    rest = values[np.isfinite(values) & (values != extreme)]
+    return len(rest) > 2 and (abs(rest - extreme).min() > np.ptp(rest) or extreme < 0 <= rest.min())
+
+
+def _typed_times(frame: pd.DataFrame, time: Time, order: Indices, spans: Spans) -> pd.Series | None:
+    """None for calendar columns that make no date."""
+    first = frame[time.columns[0]] if time.columns[0] in frame else pd.Series(dtype=object)
+    if len(time.columns) == 1 and first.dtype.kind in ("iufm" if time.kind == "number" else "M"):
+        return first
+    values = time.values[order]
+    if time.kind == "number":
+        return pd.Series(values, frame.index)
+    if time.kind == "order":
+        if len(time.columns) > 1:
+            return None
+        clock, rows = times_of_day(as_text(first)), Rows(spans)  # it passes midnight
+        values = clock[spans.start][rows.span] + rows.elapsed(np.diff(clock, prepend=0) % DAY)
+    dtype = "datetime64[us]" if time.kind == "date" else "timedelta64[us]"
+    return as_datetimes(values, dtype).set_axis(frame.index)
+
+
+def _order(source: Source, ids: Indices, time: Time | None) -> tuple[Indices, Times]:
+    """Series by series, each in time order. Also returns the times in that order."""
+    order = np.argsort(ids, kind="stable")
+    if time is None:
+        return order, np.arange(len(ids), dtype=np.float64)
+    times = time.values
+    if time.kind == "date" and time.is_local:
+        times = ordering.without_summer_time(times, ids)
+    if times is not time.values:
+        source.note("Where the clock changes for summer time, the rows follow each other as usual.")
+    if (way := ordering.direction(times, ids)) != 1:
+        source.note("The rows are put in time order.")
+        order = np.lexsort((np.arange(len(ids)) * (way or 1), times, ids))
+    if repeats := int((ordering.steps_within(times[order], ids[order]) == 0).sum()):
+        source.note(
+            f"{repeats:,} row(s) have the time of the row before. If the file holds several "
+            "series, set data.id_column."
+        )
+    return order, times[order]
+
+
+def _classes(source: Source, labels: "pd.Categorical[str]") -> tuple[Indices, list[str]]:
+    """Sorted, as numbers if they all are. A 2.0 among whole numbers is the class 2."""
+    names = labels.categories.tolist()
+    whole = [re.fullmatch(r"(-?\d{1,18})(?:[.,]0+)?", name, re.ASCII) for name in names]
+    if all(whole):
+        names = [found[1] for found in whole if found]
+    classes = sorted(set(names), key=lambda name: (int(name) if all(whole) else 0, name))
+    source.limit("different labels (a measurement is not a label)", len(classes), MAX_CLASSES)
+    if len({name.casefold() for name in classes}) < len(classes):
+        source.note("Some labels differ only in letter case, and are different classes.")
+    return pd.Index(classes).get_indexer(pd.Index(names))[labels.codes], classes
+
+
+def _interpolated(
+    source: Source, frame: pd.DataFrame, names: list[str], times: Times, starts: Indices
+) -> pd.DataFrame:
+    """In a line between the neighbours in the series, and level beyond the outermost."""
+    names = [name for name in names if frame[name].hasnans and kind_of(frame[name]) == "number"]
+    if not names:
+        return frame
+    filled = np.stack([as_floats(read_numbers(source, frame, name)) for name in names], 1)
+    source.note(f"{np.isnan(filled).sum():,} missing value(s) are interpolated.")
+    for part, at in zip(np.split(filled, starts[1:]), np.split(times, starts[1:]), strict=True):
+        if np.isnan(part).any():
+            index = at if (np.diff(at) > 0).all() else None
+            part[:] = pd.DataFrame(part, index).interpolate("index", limit_direction="both")
+    return pd.DataFrame(dict(frame.items()) | dict(zip(names, filled.T, strict=True)), frame.index)

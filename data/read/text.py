@@ -1,0 +1,27 @@
+"""From a file's bytes to its text."""
+
+import re
+
+import chardet
+
+from seqwgan.data.read.source import Source
+
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16le", "utf-16be", "utf-32", "cp1252", "latin-1")
+
+
+def read_text(source: Source, raw: bytes) -> str:
+    """With \\n at the end of each line, and with no byte order mark or DOS end mark."""
+    found = chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS)
+    asked, detected = source.use("encoding"), found["encoding"] or "utf-8"
+    is_utf8 = detected.lower().startswith("utf-8")
+    if source.expected and is_utf8:  # as samples are, whatever the run's own file was
+        asked = None
+    try:
+        text = raw.decode(encoding := asked or detected)
+    except (LookupError, UnicodeError) as error:
+        raise source.error(f"it is not {encoding} text ({error}). Set data.encoding.") from None
+    if "\0" in text:
+        raise source.error("it is not a text file. Check its name's ending, and data.encoding.")
+    if not (asked or is_utf8):
+        source.note(f"The text is read as {encoding}. If it looks garbled, set data.encoding.")
+    return re.sub(r"\r\r?\n|\r", "\n", text.strip("\ufeff\x1a"))

@@ -1,0 +1,100 @@
+"""Finds the columns that hold a table's time."""
+
+import numpy as np
+
+from seqwgan._errors import as_override, listed, quoted
+from seqwgan.data.read import calendar
+from seqwgan.data.read.cells import Time, read_time
+from seqwgan.data.read.columns import Columns
+from seqwgan.data.read.dates import DAY, Times
+from seqwgan.data.read.ordering import direction, has_repeats, is_even, steps_within
+from seqwgan.data.spans import Indices
+
+_DATE_NAME = r"(date|date_?time|time_?stamp|unix_?time|epoch)(_\w{1,4})?"
+_TIME_NAME = r"(time|time_?step|step)(_\w{1,4})?"
+_COUNTER_NAME = r"t|ts|day|year|frame|seconds|sample"
+_TIME_WORD = r"(\w+_)?(\w*date|time|timestamp|period|(year|month|week|day|hour|minute|cycle)s?)"
+_DATE_RANGES = ((2e4, 8e4), (19e6, 21e6), (1e8, np.inf))  # Excel's days, 20240131 and Unix time
+
+
+def find_time(columns: Columns, main: str | None, ids: Indices, groups: Indices) -> Time | None:
+    """`main` is the user's time column, and `groups` tells rows apart by id and label."""
+    source, time = columns.source, _find_date_or_clock(columns, main, ids)
+    time = calendar.with_parts(columns, time, groups)
+    if time is None and (name := _find_numeric(columns, ids, groups)):
+        time = read_time(source, columns.frame, columns.guess(name, "the time"), ids)
+    if time and time.kind == "time of day":
+        has_jumps = (abs(steps_within(time.values, ids)) > DAY / 2).any()
+        if has_jumps and (way := direction(time.values, ids, is_clock=True)):
+            source.note("The times of day pass midnight.")
+            time = Time(time.columns, "order", way * np.arange(len(ids), dtype=np.float64))
+        elif main is None:
+            _check_order(columns, time.columns[0], time.values, ids, groups)
+    for name in columns.find("time of day"):
+        columns.guess(name, "another time, and left out")
+    return time
+
+
+def _find_date_or_clock(columns: Columns, main: str | None, ids: Indices) -> Time | None:
+    """Reads `main`, or else the one column of times. A date and a clock beside it are joined."""
+    source = columns.source
+    disguised = calendar.find_disguised(columns, main)
+
+    def read(name: str) -> Time:
+        return disguised.get(name) or read_time(source, columns.frame, name, ids)
+
+    days, clocks = columns.find("date"), columns.find("time of day")
+    if main is None:
+        if not (found := [day for day in days if day not in disguised] or days[:1] or clocks):
+            return None
+        if len(found) > 1:
+            raise source.error(f"{listed(found)} all hold times. Set data.time_column to one.")
+        main = columns.guess(found[0], "the time")
+    time = read(main)
+    if len(partners := {"date": clocks, "time of day": days}.get(time.kind, [])) == 1:
+        day, clock = sorted([time, read(partners[0])], key=lambda each: each.kind != "date")
+        if not np.ptp(day.values % DAY):
+            columns.guess(partners[0], "a part of the time")
+            return Time(day.columns + clock.columns, "date", day.values + clock.values)
+    return time
+
+
+def _find_numeric(columns: Columns, ids: Indices, groups: Indices) -> str | None:
+    if len(columns.free) < 2 and not columns.chosen:
+        return None
+    for name in columns.find("number", f"{_DATE_NAME}|{_TIME_NAME}|{_COUNTER_NAME}"):
+        times = columns.numbers(name)
+        if not columns.is_called(name, _COUNTER_NAME):
+            are_dates = any(low <= times.min() <= times.max() <= high for low, high in _DATE_RANGES)
+            if not (are_dates and columns.is_called(name, _DATE_NAME)):
+                _check_order(columns, name, times, ids, groups)
+            return name
+        if any(is_even(times, by) and direction(times, by) for by in (ids, groups)):
+            return name
+    if len(ids) < 10 + groups.max():
+        return None
+    for name in columns.find("number", f"{_TIME_WORD}|{_COUNTER_NAME}"):
+        times = columns.numbers(name)
+        is_monotonic = direction(times, groups) and not has_repeats(times, groups)
+        if is_monotonic or is_even(times, groups):
+            return name
+    for name in columns.find("number")[:1]:  # under any name, if it counts steps, days or seconds
+        steps = steps_within(times := columns.numbers(name), groups)
+        is_monotonic = direction(times, groups) and 0 not in steps
+        is_regular = is_monotonic and np.mean(steps == np.median(steps)) > 0.7
+        is_date = 3e4 < times.min() < times.max() < 6e4 or 5e8 < times.min() < times.max() < 3e12
+        counts_steps = ids.any() and columns.is_called(name, "") and (steps == 1).all()
+        if counts_steps or (is_date and is_regular):
+            return name
+    return None
+
+
+def _check_order(columns: Columns, name: str, times: Times, ids: Indices, groups: Indices) -> None:
+    """Sorting by a duration that passes for the time would shuffle the rows."""
+    if not any(direction(times, by) or is_even(times, by) for by in (ids, groups)):
+        raise columns.source.error(
+            f"column {quoted(name)} looks like the time, but is not in order. Set "
+            f"data.time_column={as_override(name)} to sort by it, data.id_column if there are "
+            f"several series, data.drop_columns=[{as_override(name)}] to keep the file's order, or "
+            "data.columns to say what to learn."
+        )

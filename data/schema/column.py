@@ -1,0 +1,72 @@
+"""The one description of a column, in plain values that a checkpoint can hold.
+
+A column goes into exported models too. So apart from its extremes, which an export blurs, every
+value in it is a mean, a round number, or shared by several entities.
+"""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class TimeScale:
+    """How times are counted as numbers, which we call ticks."""
+
+    kind: str  # "number", "duration" or "date"
+    unit: str = "second"  # dates count from 1970, also in "day", "business_day" or "month"
+    decimals: int | None = 0  # of the ticks
+    zone: str | None = None
+    is_local: bool = False  # ticks follow the zone's wall clock, as daily dates do
+    time_of_day: float = 0.0  # in seconds, for a unit of a day or more
+    day_of_month: int = 1  # for months; 0 is the last day
+
+
+@dataclass(frozen=True)
+class Column:
+    """The defaults describe a number about which nothing is known."""
+
+    name: str
+    kind: str = "number"  # a key of KINDS in kinds/, where each kind has a file
+
+    # How the user's table holds it. Values of unknown type are kept as Python literals.
+    dtype: str = "float64"  # as pandas writes it
+    literal_name: str | None = None  # if the caller's name for it is not text
+    literals: list[str] = field(default_factory=list)  # of each level or class
+    categories: list[str] | None = None  # the literals of a categorical dtype
+    ordered: bool = False
+    format: str | None = None  # of times in text or whole numbers; or the type of objects
+    shift: int = 0  # hours by which a part of the date is ahead of the time column
+
+    # How it becomes a number in the matrix.
+    levels: list[str] = field(default_factory=list)  # of a category, which becomes their position
+    pooled: int = 0  # the level that stands in for rare and unknown ones
+    scale: TimeScale | None = None  # of dates and durations
+    since: str | None = None  # dates count from the "row"'s time, the "first" one, or else 1970
+
+    # What those numbers are like.
+    static: bool = False  # one value, or one blank, for a whole sequence
+    blanks: bool = False
+    # If it has blanks: their chance in a first row, after a value, and after a blank.
+    blank_chances: list[float] = field(default_factory=list)
+    decimals: int | None = None  # 0 for whole numbers; None if every digit is used
+    step: float | None = None  # with `decimals`: every value is offset + a multiple of this
+    offset: float = 0.0
+    low: float | None = None  # natural bounds, which values may equal
+    high: float | None = None
+    positive: bool = False  # `low` is 0, and no value equals it
+    masses: list[float] = field(default_factory=list)  # values that many rows equal; ascending
+    discrete: bool = False  # there are no values but the masses
+
+    # Their statistics in the training part.
+    mean: float = 0.0
+    deviation: float = 1.0  # 0 for a constant
+    least: float = 0.0
+    greatest: float = 0.0
+
+    @property
+    def is_category(self) -> bool:
+        return self.kind == "category"
+
+    @property
+    def is_timing(self) -> bool:
+        """It is no column of the table, but the gap since the row before, or the first time."""
+        return self.kind in ("gap", "start")

@@ -1,0 +1,99 @@
+"""Keeps a column's pandas dtype and values as text, and gives generated cells that dtype."""
+
+import ast
+import contextlib
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from seqwgan.data.read import Source
+from seqwgan.data.schema.column import Column
+from seqwgan.data.spans import Indices
+
+
+def typed_like(source: Source, name: str, kind: str, cells: pd.Series, **more: Any) -> Column:
+    """A column with the dtype of `cells`, and with the caller's own name for it."""
+    given = source.names.get(name)
+    is_own = source.data is not None and given is not None and given != name
+    if cells.dtype == "category":
+        more = {"categories": [], "ordered": bool(cells.cat.ordered)} | more
+    return Column(name, kind, _dtype_name(cells.dtype), literal(given) if is_own else None, **more)
+
+
+def literals(values: Iterable[Any]) -> list[str]:
+    return [literal(value) for value in values]
+
+
+def literal(value: Any) -> str:
+    """Text that `ast.literal_eval` turns back into the value, or else into the value's text."""
+    value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+    value = (value.left, value.right) if isinstance(value, pd.Interval) else value
+    if isinstance(value, tuple):
+        return repr(tuple(ast.literal_eval(literal(part)) for part in value))
+    is_plain = type(value) in (str, bytes, int, bool, type(None))
+    return repr(
+        value if is_plain or (type(value) is float and math.isfinite(value)) else str(value)
+    )
+
+
+def _dtype_name(dtype: Any) -> str:
+    """A name from which pandas makes the dtype again; "object" if there is none."""
+    if isinstance(dtype, pd.CategoricalDtype):
+        return _dtype_name(dtype.categories.dtype)
+    if isinstance(dtype, pd.StringDtype) and dtype.na_value is pd.NA:
+        return f"string[{dtype.storage}]"
+    with contextlib.suppress(TypeError, ValueError, NotImplementedError):
+        pd.api.types.pandas_dtype(str(dtype))
+        return str(dtype)
+    return f"datetime64[{dtype.unit}, UTC]" if isinstance(dtype, pd.DatetimeTZDtype) else "object"
+
+
+def dtype_of(name: str) -> Any:
+    return pd.api.types.pandas_dtype(name)
+
+
+def nullable(name: str) -> Any:
+    """The dtype, unless it cannot hold a blank."""
+    dtype = dtype_of(name)
+    return np.float64 if isinstance(dtype, np.dtype) and dtype.kind in "iub" else dtype
+
+
+def whole_range(name: str) -> tuple[float, float]:
+    """The whole numbers that both the dtype and a float64 hold."""
+    dtype = dtype_of(name)
+    dtype = getattr(dtype, "numpy_dtype", dtype)
+    if dtype.kind in "bf":
+        return 0, 1 if dtype.kind == "b" else 2 ** np.finfo(dtype).nmant
+    return np.iinfo(dtype).min, min(np.iinfo(dtype).max, 2**63 - 1024)
+
+
+def numbers_as(cells: pd.Series, dtype: str) -> pd.Series:
+    kind = dtype_of(dtype).kind
+    if kind in "iub":
+        if (cells % 1 > 0).any():  # the rule of whole numbers is turned off
+            return cells
+        cells = cells.clip(*whole_range(dtype))
+        return cells.astype(nullable(dtype) if cells.hasnans else dtype_of(dtype))
+    return cells.astype(dtype_of(dtype))
+
+
+def levels_as_cells(column: Column, codes: Indices) -> pd.Series:
+    """A code of -1 is a blank."""
+    values = _index(column.literals, column.dtype)
+    cells = pd.Series(pd.Categorical.from_codes(codes, values))
+    if column.categories is not None:
+        return cells.cat.set_categories(_index(column.categories, column.dtype), column.ordered)
+    if values.dtype == object:
+        return pd.Series(np.append(values.to_numpy(), np.nan)[codes], dtype=object)
+    return cells.astype(nullable(column.dtype) if (codes < 0).any() else dtype_of(column.dtype))
+
+
+def _index(literals: list[str], dtype: str) -> pd.Index:
+    values = pd.Series([ast.literal_eval(text) for text in literals], dtype=object)
+    if dtype.startswith("interval"):  # the bins of pd.cut
+        ends = [(float(left), float(right)) for left, right in values]
+        return pd.IntervalIndex.from_tuples(ends, dtype_of(dtype).closed).astype(dtype_of(dtype))
+    return pd.Index(values.astype(dtype_of(dtype)), tupleize_cols=False)

@@ -1,0 +1,112 @@
+"""From a table to its schema and matrix, and from generated sequences back to a table.
+
+Importing this imports pandas.
+"""
+
+import ast
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from seqwgan._errors import listed
+from seqwgan.data.inputs import Options
+from seqwgan.data.read import Table
+from seqwgan.data.schema.asked_kinds import kinds_asked, with_kinds
+from seqwgan.data.schema.inference import infer_schema
+from seqwgan.data.schema.kinds import KINDS
+from seqwgan.data.schema.sampled import Sampled
+from seqwgan.data.schema.sampled_rows import SampledRows
+from seqwgan.data.schema.schema import Schema
+from seqwgan.data.schema.ticks import to_ticks
+from seqwgan.data.schema.time_formats import date_order_of
+from seqwgan.data.spans import Floats, numbered_columns
+
+
+def describe_table(
+    table: Table, entries: Sequence[str], stored: Schema | None = None
+) -> tuple[Schema, Floats]:
+    """The schema with its rules, and the matrix.
+
+    Args:
+        entries: Those of data.kinds.
+        stored: If a run has read this table before, what it took the columns for.
+    """
+    asked = kinds_asked(table.source, entries, table.roles.learned)
+    schema = stored or infer_schema(table, asked)
+    values = to_matrix(schema, table)
+    for position, column in enumerate(schema.columns):
+        if asked.get(column.name) == "integer":
+            values[:, position] = values[:, position].round()
+    return with_kinds(table, schema.described(values, table.spans), asked, values), values
+
+
+def to_matrix(schema: Schema, table: Table) -> Floats:
+    """(R, F). The released layouts of samples hold no dates or times, so those may be blank."""
+    table = dataclasses.replace(_with_names_of(schema, table), times=_times_like(schema, table))
+    values = np.full((len(schema.columns), len(table.frame)), np.nan)
+    for row, column in zip(values, schema.columns, strict=True):
+        if column.is_timing or (
+            column.name in table.frame and table.frame[column.name].notna().any()
+        ):
+            row[:] = KINDS[column.kind].encode(column, table)
+    return values.T
+
+
+def ticks_of(schema: Schema, table: Table) -> Floats | None:
+    """The table's times on the schema's timeline, if both have any."""
+    times = _times_like(schema, table)
+    return None if times is None or not schema.timeline else to_ticks(times, schema.timeline.scale)
+
+
+def options_like(schema: Schema, options: Options) -> Options:
+    """A run's settings, with what the reader guessed for it as settings too."""
+    ids, labels, times = (schema.of_kind(kind) for kind in ("id", "label", "time"))
+    guesses = {
+        "id_column": ids[0].name,
+        "label_column": labels[0].name if labels else None,
+        "time_column": times[0].name if len(times) == 1 else None,
+        "date_order": next(filter(None, (date_order_of(each.format) for each in times)), None),
+    }
+    unset: dict[str, Any] = {k: v for k, v in guesses.items() if getattr(options, k) is None}
+    return dataclasses.replace(options, **unset)
+
+
+def to_frame(schema: Schema, sampled: Sampled, first: int = 0, total: int = 0) -> pd.DataFrame:
+    """For a part of a larger draw, `first` is its first sequence's place among the `total`."""
+    rows = SampledRows(schema, sampled, first, total)
+    columns = schema.table_columns(labelled=sampled.labels is not None)
+    frame = pd.DataFrame({k: KINDS[c.kind].decode(c, rows) for k, c in enumerate(columns)})
+    frame.columns = pd.Index([ast.literal_eval(c.literal_name or repr(c.name)) for c in columns])
+    return frame
+
+
+def _with_names_of(schema: Schema, table: Table) -> Table:
+    """Columns are matched by name, or by position where either side has no names."""
+    learned, wanted = table.roles.learned, [column.name for column in schema.value_columns]
+    if len(learned) == len(wanted) and numbered_columns(len(wanted)) in (wanted, learned):
+        names = dict(zip(learned, wanted, strict=True))
+        numbers = {names[name]: cells for name, cells in table.numbers.items()}
+        frame = table.frame[learned].set_axis(wanted, axis=1)
+        return dataclasses.replace(table, frame=frame, numbers=numbers)
+    if learned == numbered_columns(len(learned)) and wanted == learned[: len(wanted)]:
+        raise table.source.error(f"its columns are {listed(learned)}, not {listed(wanted)}.")
+    if absent := [name for name in wanted if name not in table.frame]:
+        held = listed(list(table.frame.columns))
+        raise table.source.error(f"its columns are {held}, but the run needs {listed(absent)}.")
+    return table
+
+
+def _times_like(schema: Schema, table: Table) -> pd.Series | None:
+    """The table's times, if they come from the schema's time columns."""
+    own, times = {column.name for column in schema.of_kind("time")}, table.times
+    if schema.timeline is None or times is None:
+        return None
+    if not own & set(table.roles.time) and (own or table.roles.time):
+        return None
+    kind, wanted = {"M": "date", "m": "duration"}.get(times.dtype.kind), schema.timeline.scale.kind
+    if (kind or "number") != wanted:
+        raise table.source.error(f"its times must be {wanted}s, as the run's are. Convert them.")
+    return times

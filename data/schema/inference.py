@@ -1,0 +1,99 @@
+"""Decides which kind each of a table's columns is."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from seqwgan._errors import as_override, quoted
+from seqwgan.data.read import Source, Table
+from seqwgan.data.schema.asked_kinds import check_kind
+from seqwgan.data.schema.column import Column
+from seqwgan.data.schema.kinds import (
+    KINDS,
+    category,
+    date,
+    duration,
+    empty,
+    ids,
+    label,
+    number,
+    step,
+    time,
+    timing,
+)
+from seqwgan.data.schema.schema import Schema
+from seqwgan.data.schema.time_formats import date_order_of
+from seqwgan.data.spans import Floats
+from seqwgan.data.spreadsheet_text import own_header
+
+MAX_TOTAL_LEVELS = 2048
+MAX_MIXED_COLUMNS = 256  # in a table that has categories or blanks
+
+
+def infer_schema(table: Table, asked: Mapping[str, str]) -> Schema:
+    """Its columns are not yet described. `asked` holds the kinds that the user has set."""
+    source, roles = table.source, table.roles
+    is_free = not source.options.columns
+    times = [] if table.times is None else [name for name in roles.time if name in table.frame]
+    found = [time.infer(table, name) for name in times]
+    order = source.options.date_order or next((date_order_of(c.format) for c in found), None)
+    found += time.infer_parts(
+        table, [name for name in roles.learned if is_free and name not in asked]
+    )
+    taken = {column.name for column in found}
+    for name in (name for name in (*roles.learned, *roles.dates) if name not in taken):
+        found += filter(None, [_infer(table, name, asked.get(name), order)])
+
+    columns = [column for column in found if column.kind in ("number", "category", "duration")]
+    if all(column.kind == "duration" for column in columns):
+        raise source.error("no column is left to learn from. Name one in data.kinds.")
+    columns += [column for column in found if column.kind == "date"]
+    values = np.array([KINDS[column.kind].encode(column, table) for column in columns]).T
+    if timeline := timing.find_timeline(table, columns, values):
+        columns += timing.infer(table, timeline)
+    _check_limits(source, columns, values)
+
+    own_id, own_step, own_label = own_header(list(table.frame.columns), labelled=True)[:3]
+    unlearned = [ids.infer(table, own_id), *filter(None, [step.infer(table, own_step)])]
+    unlearned += [label.infer(table, own_label)] if table.classes else []
+    unlearned += [column for column in found if column.kind in ("time", "empty")]
+    places = {name: place for place, name in enumerate(table.frame.columns)}
+    names = dict.fromkeys(column.name for column in (*unlearned, *found))
+    header = sorted(names, key=lambda name: places.get(name, -1))  # our own come first
+    return Schema(columns, [], unlearned, header, timeline, ids.first_id(table))
+
+
+def _infer(table: Table, name: str, asked: str | None, order: str | None) -> Column | None:
+    """None for a column that is left out."""
+    cells = table.frame[name]
+    if cells.isna().all():
+        return empty.infer(table, name)
+    check_kind(table, name, asked)
+    if number.fits(table, name, asked):
+        return number.infer(table, name, asked)
+    if not asked and (column := date.infer(table, name, order)):
+        return column
+    if name in table.roles.dates:
+        table.source.note(f"Column {quoted(name)} is taken as another time, and left out.")
+        return None
+    if not asked and cells.dtype.kind == "m":
+        return duration.infer(table, name)
+    return category.infer(table, name, asked)
+
+
+def _check_limits(source: Source, columns: Sequence[Column], values: Floats) -> None:
+    total = 0
+    for column in columns:
+        total += (count := len(column.levels))
+        if count > category.MAX_LEVELS or total > MAX_TOTAL_LEVELS:
+            raise source.error(
+                f"column {quoted(column.name)} has {count:,} categories, which makes {total:,} so "
+                f"far. The limits are {category.MAX_LEVELS} in a column and {MAX_TOTAL_LEVELS:,} "
+                f"in all. Group them, or set data.drop_columns=[{as_override(column.name)}]."
+            )
+    if len(columns) > MAX_MIXED_COLUMNS and (total or np.isnan(values).any()):
+        raise source.error(
+            f"it has {len(columns):,} columns to learn, and with categories or blanks the limit is "
+            f"{MAX_MIXED_COLUMNS}. Choose some with data.columns, or drop the text and set "
+            "data.interpolate=true."
+        )

@@ -1,0 +1,57 @@
+"""The id of each sequence. Samples get new ones."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from seqwgan.data.read import Table
+from seqwgan.data.schema.column import Column
+from seqwgan.data.schema.dtypes import dtype_of, typed_like, whole_range
+from seqwgan.data.schema.sampled_rows import SampledRows
+from seqwgan.data.spans import typed_classes
+
+ID_PREFIX = "synthetic_"
+
+
+def infer(table: Table, own_name: str) -> Column:
+    """`own_name` serves if the table has no column that is only its id."""
+    if (ids := _ids(table)) is None:
+        return Column(own_name, "id", "int64")
+    return typed_like(table.source, str(table.roles.id), "id", ids)
+
+
+def decode(column: Column, rows: SampledRows) -> pd.Series:
+    ids, dtype = pd.Series(rows.ids), dtype_of(column.dtype)
+    if dtype.kind in "iuf":
+        ids = ids.astype(dtype) if rows.end_of_ids <= whole_range(column.dtype)[1] else ids
+    elif pd.api.types.is_string_dtype(column.dtype):
+        ids = (ID_PREFIX + ids.astype(str)).astype(dtype)
+    elif dtype.kind == "M":
+        ids = pd.to_datetime(ids, unit="D", utc="," in column.dtype).astype(dtype)
+    ids = ids if column.categories is None else ids.astype("category")
+    return ids.take(rows.sequence).reset_index(drop=True)
+
+
+def first_id(table: Table) -> int:
+    """A power of ten above the real ids, if they are numbers and their dtype has room; else 0."""
+    if (ids := _ids(table)) is None:
+        return 0
+    ids = ids.cat.categories.to_series() if ids.dtype == "category" else ids
+    if pd.api.types.infer_dtype(ids) not in ("integer", "floating") or ids.max() < 0:
+        return 0
+    dtype: Any = getattr(ids.dtype, "numpy_dtype", ids.dtype)
+    first = 10 ** len(str(int(ids.max())))
+    room = np.iinfo(dtype).max if dtype.kind in "iu" else 2**53
+    return first if first < min(room, 2**63) / 1.2 else 0
+
+
+def _ids(table: Table) -> pd.Series | None:
+    """One for each series, if the table has a column that is only its id."""
+    name = table.roles.id
+    if name is None or name not in table.frame or name == table.roles.label:
+        return None
+    ids = table.frame[name].iloc[table.spans.start]
+    if table.holds_text(ids):
+        return pd.Series(typed_classes([str(each).strip() for each in ids]))
+    return ids

@@ -1,0 +1,90 @@
+"""The time, and columns that restate a part of it. Samples have them computed from their times."""
+
+import re
+from collections.abc import Sequence
+
+import pandas as pd
+
+from seqwgan._errors import quoted
+from seqwgan.data.read import Table
+from seqwgan.data.schema.column import Column
+from seqwgan.data.schema.dtypes import typed_like
+from seqwgan.data.schema.sampled_rows import SampledRows
+from seqwgan.data.schema.time_formats import (
+    PARTS,
+    PARTS_IN_WORDS,
+    format_of,
+    is_written_as,
+    some_rows,
+    times_as_cells,
+)
+
+_CALENDAR_NAME = re.compile("year|quarter|month|week|day|dow|hour|minute", re.IGNORECASE)
+
+
+def infer(table: Table, name: str) -> Column:
+    times, cells, format = table.times, table.frame[name], None
+    assert times is not None
+    if times.dtype.kind not in "mM":
+        is_whole = times.equals(times.round()) and times.abs().max() < 2**53
+        if table.holds_text(cells):
+            cells = times.astype("int64") if is_whole else times
+        elif pd.api.types.infer_dtype(cells) == "string":
+            format = "{:.0f}" if is_whole else "{}"
+    elif cells.dtype.kind == "M" and len(table.roles.time) > 1:  # another column has the hour
+        format = "%Y-%m-%d"
+    elif cells.dtype.kind != times.dtype.kind and not isinstance(cells.dtype, pd.PeriodDtype):
+        format = format_of(cells, times)
+        cells = pd.Series([""]) if table.holds_text(cells) else cells
+    return typed_like(table.source, name, "time", cells, format=format)
+
+
+def infer_parts(table: Table, candidates: Sequence[str]) -> list[Column]:
+    """Those that the reader found, and those of the learned `candidates` that restate the time."""
+    source, frame, roles = table.source, table.frame, table.roles
+    names = [name for name in (*roles.time_parts, *candidates) if name not in roles.time]
+    found = {} if table.times is None else _calendar_formats(frame, names, table.times)
+    if found.keys() >= set(roles.learned):  # something must be left to learn
+        found = {name: found[name] for name in roles.time_parts if name in found}
+    for name in (name for name in candidates if name in found):
+        source.note(f"Column {quoted(name)} is a part of the time, and is not learned.")
+    return [
+        typed_like(source, name, "time", frame[name], format=format, shift=shift)
+        for name, (format, shift) in found.items()
+    ]
+
+
+def decode(column: Column, rows: SampledRows) -> pd.Series:
+    return times_as_cells(column, rows.times)
+
+
+def _calendar_formats(
+    frame: pd.DataFrame, names: Sequence[str], times: pd.Series
+) -> dict[str, tuple[str, int]]:
+    """The columns that are a part of the date, each with its format and its shift in hours.
+
+    They may be in local time where the time column is in UTC. The shift is then the commoner of
+    the winter's and the summer's.
+    """
+    names = [name for name in names if _CALENDAR_NAME.search(name)]
+    if times.dtype.kind != "M" or not names:
+        return {}
+    chosen = some_rows(len(frame))
+    frame, times = frame[names].iloc[chosen], times.iloc[chosen]
+    shifts = pd.Series(0, times.index)
+    for name in names:
+        if (
+            "hour" in name.casefold()
+            and frame[name].dtype.kind in "iu"
+            and frame[name].nunique() > 2
+        ):
+            ahead = (frame[name].astype(int) - times.dt.hour + 11) % 24 - 11
+            shifts = ahead if ahead.max() - ahead.min() <= 1 else shifts
+    local, found = times + pd.to_timedelta(shifts, "h"), {}
+    for name in names:
+        for format in (*PARTS, *PARTS_IN_WORDS):
+            is_constant = frame[name].nunique() == 1 and format != "%Y"  # it would fit by chance
+            if not is_constant and is_written_as(frame[name], local, format).all():
+                found[name] = format, int(shifts.mode()[0])
+                break
+    return found

@@ -1,0 +1,231 @@
+"""Moves any generator's output to nearby values that keep every column's kind and every rule.
+
+It uses only elementwise operations, sums, maxima and slices, so that it exports to ONNX.
+"""
+
+import graphlib
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from seqwgan.data.schema.column import Column
+from seqwgan.data.schema.rules import Rule
+
+_TINY = torch.finfo(torch.float32).tiny
+_CHANGES = ("fixed", "counter", "never_falls", "never_rises")
+
+
+class Projection(nn.Module):
+    """Values that already keep the rules come out unchanged, apart from a float's last digit."""
+
+    def __init__(self, columns: list[Column], rules: list[Rule]) -> None:
+        super().__init__()
+        self._columns, self._cells = columns, _Cells(columns)
+        self._changes = {rule.columns[0]: rule for rule in rules if rule.kind in _CHANGES}
+        self._copies = {r.columns[1]: r.columns[0] for r in rules if r.kind == "identical"}
+        self._orders = [rule for rule in rules if rule.kind in ("order", "elapsed")]
+        graph = graphlib.TopologicalSorter[int]()
+        for rule in self._orders:
+            graph.add(rule.columns[1], rule.columns[0])
+        self._ascending = list(graph.static_order())
+
+    def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """(B, T, F) in the data's units, with NaN for blanks, to float64. Padding becomes zero."""
+        x = self._cells(x.double())
+        steps = torch.arange(x.shape[1], device=x.device)
+        live = None if lengths is None else (steps < lengths[:, None])[..., None]
+        if self._changes or self._copies or self._orders:
+            padded = x if live is None else torch.where(live, x, math.nan)
+            parts = list(padded.unbind(2))
+            for position, rule in self._changes.items():
+                parts[position] = _following(rule, parts[position], self._columns[position])
+            self._put_in_order(parts)
+            x = torch.stack([parts[self._copies.get(f, f)] for f in range(len(parts))], 2)
+        return x if live is None else torch.where(live, x, 0.0)
+
+    def _put_in_order(self, parts: list[Tensor]) -> None:
+        """Lowers what is too high for the columns above it, then raises those columns."""
+        ceilings: dict[int, Tensor] = {}  # the greatest values that a column could be raised to
+        for position in reversed(self._ascending):
+            cells, column = parts[position], self._columns[position]
+            if column.kind == "gap":
+                continue
+            above = [rule.columns[1] for rule in self._orders if rule.columns[0] == position]
+            limits = [ceilings[other] for other in above if other in ceilings]
+            if column.high is not None:
+                limits.append(torch.full_like(cells, column.high))
+            if limits:
+                highest = torch.where(cells.isnan(), cells, math.inf)
+                ceilings[position] = self._within(position, highest, limits, -1)
+                limits = [ceilings[position]]
+            if self._is_free(position):  # a day's low gives way, rather than its open and close
+                limits += [parts[other] for other in above]
+            if limits:
+                parts[position] = self._within(position, cells, limits, -1)
+        for position in self._ascending:
+            column = self._columns[position]
+            limits = [
+                _elapsed(parts[rule.columns[0]])
+                if rule.kind == "elapsed"
+                else parts[rule.columns[0]]
+                for rule in self._orders
+                if rule.columns[1] == position
+            ]
+            if column.low is not None and column.kind != "gap":
+                limits.append(torch.full_like(parts[position], _lowest(column)))
+            if limits:
+                parts[position] = self._within(position, parts[position], limits, 1)
+
+    def _is_free(self, position: int) -> bool:
+        is_bottom = all(rule.columns[1] != position for rule in self._orders)
+        return is_bottom and position not in self._changes and not self._columns[position].static
+
+    def _within(self, position: int, cells: Tensor, limits: list[Tensor], sign: int) -> Tensor:
+        """The nearest valid (B, T) values at or above all `limits`; with a `sign` of -1, below.
+
+        The work is done on values times the sign, so that it only ever has to raise them.
+        """
+        column, rule = self._columns[position], self._changes.get(position)
+        is_blank, x = cells.isnan(), sign * cells
+        for limit in limits:
+            x = torch.where(sign * limit > x, _round_up(column, sign * limit, sign), x)
+        x = torch.where(is_blank, -math.inf, x)
+        kind = "fixed" if column.static else rule and rule.kind
+        if kind == "fixed":
+            x = x.amax(1, keepdim=True).expand_as(x)
+        elif rule and kind == "counter":
+            ramp = sign * rule.value * _steps(x)
+            x = _round_decimals(column, (x - ramp).amax(1, keepdim=True) + ramp)
+        elif kind:
+            x = _running_max(x, forwards=(kind == "never_falls") == (sign > 0))
+        return torch.where(is_blank, cells, sign * x + 0.0)
+
+
+class _Cells(nn.Module):
+    """What can be mended in all columns at once: precision, bounds, levels and static values."""
+
+    def __init__(self, columns: list[Column]) -> None:
+        super().__init__()
+
+        def each(value: Callable[[Column], float]) -> Tensor:
+            return torch.tensor([value(column) for column in columns], dtype=torch.float64)
+
+        self.scale, self.step, self.offset = (
+            nn.Buffer(each(lambda column, part=part: _units(column)[part]), persistent=False)  # type: ignore[misc]
+            for part in range(3)
+        )
+        rounded = each(lambda column: column.is_category or column.decimals is not None).bool()
+        mirrored = each(lambda column: column.positive and column.decimals is None).bool()
+        self.is_rounded = nn.Buffer(rounded, persistent=False)
+        self.is_mirrored = nn.Buffer(mirrored, persistent=False)
+        self.is_static = nn.Buffer(each(lambda column: column.static).bool(), persistent=False)
+        self.low = nn.Buffer(each(_lowest), persistent=False)
+        self.high = nn.Buffer(each(_highest), persistent=False)
+
+        # Row k holds each discrete column's k-th value, and the point above which it is taken.
+        count = max((len(column.masses) for column in columns if column.discrete), default=0)
+        masses = torch.zeros(count, len(columns), dtype=torch.float64)
+        borders = torch.full_like(masses, math.inf)
+        for position, column in enumerate(columns):
+            for k, mass in enumerate(column.masses if column.discrete else ()):
+                masses[k, position] = mass
+                borders[k, position] = (column.masses[k - 1] + mass) / 2 if k else -math.inf
+        self.masses = nn.Buffer(masses, persistent=False)
+        self.borders = nn.Buffer(borders, persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = torch.where(self.is_static, x[:, :1], x)
+        x = torch.where(self.is_mirrored, x.abs(), x)
+        multiples = ((x * self.scale - self.offset) / self.step).round()
+        result = torch.where(self.is_rounded, (multiples * self.step + self.offset) / self.scale, x)
+        result = torch.where(result < self.low, self.low, result)
+        result = torch.where(result > self.high, self.high, result)
+        for k in range(len(self.masses)):
+            result = torch.where(x > self.borders[k], self.masses[k], result)
+        return result + 0.0  # turns -0.0 into 0.0
+
+
+def _units(column: Column) -> tuple[float, float, float]:
+    """A power of ten, and the step and offset times it, which are whole and therefore exact."""
+    scale = 10.0 ** (column.decimals or 0)
+    return scale, float(round((column.step or 0) * scale) or 1), float(round(column.offset * scale))
+
+
+def _lowest(column: Column) -> float:
+    if column.low is None:
+        return 0.0 if column.is_category else -math.inf
+    if column.decimals is None:
+        return _TINY if column.positive else column.low
+    scale, step, offset = _units(column)
+    least = round(column.low * scale) + column.positive
+    return (math.ceil((least - offset) / step) * step + offset) / scale
+
+
+def _highest(column: Column) -> float:
+    if column.high is None:
+        return len(column.levels) - 1 if column.is_category else math.inf
+    if column.decimals is None:
+        return column.high
+    scale, step, offset = _units(column)
+    return (math.floor((round(column.high * scale) - offset) / step) * step + offset) / scale
+
+
+def _round_up(column: Column, x: Tensor, sign: int) -> Tensor:
+    """The least of the column's values, times `sign`, that is at least `x`."""
+    if column.discrete:
+        masses = sorted(sign * mass for mass in column.masses)
+        result = torch.full_like(x, masses[-1])
+        for mass in reversed(masses[:-1]):
+            result = torch.where(x <= mass, mass, result)
+        return result
+    if column.decimals is None:
+        return x
+    scale, step, offset = _units(column)
+    units = ((x * scale - sign * offset) / step).round() * step + sign * offset
+    return torch.where(units / scale < x, units + step, units) / scale
+
+
+def _round_decimals(column: Column, x: Tensor) -> Tensor:
+    scale = _units(column)[0]
+    return x if column.decimals is None else (x * scale).round() / scale
+
+
+def _following(rule: Rule, cells: Tensor, column: Column) -> Tensor:
+    """(B, T) values that change from step to step as the rule says."""
+    is_blank = cells.isnan()
+    if rule.kind == "fixed":
+        is_first = ~is_blank & ((~is_blank).double().cumsum(1) == 1)
+        x = torch.where(is_first, cells, 0.0).sum(1, keepdim=True).expand_as(cells)
+    elif rule.kind == "counter":
+        x = _round_decimals(column, cells[:, :1] + rule.value * _steps(cells))
+        x = torch.where(is_blank, cells, x)
+        if column.high is not None:
+            excess = torch.where(is_blank, -math.inf, x).amax(1, keepdim=True) - _highest(column)
+            x = _round_decimals(column, x - excess.clamp(min=0))
+        if column.low is not None:
+            lack = _lowest(column) - torch.where(is_blank, math.inf, x).amin(1, keepdim=True)
+            x = _round_decimals(column, x + lack.clamp(min=0))
+    else:
+        sign = 1 if rule.kind == "never_falls" else -1
+        x = sign * _running_max(torch.where(is_blank, -math.inf, sign * cells), forwards=True) + 0.0
+    return torch.where(is_blank, cells, x)
+
+
+def _steps(x: Tensor) -> Tensor:
+    return torch.arange(x.shape[1], dtype=x.dtype, device=x.device)
+
+
+def _elapsed(gaps: Tensor) -> Tensor:
+    return gaps.cumsum(1) - gaps[:, :1]
+
+
+def _running_max(x: Tensor, *, forwards: bool) -> Tensor:
+    """Along axis 1, in log2(T) passes, because ONNX has no operator for it."""
+    shift = 1
+    while shift < x.shape[1]:
+        greater = torch.maximum(x[:, shift:], x[:, :-shift])
+        x = torch.cat((x[:, :shift], greater) if forwards else (greater, x[:, -shift:]), 1)
+        shift *= 2
+    return x

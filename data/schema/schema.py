@@ -1,0 +1,111 @@
+"""All that is known of a table: its columns, its rules and its times.
+
+The networks learn a matrix, which is (R, F) in float64 and in the data's units, with NaN for a
+blank and a level's position for a category.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from seqwgan._errors import UserError, listed, quoted
+from seqwgan.data.schema.column import Column
+from seqwgan.data.schema.describing import describe, with_statistics
+from seqwgan.data.schema.rules import Rule
+from seqwgan.data.schema.search import find_rules
+from seqwgan.data.schema.timeline import Timeline
+from seqwgan.data.spans import Floats, Mask, Rows, Spans
+from seqwgan.data.spreadsheet_text import own_header
+
+# What a column no longer claims once a rule of this kind is turned off.
+_WITHOUT: dict[str, dict[str, Any]] = {
+    "static": {"static": False},
+    "whole": {"decimals": None, "step": None, "offset": 0.0, "discrete": False},
+    "decimals": {"decimals": None, "step": None, "offset": 0.0, "discrete": False},
+    "values": {"discrete": False},
+    "positive": {"low": None, "positive": False, "discrete": False},
+    "min": {"low": None, "discrete": False},
+    "max": {"high": None, "discrete": False},
+}
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: list[Column]  # of the matrix: those of `Samples.x`, then dates, then the timing
+    rules: list[Rule] = field(default_factory=list)
+    unlearned: list[Column] = field(default_factory=list)  # such as the id, label and time
+    header: list[str] = field(default_factory=list)  # the table's columns, in its own order
+    timeline: Timeline | None = None
+    first_id: int = 0  # above every real id, if those are numbers
+
+    @classmethod
+    def plain(cls, columns: Sequence[Column], classes: Sequence[int | str] = ()) -> "Schema":
+        """For data that is no table: id, step, perhaps label, and then the columns."""
+        names = own_header([column.name for column in columns], labelled=True)
+        ours = [Column(names[0], "id", "int64"), Column(names[1], "step", "int64")]
+        if classes:
+            dtype = "int64" if isinstance(classes[0], int) else "str"
+            ours.append(Column(names[2], "label", dtype, literals=list(map(repr, classes))))
+        return cls(list(columns), [], ours, [column.name for column in (*ours, *columns)])
+
+    @functools.cached_property
+    def value_columns(self) -> list[Column]:
+        """Those of `Samples.x`, which holds no dates or times."""
+        return [c for c in self.columns if c.kind != "date" and not c.is_timing]
+
+    @property
+    def has_dates(self) -> bool:
+        return any(column.kind == "date" for column in self.columns)
+
+    def of_kind(self, kind: str) -> list[Column]:
+        return [column for column in self.unlearned if column.kind == kind]
+
+    def table_columns(self, *, labelled: bool) -> list[Column]:
+        """In the table's order. A run with model.conditional=false generates no labels."""
+        by_name = {c.name: c for c in (*self.columns, *self.unlearned) if not c.is_timing}
+        return [by_name[name] for name in self.header if labelled or by_name[name].kind != "label"]
+
+    def described(self, values: Floats, spans: Spans) -> "Schema":
+        """With what the matrix shows of each column, and its rules. No windows are cut yet."""
+        rows = Rows(spans)
+        columns = [describe(c, values[rows.index, f], rows) for f, c in enumerate(self.columns)]
+        rules = find_rules(columns, values, rows)
+        # A counter goes on to new values in a longer sequence.
+        counters = [Rule("values", rule.columns) for rule in rules if rule.kind == "counter"]
+        return dataclasses.replace(self, columns=columns, rules=rules).without(counters)
+
+    def with_statistics(self, values: Floats, training: Mask) -> "Schema":
+        columns = [with_statistics(c, values[training, f]) for f, c in enumerate(self.columns)]
+        return dataclasses.replace(self, columns=columns)
+
+    def ignoring(self, keys: Sequence[str]) -> "Schema":
+        """Without the rules that a user names: by their key, by their kind, or by "all"."""
+        known, unwanted = [rule.key(self.columns) for rule in self.rules] if keys else [], []
+        for key in keys:
+            pairs = zip(self.rules, known, strict=True)
+            matching = [r for r, own in pairs if key.casefold() in ("all", r.kind, own.casefold())]
+            if not matching and key != "all":
+                alike = [name for name in known if set(name.split(":")) & set(key.split(":"))]
+                hint = f"Did you mean {listed(alike)}?" if alike else "seqwgan inspect lists them."
+                raise UserError(
+                    f"data.ignore_rules has {quoted(key)}, but no such rule holds. {hint}"
+                )
+            unwanted += matching
+        return self.without(unwanted)
+
+    def without(self, unwanted: Collection[Rule]) -> "Schema":
+        columns, dropped = list(self.columns), {(r.kind, *r.columns) for r in unwanted}
+        for rule in unwanted:
+            position = rule.columns[0]
+            columns[position] = dataclasses.replace(
+                columns[position], **_WITHOUT.get(rule.kind, {})
+            )
+        rules = [
+            rule
+            for rule in self.rules
+            if (rule.kind, *rule.columns) not in dropped
+            and (rule.kind != "values" or columns[rule.columns[0]].discrete)
+        ]
+        return dataclasses.replace(self, columns=columns, rules=rules)

@@ -1,0 +1,47 @@
+"""A schema in users' words, for `inspect` and for the notes before training."""
+
+from typing import Any
+
+from seqwgan.data.schema.column import Column
+from seqwgan.data.schema.schema import Schema
+
+RELATIONS = ("fixed", "counter", "never_falls", "never_rises", "identical", "order", "elapsed")
+_MAX_LISTED = 12
+
+
+def kinds_of(schema: Schema) -> list[dict[str, Any]]:
+    """One entry for each column of `Samples.x`."""
+    facts = ("static", "blanks", "decimals", "masses", "levels")
+    return [
+        {"kind": _kind(column), **{fact: getattr(column, fact) for fact in facts}}
+        for column in schema.value_columns
+    ]
+
+
+def _kind(column: Column) -> str:
+    if column.kind != "number":
+        return column.kind
+    if column.decimals == 0:
+        return "boolean" if (column.low, column.high) == (0, 1) else "integer"
+    return "decimal"
+
+
+def time_of(schema: Schema) -> str | None:
+    if (timeline := schema.timeline) is None:
+        return None
+    if timeline.step is None:
+        return "uneven"
+    unit = "" if timeline.scale.kind == "number" else f" {timeline.scale.unit}(s)"
+    return f"every {timeline.step:.10g}{unit.replace('_', ' ')}"
+
+
+def rules_note(schema: Schema) -> list[str]:
+    """Names the rules that a user may not expect to be kept."""
+    texts = [r.text(schema.columns) for r in schema.rules if r.kind in RELATIONS]
+    if not texts:
+        return []
+    more = f"; and {len(texts) - _MAX_LISTED:,} more" if len(texts) > _MAX_LISTED else ""
+    return [
+        f"Samples keep these rules of the data: {'; '.join(texts[:_MAX_LISTED])}{more}. "
+        "seqwgan inspect lists all rules, and data.ignore_rules turns them off."
+    ]

@@ -1,0 +1,160 @@
+"""Series as runs of rows, and how they are split and cut into windows. Only indices move."""
+
+import math
+import re
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Indices = NDArray[np.intp]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+MIN_SHARED = 5  # rows, and in a large table entities, that must have a value before it is kept
+
+
+class Spans(NamedTuple):
+    """Runs of consecutive rows, each with one label."""
+
+    start: Indices
+    length: Indices
+    label: Indices  # a position among the classes; 0 if there are none
+    owner: Indices  # the series that it is a part of
+
+    def select(self, which: Indices | NDArray[np.bool_]) -> "Spans":
+        return Spans(*(field[which] for field in self))
+
+    def covers(self, rows: int) -> NDArray[np.bool_]:
+        edges = np.bincount(self.start, minlength=rows + 1)
+        edges -= np.bincount(self.start + self.length, minlength=rows + 1)
+        return edges.cumsum()[:rows] > 0
+
+
+class Rows:
+    """The rows that some spans cover, span after span. Windows may repeat a row."""
+
+    def __init__(self, spans: Spans) -> None:
+        self.starts: Indices = spans.length.cumsum() - spans.length
+        self.span: Indices = np.repeat(np.arange(len(spans.start)), spans.length)
+        self.step: Indices = np.arange(len(self.span)) - self.starts[self.span]
+        self.index: Indices = spans.start[self.span] + self.step
+        owners, codes = np.unique(spans.owner, return_inverse=True)
+        self.entity: Indices = codes[self.span]
+        self.entities = len(owners)
+
+    @property
+    def min_entities(self) -> int:
+        """How many must share a value: a tenth of them, but from 2 to `MIN_SHARED`."""
+        return min(max(math.ceil(self.entities / 10), 2), MIN_SHARED, self.entities)
+
+    def is_shared(self, chosen: Mask) -> bool:
+        """Whether these rows are enough, and of enough entities, to belong to no one record."""
+        entities = self.entity[chosen]
+        return bool(
+            len(entities) >= MIN_SHARED
+            and np.count_nonzero(np.bincount(entities)) >= self.min_entities
+        )
+
+    def changes(self, cells: Floats) -> tuple[Indices, Floats]:
+        """The rows that follow an earlier value of their span, and the change since that value."""
+        given = np.flatnonzero(~np.isnan(cells))
+        follows = np.diff(self.span[given]) == 0
+        return given[1:][follows], np.diff(cells[given])[follows]
+
+    def differs_from_first(self, cells: Floats) -> Mask:
+        first = cells[self.starts][self.span]
+        return (cells != first) & ~(np.isnan(cells) & np.isnan(first))
+
+    def elapsed(self, gaps: Floats) -> Floats:
+        """The time since each span's first row, whose own gap does not count."""
+        total = gaps.cumsum()
+        return total - total[self.starts][self.span]
+
+
+class Split(NamedTuple):
+    training: Spans
+    held_out: Spans
+    how: str
+
+
+def numbered_columns(count: int) -> list[str]:
+    return [f"column_{number}" for number in range(1, count + 1)]
+
+
+def equal_spans(labels: Indices, steps: int) -> Spans:
+    owners = np.arange(len(labels))
+    return Spans(owners * steps, np.full(len(labels), steps), labels, owners)
+
+
+def without_short_pieces(spans: Spans, window: int) -> Spans:
+    """Leaves out the pieces between gaps in time that no window fits in.
+
+    The pieces stay if their whole series is shorter than the window, or their class has no window.
+    """
+    is_new = (np.diff(spans.owner, prepend=-1) != 0) | (np.diff(spans.label, prepend=-1) != 0)
+    series = is_new.cumsum()
+    is_short_series = np.bincount(series, spans.length)[series] < window
+    fits = spans.length >= window
+    return spans.select(fits | is_short_series | ~np.isin(spans.label, spans.label[fits]))
+
+
+def windows(spans: Spans, window: int | None, stride: int) -> Spans:
+    """A span that is shorter than the window stays whole."""
+    if window is None:
+        return spans
+    counts = np.maximum(spans.length - window, 0) // stride + 1
+    cut = spans.select(np.repeat(np.arange(len(counts)), counts))
+    nth = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+    return cut._replace(start=cut.start + nth * stride, length=np.minimum(cut.length, window))
+
+
+def split(spans: Spans, fraction: float, window: int | None) -> Split:
+    """Holds out whole series if there are enough, and else their ends. No class leaves training.
+
+    The run's seed plays no part, so that runs on the same data can be compared.
+    """
+    held = _whole_series(spans, fraction)
+    if held.any() or not fraction:
+        return Split(spans.select(~held), spans.select(held), "whole series")
+    kept = _without_ends(spans, fraction, window)
+    ends = spans._replace(start=spans.start + kept, length=spans.length - kept)
+    training = spans._replace(length=kept).select(kept > 0)
+    return Split(training, ends.select(ends.length > 0), "the last rows")
+
+
+def _share(fraction: float, count: int) -> int:
+    return min(int(fraction * count + 1e-9), count - 1)
+
+
+def _whole_series(spans: Spans, fraction: float) -> NDArray[np.bool_]:
+    owners, first = np.unique(spans.owner, return_index=True)
+    rng, chosen = np.random.RandomState(0), []  # a generator whose stream numpy never changes
+    for label in np.unique(spans.label[first]):
+        members = owners[spans.label[first] == label]
+        chosen.append(rng.permutation(members)[: _share(fraction, len(members))])
+    held = np.isin(spans.owner, np.concatenate(chosen))
+    lost = ~np.isin(spans.label, spans.label[~held])
+    return held & ~np.isin(spans.owner, spans.owner[lost])
+
+
+def _without_ends(spans: Spans, fraction: float, window: int | None) -> Indices:
+    """How many rows of each span stay. A cut leaves a whole window on both of its sides."""
+    kept = spans.length.copy()
+    groups: dict[tuple[int, int], list[int]] = {}
+    for index, key in enumerate(zip(spans.owner.tolist(), spans.label.tolist(), strict=True)):
+        groups.setdefault(key, []).append(index)
+    for members in groups.values():
+        wanted = _share(fraction, int(kept[members].sum()))
+        while kept[last := members.pop()] <= wanted:
+            wanted, kept[last] = wanted - kept[last], 0
+        if window is not None and window <= wanted <= kept[last] - window:
+            kept[last] -= wanted
+    return kept
+
+
+def typed_classes(classes: list[str]) -> list[int] | list[str]:
+    """As integers, if they all are written as such."""
+    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in classes):
+        return [int(name) for name in classes]
+    return list(classes)

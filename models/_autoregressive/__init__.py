@@ -1,1 +1,0 @@
-"""The generator for series, which draws each row given the rows before it."""

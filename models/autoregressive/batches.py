@@ -1,0 +1,38 @@
+"""Draws real rows to train on.
+
+Long sequences are trained on in segments, so a step's time and memory do not grow with them.
+"""
+
+import torch
+from torch import Tensor
+
+from seqwgan.data.sequences import Sequences
+from seqwgan.models.autoregressive.generator import Segments
+
+
+def draw_segments(data: Sequences, count: int, max_steps: int, rng: torch.Generator) -> Segments:
+    """Random sequences or, if some are longer than `max_steps`, random segments of them."""
+    spec, offsets = data.spec, None
+    if spec.steps <= max_steps:
+        which = torch.randint(len(data), (count,), generator=rng, device=rng.device)
+    else:
+        ends = data.lengths.clamp(min=max_steps).cumsum(0)  # a longer sequence is drawn more often
+        row = torch.randint(2**62, (count,), generator=rng, device=rng.device) % ends[-1]
+        which = torch.bucketize(row, ends, right=True)
+        # A segment lies around that row, so a sequence's ends are not seen much less than the rest.
+        last = (data.lengths[which] - max_steps).clamp(min=0)
+        offsets = (ends[which] - row - max_steps // 2).clamp(min=0).minimum(last)
+    return _take(data, which, offsets, max_steps)
+
+
+def draw_first_rows(data: Sequences, count: int, rng: torch.Generator) -> Segments:
+    return _take(
+        data, torch.randint(len(data), (count,), generator=rng, device=rng.device), None, 1
+    )
+
+
+def _take(data: Sequences, which: Tensor, offsets: Tensor | None, max_steps: int) -> Segments:
+    spec = data.spec
+    lengths = data.lengths[which] if spec.has_lengths else None
+    x = data.rows(which, min(spec.steps_for(lengths), max_steps), offsets)
+    return Segments(x, data.labels[which] if spec.classes else None, lengths, offsets)

@@ -1,0 +1,223 @@
+"""Chooses, from the training rows, the codec of each column."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from seqwgan.data.schema import Column, Schema
+from seqwgan.data.spans import Floats, Rows, Spans
+from seqwgan.models.autoregressive.codec import Codec
+
+MAX_LATTICE = 1024  # values
+MAX_ORDERS = 4  # earlier columns that bound a column, on each side
+MAX_MEASURED_ROWS = 200_000
+_MIN_LATTICE_SHARE = 0.9
+_MIN_RESTING_SHARE = 1e-3
+_COARSE = 0.05  # a precision matters once it is this share of a typical change
+_LINEAR_WIDTH = 1e3  # standard deviations, within which asinh is a straight line
+_TAIL_WIDTH = 3  # typical deviations, beyond which a heavy tail is pulled in
+_MIN_TAIL_GAIN = 0.1  # in nats for each change
+_SPIKE = 30  # typical deviations
+
+
+class _Cells(NamedTuple):
+    given: Floats  # the values that are not blank
+    before: Floats  # the two sides of every change
+    after: Floats
+
+
+def fit_codecs(values: Floats, spans: Spans, schema: Schema) -> list[Codec]:
+    """From the matrix in the data's units, and its training series, not yet cut into windows."""
+    rows, columns = Rows(spans), schema.columns
+    cells = [_cells(values[rows.index, f], rows) for f in range(len(columns))]
+    codecs = [_warped(column, each) for column, each in zip(columns, cells, strict=True)]
+    orders = _tight_orders(values, rows, schema, codecs, cells)
+    group = list(range(len(columns)))
+    for pair in orders:  # columns that bound each other are compared in the same units
+        kept, merged = sorted(group[f] for f in pair)
+        group = [kept if each == merged else each for each in group]
+    directions = {
+        rule.columns[0]: 1 if rule.kind == "never_falls" else -1
+        for rule in schema.rules
+        if rule.kind in ("never_falls", "never_rises")
+    }
+    for f, column in enumerate(columns):
+        if not codecs[f].levels:
+            units = {
+                key: getattr(codecs[group[f]], key) for key in ("center", "width", "mean", "scale")
+            }
+            codec = dataclasses.replace(
+                codecs[f],
+                **units,
+                direction=directions.get(f, 0),
+                at_least=[low for low, high in orders if high == f and low < f][-MAX_ORDERS:],
+                at_most=[high for low, high in orders if low == f and high < f][-MAX_ORDERS:],
+            )
+            codec = _described(codec, column, cells[f])
+            codecs[f] = _with_lattice(codec, values[rows.index, f], rows)
+    return codecs
+
+
+def spike_notes(values: Floats, names: Sequence[str], codecs: Sequence[Codec]) -> list[str]:
+    notes = []
+    for name, codec, cells in zip(names, codecs, values.T, strict=False):
+        given = cells[~np.isnan(cells)]
+        if codec.levels or codec.masses or not len(given):
+            continue
+        distance = np.abs(given - np.median(given))
+        count = int((distance > _SPIKE * _typical(distance[distance > 0])).sum())
+        if 0 < count <= 0.02 * len(given):
+            notes.append(
+                f"{name} has {count:,} extreme value(s), far from all the rest. They are learned "
+                "as rare spikes. If they are codes or faults, list them in data.missing_values."
+            )
+    return notes
+
+
+def _cells(cells: Floats, rows: Rows) -> _Cells:
+    later, changes = rows.changes(cells)
+    given, after = cells[~np.isnan(cells)], cells[later[changes != 0]]
+    before = after - changes[changes != 0]
+    if not len(after):  # a static column changes from one entity to the next
+        is_new = given[1:] != given[:-1]
+        before, after = given[:-1][is_new], given[1:][is_new]
+    stride = 1 + len(after) // MAX_MEASURED_ROWS
+    return _Cells(given, before[::stride], after[::stride])
+
+
+def _typical(sizes: Floats) -> float:
+    """A mean in which the largest twentieth has no more say than the rest."""
+    if not len(sizes):
+        return 1.0
+    return float(np.minimum(sizes, np.quantile(sizes, 0.95, method="lower")).mean())
+
+
+def _round(value: float) -> float:
+    return float(f"{value:.2g}")
+
+
+def _warped(column: Column, cells: _Cells) -> Codec:
+    """Takes the linear, logarithmic or tail-taming scale under which changes are most alike."""
+    if column.is_category or column.discrete:
+        values = [] if column.is_category else column.masses
+        levels = len(column.levels or values)
+        return Codec(levels, values, static=column.static, has_blanks=column.blanks)
+    codec = Codec(static=column.static, has_blanks=column.blanks)
+    given, before, after = cells
+    if not len(after):
+        return dataclasses.replace(codec, center=float(given[0]) if len(given) else 0.0)
+    middle = float(given.clip(*np.quantile(given, [0.25, 0.75])).mean())
+    distance = np.abs(given - middle)
+    deviation = _typical(distance[distance > 0])
+    spread = deviation * float((distance / deviation).std() + 1)
+    # Each is a centre, a width, and the gain in likelihood that it has to bring.
+    choices = [
+        (middle, _LINEAR_WIDTH * spread, 0.0),
+        (middle, _TAIL_WIDTH * deviation, _MIN_TAIL_GAIN),
+    ]
+    if given.min() >= 0 and spread > middle / 100:  # else float32 could not resolve the logarithm
+        size = _round(math.exp(np.log(given[given > 0]).mean()))
+        choices.append((0.0, size * (1e-4 if given.min() > 0 else 0.25), 0.0))
+
+    def likelihood(center: float, width: float, cost: float) -> float:
+        changes = np.arcsinh((after - center) / width) - np.arcsinh((before - center) / width)
+        slopes = -np.log(np.hypot(after - center, width))
+        return float(slopes.mean() - np.log(np.abs(changes).mean() + 1e-300)) - cost
+
+    center, width, _ = max(choices, key=lambda choice: likelihood(*choice))
+    warped = np.arcsinh((given - center) / width)
+    mean, scale = float(warped.mean()), float(warped.std()) or 1.0
+    return dataclasses.replace(codec, center=center, width=width, mean=mean, scale=scale)
+
+
+def _tight_orders(
+    values: Floats, rows: Rows, schema: Schema, codecs: list[Codec], cells: list[_Cells]
+) -> list[tuple[int, int]]:
+    """Pairs of a lower and an upper column that come close. Looser ones are rarely crossed."""
+    orders, some = [], rows.index[:: 1 + len(rows.index) // 10_000]
+    steps = [_typical(np.abs(each.after - each.before)) for each in cells]
+    for rule in schema.rules:
+        if rule.kind not in ("order", "identical") or any(codecs[f].levels for f in rule.columns):
+            continue
+        low, high = rule.columns
+        gaps = values[some, high] - values[some, low]
+        gaps = gaps[~np.isnan(gaps)]
+        spreads = sorted(
+            _typical(np.abs(cells[f].given - cells[f].given.mean())) for f in (low, high)
+        )
+        is_near = len(gaps) and np.quantile(gaps, 0.01) < 0.3 * min(steps[low], steps[high])
+        if is_near and spreads[1] <= 3 * spreads[0]:
+            orders += [(low, high), (high, low)] if rule.kind == "identical" else [(low, high)]
+    return orders
+
+
+def _encoded(codec: Codec, values: Floats | list[float]) -> Floats:
+    return codec.encode(torch.as_tensor(values, dtype=torch.float64)).numpy()
+
+
+def _described(codec: Codec, column: Column, cells: _Cells) -> Codec:
+    """Adds the column's precision, bounds and point masses, in the codec's units."""
+    if not len(cells.given):
+        return codec
+    low = None if column.positive and codec.center == 0 else column.low
+    if column.positive and column.step:
+        low = column.offset or column.step
+    # A roll-out that is stopped at a bound gets a kink, which then spoils the rows after it. So
+    # where real values rarely rest on the bound, it is left to the last projection.
+    lower, upper = (
+        float(_encoded(codec, [bound])[0])
+        if bound is not None and (cells.given == bound).mean() >= _MIN_RESTING_SHARE
+        else None
+        for bound in (low, column.high)
+    )
+    exact = [value for value in (*column.masses, low, column.high) if value is not None]
+    is_coarse = (column.step or 0) >= _COARSE * _typical(np.abs(cells.after - cells.before))
+    # The two most extreme values on each side play no part, and the rest is rounded outwards.
+    ordered, skipped = np.sort(cells.given), min(2, (len(cells.given) - 1) // 2)
+    least, greatest = _encoded(codec, ordered[[skipped, -1 - skipped]])
+    return dataclasses.replace(
+        codec,
+        precision=(column.step or 0.0) if is_coarse else 0.0,
+        offset=column.offset,
+        step=max(
+            _typical(np.abs(_encoded(codec, cells.after) - _encoded(codec, cells.before))), 1e-6
+        ),
+        lower=lower,
+        upper=upper,
+        usual_range=[math.floor(2 * least) / 2, math.ceil(2 * greatest) / 2],
+        masses=_encoded(codec, column.masses).tolist(),
+        exact=[list(pair) for pair in zip(_encoded(codec, exact).tolist(), exact, strict=True)],
+    )
+
+
+def _with_lattice(codec: Codec, cells: Floats, rows: Rows) -> Codec:
+    """Finds readings that keep to some set of values, such as whole knots written in km/h.
+
+    Each value gets a cell as wide as it is common, so a smooth density can stand for all of them.
+    Only values that many rows and entities share take part.
+    """
+    given = ~np.isnan(cells) & ((rows.step == 0) | (not codec.static))
+    values, which, counts = np.unique(cells[given], return_inverse=True, return_counts=True)
+    owners = np.unique(which * rows.entities + rows.entity[given]) // rows.entities
+    is_new = np.append(True, np.diff(which) != 0) if len(which) else which
+    arrivals = np.bincount(which, is_new, len(values))
+    is_common = (arrivals >= 5) & (np.bincount(owners, minlength=len(values)) >= rows.min_entities)
+    is_lattice = counts[is_common].sum() >= _MIN_LATTICE_SHARE * counts.sum()
+    if not (is_lattice and 3 <= is_common.sum() <= MAX_LATTICE):
+        return codec
+    points = _encoded(codec, values)
+    weights = np.where(np.isin(points, codec.masses), np.median(counts[is_common]), counts)
+    lattice = points[is_common]
+    # A rare value counts for the next common one above it, as it does in the likelihood.
+    below = np.append(weights[points < lattice[0]].sum(), weights.cumsum()[is_common])
+    width = max(codec.step / 2, float(np.median(np.diff(lattice))))
+    line = np.linspace(lattice[0] - 6 * width, lattice[-1] + 6 * width, 2048)
+    nearest = np.interp(points, line, np.arange(len(line))).round().astype(np.intp)
+    kernel = torch.from_numpy((line[:, None] - line) / width * 1.7).sigmoid().numpy()
+    smooth = kernel @ np.bincount(nearest, weights, len(line))
+    borders = np.interp(below, smooth, line)
+    return dataclasses.replace(codec, lattice=lattice.tolist(), borders=borders.tolist())

@@ -1,0 +1,93 @@
+"""The autoregressive generator's parts."""
+
+import dataclasses
+import functools
+import operator
+from typing import Any
+
+import torch
+
+from seqwgan._config.presets import load_config
+from seqwgan._config.schema import Config
+from seqwgan.data.sequences import DatasetSpec, Sequences
+from seqwgan.models.autoregressive.codec import Codec, encode
+from seqwgan.models.autoregressive.codec_fitting import fit_codecs, spike_notes
+from seqwgan.models.autoregressive.generator import NOISE_PER_COLUMN, AutoregressiveGenerator
+from seqwgan.models.autoregressive.objective import AutoregressiveObjective
+from seqwgan.models.autoregressive.regression_data import fit_regressions
+from seqwgan.models.autoregressive.row import feature_count
+from seqwgan.models.autoregressive.synthesizer import AutoregressiveSynthesizer
+from seqwgan.models.blocks import Body, Conditions
+from seqwgan.models.family import CriticInput, Family, Measured
+from seqwgan.models.noise import Noise
+
+MAX_COLUMNS = 256  # a roll-out draws them one after another
+_UNREAD_KEYS = (
+    *("model.noise_size", "model.step_noise_size"),
+    *(f"model.generator.{key}" for key in ("level_size", "anchors", "shaped", "calibrated")),
+)
+
+
+class AutoregressiveFamily(Family):
+    @classmethod
+    def refusal(cls, config: Config, spec: DatasetSpec) -> str | None:
+        if spec.image_shape:
+            return "is for series"
+        if spec.features > MAX_COLUMNS:
+            return f"takes up to {MAX_COLUMNS} columns"
+        return super().refusal(config, spec)
+
+    @classmethod
+    def measure(cls, config: Config, data: Sequences) -> Measured:
+        assert data.whole is not None
+        codecs = fit_codecs(data.values.numpy(), data.whole, data.spec.schema)
+        return {"codecs": [dataclasses.asdict(codec) for codec in codecs]}
+
+    @functools.cached_property
+    def codecs(self) -> list[Codec]:
+        return [Codec(**values) for values in self.measured["codecs"]]
+
+    def notes(self, data: Sequences) -> list[str]:
+        notes = spike_notes(data.values.numpy(), self.spec.value_columns, self.codecs)
+        presets = [load_config("file", {"experiment": name}) for name in (None, "smoke")]
+        values = {key: operator.attrgetter(key) for key in _UNREAD_KEYS}
+        if keys := [
+            k for k, value in values.items() if value(self.config) not in map(value, presets)
+        ]:
+            verb = "have" if len(keys) > 1 else "has"
+            notes.append(f"{', '.join(keys)} {verb} no effect without model.generator.kind=direct.")
+        return notes
+
+    @property
+    def noise(self) -> Noise:
+        return Noise(0, NOISE_PER_COLUMN * self.spec.features)
+
+    @property
+    def critic_input(self) -> CriticInput:
+        """Segments that are cut off after a random row. A shorter one may begin anywhere."""
+        steps = min(self.spec.steps, self.config.model.segment_length)
+        conditions = Conditions.of(self.config, self.spec, positions=steps == self.spec.steps)
+        conditions = dataclasses.replace(conditions, longest=steps)
+        return CriticInput(feature_count(self.codecs), steps, conditions)
+
+    def build_generator(self) -> AutoregressiveGenerator:
+        body = Body.of(self.config.model, self.config.model.generator)
+        return AutoregressiveGenerator(body, Conditions.of(self.config, self.spec), self.codecs)
+
+    def fit_generator(self, generator: Any, data: Sequences) -> None:
+        fit_regressions(generator, self._encoded(data))
+
+    def objective(
+        self, generator: AutoregressiveGenerator, data: Sequences, device: torch.device
+    ) -> AutoregressiveObjective:
+        return AutoregressiveObjective(
+            generator, self.noise, self._encoded(data), self.config, device
+        )
+
+    def synthesizer(self, generator: AutoregressiveGenerator) -> AutoregressiveSynthesizer:
+        return AutoregressiveSynthesizer(
+            generator, self.noise, self.spec, is_clipped=self.config.data.clip
+        )
+
+    def _encoded(self, data: Sequences) -> Sequences:
+        return data.with_values(encode(self.codecs, data.values))

@@ -1,0 +1,256 @@
+"""A recurrent network reads the rows so far, and a row model draws the next from its state."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from seqwgan._padding import zero_padded
+from seqwgan.models.autoregressive.codec import Codec
+from seqwgan.models.autoregressive.grid import constant
+from seqwgan.models.autoregressive.mixture import logistic
+from seqwgan.models.autoregressive.regression import Expectation, Row
+from seqwgan.models.autoregressive.row import Prediction, RowModel
+from seqwgan.models.blocks import Body, Conditions
+
+NOISE_PER_COLUMN = 2  # one value picks a component or a level, and the other a place within it
+MAX_POSITIONS = 256  # learned terms; the steps of a longer sequence share them
+
+
+class Segments(NamedTuple):
+    """Consecutive rows of B sequences."""
+
+    x: Tensor  # (B, T, F) in the codecs' units
+    labels: Tensor | None
+    lengths: Tensor | None  # of the whole sequences
+    offsets: Tensor | None = None  # (B,): the steps at which they begin; None for 0
+
+    @property
+    def live(self) -> Tensor | None:
+        """(B,): how many of their rows are not padding."""
+        if self.lengths is None or self.offsets is None:
+            return self.lengths
+        return (self.lengths - self.offsets).clamp(max=self.x.shape[1])
+
+
+class State(NamedTuple):
+    """What a roll-out carries from one step to the next."""
+
+    row: Row
+    features: Tensor  # (width, B), of that row
+    memory: Any  # the recurrent layers' state, before they have read that row
+
+
+class AutoregressiveGenerator(nn.Module):
+    """A deterministic function from standard normal noise to sequences in the codecs' units."""
+
+    def __init__(self, body: Body, conditions: Conditions, codecs: Sequence[Codec]) -> None:
+        super().__init__()
+        self.codecs, self.conditions = list(codecs), conditions
+        # Row models take the categories first, and then the numbers.
+        order = sorted(range(len(codecs)), key=lambda column: not codecs[column].levels)
+        self.order = constant(torch.tensor(order))
+        self.places = constant(self.order.argsort())
+        self.blank_codes = constant(torch.tensor([f.levels for f in codecs if f.levels]).long())
+        size, positions = conditions.embedding_size, min(conditions.positions, MAX_POSITIONS)
+        self.position = _embedding(positions, size)
+        self.embedding = _embedding(conditions.classes, size)
+        given = 1 + size * (bool(positions) + bool(conditions.classes))
+        given += 4 * bool(conditions.longest)
+        head = max(body.head_size // 4, 8)
+        self.first = RowModel(codecs, given, given, 2 * head, conditions.classes, follows=False)
+        self.next = RowModel(
+            codecs, given, given + body.hidden_size, head, conditions.classes, follows=True
+        )
+        self.rnn = body.rnn(given + self.next.width)
+
+    def fit(self, openings: Segments, runs: Segments, starts: int, rows: int) -> None:
+        """Fits the regressions to a sample of data with so many distinct `starts` and later `rows`.
+
+        `openings` hold sequences' first two rows, and each of `runs` ends in a later row.
+        """
+        first, later, split = self.first.numbers, self.next.numbers, self._split(runs)
+        row, last = _steps(split, slice(-1, None)), _steps(split, slice(-2, -1))
+        later.fit(row, last, rows)
+        split = self._split(openings)
+        first.fit(_steps(split, slice(1)), None, starts)
+        kept = slice(None) if openings.lengths is None else openings.lengths > 1
+        split = Row._make(part[..., kept] for part in split)
+        assert later.second is not None
+        later.second.adapt(_steps(split, slice(1, 2)), _steps(split, slice(1)))
+
+    def forward(self, noise: Tensor, labels: Tensor | None, lengths: Tensor | None) -> Tensor:
+        """(B, T, 2 F) to (B, T, F), which is NaN for a blank and zero beyond a length."""
+        state, given = self.start(noise, labels, lengths)
+        later = self._roll_out(state, given[:, 1:], noise[:, 1:])
+        return zero_padded(self.join([state.row, *later]), lengths)
+
+    def start(
+        self, noise: Tensor, labels: Tensor | None, lengths: Tensor | None
+    ) -> tuple[State, Tensor]:
+        """Draws the first row. Also returns the conditions of all steps, (D, T, B)."""
+        given = self._given(Segments(noise, labels, lengths))
+        row = self._first_row(given, noise, labels)
+        return State(row, self._opening(row), None), given
+
+    def continued(self, history: Segments, noise: Tensor) -> Tensor:
+        """The rows that follow `history`, (B, T, F), from noise (B, T, 2 F)."""
+        count, known, _ = history.x.shape
+        given = self._given(history, known + noise.shape[1])
+        split = self._split(history)
+        features, memory = self._features(split), None
+        if known > 1:
+            _, memory = self._read(given[:, 1:known].flatten(1), features[:, :-count], count)
+        state = State(_steps(split, slice(-1, None)), features[:, -count:], memory)
+        return self.join(self._roll_out(state, given[:, known:], noise))
+
+    def step(self, state: State, given: Tensor, noise: Tensor) -> State:
+        """Draws one row, from its conditions (D, B) and standard normal noise (B, 2 F)."""
+        hidden, memory = self.rnn(torch.cat((given, state.features)).T[None], state.memory)
+        context = torch.cat((given, hidden[0].T))
+        last = state.row
+        return State(
+            *self.next.draw(context, _row_noise(noise), last.label, last, state.features), memory
+        )
+
+    def _first_row(self, given: Tensor, noise: Tensor, labels: Tensor | None) -> Row:
+        label = self._labels(labels, noise).view(1, 1, -1)
+        return self.first.draw(given[:, 0], _row_noise(noise[:, 0]), label, None, None)[0]
+
+    def _labels(self, labels: Tensor | None, x: Tensor) -> Tensor:
+        if labels is None or not self.conditions.classes:
+            return torch.zeros_like(x[:, 0, 0], dtype=torch.long)
+        return labels
+
+    def _roll_out(self, state: State, given: Tensor, noise: Tensor) -> list[Row]:
+        rows = []
+        for step in range(noise.shape[1]):
+            state = self.step(state, given[:, step], noise[:, step])
+            rows.append(state.row)
+        return rows
+
+    def first_log_prob(self, sequences: Segments) -> Tensor:
+        """(F, B): of each value in the first rows, given the columns that are drawn before it."""
+        row = _steps(self._split(sequences._replace(x=sequences.x[:, :1])), slice(1))
+        given, features = self._given(sequences, 1)[:, 0], self.first.features(row, None)
+        predicted = self.first.predict(given, row, features, None, None)
+        return self.first.log_prob(row, predicted)[self.places]
+
+    def next_log_prob(self, segments: Segments, dropout: Tensor | None = None) -> Tensor:
+        """(B, T - 1): of each later row, given those before it. It is zero beyond a length.
+
+        `dropout`, (B, hidden size), multiplies the recurrent layers' output.
+        """
+        row, predicted = self._teacher_forced(segments, dropout)
+        each = self.next.log_prob(row, predicted).sum(0).view(-1, len(segments.x)).T
+        live = segments.live
+        return zero_padded(each[..., None], None if live is None else live - 1)[..., 0]
+
+    def one_step_ahead(self, real: Segments, noise: Tensor, at: Tensor) -> tuple[Tensor, Tensor]:
+        """The features of real segments, and the same with each one's row `at` drawn anew.
+
+        Both are (B, T, width). That row is drawn from noise (B, 2 F), given the real rows before
+        it, so no roll-out is needed. It can be row 0 only where a segment begins its sequence.
+        """
+        (count, steps, _), split, given = real.x.shape, self._split(real), self._given(real)
+        features = self._features(split)
+        drawn = self._opening(self._first_row(given, noise[:, None], real.labels))
+        if steps > 1:
+            context = self._context(given[:, 1:].flatten(1), features[:, :-count], count)
+            before = (at - 1).clamp(min=0) * count + torch.arange(count, device=at.device)
+            last = Row._make(part[..., before] for part in _steps(split, slice(None)))
+            _, later = self.next.draw(
+                context.index_select(1, before),
+                _row_noise(noise),
+                last.label,
+                last,
+                features[:, before],
+            )
+            drawn = torch.where(at == 0, drawn, later)
+        seen = features.T.unflatten(0, (steps, count)).transpose(0, 1)
+        is_drawn = torch.arange(steps, device=at.device) == at[:, None]
+        return seen, torch.where(is_drawn[..., None], drawn.T[:, None], seen)
+
+    def _teacher_forced(self, segments: Segments, dropout: Tensor | None) -> tuple[Row, Prediction]:
+        """All rows but the first, and what is predicted for them from the real rows before."""
+        count, split = len(segments.x), self._split(segments)
+        features, given = self._features(split), self._given(segments)[:, 1:].flatten(1)
+        row, last = _steps(split, slice(1, None)), _steps(split, slice(-1))
+        before = features[:, :-count]
+        context = self._context(given, before, count, dropout)
+        return row, self.next.predict(context, row, features[:, count:], last, before)
+
+    def _context(
+        self, given: Tensor, features: Tensor, count: int, dropout: Tensor | None = None
+    ) -> Tensor:
+        hidden, _ = self._read(given, features, count)
+        return torch.cat((given, (hidden if dropout is None else hidden * dropout).flatten(0, 1).T))
+
+    def _read(self, given: Tensor, features: Tensor, count: int) -> tuple[Tensor, Any]:
+        return self.rnn(torch.cat((given, features)).T.unflatten(0, (-1, count)).contiguous())
+
+    def _features(self, split: Row) -> Tensor:
+        """(width, T B), step after step."""
+        later = self.next.features(_steps(split, slice(1, None)), _steps(split, slice(-1)))
+        return torch.cat((self._opening(_steps(split, slice(1))), later), 1)
+
+    def _opening(self, row: Row) -> Tensor:
+        """The features of a row with none before it: no change, and no surprise."""
+        return self.next.features(row, row, Expectation(row.values, row.values.new_ones(1, 3, 1)))
+
+    def _given(self, segments: Segments, steps: int | None = None) -> Tensor:
+        """(D, T, B): whether a row is the second, its position, its label and its length."""
+        (x, labels, lengths, offsets), conditions = segments, self.conditions
+        if (conditions.classes and labels is None) or (conditions.longest and lengths is None):
+            raise ValueError(
+                "This network is conditioned on labels or lengths that it was not given"
+            )
+        at = torch.arange(steps or x.shape[1], device=x.device)[:, None].expand(-1, x.shape[0])
+        parts = [(at == 1).to(x.dtype)[..., None]]
+        at = at if offsets is None else at + offsets
+        if self.position is not None:
+            count = self.position.num_embeddings
+            parts.append(self.position((at * count // conditions.positions).clamp(max=count - 1)))
+        if self.embedding is not None:
+            parts.append(self.embedding(labels).expand(at.shape[0], -1, -1))
+        if conditions.longest and lengths is not None:
+            share = (lengths / conditions.longest).clamp(max=1).expand_as(at)
+            past, left = ((at + 1) / lengths).clamp(max=1), (lengths - at).clamp(min=1)
+            shares = 4 * past - 2, 2 / left, 4 * share - 2, share.log().clamp(min=-4) + 1
+            parts.append(torch.stack(shares, -1).to(x.dtype))
+        return torch.cat(parts, -1).permute(2, 0, 1)
+
+    def _split(self, segments: Segments) -> Row:
+        """To parts of shape (columns, 1, T, B)."""
+        x, count = segments.x, len(self.blank_codes)
+        codes, values = x.permute(2, 1, 0).contiguous()[self.order, None].tensor_split([count])
+        codes = torch.where(codes.isnan(), self.blank_codes.view(-1, 1, 1, 1), codes).long()
+        blank = values.isnan()
+        steps = torch.arange(x.shape[1], device=x.device)[:, None]
+        values = values.nan_to_num(0).gather(2, (steps * ~blank).cummax(2).values)
+        change, shape = values.diff(dim=2, prepend=values[:, :, :1]), (1, 1, *values.shape[2:])
+        label, is_first = self._labels(segments.labels, x).expand(shape), (steps == 0).expand(shape)
+        return Row(codes, values, blank, change, label, is_first)
+
+    def join(self, rows: list[Row]) -> Tensor:
+        """One row for each step, to (B, T, F)."""
+        codes, values, blank, *_ = (torch.cat(parts, 1) for parts in zip(*rows, strict=True))
+        blank = torch.cat((codes == self.blank_codes.view(-1, 1, 1), blank))
+        x = torch.cat((codes.to(values.dtype), values)).masked_fill(blank, math.nan)
+        return x[self.places].permute(2, 1, 0)
+
+
+def _embedding(count: int, size: int) -> nn.Embedding | None:
+    if not count:
+        return None
+    return nn.Embedding.from_pretrained(torch.randn(count, size) / 2, freeze=False)
+
+
+def _row_noise(normal: Tensor) -> Tensor:
+    return logistic(normal).T.contiguous().unflatten(0, (-1, NOISE_PER_COLUMN))
+
+
+def _steps(split: Row, which: slice) -> Row:
+    return Row(*(part[:, :, which].flatten(2) for part in split))

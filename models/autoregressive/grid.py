@@ -1,0 +1,81 @@
+"""The values that each numeric column can take, and the cells of the line that round to them."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from seqwgan.models.autoregressive.codec import Codec
+
+FAR = 1e6  # stands for no bound; it is finite so that no gradient is NaN
+
+
+def constant(values: Tensor) -> Tensor:
+    """A buffer that follows from the codecs, and so stays out of checkpoints."""
+    return nn.Buffer(values, persistent=False)
+
+
+class Grid(nn.Module):
+    """Each buffer's first axis is the column, and it broadcasts against (columns, 1, rows)."""
+
+    def __init__(self, codecs: Sequence[Codec]) -> None:
+        super().__init__()
+
+        def each(value: Callable[[Codec], float]) -> Tensor:
+            return constant(torch.tensor([float(value(f)) for f in codecs]).view(-1, 1, 1))
+
+        def padded(lists: list[list[float]]) -> Tensor:
+            most = max(map(len, lists), default=0)
+            table = torch.tensor([values + [FAR] * (most - len(values)) for values in lists])
+            return constant(table.view(len(lists), most))
+
+        self.codecs = list(codecs)
+        self.mean, self.scale = each(lambda f: f.mean), each(lambda f: f.scale)
+        self.spacing = each(lambda f: f.precision / f.width)
+        self.origin = each(lambda f: (f.offset - f.center) % (f.precision or 1) / f.width)
+        self.step = each(lambda f: f.step)
+        self.lower = each(lambda f: -FAR if f.lower is None else f.lower)
+        self.upper = each(lambda f: FAR if f.upper is None else f.upper)
+        self.least = each(lambda f: f.usual_range[0])
+        self.greatest = each(lambda f: f.usual_range[1])
+        self.masses = padded([f.masses for f in codecs])
+        self.lattice = padded([f.lattice for f in codecs])
+        self.borders = padded([f.borders for f in codecs])
+        self.lattice_size = each(lambda f: len(f.lattice))
+
+    @torch.no_grad()
+    def cells(self, x: Tensor, margin: Tensor) -> tuple[Tensor, Tensor]:
+        """The edges of what rounds to `x`. A continuous value gets `margin` on each side."""
+        low, high = x - margin, x + margin
+        if any(f.precision for f in self.codecs):
+            plain, half = (x * self.scale + self.mean).sinh(), self.spacing / 2
+            below, above = (((plain + h).asinh() - self.mean) / self.scale for h in (-half, half))
+            low = torch.where(half > 0, below.minimum(low), low)
+            high = torch.where(half > 0, above.maximum(high), high)
+        if self.lattice.numel():
+            places = torch.searchsorted(self.lattice, (x - margin)[:, 0].contiguous())
+            within = (places < self.lattice_size[:, 0]) & (
+                (x + margin)[:, 0] >= self.lattice[:, :1]
+            )
+            places = places * within
+            low = torch.where(within[:, None], self.borders.gather(1, places)[:, None], low)
+            high = torch.where(within[:, None], self.borders.gather(1, places + 1)[:, None], high)
+        return low, high
+
+    def rounded(self, x: Tensor, column: int) -> Tensor:
+        """The value of the cell that each of `x`, (1, 1, N), lies in."""
+        codec, result = self.codecs[column], x
+        if codec.precision:
+            mean, scale = self.mean[column], self.scale[column]
+            spacing, origin = self.spacing[column], self.origin[column]
+            multiples = (((x * scale + mean).sinh() - origin) / spacing).round()
+            result = ((multiples * spacing + origin).asinh() - mean) / scale
+        if count := len(codec.lattice):
+            borders = self.borders[column, : count + 1]
+            if torch.onnx.is_in_onnx_export():  # ONNX has no binary search
+                places = (borders[:, None] < x).sum(1, keepdim=True)
+            else:
+                places = torch.bucketize(x, borders)
+            common = self.lattice[column][(places - 1).clamp(0, count - 1)]
+            result = torch.where((places > 0) & (places <= count), common, result)
+        return result

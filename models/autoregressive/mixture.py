@@ -1,0 +1,89 @@
+"""The distribution of a number: logistic components, point masses, and a blank.
+
+Tensors are (columns, ..., rows), so that sums over components run along whole rows of memory.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from seqwgan.models.autoregressive.grid import FAR
+
+IMPOSSIBLE = -1e4  # a log-probability; it is finite so that no gradient is NaN
+_MIN_EXPONENT = -30  # lower ones lead to denormal numbers, which are very slow on a CPU
+
+
+class Mixture(NamedTuple):
+    logits: Tensor  # (C, K + A + 1, N): the components, the point masses, and a blank
+    means: Tensor  # (C, K, N)
+    log_scales: Tensor  # (C, K, N)
+    masses: Tensor  # (C, A, N)
+    lower: Tensor  # (C, 1, N): what falls beyond a bound lands on it
+    upper: Tensor
+    margin: Tensor  # (C, 1, 1): values that are this close count as equal
+
+    def log_prob(self, x: Tensor, blank: Tensor, low: Tensor, high: Tensor) -> Tensor:
+        """Of `x`, whose cell is from `low` to `high`, or of a blank. (C, 1, N) to (C, N)."""
+        low = torch.where(x - self.margin <= self.lower, -FAR, low)
+        high = torch.where(x + self.margin >= self.upper, FAR, high)
+        rate = (-self.log_scales).exp()
+        # This is log(sigmoid(b) - sigmoid(a)), in a form that is exact for narrow and far cells.
+        cells = (
+            functional.logsigmoid((high - self.means) * rate)
+            + functional.logsigmoid((self.means - low) * rate)
+            + (-((low - high) * rate).clamp(_MIN_EXPONENT, -1e-12).expm1()).log()
+        )
+        points = torch.cat((((x - self.masses).abs() <= self.margin) & ~blank, blank), 1)
+        each = torch.cat((cells + IMPOSSIBLE * blank, IMPOSSIBLE * ~points), 1)
+        return _log_sum_exp(self.logits + each) - _log_sum_exp(self.logits)
+
+    def draw(self, choice: Tensor, spread: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """From standard logistic noise: values, and whether each is a point mass, or is blank."""
+        chosen = pick(self.logits, choice)
+        options = torch.cat((self.means + self.log_scales.exp() * spread, self.masses), 1)
+        last = options.shape[1] - 1
+        return (
+            options.gather(1, chosen.clamp(max=last)),
+            chosen >= self.means.shape[1],
+            chosen > last,
+        )
+
+    def reparameterised(self, x: Tensor) -> Tensor:
+        """Drawn values, with the gradient that they have when their quantiles are held fixed.
+
+        This is the implicit reparameterisation of Figurnov et al. 2018. Unlike the gradient of
+        `draw`, it reaches the weights of the components.
+        """
+        weights = self.logits[:, : self.means.shape[1]].softmax(1)
+        rate = (-self.log_scales).exp()
+        below = ((x - self.means) * rate).clamp(-15, 15).sigmoid()
+        density = (weights * rate * below * (1 - below)).sum(1, keepdim=True).detach()
+        quantile = (weights * below).sum(1, keepdim=True)
+        return x + (quantile.detach() - quantile) / (density + 1e-3)
+
+
+def _log_sum_exp(x: Tensor) -> Tensor:
+    top = x.detach().amax(1, keepdim=True)
+    return (x - top).clamp(min=_MIN_EXPONENT).exp().sum(1).log() + top[:, 0]
+
+
+def logistic(normal: Tensor) -> Tensor:
+    """Standard normal noise to standard logistic noise, within 0.0002 in probability."""
+    normal = normal.clamp(-4, 4)
+    return normal * (1.5976 + 0.070566 * normal.square())
+
+
+def pick(logits: Tensor, noise: Tensor) -> Tensor:
+    """Draws along axis 1 of (C, options, N), from standard logistic noise (C, 1, N)."""
+    ends = logits.softmax(1).cumsum(1)
+    return (ends < noise.sigmoid() * ends[:, -1:]).sum(1, keepdim=True)
+
+
+def straight_through(drawn: Tensor, logits: Tensor, options: slice) -> Tensor:
+    """Indicators of some options of (1, options, N), with the gradient of their probabilities."""
+    if not logits.requires_grad:
+        return drawn
+    chances = logits.softmax(1)[0, options]
+    return drawn + (chances - chances.detach())

@@ -1,0 +1,185 @@
+"""The numeric columns of a row: how the networks read them, and the mixtures that they predict.
+
+Tensors are (columns, ..., rows). `which` selects columns, and `last` is the row before, if any.
+"""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from seqwgan.models.autoregressive.codec import Codec
+from seqwgan.models.autoregressive.grid import FAR, Grid, constant
+from seqwgan.models.autoregressive.masked import affine, uniform
+from seqwgan.models.autoregressive.mixture import IMPOSSIBLE, Mixture
+from seqwgan.models.autoregressive.regression import Expectation, Regression, Row
+
+FEATURES = 6  # of each number
+MAX_EXCURSION = 3.0  # standard deviations past the usual range
+_MARGIN = 0.01  # half the cell of a continuous value, as a share of the regression's error
+
+# Where each component is centred: on the regression, the last value, the last value plus its last
+# change, or the column's mean. So the network only has to learn corrections.
+_FIRST_CENTERS = ["regression"] * 8 + ["mean"] * 8
+_NEXT_CENTERS = ["regression"] * 4 + ["last", "last", "trend", "mean"]
+
+
+class Numbers(nn.Module):
+    def __init__(
+        self, codecs: Sequence[Codec], hidden: int, given: int, classes: int, *, follows: bool
+    ) -> None:
+        super().__init__()
+        columns = [column for column, codec in enumerate(codecs) if not codec.levels]
+        self.codecs = [codecs[column] for column in columns]
+        self._place = {column: place for place, column in enumerate(columns)}
+        self.grid, self.regression = (
+            Grid(self.codecs),
+            Regression(len(columns), classes, follows=follows),
+        )
+
+        # A second row has no last change to go by, so it gets a regression of its own.
+        self.second = Regression(len(columns), classes, follows=True) if follows else None
+
+        centers = _NEXT_CENTERS if follows else _FIRST_CENTERS
+        self.on_regression, self.on_last, self.on_trend, self.on_mean = (
+            constant(torch.tensor([[float(center == kind)] for center in centers]))
+            for kind in ("regression", "last", "trend", "mean")
+        )
+        # After the components come "unchanged", the column's own point masses, and a blank.
+        count, first_mass = len(centers), len(centers) + follows
+        self._sizes = [first_mass + self.grid.masses.shape[1] + 1, count, count]
+        self.excluded = constant(torch.zeros(len(columns), self._sizes[0], 1))
+        for excluded, codec in zip(self.excluded, self.codecs, strict=True):
+            excluded[first_mass + len(codec.masses) : -1] = IMPOSSIBLE
+            excluded[-1] = 0 if codec.has_blanks else IMPOSSIBLE
+
+        weight = uniform(len(columns), sum(self._sizes), hidden) * 0.1 / math.sqrt(hidden)
+        bias = torch.zeros(len(columns), sum(self._sizes), 1)
+        shifts = torch.linspace(-1, 1, count).view(2, -1).T.flatten()
+        bias[:, -2 * count : -count, 0] = shifts * (0.3 if follows else 1.5)
+        bias[:, -count:] = -0.7 if follows else -1.5
+        self.weight, self.bias = nn.Parameter(weight), nn.Parameter(bias)
+        self.shortcut = nn.Parameter(torch.zeros(len(columns), sum(self._sizes), given))
+        own = torch.zeros(len(columns), sum(self._sizes), FEATURES)
+        self.own_shortcut = nn.Parameter(own) if follows else None
+
+    @torch.no_grad()
+    def fit(self, row: Row, last: Row | None, observations: int) -> None:
+        """Fits the regressions, and starts each point mass at its share of these rows."""
+        self.regression.fit(row, last, self.grid, observations)
+        matches = [row.values == self.grid.masses[..., None]]
+        if last is not None and self.second is not None:
+            self.second.fit(row, last._replace(change=0 * last.change), self.grid, observations)
+            matches.insert(0, row.values == last.values)
+        points = torch.cat((torch.cat(matches, 1) & ~row.blank, row.blank), 1)
+        rest = (~points.any(1, keepdim=True)).sum(2, keepdim=True)
+        odds = (points.sum(2, keepdim=True) + 0.1) / (rest + 1)
+        options, components, _ = self._sizes
+        self.bias[:, components:options] = (components * odds).log()
+
+    def expected(self, row: Row, last: Row | None, which: slice) -> Expectation:
+        usual = self.regression.forward(row, last, which)
+        if last is None or self.second is None:
+            return usual
+        pairs = zip(self.second.forward(row, last, which), usual, strict=True)
+        return Expectation._make(torch.where(last.is_first, *pair) for pair in pairs)
+
+    def features(
+        self, x: Tensor, blank: Tensor, expected: Expectation, last: Row | None, which: slice
+    ) -> Tensor:
+        """(C, FEATURES, N). Changes are read on a log scale too, which shows calm and turmoil."""
+        grid = self.grid
+        level = x.clamp(grid.least[which], grid.greatest[which])
+        surprise = _squashed((x - expected.value) / expected.residual)
+        flag = 2 * blank
+        if grid.masses.numel():
+            is_mass = ((x - grid.masses[which, :, None]).abs() < 1e-5).any(1, keepdim=True)
+            flag = flag - (is_mass & (blank == 0)).to(x.dtype)
+        if last is None:  # waves let a small network resolve the levels at which a series rested
+            rest = (4 * x).sin(), (4 * x).cos(), (9 * x).sin()
+        else:
+            change = (x - last.values[which]) / grid.step[which]
+            bend = change - last.change[which] / grid.step[which]
+            rest = _squashed(change), _log_size(change), _log_size(bend)
+        return torch.cat((level, surprise, *rest, flag), 1)
+
+    def mixture(
+        self,
+        hidden: Tensor,
+        given: Tensor,
+        own: Tensor | None,
+        expected: Expectation,
+        row: Row,
+        last: Row | None,
+        which: slice,
+    ) -> Mixture:
+        """`own` holds all numbers' last features. `row` needs only the columns before `which`."""
+        out = affine(self.bias[which], self.weight[which], hidden, self.shortcut[which], given)
+        if own is not None and self.own_shortcut is not None:
+            out = torch.baddbmm(out, self.own_shortcut[which], own[which])
+        logits, shifts, log_scales = out.split(self._sizes, 1)
+        step = self.grid.step[which]
+        units, means = self.on_regression * expected.residual, self.on_regression * expected.value
+        masses = self.grid.masses[which, :, None].expand(-1, -1, out.shape[-1])
+        if last is None:
+            units = units + self.on_mean
+        else:  # a column that moves slowly never jumps to its mean
+            wide = (8 * step).clamp(max=1)
+            units = units + (self.on_last + self.on_trend / 10) * step + self.on_mean * wide
+            stays = self.on_last + self.on_trend + self.on_mean * (wide < 1)
+            means = means + stays * last.values[which] + self.on_trend * last.change[which]
+            masses = torch.cat((last.values[which], masses), 1)
+        margin = (_MARGIN * self.regression.errors[which, :1]).clamp(min=2e-6)
+        widest = expected.reach.amax(1, keepdim=True) / 3
+        log_scales = (log_scales + units.log()).clamp((margin / 4).log(), widest.log())
+        bounds = [self._bounds(row, last, column) for column in range(len(self.codecs))[which]]
+        lower, upper = (torch.stack(side) for side in zip(*bounds, strict=True))
+        logits = logits + self.excluded[which]
+        return Mixture(logits, means + units * shifts, log_scales, masses, lower, upper, margin)
+
+    def _bounds(self, row: Row, last: Row | None, column: int) -> tuple[Tensor, Tensor]:
+        codec, shape = self.codecs[column], (1, row.values.shape[-1])
+        lower, upper = self.grid.lower[column].expand(shape), self.grid.upper[column].expand(shape)
+        floors = [(row, self._place[other]) for other in codec.at_least]
+        ceilings = [(row, self._place[other]) for other in codec.at_most]
+        if last is not None and codec.direction:
+            (floors if codec.direction > 0 else ceilings).append((last, column))
+        for source, other in floors:
+            lower = torch.where(source.blank[other], lower, lower.maximum(source.values[other]))
+        for source, other in ceilings:
+            upper = torch.where(source.blank[other], upper, upper.minimum(source.values[other]))
+        return lower, upper
+
+    def log_prob(self, mixture: Mixture, row: Row) -> Tensor:
+        return mixture.log_prob(row.values, row.blank, *self.grid.cells(row.values, mixture.margin))
+
+    def draw(
+        self, mixture: Mixture, expected: Expectation, noise: Tensor, last: Row | None, column: int
+    ) -> tuple[Tensor, Tensor]:
+        """One column's values, and whether they are blank, from logistic noise (1, 2, N)."""
+        drawn, is_mass, blank = mixture.draw(noise[:, :1], noise[:, 1:])
+        # A component's tail can go far beyond any real error, so it is reflected back, unless a
+        # bound is nearer: what lies beyond that stands for the bound.
+        low, high = expected.value - expected.reach[:, :1], expected.value + expected.reach[:, 1:]
+        low = torch.where(low <= mixture.lower + mixture.margin, -FAR, low)
+        high = torch.where(high >= mixture.upper - mixture.margin, FAR, high)
+        x = (2 * drawn.clamp(low, high) - drawn).clamp(low, high)
+        before = torch.zeros_like(x) if last is None else last.values[column : column + 1]
+        least = before.minimum(self.grid.least[column] - MAX_EXCURSION)
+        x = x.clamp(least, before.maximum(self.grid.greatest[column] + MAX_EXCURSION))
+        x = torch.where(is_mass, drawn, self.grid.rounded(x, column))
+        if x.requires_grad:
+            is_free = ~is_mass & (x > mixture.lower) & (x < mixture.upper)
+            moved = mixture.reparameterised(drawn.detach())
+            x = x.detach() + (moved - moved.detach()) * is_free
+        return torch.where(blank, before, x.clamp(mixture.lower, mixture.upper)), blank
+
+
+def _squashed(x: Tensor) -> Tensor:
+    """Linear near zero and logarithmic far from it, like asinh, which is much slower."""
+    return 1.5 * x.sign() * (x.abs() + 1).log()
+
+
+def _log_size(x: Tensor) -> Tensor:
+    return 0.6 * (x.abs() + 0.02).log() + 0.5

@@ -1,0 +1,171 @@
+"""The distribution of one row, column by column: the categories first, and then the numbers.
+
+Tensors are (columns, ..., rows).
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from seqwgan.models.autoregressive.codec import Codec
+from seqwgan.models.autoregressive.grid import constant
+from seqwgan.models.autoregressive.masked import MaskedNetworks, affine, uniform
+from seqwgan.models.autoregressive.mixture import IMPOSSIBLE, Mixture, pick, straight_through
+from seqwgan.models.autoregressive.numbers import FEATURES, Numbers
+from seqwgan.models.autoregressive.regression import Expectation, Row
+
+_ALL = slice(None)
+
+
+class Prediction(NamedTuple):
+    """Each column's distribution, given the columns before it."""
+
+    logits: Tensor | None  # (categories, levels, N)
+    mixture: Mixture | None
+
+
+def feature_count(codecs: Sequence[Codec]) -> int:
+    return sum(codec.levels + codec.has_blanks if codec.levels else FEATURES for codec in codecs)
+
+
+def values_first(codecs: Sequence[Codec]) -> list[int]:
+    """An order of a row's features that begins with the value of each number."""
+    width, numbers = feature_count(codecs), sum(not codec.levels for codec in codecs)
+    values = range(width - FEATURES * numbers, width, FEATURES)
+    return [*values, *(place for place in range(width) if place not in values)]
+
+
+class RowModel(nn.Module):
+    """The first row of a sequence or, with `follows`, a row given the one before it.
+
+    In the methods, `context` is (D, N), and its first `given` values are the conditions. `last` is
+    the row before, and `before` is its features.
+    """
+
+    def __init__(
+        self,
+        codecs: Sequence[Codec],
+        given: int,
+        context: int,
+        hidden: int,
+        classes: int,
+        *,
+        follows: bool,
+    ) -> None:
+        super().__init__()
+        self._given = slice(given)
+        self.categories = [codec for codec in codecs if codec.levels]
+        self.numbers = Numbers(codecs, hidden, given, classes, follows=follows)
+        self._sizes = sizes = [codec.levels + codec.has_blanks for codec in self.categories]
+        count, most = len(self.numbers.codecs), max([1, *sizes])
+        self.width = feature_count(codecs)
+        self.networks = MaskedNetworks(context, sizes + [FEATURES] * count, hidden, len(sizes))
+        # A number's own features in the row before go straight to its network.
+        self.own = nn.Parameter(uniform(count, hidden, FEATURES) / 4) if follows else None
+        # One more output than levels says how likely a category is to stay as it was.
+        self.to_levels = nn.Parameter(torch.zeros(len(sizes), most + 1, hidden))
+        self.level_bias = nn.Parameter(torch.zeros(len(sizes), most + 1, 1))
+        self.shortcut = nn.Parameter(torch.zeros(len(sizes), most + 1, given))
+        self.levels = constant(torch.arange(most)[:, None])
+        self.excluded = constant(IMPOSSIBLE * (self.levels >= torch.tensor(sizes).view(-1, 1, 1)))
+        drawn = [not (follows and f.static) for f in self.categories + self.numbers.codecs]
+        self.is_drawn = constant(torch.tensor(drawn)[:, None])
+
+    def features(self, row: Row, last: Row | None, expected: Expectation | None = None) -> Tensor:
+        """(width, N): how the networks read a row."""
+        if expected is None:
+            expected = self.numbers.expected(row, last, _ALL)
+        blank = row.blank.to(row.values.dtype)
+        numbers = self.numbers.features(row.values, blank, expected, last, _ALL)
+        one_hots = [self._one_hot(codes, column) for column, codes in enumerate(row.codes)]
+        return torch.cat((*one_hots, numbers.flatten(0, 1)))
+
+    def predict(
+        self, context: Tensor, row: Row, features: Tensor, last: Row | None, before: Tensor | None
+    ) -> Prediction:
+        count, logits, mixture = len(self.categories), None, None
+        if count:
+            hidden = self.networks(context, features, None, range(count))
+            logits = self._logits(hidden, context, last, _ALL)
+        if self.numbers.codecs:
+            columns = range(count, len(self.is_drawn))
+            own, added = self._own(before)
+            hidden = self.networks(context, features, added, columns)
+            expected = self.numbers.expected(row, last, _ALL)
+            mixture = self.numbers.mixture(
+                hidden, context[self._given], own, expected, row, last, _ALL
+            )
+        return Prediction(logits, mixture)
+
+    def log_prob(self, row: Row, predicted: Prediction) -> Tensor:
+        """(columns, N), and 0 for a static column after the first row."""
+        parts = []
+        if predicted.logits is not None:
+            parts.append(predicted.logits.log_softmax(1).gather(1, row.codes)[:, 0])
+        if predicted.mixture is not None:
+            parts.append(self.numbers.log_prob(predicted.mixture, row))
+        return torch.cat(parts) * self.is_drawn
+
+    def draw(
+        self, context: Tensor, noise: Tensor, label: Tensor, last: Row | None, before: Tensor | None
+    ) -> tuple[Row, Tensor]:
+        """A row and its features, from standard logistic noise (columns, 2, N).
+
+        Where autograd is on, the features have gradients to the weights.
+        """
+        empty, (own, added) = context[:0, None], self._own(before)
+        is_first = torch.full_like(label, int(last is None)).bool()
+        row, features = Row(empty.long(), empty, empty.bool(), empty, label, is_first), context[:0]
+        for column, codec in enumerate(self.categories):
+            which = slice(column, column + 1)
+            if last is not None and codec.static:
+                codes = last.codes[which]
+                one_hot = self._one_hot(codes[0], column)
+            else:
+                hidden = self.networks(context, features, None, range(column, column + 1))
+                logits = self._logits(hidden, context, last, which)
+                codes = pick(logits, noise[which, :1])
+                one_hot = self._one_hot(codes[0], column)
+                one_hot = straight_through(one_hot, logits, slice(self._sizes[column]))
+            row = row._replace(codes=torch.cat((row.codes, codes)))
+            features = torch.cat((features, one_hot))
+        for column, codec in enumerate(self.numbers.codecs):
+            which, place = slice(column, column + 1), len(self.categories) + column
+            expected = self.numbers.expected(row, last, which)
+            if last is not None and codec.static:
+                x, blank = last.values[which], last.blank[which]
+                flag = blank.to(x.dtype)
+            else:
+                extra = None if added is None else added[which]
+                hidden = self.networks(context, features, extra, range(place, place + 1))
+                given = context[self._given]
+                mixture = self.numbers.mixture(hidden, given, own, expected, row, last, which)
+                x, blank = self.numbers.draw(mixture, expected, noise[place, None], last, column)
+                flag = straight_through(blank.to(x.dtype), mixture.logits, slice(-1, None))
+            row = row._replace(
+                values=torch.cat((row.values, x)), blank=torch.cat((row.blank, blank))
+            )
+            found = self.numbers.features(x, flag, expected, last, which)
+            features = torch.cat((features, found[0]))
+        change = torch.zeros_like(row.values) if last is None else row.values - last.values
+        return row._replace(change=change), features
+
+    def _one_hot(self, codes: Tensor, column: int) -> Tensor:
+        return (codes == self.levels[: self._sizes[column]]).to(self.to_levels.dtype)
+
+    def _logits(self, hidden: Tensor, context: Tensor, last: Row | None, which: slice) -> Tensor:
+        given = self.shortcut[which], context[self._given]
+        out = affine(self.level_bias[which], self.to_levels[which], hidden, *given)
+        logits = out[:, :-1] + self.excluded[which]
+        if last is None:
+            return logits
+        return logits + (self.levels == last.codes[which]) * (2 + 3 * out[:, -1:])
+
+    def _own(self, before: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
+        """Each number's features in the row before, and what they add to its network."""
+        if self.own is None or before is None or not self.numbers.codecs:
+            return None, None
+        own = before[sum(self._sizes) :].unflatten(0, (-1, FEATURES))
+        return own, self.own @ own

@@ -1,0 +1,50 @@
+"""Shows the critic whole real sequences beside whole generated ones."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from seqwgan.data.batches import BatchSource
+from seqwgan.data.sequences import Sequences
+from seqwgan.data.standardising import standardised
+from seqwgan.models.direct.scaling import Scaling
+from seqwgan.models.noise import Noise
+from seqwgan.models.objective import Objective, Pair
+
+
+class NoiseBatch(NamedTuple):
+    real: Tensor | None
+    labels: Tensor | None
+    lengths: Tensor | None
+    noise: Tensor
+
+
+class DirectObjective(Objective[NoiseBatch]):
+    def __init__(
+        self,
+        generator: nn.Module,
+        noise: Noise,
+        scaling: Scaling,
+        data: Sequences,
+        device: torch.device,
+    ) -> None:
+        self._generator, self._noise, self._scaling = generator, noise, scaling
+        if not data.spec.image_shape:  # pixels stay bytes, which take a quarter of the memory
+            data = data.with_values(standardised(data.spec.columns, data.values))
+        self._data = data.to(device)
+
+    def batch(self, source: BatchSource, *, with_real: bool) -> NoiseBatch:
+        spec, real = self._data.spec, None
+        if with_real:
+            x, labels, lengths = self._data.take(source.order.next(source.size))
+            real = 2 * x - 1 if spec.image_shape else self._scaling.encode(x, lengths)
+        else:
+            labels, lengths = spec.draw(source.size, source.rng)
+        noise = self._noise.draw(source.size, spec.steps_for(lengths), source.rng)
+        return source.own(NoiseBatch(real, labels, lengths, noise))
+
+    def pair(self, batch: NoiseBatch) -> Pair:
+        real, labels, lengths, noise = batch
+        fake = self._scaling.constrain(self._generator(noise, labels, lengths), lengths)
+        return Pair(real, fake, labels, lengths)

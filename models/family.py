@@ -1,0 +1,78 @@
+"""What training, sampling and export ask of a family of generators.
+
+A family has a folder beside this file, and a line in `registry.py`. Nothing outside its folder asks
+which family it is.
+"""
+
+import abc
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from seqwgan._config.schema import Config
+from seqwgan.data.sequences import DatasetSpec, Sequences
+from seqwgan.models.blocks import Conditions
+from seqwgan.models.noise import Noise
+from seqwgan.models.objective import Objective
+from seqwgan.models.synthesizer import Synthesizer
+
+# What a family has measured on the data, as tensors and plain values. Checkpoints keep it.
+Measured = dict[str, Any]
+MIN_SEQUENCES = 3  # that a value must stem from before an export keeps it
+
+
+class CriticInput(NamedTuple):
+    """The sequences that a family's `Objective.pair` shows to a critic."""
+
+    features: int
+    steps: int  # at most
+    conditions: Conditions
+
+
+class Family(abc.ABC):
+    def __init__(self, config: Config, spec: DatasetSpec, measured: Measured) -> None:
+        self.config, self.spec, self.measured = config, spec, measured
+
+    @classmethod
+    def refusal(cls, config: Config, spec: DatasetSpec) -> str | None:
+        """Why it cannot serve this run. The text completes "model.generator.kind=NAME ..."."""
+        if config.model.generator._target_:
+            return "has networks of its own, so it takes no generator of yours"
+        return None
+
+    @classmethod
+    def measure(cls, config: Config, data: Sequences) -> Measured:
+        """What it must know of the data before it can build its networks."""
+        return {}
+
+    def notes(self, data: Sequences) -> list[str]:
+        """For the user, before training."""
+        return []
+
+    @property
+    @abc.abstractmethod
+    def noise(self) -> Noise: ...
+
+    @property
+    @abc.abstractmethod
+    def critic_input(self) -> CriticInput: ...
+
+    @abc.abstractmethod
+    def build_generator(self) -> nn.Module:
+        """It is called as `generator(noise, labels, lengths)`, and returns (B, T, F)."""
+
+    def fit_generator(self, generator: nn.Module, data: Sequences) -> None:  # noqa: B027
+        """Sets the parts of a new generator that come from the data, and not from training."""
+
+    @abc.abstractmethod
+    def objective(
+        self, generator: Any, data: Sequences, device: torch.device
+    ) -> Objective[Any]: ...
+
+    @abc.abstractmethod
+    def synthesizer(self, generator: Any) -> Synthesizer: ...
+
+    def redact(self, weights: dict[str, Tensor]) -> Measured:
+        """Takes single records' values out of `weights`, in place, and out of what it measured."""
+        return self.measured

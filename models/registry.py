@@ -1,0 +1,46 @@
+"""Chooses a run's family of generators. A run stores the choice as model.generator.kind."""
+
+import dataclasses
+
+from seqwgan._config.schema import Config
+from seqwgan._errors import UserError
+from seqwgan.data.sequences import DatasetSpec
+from seqwgan.models import autoregressive, direct, variational
+from seqwgan.models.family import Family
+
+FAMILIES: dict[str, type[Family]] = {
+    "direct": direct.DirectFamily,
+    "autoregressive": autoregressive.AutoregressiveFamily,
+    "variational": variational.VariationalFamily,
+}
+
+
+def choose_family(config: Config, spec: DatasetSpec) -> tuple[Config, list[str]]:
+    """The config with the family's name in place of "auto", and notes for the user.
+
+    Neither the loss nor the critic plays any part in it.
+    """
+    generator, notes = config.model.generator, []
+    if (kind := generator.kind) != "auto":
+        if reason := family_class(kind).refusal(config, spec):
+            raise UserError(f"model.generator.kind={kind} {reason}. Leave that key out.")
+    elif generator._target_:
+        kind = "direct"
+    elif spec.image_shape:
+        kind = (
+            "variational" if generator.prior_components and not generator.level_size else "direct"
+        )
+    elif reason := FAMILIES[kind := "autoregressive"].refusal(config, spec):
+        kind, notes = (
+            "direct",
+            [f"The autoregressive generator {reason}, so the direct one is used."],
+        )
+    model = dataclasses.replace(config.model, generator=dataclasses.replace(generator, kind=kind))
+    return dataclasses.replace(config, model=model), notes
+
+
+def family_class(kind: str) -> type[Family]:
+    if kind not in FAMILIES:
+        known = ", ".join(["auto", *FAMILIES])
+        raise UserError(f"model.generator.kind must be one of {known}, not {kind!r}.")
+    return FAMILIES[kind]

@@ -1,0 +1,134 @@
+"""A trained generator, with all that sampling does to its output."""
+
+import abc
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from seqwgan._seeding import Purpose, seeded_globally
+from seqwgan.data.schema import Projection
+from seqwgan.data.sequences import Batch, DatasetSpec
+from seqwgan.models.noise import Noise, generate
+
+if TYPE_CHECKING:
+    import onnx
+
+# Over all sequences of one pass. It bounds the memory, and what a seed gives depends on it.
+STEPS_AT_ONCE = 1 << 15
+
+
+class History(NamedTuple):
+    """Real rows that samples go on from."""
+
+    rows: Tensor  # (T, F): the last ones, in the data's units
+    length: int  # of all of it
+
+
+class Synthesizer(nn.Module, abc.ABC):
+    """From noise to the data's units, with the data's rules kept. Each family has a subclass."""
+
+    is_stepwise = False  # it draws row after row, so it can stop early, and go on from a history
+
+    def __init__(self, generator: nn.Module, noise: Noise, spec: DatasetSpec) -> None:
+        super().__init__()
+        self.generator, self.noise, self.spec = generator, noise, spec
+        self.projection = Projection(spec.columns, spec.schema.rules)
+
+    @abc.abstractmethod
+    def to_data_units(self, x: Tensor, lengths: Tensor | None) -> Tensor:
+        """The generator's output to float64. What lies beyond a length does not matter."""
+
+    def forward(self, noise: Tensor, labels: Tensor | None, lengths: Tensor | None) -> Tensor:
+        """From independent standard normal values, (B, T, noise size), to float64 (B, T, F)."""
+        x = generate(self.generator, self.noise.of(noise), labels, lengths)
+        return self.finish(x, lengths)
+
+    def finish(self, x: Tensor, lengths: Tensor | None) -> Tensor:
+        return self.projection(self.to_data_units(x, lengths), lengths)
+
+    def batches(
+        self,
+        count: int,
+        steps: int,
+        labels: Tensor | None,
+        lengths: Tensor | None,
+        rng: torch.Generator,
+        history: History | None = None,
+    ) -> Iterator[Batch]:
+        """`count` finished sequences, a few at a time. Each batch is made when it is asked for."""
+        for x, own_labels, own_lengths in self.raw_batches(
+            count, steps, labels, lengths, rng, history
+        ):
+            x = self.with_blanks(self.to_data_units(x, own_lengths), rng)
+            if history is None:
+                x = self.projection(x, own_lengths)
+            else:  # rules such as "never falls" go on from the history
+                last = history.rows[-1:].expand(len(x), -1, -1)
+                x = self.projection(torch.cat((last, x), 1), None)[:, 1:]
+            yield Batch(x, own_labels, own_lengths)
+
+    def raw_batches(
+        self,
+        count: int,
+        steps: int,
+        labels: Tensor | None,
+        lengths: Tensor | None,
+        rng: torch.Generator,
+        history: History | None = None,
+    ) -> Iterator[Batch]:
+        """As the generator gives them."""
+        size = self.batch_size(steps)
+        for start in range(0, count, size):
+            given = [
+                None if part is None else part[start : start + size] for part in (labels, lengths)
+            ]
+            noise = self.noise.draw(min(size, count - start), steps, rng)
+            # A user's generator may draw from torch's global state, even in eval mode.
+            with seeded_globally(rng.initial_seed(), Purpose.DROPOUT, start):
+                if history is None:
+                    x = generate(self.generator, noise, *given)
+                else:
+                    x = self.continued(history, noise, given[0])
+            yield Batch(x, *given)
+
+    def batch_size(self, steps: int) -> int:
+        return max(1, STEPS_AT_ONCE // steps)
+
+    def with_blanks(self, x: Tensor, rng: torch.Generator) -> Tensor:
+        """For a generator that cannot make the data's blanks itself."""
+        return x
+
+    def check_history(self, history: History) -> None:
+        """Refuses rows that the generator cannot read."""
+        raise NotImplementedError("A stepwise synthesizer must define check_history.")
+
+    def continued(self, history: History, noise: Tensor, labels: Tensor | None) -> Tensor:
+        """The generator's output for the rows after a history."""
+        raise NotImplementedError("A stepwise synthesizer must define continued.")
+
+    def portable(self) -> "Synthesizer":
+        """The same function, in a form on which PyTorch and an ONNX runtime agree."""
+        return self
+
+    def outputs(self, x: Tensor) -> dict[str, Tensor]:
+        """An ONNX graph's. The columns for dates and times come apart, as in `Samples`."""
+        count = len(self.spec.value_columns)
+        x = x.float() if self.spec.dtype == np.float32 else x
+        if count == self.spec.features:
+            return {"x": x}
+        return {"x": x[..., :count], "time": x[..., count:]}
+
+    def onnx_graph(self, example: Mapping[str, Tensor]) -> "onnx.ModelProto":
+        """`example` holds `forward`'s arguments, for a batch size that no other axis has."""
+        from seqwgan.models.tracing import trace  # noqa: PLC0415 (it needs an extra)
+
+        def whole(*values: Tensor) -> list[Tensor]:
+            given = dict(zip(example, values, strict=True))
+            x = self(given["noise"], given.get("labels"), given.get("lengths"))
+            return list(self.outputs(x).values())
+
+        names = list(self.outputs(torch.zeros(self.spec.features)))
+        return trace(whole, self, example, names, len(example["noise"]))

@@ -1,0 +1,77 @@
+"""The warm start trains an autoencoder, and ends by fitting the prior to the data's codes."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from seqwgan._config.schema import Config
+from seqwgan.data.batches import BatchSource
+from seqwgan.data.sequences import Sequences
+from seqwgan.losses import Metrics
+from seqwgan.models.noise import Noise
+from seqwgan.models.objective import Pair, WarmStartObjective
+from seqwgan.models.variational.networks import VariationalGenerator
+
+_DIVERGENCE_WEIGHT = 0.3  # below 1, so that a code keeps the detail of its image
+_CONFUSION_WEIGHT = 3.0
+_ENCODED_AT_ONCE = 1 << 15  # steps
+
+
+class ImageBatch(NamedTuple):
+    real: Tensor  # from -1 to 1
+    labels: Tensor | None
+    noise: Tensor
+
+
+class VariationalObjective(WarmStartObjective[ImageBatch]):
+    warm_batches = 3
+
+    def __init__(
+        self, generator: VariationalGenerator, noise: Noise, data: Sequences, config: Config
+    ) -> None:
+        """`data` is on the generator's device."""
+        self._pixels = data.spec.steps * data.spec.features
+        super().__init__(generator, config, self._pixels)
+        self._generator, self._noise, self._data, self._has_stepped = generator, noise, data, False
+
+    def batch(self, source: BatchSource, *, with_real: bool) -> ImageBatch:
+        return self._draw(source, source.size)
+
+    def warm_batch(self, source: BatchSource) -> ImageBatch:
+        return self._draw(source, self.warm_batches * source.size)
+
+    def pair(self, batch: ImageBatch) -> Pair:
+        return Pair(
+            batch.real, self._generator(batch.noise, batch.labels, None), batch.labels, None
+        )
+
+    def likelihood(self, batch: ImageBatch) -> tuple[Tensor, Metrics]:
+        terms = (term.mean() / self._pixels for term in self._generator.evidence(*batch))
+        reconstruction, divergence, confusion = terms
+        loss = reconstruction + _DIVERGENCE_WEIGHT * divergence + _CONFUSION_WEIGHT * confusion
+        return loss, {"nll": reconstruction + divergence}
+
+    def end_step(self, step: int) -> None:
+        # A run that is resumed with fewer steps can find the warm start's end behind it.
+        is_past = not self._has_stepped and 0 < self.warm_steps < step
+        if step == self.warm_steps or (is_past and not self._generator.prior.centers.any()):
+            self._fit_prior()
+        self._has_stepped = True
+
+    def _draw(self, source: BatchSource, count: int) -> ImageBatch:
+        x, labels, _ = self._data.take(source.order.next(count))
+        return source.own(
+            ImageBatch(2 * x - 1, labels, self._noise.draw(count, x.shape[1], source.rng))
+        )
+
+    @torch.no_grad()
+    def _fit_prior(self) -> None:
+        data, encoder = self._data, self._generator.encoder
+        everything = torch.arange(len(data), device=data.labels.device)
+        parts = everything.split(max(_ENCODED_AT_ONCE // data.spec.steps, 1))
+        encoded = (encoder(2 * data.take(which).x.transpose(0, 1) - 1) for which in parts)
+        means, log_deviations = (torch.cat(each) for each in zip(*encoded, strict=True))
+        if (means + log_deviations).isfinite().all():  # else the run is about to end as diverged
+            labels = data.labels if data.spec.classes else None
+            self._generator.prior.fit(means, log_deviations, labels)

@@ -1,0 +1,43 @@
+"""The keys that name a user's own generator, critic and loss.
+
+A run stores only their names. Nothing is imported because a checkpoint names it: the user gives
+the code again.
+"""
+
+import pkgutil
+from typing import Any
+
+from seqwgan._config.schema import Config
+from seqwgan._errors import UserError
+
+TARGET_KEYS = {
+    "generator": "model.generator._target_",
+    "critic": "model.critic._target_",
+    "loss": "loss._target_",
+}
+
+
+def targets_of(config: Config) -> dict[str, str | None]:
+    """The names of the user's code, by role."""
+    return {
+        "generator": config.model.generator._target_,
+        "critic": config.model.critic._target_,
+        "loss": config.loss._target_,
+    }
+
+
+def import_target(name: str | None, setting: str) -> Any:
+    if name is None:
+        return None
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
+        raise UserError(
+            f"Cannot import {name}, which {setting} names: {error}. Write it as module.Name, for "
+            "a module in the current folder or on PYTHONPATH."
+        ) from None
+
+
+def name_of(factory: object) -> str:
+    named: Any = factory if hasattr(factory, "__qualname__") else type(factory)
+    return f"{named.__module__}.{named.__qualname__}"

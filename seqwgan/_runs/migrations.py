@@ -1,0 +1,194 @@
+"""Brings the checkpoints of earlier releases to today's format, one format at a time.
+
+Nothing else knows of old formats. Each step works on plain dicts and imports nothing of ours, so it
+stays right as the classes change.
+"""
+
+import contextlib
+import copy
+import functools
+import operator
+import re
+from typing import Any
+
+Values = dict[str, Any]
+FIRST_SEALED = 2  # the format since which a file ends in its checksum
+
+# The keys that each format added, with the values that behave as the one before it did.
+_KEYS_OF_2 = {
+    "model.generator.anchors": 0,
+    "model.generator.shaped": False,
+    "model.generator.calibrated": False,
+    "optim.eps": 1e-8,
+}
+_KEYS_OF_3 = {
+    "model.generator.kind": "direct",
+    "model.generator.prior_components": 0,
+    "model.segment_length": 64,
+    "likelihood": {"warm_start": 0.0, "prior": 0.0, "critic_weight": 1.0},
+    "optim.critic_lr": None,
+    "optim.generator_lr": None,
+    "loss.kind": "wasserstein",
+    "eval.score": "features",
+    "eval.sequences": 2000,
+    "data.clip": True,
+    "data.reader_version": 1,
+    **{
+        f"data.{key}": None
+        for key in ("layout", "encoding", "missing_values", "kinds", "ignore_rules")
+    },
+}
+# Before format 3, series accepted these keys of the image sets, and ignored them.
+_IMAGE_KEYS = {"root": None, "keep_labels": None, "mirror": None, "timeout": 15.0}
+_IMAGE_KEYS |= {"pixels_per_step": 28, "image_size": 28}
+_IMAGE_SETS = ("mnist", "fashion_mnist")
+
+
+def upgraded(contents: Values) -> Values:
+    """A checkpoint's contents, which are changed in place."""
+    for step in (_to_2, _to_3, _to_4)[contents["version"] - 1 :]:
+        step(contents)
+    return contents
+
+
+def upgraded_config(config: Values) -> Values:
+    """A run's config.yaml, which states no format. It is changed in place."""
+    data = config.get("data")
+    if isinstance(data, dict) and ("reader_version" in data or "likelihood" not in config):
+        with contextlib.suppress(KeyError, TypeError):  # checking the config names what it lacks
+            _add_keys(config, _KEYS_OF_2 | _KEYS_OF_3)
+            _config_to_4(config)
+    return config
+
+
+def _to_2(contents: Values) -> None:
+    _add_keys(contents["config"], _KEYS_OF_2)
+    contents["quantiles"] = None
+
+
+def _to_3(contents: Values) -> None:
+    _add_keys(contents["config"], _KEYS_OF_3)
+    _add_keys(
+        contents,
+        {"is_export": False, "data.structure": None, "data.table": None, "data.fields": None},
+    )
+
+
+def _to_4(contents: Values) -> None:
+    _to_3(contents)  # some files of that format lack keys that it gained late
+    config, data, state = contents["config"], contents["data"], contents["state"]
+    _config_to_4(config)
+    generator, fields, scaling = config["model"]["generator"], data["fields"], data["scaling"]
+    if fields is None and generator["kind"] == "autoregressive":  # it had too many columns
+        generator["kind"] = "direct"
+
+    contents["measured"] = {"quantiles": contents.pop("quantiles")}
+    if generator["kind"] == "autoregressive":
+        contents["measured"] = {"codecs": fields}
+        if "critic" in state:
+            state["critic"] = state["critic_optimizer"] = None  # it had a critic of its own
+    elif generator["kind"] == "direct":
+        contents["measured"] |= {key: scaling[key] for key in ("spread", "rests")}
+        if generator["level_size"] and not generator.get("_target_") and "generator" in state:
+            _put_skip_before_level(state)
+    if _is_scored_otherwise(config, data):
+        contents["score"] = None
+
+    data["schema"] = _schema(data)
+    for key in ("columns", "scaling", "structure", "table", "fields", "is_clipped"):
+        data.pop(key, None)
+
+
+def _add_keys(values: Values, added: Values) -> None:
+    for key, value in added.items():
+        *groups, name = key.split(".")
+        functools.reduce(operator.getitem, groups, values).setdefault(name, copy.copy(value))
+
+
+def _config_to_4(config: Values) -> None:
+    """States the family, which followed from several keys."""
+    data, model = config["data"], config["model"]
+    generator, is_images = model["generator"], data["name"] in _IMAGE_SETS
+    if data.pop("reader_version") == 1 and not is_images:
+        data |= _IMAGE_KEYS
+    if any(group.get("_target_") for group in (generator, model["critic"], config["loss"])):
+        generator["kind"] = "direct"
+    elif is_images and generator["prior_components"] and not generator["level_size"]:
+        generator["kind"] = "variational"
+
+
+def _put_skip_before_level(state: Values) -> None:
+    """The guided generator's parameters changed their order, which an optimiser's state goes by."""
+    names = [name for name in state["generator"] if not name.startswith(("anchors.", "shaper."))]
+    ordered = sorted(names, key=lambda name: name.startswith(("level.", "tell_level.")))
+    optimizer = state["generator_optimizer"]
+    optimizer["state"] = {ordered.index(names[k]): own for k, own in optimizer["state"].items()}
+
+
+def _is_scored_otherwise(config: Values, data: Values) -> bool:
+    """Series' features were taken in the generator's units, and a guessed id had no entities."""
+    if data["image_shape"]:
+        return False
+    if config["eval"]["score"] == "features":
+        return True
+    has_numbered_ids = bool(data["table"] and data["table"]["first_id"])
+    return has_numbered_ids and config["data"]["id_column"] is config["data"]["window"] is None
+
+
+def _schema(data: Values) -> Values:
+    """Joins what the scaling, the structure and the table each said of a column."""
+    structure, table = data["structure"], data["table"] or _plain_table(data)
+    columns = structure["columns"] if structure else [{"name": name} for name in data["columns"]]
+    statistics = {"mean": "center", "deviation": "scale", "least": "low", "greatest": "high"}
+    for position, column in enumerate(columns):
+        column |= {new: data["scaling"][old][position] for new, old in statistics.items()}
+        if (role := column.pop("role", "value")) != "value":
+            column |= {"kind": role, "scale": table["timeline"]["scale"]}
+        elif data["image_shape"]:
+            column |= {"low": 0.0, "high": 1.0}
+        elif not structure:  # many rows had these values, but perhaps all of one person
+            ends = zip(
+                (column["least"], column["greatest"]),
+                data["scaling"]["rests"][position],
+                strict=True,
+            )
+            column["masses"] = [end for end, rests in ends if rests and float(f"{end:.1g}") == end]
+    unlearned, header = [], [field["name"] for field in table["fields"]]
+    for field in table["fields"]:
+        source, position = field.pop("source"), field.pop("position", 0)
+        field["literals"] = field.pop("values", [])
+        if source != "matrix":
+            unlearned.append(field | {"kind": "empty" if source == "blank" else source})
+            continue
+        kind = "category" if columns[position].get("levels") else "number"
+        columns[position] |= field | {
+            "kind": field["scale"]["kind"] if field.get("scale") else kind
+        }
+    return {
+        "columns": columns,
+        "rules": structure["rules"] if structure else [],
+        "unlearned": unlearned,
+        "header": header,
+        "timeline": table["timeline"],
+        "first_id": table["first_id"],
+    }
+
+
+def _plain_table(data: Values) -> Values:
+    """The layout that data without a table had: id, step, perhaps label, and the columns."""
+    prefix, taken, classes = "", {name.casefold() for name in data["columns"]}, data["classes"]
+    while any(prefix + role in taken for role in ("id", "step", "label")):
+        prefix += "_"
+    fields: list[Values] = [
+        {"name": prefix + role, "source": role, "dtype": "int64"} for role in ("id", "step")
+    ]
+    if classes:
+        are_whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in classes)
+        dtype, values = ("int64", classes) if are_whole else ("str", list(map(repr, classes)))
+        fields.append(
+            {"name": f"{prefix}label", "source": "label", "dtype": dtype, "values": values}
+        )
+    dtype = "float32" if data["image_shape"] else "float64"
+    for position, name in enumerate(data["columns"]):
+        fields.append({"name": name, "source": "matrix", "dtype": dtype, "position": position})
+    return {"fields": fields, "timeline": None, "first_id": 0}

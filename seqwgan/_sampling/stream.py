@@ -1,0 +1,62 @@
+"""One request for sequences, which are generated in batches as they are read."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from seqwgan._sampling.history import Past
+from seqwgan.data.schema import Sampled
+from seqwgan.data.sequences import Batch, DatasetSpec
+from seqwgan.data.spans import typed_classes
+from seqwgan.models.synthesizer import Synthesizer
+
+
+@dataclass(frozen=True)
+class SampleStream:
+    """Sequences whose labels and lengths are drawn, and whose values are made on demand, once."""
+
+    synthesizer: Synthesizer
+    rng: torch.Generator
+    count: int
+    steps: int
+    labels: Tensor | None
+    lengths: Tensor | None
+    chosen: Batch | None = None  # the finished sequences, if `where` has chosen them already
+    past: Past | None = None
+
+    @property
+    def spec(self) -> DatasetSpec:
+        return self.synthesizer.spec
+
+    def named_labels(self) -> NDArray[Any] | None:
+        names = np.asarray(typed_classes(self.spec.classes))
+        return None if self.labels is None else names[self.labels.numpy()]
+
+    def batches(self) -> Iterator[Batch]:
+        """In the data's units, with its rules kept, and with the columns for the time."""
+        if self.chosen is not None:
+            return iter([self.chosen])
+        history = self.past and self.past.history
+        return self.synthesizer.batches(
+            self.count, self.steps, self.labels, self.lengths, self.rng, history
+        )
+
+    def parts(self) -> Iterator[Sampled]:
+        """The batches as users get them: arrays of the value columns, and the times apart."""
+        spec, past, rng = self.spec, self.past, np.random.default_rng(self.rng.initial_seed())
+        after, began = (past.last_tick, past.first_tick) if past else (None, None)
+        for batch in self.batches():
+            x, timeline = batch.x.numpy(), spec.schema.timeline
+            lengths = (
+                np.full(len(x), self.steps) if batch.lengths is None else batch.lengths.numpy()
+            )
+            labels = None if batch.labels is None else batch.labels.numpy()
+            ticks = timeline.ticks(spec.columns, x, lengths, rng, after) if timeline else None
+            x, rest = np.split(x, [len(spec.value_columns)], 2)
+            dates = rest if spec.schema.has_dates else None
+            yield Sampled(x.astype(spec.dtype, copy=False), lengths, labels, ticks, dates, began)
