@@ -22,8 +22,9 @@ import pandas as pd
 import yaml
 
 import seqwgan
+from benchmarks.detection import detect_arrays
 from benchmarks.measuring import machine, print_header, print_row
-from seqwgan._evaluation.detection import Detection, detect_arrays
+from seqwgan._evaluation.detection import Detection
 
 DRAWS = 5  # sets of samples, or splits, for each figure
 _FIT_AND_SAMPLE = """import json, sys, seqwgan

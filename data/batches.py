@@ -30,13 +30,9 @@ class EpochOrder:
             epoch, start = divmod(self.position, self._count)
             if epoch != self._epoch:
                 rng = stream(self._seed, Purpose.EPOCH, epoch)
-                order, is_cuda = (
-                    torch.randperm(self._count, generator=rng),
-                    self._device.type == "cuda",
-                )
-                order = (
-                    order.pin_memory() if is_cuda else order
-                )  # or the copy would wait for the GPU
+                order = torch.randperm(self._count, generator=rng)
+                if is_cuda := self._device.type == "cuda":
+                    order = order.pin_memory()  # or the copy would wait for the GPU
                 self._epoch, self._order = epoch, order.to(self._device, non_blocking=is_cuda)
             parts.append(self._order[start : start + end - self.position])
             self.position += len(parts[-1])

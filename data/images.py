@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seqwgan._config.schema import IMAGE_SETS
+from seqwgan._config.schema import IMAGE_SETS, DataConfig
 from seqwgan._errors import DataError
 from seqwgan.data import _idx
 from seqwgan.data.download import DownloadError, cache_folder, download
@@ -30,26 +30,24 @@ _MNIST_ORIGINALS = {
 }
 
 
-def locate(
-    name: str, root: str | None, *, bundled: bool, mirror: str | None, timeout: float
-) -> Path:
+def locate(data: DataConfig) -> Path:
     """The folder that holds the set's files: the user's own, else the sample or the cache."""
-    title = IMAGE_SETS[name]
-    if root is not None:
-        folder = Path(root) / title / "raw"
+    name, mirror, title = data.name, data.mirror, IMAGE_SETS[data.name]
+    if data.root is not None:
+        folder = Path(data.root) / title / "raw"
         if not folder.is_dir():
             raise DataError(
                 f"data.root must be a folder that holds {title}/raw, but there is no {folder}. "
                 f"Leave data.root out to download {title}."
             )
         return folder
-    if bundled and name == "mnist":
+    if data.bundled and name == "mnist":
         return _SAMPLE
     folder = cache_folder() / "data" / title / "raw"
     if mirror is not None and not _idx.is_complete(folder):  # no other run should trust its files
         folder = cache_folder() / "mirrors" / fingerprint(np.array(mirror)) / title / "raw"
     try:
-        download(folder, title, mirror, timeout)
+        download(folder, title, mirror, data.timeout)
     except DownloadError as error:
         remedy = f"set data.root to a folder that holds {title}/raw"
         if name != "mnist":
@@ -60,24 +58,17 @@ def locate(
     return folder
 
 
-def load_images(
-    name: str,
-    folder: Path,
-    *,
-    pixels_per_step: int,
-    labelled: bool,
-    holdout: float = 0,
-    keep_labels: Sequence[int] | None = None,
-    size: int = _idx.SIDE,
-) -> Sequences:
+def load_images(config: DataConfig, *, labelled: bool) -> Sequences:
     """The images in reading order, cut into steps."""
+    name, folder, size = config.name, locate(config), config.image_size
+    keep_labels, pixels_per_step = config.keep_labels, config.pixels_per_step
     originals = _MNIST_ORIGINALS if name == "mnist" else {}
     images, labels = _kept(*_idx.read_split(folder, "train", originals), keep_labels, size)
     classes, steps = labels.unique(), size**2 // pixels_per_step
     if absent := sorted(set(keep_labels or ()) - set(classes.tolist())):
         raise DataError(f"data.keep_labels has {absent}, but no training image has those labels.")
     spans = equal_spans(torch.bucketize(labels, classes).numpy(), steps)
-    training, held_out, _ = split(spans, holdout, None)
+    training, held_out, _ = split(spans, config.holdout, None)
     pixels = [dataclasses.replace(_PIXEL, name=f"pixel_{k}") for k in range(pixels_per_step)]
     spec = DatasetSpec(
         name=name,

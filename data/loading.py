@@ -3,18 +3,18 @@
 import dataclasses
 from pathlib import Path
 
-from seqwgan._config.schema import IMAGE_SETS, Config, DataConfig
+from seqwgan._config.schema import IMAGE_SETS, Config, DataConfig, ReadingConfig
+from seqwgan._config.validation import keys_of
 from seqwgan._errors import UserError
-from seqwgan.data.images import load_images, locate
-from seqwgan.data.inputs import InMemory, Options
-from seqwgan.data.preparing import Cutting, prepare
+from seqwgan.data.images import load_images
+from seqwgan.data.inputs import InMemory
+from seqwgan.data.preparing import prepare
 from seqwgan.data.schema import Column, Schema, rules_note
 from seqwgan.data.sequences import DatasetSpec, Sequences, Series
 from seqwgan.data.sines import sines
 from seqwgan.data.spans import without_short_pieces
 
 MEMORY = "memory"  # the source of data that came from Python
-_READING = [field.name for field in dataclasses.fields(Options)]
 # With their defaults. data.bundled is not here, since experiment=smoke sets it for any data.
 _IMAGE_KEYS = {
     "root": None,
@@ -28,11 +28,9 @@ _IMAGE_KEYS = {
 
 def check_data_keys(data: DataConfig, memory: InMemory | None = None) -> None:
     """A key that the chosen data would ignore is a mistake."""
-    for key in ("path", *_READING) if data.name != "file" else ():
-        if getattr(data, key) != getattr(Options, key, None):
+    for key in ("path", "kinds", *keys_of(ReadingConfig)) if data.name != "file" else ():
+        if getattr(data, key) != getattr(ReadingConfig, key, None):
             raise UserError(f"data.{key} is for your own data. Add data=file, or leave it out.")
-    if data.kinds is not None and data.name != "file":
-        raise UserError("data.kinds is for your own data. Add data=file, or leave it out.")
     if data.ignore_rules is not None and data.name in IMAGE_SETS:
         raise UserError(f"data.ignore_rules is for series, not data={data.name}. Leave it out.")
     if data.name == "file" and data.path is None and memory is None:
@@ -55,7 +53,7 @@ def read_series(
         from seqwgan.data.read import open_source, read_table  # noqa: PLC0415 (pandas is slow)
         from seqwgan.data.schema.frames import describe_table  # noqa: PLC0415
 
-        table = read_table(open_source(memory or Path(str(config.path)), Options.of(config)))
+        table = read_table(open_source(memory or Path(str(config.path)), config))
         schema, values = describe_table(table, config.kinds or (), stored)
         spans, notes = without_short_pieces(table.spans, config.window or 0), table.source.notes
         if pieces := len(table.spans.start) - len(spans.start):
@@ -78,7 +76,7 @@ def read_like(spec: DatasetSpec, config: DataConfig, given: Path | InMemory) -> 
     from seqwgan.data.read import open_source, read_table  # noqa: PLC0415 (pandas is slow)
     from seqwgan.data.schema import frames  # noqa: PLC0415
 
-    schema, options = spec.schema, frames.options_like(spec.schema, Options.of(config))
+    schema, options = spec.schema, frames.options_like(spec.schema, config)
     expected = [column.name for column in schema.columns if not column.is_timing]
     table = read_table(open_source(given, options, expected))
     if spec.image_shape:  # whose pixels may be cut into steps in another way
@@ -94,19 +92,8 @@ def load_data(
     data, labelled = config.data, config.model.conditional
     check_data_keys(data, memory)
     if data.name in IMAGE_SETS:
-        folder = locate(
-            data.name, data.root, bundled=data.bundled, mirror=data.mirror, timeout=data.timeout
-        )
-        return load_images(
-            data.name,
-            folder,
-            pixels_per_step=data.pixels_per_step,
-            labelled=labelled,
-            holdout=data.holdout,
-            keep_labels=data.keep_labels,
-            size=data.image_size,
-        )
+        return load_images(data, labelled=labelled)
     series, notes = read_series(data, memory, stored)
     source = MEMORY if memory is not None else data.path or "generated"
-    sequences = prepare(data.name, source, series, Cutting.of(data), labelled=labelled)
+    sequences = prepare(data.name, source, series, data, labelled=labelled)
     return dataclasses.replace(sequences, notes=notes + rules_note(series.schema) + sequences.notes)

@@ -14,16 +14,6 @@ from seqwgan.data.spans import Spans, split, windows
 MAX_STEPS = 100_000
 
 
-class Cutting(NamedTuple):
-    window: int | None
-    stride: int
-    holdout: float
-
-    @classmethod
-    def of(cls, config: DataConfig) -> "Cutting":
-        return cls(config.window, config.stride, config.holdout)
-
-
 class Cut(NamedTuple):
     training: Spans
     held_out: Spans
@@ -31,7 +21,7 @@ class Cut(NamedTuple):
     notes: list[str]
 
 
-def cut(spans: Spans, how: Cutting) -> Cut:
+def cut(spans: Spans, how: DataConfig) -> Cut:
     longest, notes = int(spans.length.max()), []
     if how.window is not None and how.window > longest:
         raise DataError(f"data.window is {how.window}, but the longest series has {longest} steps.")
@@ -57,7 +47,9 @@ def why_untrainable(spans: Spans, window: int | None) -> str | None:
     return None
 
 
-def prepare(name: str, source: str, series: Series, how: Cutting, *, labelled: bool) -> Sequences:
+def prepare(
+    name: str, source: str, series: Series, how: DataConfig, *, labelled: bool
+) -> Sequences:
     if reason := why_untrainable(series.spans, how.window):
         raise DataError(reason)
     training, held_out, whole, notes = cut(series.spans, how)

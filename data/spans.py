@@ -51,10 +51,8 @@ class Rows:
     def is_shared(self, chosen: Mask) -> bool:
         """Whether these rows are enough, and of enough entities, to belong to no one record."""
         entities = self.entity[chosen]
-        return bool(
-            len(entities) >= MIN_SHARED
-            and np.count_nonzero(np.bincount(entities)) >= self.min_entities
-        )
+        distinct = int(np.count_nonzero(np.bincount(entities)))
+        return len(entities) >= MIN_SHARED and distinct >= self.min_entities
 
     def changes(self, cells: Floats) -> tuple[Indices, Floats]:
         """The rows that follow an earlier value of their span, and the change since that value."""

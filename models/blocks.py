@@ -126,6 +126,5 @@ class _Join(nn.Module):
 
 def mean_over_steps(x: Tensor, lengths: Tensor | None) -> Tensor:
     """(T, B, some width). A sum's gradient, unlike a mean's, needs no copy."""
-    return zero_padded(x, lengths, time_major=True).sum(0) / (
-        len(x) if lengths is None else lengths[:, None]
-    )
+    steps = len(x) if lengths is None else lengths[:, None]
+    return zero_padded(x, lengths, time_major=True).sum(0) / steps

@@ -100,9 +100,8 @@ def _interpolated(x: Tensor, knots: Tensor, values: Tensor) -> Tensor:
     """As np.interp, in operations that export to ONNX."""
     above = torch.bucketize(x.contiguous(), knots, right=True).clamp(1, len(_SHARES) - 1)
     left, right = knots[above - 1], knots[above]
-    share = torch.where(
-        x >= right, 1.0, ((x - left) / (right - left).clamp(min=1e-30)).clamp(min=0)
-    )
+    share = ((x - left) / (right - left).clamp(min=1e-30)).clamp(min=0)
+    share = torch.where(x >= right, 1.0, share)
     return values[above - 1] + share * (values[above] - values[above - 1])
 
 

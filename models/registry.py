@@ -27,14 +27,11 @@ def choose_family(config: Config, spec: DatasetSpec) -> tuple[Config, list[str]]
     elif generator._target_:
         kind = "direct"
     elif spec.image_shape:
-        kind = (
-            "variational" if generator.prior_components and not generator.level_size else "direct"
-        )
+        has_prior = generator.prior_components and not generator.level_size
+        kind = "variational" if has_prior else "direct"
     elif reason := FAMILIES[kind := "autoregressive"].refusal(config, spec):
-        kind, notes = (
-            "direct",
-            [f"The autoregressive generator {reason}, so the direct one is used."],
-        )
+        kind = "direct"
+        notes.append(f"The autoregressive generator {reason}, so the direct one is used.")
     model = dataclasses.replace(config.model, generator=dataclasses.replace(generator, kind=kind))
     return dataclasses.replace(config, model=model), notes
 

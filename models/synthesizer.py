@@ -59,9 +59,8 @@ class Synthesizer(nn.Module, abc.ABC):
         history: History | None = None,
     ) -> Iterator[Batch]:
         """`count` finished sequences, a few at a time. Each batch is made when it is asked for."""
-        for x, own_labels, own_lengths in self.raw_batches(
-            count, steps, labels, lengths, rng, history
-        ):
+        raw = self.raw_batches(count, steps, labels, lengths, rng, history)
+        for x, own_labels, own_lengths in raw:
             x = self.with_blanks(self.to_data_units(x, own_lengths), rng)
             if history is None:
                 x = self.projection(x, own_lengths)
@@ -82,9 +81,8 @@ class Synthesizer(nn.Module, abc.ABC):
         """As the generator gives them."""
         size = self.batch_size(steps)
         for start in range(0, count, size):
-            given = [
-                None if part is None else part[start : start + size] for part in (labels, lengths)
-            ]
+            rows = slice(start, start + size)
+            given = [None if part is None else part[rows] for part in (labels, lengths)]
             noise = self.noise.draw(min(size, count - start), steps, rng)
             # A user's generator may draw from torch's global state, even in eval mode.
             with seeded_globally(rng.initial_seed(), Purpose.DROPOUT, start):

@@ -4,13 +4,15 @@ import os
 
 import pytest
 import torch
-from hydra._internal.hydra import Hydra
 
 from seqwgan._cli.overrides import compose
+from seqwgan._evaluation import classifier, detection, evaluate, timegan
 from seqwgan._training.trainer import Trainer
 from seqwgan.data.images import load_images
-from tests.commands import SMOKE, seqwgan_command
+from tests.commands import ROOT, SMOKE, seqwgan_command
+from tests.data.settings import data_config
 from tests.image_sets import write_set
+from tests.shortcuts import spare_hydra, unpack_the_bundled_digits_once
 
 # Triton reads this when it is imported. Its kernels then run on the CPU, in numpy.
 os.environ["TRITON_INTERPRET"] = "1"
@@ -22,25 +24,21 @@ def pytest_collection_finish():
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
-    """The tests build their own kernels, and never touch the user's cache."""
-    base = tmp_path_factory.getbasetemp()
-    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    """The tests never touch the user's cache. Their kernels outlast a session, in build/."""
+    cache, kernels = tmp_path_factory.mktemp("cache"), ROOT / "build/test_kernels"
+    for folder in (cache / "seqwgan", kernels):
+        folder.mkdir(parents=True, exist_ok=True)
+    (cache / "seqwgan/kernels").symlink_to(kernels)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(shared / "cache"))
+        patch.setenv("XDG_CACHE_HOME", str(cache))
         yield
 
 
 @pytest.fixture(scope="session", autouse=True)
-def one_composition():
-    """Hydra composes each config twice, first only to see whether a preset makes it a sweep. Here
-    it does so only where one might, which saves a tenth of the tests' time."""
-
-    def get_mode(self, config_name, overrides, original=Hydra.get_mode):
-        may_sweep = any(text.startswith(("search=", "launcher=")) for text in overrides)
-        return original(self, config_name, overrides) if may_sweep else None
-
+def shortcuts():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Hydra, "get_mode", get_mode)
+        spare_hydra(patch)
+        unpack_the_bundled_digits_once(patch)
         yield
 
 
@@ -72,10 +70,28 @@ def smoke_run(tmp_path_factory):
 def make_trainer(tmp_path):
     def make(*overrides, rows=1):
         config = compose(["experiment=smoke", *overrides])
-        folder = write_set(tmp_path)
-        data = load_images(
-            "mnist", folder, pixels_per_step=28 * rows, labelled=config.model.conditional
-        )
+        write_set(tmp_path)
+        keys = data_config("mnist", root=tmp_path, pixels_per_step=28 * rows, holdout=0)
+        data = load_images(keys, labelled=config.model.conditional)
         return Trainer(config, data, torch.device("cpu"))
 
     return make
+
+
+@pytest.fixture(autouse=True)
+def quick_judges(request, monkeypatch):
+    """Every judge trains for only a moment, except in the slow tests."""
+    if request.node.get_closest_marker("slow"):
+        return
+    for name in ("DISCRIMINATIVE_STEPS", "PREDICTIVE_STEPS"):
+        monkeypatch.setattr(timegan, name, 3)
+    for name in ("MIN_STEPS", "MAX_STEPS"):
+        monkeypatch.setattr(classifier, name, 40)
+    monkeypatch.setattr(detection, "ROUNDS", dict.fromkeys(detection.ROUNDS, 3))
+    monkeypatch.setattr(evaluate, "MIN_SAMPLES", 100)
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """Drawing the plots takes longer than all the rest of a small evaluation."""
+    monkeypatch.setattr(evaluate, "_write_report", lambda *arguments: None)

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from seqwgan._config.schema import ReadingConfig
 from seqwgan._errors import DataError
-from seqwgan.data.inputs import Options
 from seqwgan.data.read import Source, read_table
 from seqwgan.data.schema import Column, Schema
 from seqwgan.data.schema.frames import to_matrix
@@ -20,7 +20,7 @@ def write(text, name="data.csv", encoding="utf-8"):
 
 def read(name, **options):
     """The reader's numbers, spans and classes, and its notes as one text."""
-    source = Source(Path(name), Options(**options))
+    source = Source(Path(name), ReadingConfig(**options))
     return numbers_of(source), " ".join(source.notes)
 
 

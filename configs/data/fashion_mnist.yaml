@@ -1,1 +1,2 @@
-name: fashion_mnist
+# @package _global_
+data: {name: fashion_mnist}

@@ -1,1 +1,2 @@
-name: mnist
+# @package _global_
+data: {name: mnist}

@@ -64,11 +64,8 @@ def _find_separator(source: Source, raw: bytes) -> tuple[str, list[Row]]:
     tried = [asked] if asked and not source.expected else SEPARATORS
     heads = {name: _head(source, raw, SEPARATORS[name]) for name in tried}
     fitting = [name for name in heads if source.expected_headers(heads[name])] or list(heads)
-    name = (
-        asked
-        if asked in fitting
-        else max(fitting, key=lambda name: _plausibility(heads[name], SEPARATORS[name]))
-    )
+    best = max(fitting, key=lambda name: _plausibility(heads[name], SEPARATORS[name]))
+    name = asked if asked in fitting else best
     if name not in ("comma", "none"):
         source.note(f"Cells are separated by {name}s.")
     return SEPARATORS[name], heads[name]

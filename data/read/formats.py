@@ -1,7 +1,6 @@
 """The way in: picks a reader by the ending of the file's name, or by the type of the data."""
 
 import bz2
-import dataclasses
 import gzip
 import io
 import lzma
@@ -14,7 +13,9 @@ from zipfile import ZipFile
 import numpy as np
 import pandas as pd
 
-from seqwgan.data.inputs import InMemory, Options
+from seqwgan._config.schema import ReadingConfig
+from seqwgan._config.validation import keys_of
+from seqwgan.data.inputs import InMemory
 from seqwgan.data.read import archives, arrays, sheets
 from seqwgan.data.read.delimited import read_delimited
 from seqwgan.data.read.source import MAX_BYTES, Source
@@ -53,8 +54,12 @@ def read_table(source: Source) -> Table:
                 known = f"{', '.join(_READERS)}, perhaps before {', '.join(_OPENERS)}"
                 raise source.error(f"its name must end in one of {known}.")
             table = _READERS[ending](source, file)
-    for key, value in dataclasses.asdict(source.options).items():
-        if value is not None and key not in source.used and not source.expected:
+    for key in keys_of(ReadingConfig):
+        if (
+            getattr(source.options, key) is not None
+            and key not in source.used
+            and not source.expected
+        ):
             purpose = _PURPOSES.get(key, "tables")
             raise source.error(
                 f"data.{key} is for {purpose}, and has no effect here. Leave it out."
@@ -81,7 +86,9 @@ def _open(source: Source) -> tuple[str, IO[bytes]]:
     return Path(inner).suffix.lower() or ".csv", io.BytesIO(unpacked.getvalue())
 
 
-def open_source(given: Path | InMemory, options: Options, expected: Sequence[str] = ()) -> Source:
+def open_source(
+    given: Path | InMemory, options: ReadingConfig, expected: Sequence[str] = ()
+) -> Source:
     """A DataFrame or an array is read as a file with the same contents would be."""
     if isinstance(given, Path):
         return Source(given, options, None, expected)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from seqwgan._config.schema import ReadingConfig
 from seqwgan._errors import DataError, quoted
-from seqwgan.data.inputs import Options
 from seqwgan.data.spreadsheet_text import unescaped
 
 MAX_BYTES = 8 << 30
@@ -19,7 +19,7 @@ MAX_COLUMNS = 10_000
 @dataclass
 class Source:
     path: Path
-    options: Options = field(default_factory=Options)
+    options: ReadingConfig = field(default_factory=ReadingConfig)
     data: Any = None  # a DataFrame or a dict of arrays, which stands in for the file
     # For an input that is read after a run's own data: the columns that the run learned. Its
     # settings then apply as far as they fit, and these names show where the header is.

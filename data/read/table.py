@@ -62,10 +62,8 @@ def arrange(
     time: Time | None = None,
 ) -> Table:
     """`ids` counts the series from 0. The frame's index goes on to name each row in messages."""
-    given, typed = (
-        frame,
-        {name: _typed(source, frame, name) for name in roles.learned + roles.dates},
-    )
+    given = frame
+    typed = {name: _typed(source, frame, name) for name in roles.learned + roles.dates}
     frame = pd.DataFrame(dict(frame.items()) | typed, copy=False)
     codes, classes = (np.zeros_like(ids), []) if labels is None else _classes(source, labels)
 

@@ -34,9 +34,8 @@ def literal(value: Any) -> str:
     if isinstance(value, tuple):
         return repr(tuple(ast.literal_eval(literal(part)) for part in value))
     is_plain = type(value) in (str, bytes, int, bool, type(None))
-    return repr(
-        value if is_plain or (type(value) is float and math.isfinite(value)) else str(value)
-    )
+    is_finite = type(value) is float and math.isfinite(value)
+    return repr(value if is_plain or is_finite else str(value))
 
 
 def _dtype_name(dtype: Any) -> str:

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from seqwgan._config.schema import ReadingConfig
 from seqwgan._errors import listed
-from seqwgan.data.inputs import Options
 from seqwgan.data.read import Table
 from seqwgan.data.schema.asked_kinds import kinds_asked, with_kinds
 from seqwgan.data.schema.inference import infer_schema
@@ -48,9 +48,8 @@ def to_matrix(schema: Schema, table: Table) -> Floats:
     table = dataclasses.replace(_with_names_of(schema, table), times=_times_like(schema, table))
     values = np.full((len(schema.columns), len(table.frame)), np.nan)
     for row, column in zip(values, schema.columns, strict=True):
-        if column.is_timing or (
-            column.name in table.frame and table.frame[column.name].notna().any()
-        ):
+        is_given = column.name in table.frame and table.frame[column.name].notna().any()
+        if is_given or column.is_timing:
             row[:] = KINDS[column.kind].encode(column, table)
     return values.T
 
@@ -61,7 +60,7 @@ def ticks_of(schema: Schema, table: Table) -> Floats | None:
     return None if times is None or not schema.timeline else to_ticks(times, schema.timeline.scale)
 
 
-def options_like(schema: Schema, options: Options) -> Options:
+def options_like(schema: Schema, options: ReadingConfig) -> ReadingConfig:
     """A run's settings, with what the reader guessed for it as settings too."""
     ids, labels, times = (schema.of_kind(kind) for kind in ("id", "label", "time"))
     guesses = {

@@ -37,9 +37,8 @@ def infer_schema(table: Table, asked: Mapping[str, str]) -> Schema:
     times = [] if table.times is None else [name for name in roles.time if name in table.frame]
     found = [time.infer(table, name) for name in times]
     order = source.options.date_order or next((date_order_of(c.format) for c in found), None)
-    found += time.infer_parts(
-        table, [name for name in roles.learned if is_free and name not in asked]
-    )
+    unasked = [name for name in roles.learned if is_free and name not in asked]
+    found += time.infer_parts(table, unasked)
     taken = {column.name for column in found}
     for name in (name for name in (*roles.learned, *roles.dates) if name not in taken):
         found += filter(None, [_infer(table, name, asked.get(name), order)])

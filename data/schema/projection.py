@@ -66,13 +66,10 @@ class Projection(nn.Module):
                 parts[position] = self._within(position, cells, limits, -1)
         for position in self._ascending:
             column = self._columns[position]
-            limits = [
-                _elapsed(parts[rule.columns[0]])
-                if rule.kind == "elapsed"
-                else parts[rule.columns[0]]
-                for rule in self._orders
-                if rule.columns[1] == position
+            below = [
+                (r.kind, parts[r.columns[0]]) for r in self._orders if r.columns[1] == position
             ]
+            limits = [_elapsed(cells) if kind == "elapsed" else cells for kind, cells in below]
             if column.low is not None and column.kind != "gap":
                 limits.append(torch.full_like(parts[position], _lowest(column)))
             if limits:

@@ -99,13 +99,8 @@ class Schema:
         columns, dropped = list(self.columns), {(r.kind, *r.columns) for r in unwanted}
         for rule in unwanted:
             position = rule.columns[0]
-            columns[position] = dataclasses.replace(
-                columns[position], **_WITHOUT.get(rule.kind, {})
-            )
-        rules = [
-            rule
-            for rule in self.rules
-            if (rule.kind, *rule.columns) not in dropped
-            and (rule.kind != "values" or columns[rule.columns[0]].discrete)
-        ]
+            claims = _WITHOUT.get(rule.kind, {})
+            columns[position] = dataclasses.replace(columns[position], **claims)
+        dropped |= {("values", f) for f, column in enumerate(columns) if not column.discrete}
+        rules = [rule for rule in self.rules if (rule.kind, *rule.columns) not in dropped]
         return dataclasses.replace(self, columns=columns, rules=rules)

@@ -25,11 +25,7 @@ def find_rules(columns: Sequence[Column], values: Floats, rows: Rows) -> list[Ru
         rules += _cell_rules(position, column)
         if position not in copied and not column.is_timing and not column.static:
             rules += _change_rules(position, columns, values[rows.index, position], rows)
-    numbers = [
-        position
-        for position, column in enumerate(columns)
-        if not column.is_category and position not in copied
-    ]
+    numbers = [f for f, column in enumerate(columns) if not column.is_category and f not in copied]
     counters = {rule.columns[0] for rule in rules if rule.kind == "counter"}
     return rules + copies + _orders(columns, numbers[:MAX_COMPARED], counters, values, rows)
 
@@ -107,9 +103,8 @@ def _orders(
     def can_be_kept(a: int, b: int) -> bool:
         """A clock or a counter runs on without limit, so nothing above it may have one."""
         runs_on = a in counters or columns[a].kind == "gap"
-        return not runs_on or all(
-            columns[c].high is None for c in np.flatnonzero(reaches[b]).tolist()
-        )
+        above = np.flatnonzero(reaches[b]).tolist()
+        return not runs_on or all(columns[c].high is None for c in above)
 
     return sorted((rule for rule in rules if can_be_kept(*rule.columns)), key=lambda r: r.columns)
 

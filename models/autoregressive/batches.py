@@ -26,9 +26,8 @@ def draw_segments(data: Sequences, count: int, max_steps: int, rng: torch.Genera
 
 
 def draw_first_rows(data: Sequences, count: int, rng: torch.Generator) -> Segments:
-    return _take(
-        data, torch.randint(len(data), (count,), generator=rng, device=rng.device), None, 1
-    )
+    which = torch.randint(len(data), (count,), generator=rng, device=rng.device)
+    return _take(data, which, None, 1)
 
 
 def _take(data: Sequences, which: Tensor, offsets: Tensor | None, max_steps: int) -> Segments:

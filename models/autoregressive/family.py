@@ -51,9 +51,7 @@ class AutoregressiveFamily(Family):
         notes = spike_notes(data.values.numpy(), self.spec.value_columns, self.codecs)
         presets = [load_config("file", {"experiment": name}) for name in (None, "smoke")]
         values = {key: operator.attrgetter(key) for key in _UNREAD_KEYS}
-        if keys := [
-            k for k, value in values.items() if value(self.config) not in map(value, presets)
-        ]:
+        if keys := [k for k, of in values.items() if of(self.config) not in map(of, presets)]:
             verb = "have" if len(keys) > 1 else "has"
             notes.append(f"{', '.join(keys)} {verb} no effect without model.generator.kind=direct.")
         return notes
@@ -80,9 +78,8 @@ class AutoregressiveFamily(Family):
     def objective(
         self, generator: AutoregressiveGenerator, data: Sequences, device: torch.device
     ) -> AutoregressiveObjective:
-        return AutoregressiveObjective(
-            generator, self.noise, self._encoded(data), self.config, device
-        )
+        encoded = self._encoded(data)
+        return AutoregressiveObjective(generator, self.noise, encoded, self.config, device)
 
     def synthesizer(self, generator: AutoregressiveGenerator) -> AutoregressiveSynthesizer:
         return AutoregressiveSynthesizer(

@@ -111,9 +111,8 @@ class AutoregressiveGenerator(nn.Module):
         hidden, memory = self.rnn(torch.cat((given, state.features)).T[None], state.memory)
         context = torch.cat((given, hidden[0].T))
         last = state.row
-        return State(
-            *self.next.draw(context, _row_noise(noise), last.label, last, state.features), memory
-        )
+        row, features = self.next.draw(context, _row_noise(noise), last.label, last, state.features)
+        return State(row, features, memory)
 
     def _first_row(self, given: Tensor, noise: Tensor, labels: Tensor | None) -> Row:
         label = self._labels(labels, noise).view(1, 1, -1)
@@ -161,13 +160,8 @@ class AutoregressiveGenerator(nn.Module):
             context = self._context(given[:, 1:].flatten(1), features[:, :-count], count)
             before = (at - 1).clamp(min=0) * count + torch.arange(count, device=at.device)
             last = Row._make(part[..., before] for part in _steps(split, slice(None)))
-            _, later = self.next.draw(
-                context.index_select(1, before),
-                _row_noise(noise),
-                last.label,
-                last,
-                features[:, before],
-            )
+            context, past = context.index_select(1, before), features[:, before]
+            _, later = self.next.draw(context, _row_noise(noise), last.label, last, past)
             drawn = torch.where(at == 0, drawn, later)
         seen = features.T.unflatten(0, (steps, count)).transpose(0, 1)
         is_drawn = torch.arange(steps, device=at.device) == at[:, None]

@@ -54,9 +54,8 @@ class Grid(nn.Module):
             high = torch.where(half > 0, above.maximum(high), high)
         if self.lattice.numel():
             places = torch.searchsorted(self.lattice, (x - margin)[:, 0].contiguous())
-            within = (places < self.lattice_size[:, 0]) & (
-                (x + margin)[:, 0] >= self.lattice[:, :1]
-            )
+            within = places < self.lattice_size[:, 0]
+            within &= (x + margin)[:, 0] >= self.lattice[:, :1]
             places = places * within
             low = torch.where(within[:, None], self.borders.gather(1, places)[:, None], low)
             high = torch.where(within[:, None], self.borders.gather(1, places + 1)[:, None], high)

@@ -46,10 +46,8 @@ class MaskedNetworks(nn.Module):
         parts = []
         for group in self.groups:
             assert isinstance(group, _Group)
-            first, end = (
-                max(columns.start, group.columns.start),
-                min(columns.stop, group.columns.stop),
-            )
+            first = max(columns.start, group.columns.start)
+            end = min(columns.stop, group.columns.stop)
             if first < end:
                 own = None if extra is None else extra[first - columns.start : end - columns.start]
                 which = slice(first - group.columns.start, end - group.columns.start)

@@ -44,11 +44,8 @@ class Mixture(NamedTuple):
         chosen = pick(self.logits, choice)
         options = torch.cat((self.means + self.log_scales.exp() * spread, self.masses), 1)
         last = options.shape[1] - 1
-        return (
-            options.gather(1, chosen.clamp(max=last)),
-            chosen >= self.means.shape[1],
-            chosen > last,
-        )
+        values = options.gather(1, chosen.clamp(max=last))
+        return values, chosen >= self.means.shape[1], chosen > last
 
     def reparameterised(self, x: Tensor) -> Tensor:
         """Drawn values, with the gradient that they have when their quantiles are held fixed.

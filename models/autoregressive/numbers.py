@@ -33,10 +33,8 @@ class Numbers(nn.Module):
         columns = [column for column, codec in enumerate(codecs) if not codec.levels]
         self.codecs = [codecs[column] for column in columns]
         self._place = {column: place for place, column in enumerate(columns)}
-        self.grid, self.regression = (
-            Grid(self.codecs),
-            Regression(len(columns), classes, follows=follows),
-        )
+        self.grid = Grid(self.codecs)
+        self.regression = Regression(len(columns), classes, follows=follows)
 
         # A second row has no last change to go by, so it gets a regression of its own.
         self.second = Regression(len(columns), classes, follows=True) if follows else None

@@ -48,18 +48,10 @@ def looped(
     step_inputs = carried | {"conditions": conditions[0], "step_noise": noise[0]}
     ends = {"rows": opening[None, :, 0].repeat(len(noise), 1, 1), "opening": opening}
     ends |= {name: part for name, part in example.items() if name == "lengths"}
-    return _with_loop(
-        trace(
-            lambda *values: pytree.tree_leaves(begin(*values)),
-            model,
-            example,
-            [*step_inputs, "opening"],
-            size,
-        ),
-        trace(step, model, step_inputs, [*(f"next_{name}" for name in carried), "row"], size),
-        trace(finish, model, ends, names, size),
-        carried=len(carried),
-    )
+    begun, stepped = [*step_inputs, "opening"], [*(f"next_{name}" for name in carried), "row"]
+    before = trace(lambda *values: pytree.tree_leaves(begin(*values)), model, example, begun, size)
+    body = trace(step, model, step_inputs, stepped, size)
+    return _with_loop(before, body, trace(finish, model, ends, names, size), carried=len(carried))
 
 
 def _with_loop(
@@ -80,11 +72,7 @@ def _with_loop(
     results = [*(f"last/{name}" for name in given[:carried]), end.input[0].name]
     loop = helper.make_node("Scan", given, results, body=step, num_scan_inputs=len(given) - carried)
     assert all(value.name in shared for value in end.input[1:])
-    graph = helper.make_graph(
-        [*before.graph.node, loop, *end.node],
-        "generator",
-        before.graph.input,
-        end.output,
-        [*before.graph.initializer, *end.initializer],
-    )
+    nodes = [*before.graph.node, loop, *end.node]
+    weights = [*before.graph.initializer, *end.initializer]
+    graph = helper.make_graph(nodes, "generator", before.graph.input, end.output, weights)
     return helper.make_model(graph, opset_imports=before.opset_import, ir_version=before.ir_version)

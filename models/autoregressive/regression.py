@@ -57,9 +57,8 @@ class Regression(nn.Module):
         known = _regressors(row.values, last)
         intercept = self.intercept[which].index_select(1, row.label[0, 0])
         found = (intercept + self.slopes[which, : known.shape[0]] @ known)[:, None]
-        return Expectation(
-            found if last is None else found + last.values[which], self.errors[which]
-        )
+        value = found if last is None else found + last.values[which]
+        return Expectation(value, self.errors[which])
 
     @torch.no_grad()
     def fit(self, row: Row, last: Row | None, grid: Grid, observations: int) -> None:

@@ -94,9 +94,8 @@ class RowModel(nn.Module):
             own, added = self._own(before)
             hidden = self.networks(context, features, added, columns)
             expected = self.numbers.expected(row, last, _ALL)
-            mixture = self.numbers.mixture(
-                hidden, context[self._given], own, expected, row, last, _ALL
-            )
+            given = context[self._given]
+            mixture = self.numbers.mixture(hidden, given, own, expected, row, last, _ALL)
         return Prediction(logits, mixture)
 
     def log_prob(self, row: Row, predicted: Prediction) -> Tensor:

@@ -61,9 +61,8 @@ class AutoregressiveSynthesizer(Synthesizer):
         # The steps of a window are all alike, so for windows only the rows that are read count.
         before = history.length - len(history.rows) if generator.conditions.positions else 0
         lengths = torch.full((count,), before + len(history.rows) + steps)
-        return generator.continued(
-            Segments(x, labels, lengths, torch.full((count,), before)), noise
-        )
+        offsets = torch.full((count,), before)
+        return generator.continued(Segments(x, labels, lengths, offsets), noise)
 
     def portable(self) -> "AutoregressiveSynthesizer":
         """A roll-out reads small differences of its own values, so float32's rounding would grow

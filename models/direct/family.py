@@ -82,6 +82,5 @@ class DirectFamily(Family):
     def redact(self, weights: dict[str, Tensor]) -> Measured:
         if self.config.model.generator._target_ is None and "anchors.centers" in weights:
             merge_small_clusters(weights["anchors.centers"], weights["anchors.ends"], self.spec)
-        return self.measured | {
-            "quantiles": blurred_quantiles(self.measured["quantiles"], self.spec)
-        }
+        quantiles = blurred_quantiles(self.measured["quantiles"], self.spec)
+        return self.measured | {"quantiles": quantiles}

@@ -58,15 +58,12 @@ class Scaling:
         """Cached, since a copy to a GPU waits for all that is queued on it."""
         if (key := (x.device, x.dtype)) not in self._constants:
             spread = x.new_tensor(self.spread) if min(self.spread) < 1 else None
-            has_mass, infinite = (
-                torch.tensor(self._rests).T,
-                torch.tensor([[-torch.inf], [torch.inf]]),
-            )
+            has_mass = torch.tensor(self._rests).T
+            infinite = torch.tensor([[-torch.inf], [torch.inf]])
             bounds = standardised_range(self.columns).where(has_mass, infinite)
+            gain = None if spread is None else 1 / spread
             self._constants[key] = _Constants(
-                spread,
-                None if spread is None else 1 / spread,
-                bounds.to(x) if has_mass.any() else None,
+                spread, gain, bounds.to(x) if has_mass.any() else None
             )
         return self._constants[key]
 
@@ -85,9 +82,8 @@ def measure_rests(data: Sequences) -> list[list[bool]]:
     for column, cells in zip(data.spec.columns, data.values.numpy().T, strict=True):
         cells = cells[covered & ~np.isnan(cells)]
         many = max(2, _RESTING_SHARE * len(cells))
-        rests.append(
-            [bool((cells == end).sum() >= many) for end in (column.least, column.greatest)]
-        )
+        ends = column.least, column.greatest
+        rests.append([bool((cells == end).sum() >= many) for end in ends])
     return rests
 
 

@@ -32,9 +32,8 @@ class DirectSynthesizer(CalibratedSynthesizer):
         positions = [position for position, column in enumerate(columns) if column.blank_chances]
         if not positions:
             return x
-        first, after_value, after_blank = x.new_tensor(
-            [columns[p].blank_chances for p in positions]
-        ).T
+        chances = x.new_tensor([columns[p].blank_chances for p in positions])
+        first, after_value, after_blank = chances.T
         draws = torch.rand(*x.shape[:2], len(positions), generator=rng, dtype=x.dtype)
         is_blank, chance = torch.zeros(x.shape, dtype=torch.bool), first
         for step in range(x.shape[1]):

@@ -42,9 +42,8 @@ class VariationalObjective(WarmStartObjective[ImageBatch]):
         return self._draw(source, self.warm_batches * source.size)
 
     def pair(self, batch: ImageBatch) -> Pair:
-        return Pair(
-            batch.real, self._generator(batch.noise, batch.labels, None), batch.labels, None
-        )
+        real, labels, noise = batch
+        return Pair(real, self._generator(noise, labels, None), labels, None)
 
     def likelihood(self, batch: ImageBatch) -> tuple[Tensor, Metrics]:
         terms = (term.mean() / self._pixels for term in self._generator.evidence(*batch))
@@ -61,9 +60,8 @@ class VariationalObjective(WarmStartObjective[ImageBatch]):
 
     def _draw(self, source: BatchSource, count: int) -> ImageBatch:
         x, labels, _ = self._data.take(source.order.next(count))
-        return source.own(
-            ImageBatch(2 * x - 1, labels, self._noise.draw(count, x.shape[1], source.rng))
-        )
+        noise = self._noise.draw(count, x.shape[1], source.rng)
+        return source.own(ImageBatch(2 * x - 1, labels, noise))
 
     @torch.no_grad()
     def _fit_prior(self) -> None:

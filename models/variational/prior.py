@@ -59,11 +59,8 @@ def _gaussians(means: Tensor, deviations: Tensor, count: int) -> tuple[Tensor, T
     offsets = means - centers[:, None]
     covariances = (weights[..., None] * offsets).mT @ offsets
     covariances += (weights @ deviations.square() + 1e-4).diag_embed()
-    return (
-        (sizes / sizes.sum()).float(),
-        centers.float(),
-        torch.linalg.cholesky(covariances).float(),
-    )
+    roots = torch.linalg.cholesky(covariances)
+    return (sizes / sizes.sum()).float(), centers.float(), roots.float()
 
 
 def labels_or_zeros(labels: Tensor | None, rows: Tensor) -> Tensor:

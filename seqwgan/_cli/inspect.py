@@ -14,7 +14,7 @@ from seqwgan._cli.arguments import add_json
 from seqwgan._config.schema import DataConfig
 from seqwgan._errors import UserError, listed, quoted
 from seqwgan.data.loading import check_data_keys, read_series
-from seqwgan.data.preparing import Cutting, cut, why_untrainable
+from seqwgan.data.preparing import cut, why_untrainable
 from seqwgan.data.schema import kinds_of, time_of
 from seqwgan.data.spans import typed_classes, windows
 
@@ -45,7 +45,7 @@ def inspect(data: DataConfig) -> Facts:
     """All but the two parts' counts describe the whole file."""
     check_data_keys(data)
     series, notes = read_series(data)
-    training, held_out, _, more = cut(series.spans, Cutting.of(data))
+    training, held_out, _, more = cut(series.spans, data)
     whole, schema = windows(series.spans, data.window, data.stride), series.schema
     values = series.values[:, : len(schema.value_columns)]
     given = [column[~np.isnan(column)] for column in values.T]
@@ -122,9 +122,6 @@ def _in_words(kind: Facts, missing: float) -> str:
         words.append(f"levels {listed(kind['levels'], 4)}")
     elif kind["masses"] and kind["kind"] in ("integer", "decimal"):
         masses = [f"{mass:.10g}" for mass in kind["masses"]]
-        words.append(
-            f"point mass at {', '.join(masses)}"
-            if len(masses) < 6
-            else f"{len(masses)} point masses"
-        )
+        few = f"point mass at {', '.join(masses)}"
+        words.append(few if len(masses) < 6 else f"{len(masses)} point masses")
     return "; ".join(words)

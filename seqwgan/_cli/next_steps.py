@@ -23,9 +23,8 @@ def what_next(outcome: Outcome, program: str) -> str:
         value = folder if plain else '"' + folder.replace('"', '\\"') + '"'  # for Hydra's parser
         own = [f"+{TARGET_KEYS[role]}={name}" for role, name in outcome.targets.items()]
         start, _, rest = program.partition(" ")
-        lines.append(
-            f"  Continue:  {_command(start)} {rest} {shlex.join([f'resume={value}', *own])}"
-        )
+        arguments = shlex.join([f"resume={value}", *own])
+        lines.append(f"  Continue:  {_command(start)} {rest} {arguments}")
     lines.append(f"  Look:      {_command('tensorboard')} --logdir {run}")
     if "generator" in outcome.targets:
         run += f" --generator {shlex.quote(outcome.targets['generator'])}"

@@ -14,6 +14,7 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from seqwgan._config.presets import load_config
 from seqwgan._config.schema import Config
 from seqwgan._config.validation import build, flatten, keys_of
 from seqwgan._errors import UserError, unknown_key
@@ -46,9 +47,8 @@ def typed(composed: DictConfig, folder: Path) -> Config:
     config = build(Config, upgraded_config(values))
     if (kind := config.model.generator.kind) != "auto":
         family_class(kind)  # refuses an unknown one before any work
-    data = dataclasses.replace(
-        config.data, root=absolute(config.data.root), path=absolute(config.data.path)
-    )
+    root, path = absolute(config.data.root), absolute(config.data.path)
+    data = dataclasses.replace(config.data, root=root, path=path)
     return dataclasses.replace(config, data=data, resume=absolute(config.resume))
 
 
@@ -62,8 +62,8 @@ def asked(config: Config, overrides: Sequence[str], stored: Config) -> dict[str,
         for item in _parsed(overrides)
         for key in flatten({item.key_or_group: item.value()})  # train={steps:9} is train.steps
     }
-    defaults = flatten(dataclasses.asdict(compose([f"data={config.data.name}"])))
-    defaults["data.name"] = compose([]).data.name  # a preset may have chosen it
+    defaults = flatten(dataclasses.asdict(load_config(config.data.name, {})))
+    defaults["data.name"] = "mnist"  # a preset may have chosen it
     values = flatten(dataclasses.asdict(config))
     if config.train.steps < stored.train.steps:
         defaults["train.steps"] = config.train.steps

@@ -70,9 +70,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     commands = parser.add_subparsers(dest="command", required=True, title="commands")
     commands.add_parser("train", help="train a generator, or sweep over settings")
     for name, command in _COMMANDS.items():
-        command.add_arguments(
-            commands.add_parser(name, help=command.HELP, description=command.HELP)
-        )
+        own = commands.add_parser(name, help=command.HELP, description=command.HELP)
+        command.add_arguments(own)
     if argv and argv[0] == "inspect":  # argparse takes no positional argument after a flag
         argv = sorted(argv, key=lambda argument: argument == "--json")
     return parser.parse_args(argv)

@@ -21,14 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     formats = ".npz, .csv, .parquet or .png"
     add("-o", "--output", type=Path, required=True, metavar="FILE", help=formats)
     add("--like-input", action="store_true", help="give a .csv the input's own columns and times")
-    add(
-        "--where",
-        action="extend",
-        nargs="+",
-        default=[],
-        metavar="COLUMN=VALUE",
-        help="values of static columns that they all have",
-    )
+    static = "values of static columns that they all have"
+    add("--where", action="extend", nargs="+", default=[], metavar="COLUMN=VALUE", help=static)
     add("--history", type=Path, metavar="FILE", help="real rows that they all go on from")
     add("--label", metavar="L", help="their class (default: the training data's shares)")
     add("--length", type=int, metavar="T", help="their steps (default: as in the training data)")

@@ -1,5 +1,6 @@
 """Builds a config from the files in configs/, without Hydra."""
 
+import functools
 import os
 from collections.abc import Mapping
 from importlib import resources
@@ -44,8 +45,10 @@ def _plain(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
+@functools.cache
 def _read(name: str) -> dict[str, Any]:
     text = (_FOLDER / f"{name}.yaml").read_text(encoding="utf-8")
-    values = {k: v for k, v in yaml.safe_load(text).items() if k not in ("defaults", "hydra")}
-    is_global = name == "config" or text.startswith("# @package _global_")
-    return flatten(values, "" if is_global else "data.")
+    values = yaml.safe_load(text)
+    values.pop("hydra", None)
+    is_like_file = "file" in values.pop("defaults", ())  # as Sines is
+    return (_read("data/file") if is_like_file else {}) | flatten(values)

@@ -34,8 +34,28 @@ _DEVICE = Rule(
 )
 
 
+@dataclass(frozen=True, kw_only=True)
+class ReadingConfig:
+    """The `data` keys that say how a file is read. None leaves a choice to the reader."""
+
+    window: Annotated[int | None, _COUNT] = None
+    id_column: str | None = None
+    time_column: str | None = None
+    label_column: str | None = None
+    columns: Annotated[list[str] | None, Rule("at least one name", bool)] = None
+    drop_columns: list[str] | None = None
+    header_row: Annotated[int | None, Rule("from 0 to 100000", lambda n: 0 <= n <= 100_000)] = None
+    separator: Annotated[str | None, one_of(SEPARATORS)] = None
+    decimal: Annotated[str | None, one_of(DECIMAL_MARKS)] = None
+    date_order: Annotated[str | None, one_of(DATE_ORDERS)] = None
+    interpolate: bool = False
+    layout: Annotated[str | None, one_of(("long", "wide"))] = None
+    encoding: str | None = None
+    missing_values: list[str] | None = None
+
+
 @dataclass(frozen=True)
-class DataConfig:
+class DataConfig(ReadingConfig):
     name: Annotated[str, one_of([*IMAGE_SETS, "file", "sines"])]
     holdout: Decay
     # Image sets:
@@ -48,21 +68,7 @@ class DataConfig:
     timeout: Annotated[float, Rule("above 0 and at most 3600", lambda x: 0 < x <= 3600)]
     # Files:
     path: str | None
-    window: Annotated[int | None, _COUNT]
     stride: Count
-    id_column: str | None
-    time_column: str | None
-    label_column: str | None
-    columns: Annotated[list[str] | None, Rule("at least one name", bool)]
-    drop_columns: list[str] | None
-    header_row: Annotated[int | None, Rule("from 0 to 100000", lambda n: 0 <= n <= 100_000)]
-    separator: Annotated[str | None, one_of(SEPARATORS)]
-    decimal: Annotated[str | None, one_of(DECIMAL_MARKS)]
-    date_order: Annotated[str | None, one_of(DATE_ORDERS)]
-    interpolate: bool
-    layout: Annotated[str | None, one_of(("long", "wide"))]
-    encoding: str | None
-    missing_values: list[str] | None
     kinds: list[str] | None
     ignore_rules: list[str] | None
     clip: bool

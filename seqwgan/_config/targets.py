@@ -4,6 +4,7 @@ A run stores only their names. Nothing is imported because a checkpoint names it
 the code again.
 """
 
+import operator
 import pkgutil
 from typing import Any
 
@@ -19,11 +20,7 @@ TARGET_KEYS = {
 
 def targets_of(config: Config) -> dict[str, str | None]:
     """The names of the user's code, by role."""
-    return {
-        "generator": config.model.generator._target_,
-        "critic": config.model.critic._target_,
-        "loss": config.loss._target_,
-    }
+    return {role: operator.attrgetter(key)(config) for role, key in TARGET_KEYS.items()}
 
 
 def import_target(name: str | None, setting: str) -> Any:

@@ -60,9 +60,8 @@ def by_column(data: Reference, real: SequenceSet, generated: SequenceSet) -> Pix
             sides = [
                 SequenceSet(each.x[..., k, None], None, each.lengths) for each in (real, generated)
             ]
-            standardise = Standardiser(
-                [Column(column.name, mean=column.mean, deviation=column.deviation)]
-            )
+            alone = Column(column.name, mean=column.mean, deviation=column.deviation)
+            standardise = Standardiser([alone])
             for (name, colour), side in zip(COLOURS.items(), sides, strict=True):
                 if len(values := side.rows()[side.rows().isfinite()]):
                     left.ecdf(moments.quantiles(values[:, None])[:, 0], color=colour, label=name)

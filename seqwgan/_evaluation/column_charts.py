@@ -55,9 +55,8 @@ def chart(column: Column, position: int, real: SequenceSet, generated: SequenceS
     steps = min(MAX_STEPS, max(int(each.lengths[:LINES].max()) for each in (real, generated)))
     lines = [[_path(row, line_range, steps) for row in x] for x in shown if not column.static]
     moments = [(each.mean(), each.std(), np.median(each)) for each in values]
-    figures = list(
-        zip(("mean", "standard deviation", "median"), moments[0], moments[1], strict=True)
-    )
+    names = "mean", "standard deviation", "median"
+    figures = list(zip(names, moments[0], moments[1], strict=True))
     return ColumnChart(
         column.name, _kind(column), [], histograms, lines, value_range, line_range, figures
     )

@@ -65,11 +65,9 @@ class ConvolutionScorer:
         past = (torch.arange(self._steps) + 0.5) / lengths
         x = torch.where((past < 1)[..., None], x, 0).transpose(1, 2)
         pools = torch.stack((1 - past, past), -1) * ((past < 1) / lengths)[..., None]  # early, late
+        layers = zip(self._kernels, self._biases, _DILATIONS, strict=True)
         maps = [
-            functional.conv1d(x, kernels, biases, padding="same", dilation=dilation).relu_()
-            for kernels, biases, dilation in zip(
-                self._kernels, self._biases, _DILATIONS, strict=True
-            )
+            functional.conv1d(x, w, b, padding="same", dilation=d).relu_() for w, b, d in layers
         ]
         return (torch.cat(maps, 1) @ pools).flatten(1)
 
@@ -89,9 +87,8 @@ def _reference(data: Sequences) -> SequenceSet:
     if held_out is None:
         real = SequenceSet.drawn_from(data, count, _MAX_VALUES)
     else:
-        real = SequenceSet.drawn_from(
-            held_out, count // 4 if data.is_split_by_time else count, _MAX_VALUES
-        )
+        most = count // 4 if data.is_split_by_time else count
+        real = SequenceSet.drawn_from(held_out, most, _MAX_VALUES)
         if len(real) < count:
             real = joined(real, SequenceSet.drawn_from(data, count - len(real), _MAX_VALUES))
     return real[torch.arange(len(real) * (count // len(real))) % len(real)]

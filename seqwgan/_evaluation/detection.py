@@ -4,9 +4,8 @@ The score is the held-out accuracy less 0.5. So 0 is chance, and 0.5 means alway
 clearly negative for a copier, whose copies teach the trees that held-out originals are generated.
 """
 
-import dataclasses
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,9 +13,8 @@ import numpy as np
 import torch
 
 from seqwgan._evaluation.features import Array, Features, Kind, Summariser
-from seqwgan._evaluation.sets import SequenceSet, shuffled
+from seqwgan._evaluation.sets import SequenceSet
 from seqwgan.data.schema import Column
-from seqwgan.data.spans import numbered_columns
 
 MAX_SEQUENCES, MIN_SEQUENCES = 6000, 8  # on each side
 FOLDS = 4
@@ -113,49 +111,6 @@ class Detector:
         return x.reshape(len(x), *self._shape) if self._shape else x, sequences.lengths.numpy()
 
 
-def detect_arrays(
-    real: Array,
-    generated: Array,
-    *,
-    kind: Kind = "windows",
-    starts: Array | None = None,
-    lengths: tuple[Array | None, Array | None] = (None, None),
-    columns: Sequence[str] | None = None,
-    categorical: Collection[int] = (),
-    tested_folds: int = FOLDS,
-    seed: int = 0,
-) -> Detection:
-    """Detection between two arrays (N, T, F) in the same units.
-
-    Args:
-        real: The real sequences. NaN is a blank.
-        generated: Samples that are independent of one another.
-        kind: Which features to take.
-        starts: The row at which each real window starts. Windows that overlap need it.
-        lengths: Those of the real and of the generated sequences, if they are padded.
-        columns: Names for the giveaways.
-        categorical: The positions of the columns that hold integer codes.
-        tested_folds: How many of the four folds to test on. Fewer are quicker and less exact.
-        seed: For the subsample, the noise and the folds.
-    """
-    described = []
-    for k, name in enumerate(columns or numbered_columns(real.shape[2])):
-        count = int(np.nanmax(real[..., k])) + 1 if k in categorical else 0
-        described.append(
-            Column(name, "category" if count else "number", levels=list(map(str, range(count))))
-        )
-    sets = [
-        SequenceSet(
-            torch.tensor(x), None, torch.tensor(np.full(len(x), x.shape[1]) if n is None else n)
-        )
-        for x, n in zip((real, generated), lengths, strict=True)
-    ]
-    if starts is not None:
-        sets[0] = dataclasses.replace(sets[0], starts=torch.tensor(starts))
-    detector = Detector(sets[0][shuffled(len(real), seed)], kind, described, seed=seed)
-    return detector(sets[1], tested_folds)
-
-
 def can_split(sequences: SequenceSet) -> bool:
     """Whether there are enough to train on some blocks and test on others."""
     blocks = sequences.blocks()
@@ -189,9 +144,8 @@ def detect(
     # Folds train on each other's test sequences, which can double the variance.
     error = math.sqrt(variance / 4 * (1 + (len(tested) - 1) / (FOLDS - 1)))
     giveaways = _giveaways(*features)
-    return Detection(
-        float(is_right.mean() - 0.5), error, float(confidence.mean() - 0.5), count, giveaways
-    )
+    score, soft_score = float(is_right.mean() - 0.5), float(confidence.mean() - 0.5)
+    return Detection(score, error, soft_score, count, giveaways)
 
 
 def _dealt(blocks: Array, rng: np.random.Generator) -> Array:

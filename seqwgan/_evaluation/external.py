@@ -26,10 +26,8 @@ def read_sequences(given: Path | InMemory, config: DataConfig, spec: DatasetSpec
         if not -0.25 <= values.min() <= values.max() <= 1.25:
             found = f"{values.min():g} to {values.max():g}"
             raise DataError(f"{name}: pixels must go from 0 to 1, but go from {found}.")
-        values, spans = (
-            values.float().reshape(-1, spec.features),
-            equal_spans(spans.label, spec.steps),
-        )
+        values = values.float().reshape(-1, spec.features)
+        spans = equal_spans(spans.label, spec.steps)
     spans = windows(without_short_pieces(spans, config.window or 0), config.window, config.stride)
     if len(spans.start) < 2:
         raise DataError(

@@ -32,10 +32,8 @@ def classifier_scores(
     cache: Path,
     notes: list[str],
 ) -> Scores:
-    spec, shape = (
-        data.training.spec,
-        classifier.Shape.of(data.training.spec, data.standardise.width),
-    )
+    spec = data.training.spec
+    shape = classifier.Shape.of(spec, data.standardise.width)
     limit = MAX_EXPERT_VALUES if data.kind == "images" else None
     real = data.standardise(SequenceSet.drawn_from(data.training, MAX_FOR_EXPERT, limit))
     if test is None or test.labels is None:
@@ -104,9 +102,8 @@ def timegan_scores(
 
     real, scores = sets["real"], {}
     if min(len(real) // 2, len(sets["generated"])) >= 2:
-        pairs = {name: (real, each) for name, each in sets.items()} | {
-            "real": (real[::2], real[1::2])
-        }
+        pairs = {name: (real, each) for name, each in sets.items()}
+        pairs["real"] = real[::2], real[1::2]
         units = timegan.usual_units(real)
         scores["discriminative"] = _judged(
             lambda p: timegan.discriminative(p, units), pairs, counts

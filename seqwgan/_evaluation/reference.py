@@ -40,11 +40,9 @@ class Reference:
         """Only the columns of `Samples.x`, which come first."""
         width = len(self.training.spec.value_columns)
         rules = [rule for rule in self.schema.rules if max(rule.columns) < width]
-        return dataclasses.replace(
-            self,
-            training=self.training.with_values(self.training.values[:, :width]),
-            schema=Schema(self.schema.columns[:width], rules),
-        )
+        training = self.training.with_values(self.training.values[:, :width])
+        schema = Schema(self.schema.columns[:width], rules)
+        return dataclasses.replace(self, training=training, schema=schema)
 
     @functools.cached_property
     def standardise(self) -> Standardiser:

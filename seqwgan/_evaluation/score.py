@@ -51,9 +51,8 @@ class DetectionScorer:
     def __init__(self, data: Reference, sequences: int) -> None:
         size = data.training.spec.steps * data.training.values.shape[1]
         count = min(sequences, max(MIN_SEQUENCES, MAX_VALUES // size))
-        real = SequenceSet.drawn_from(
-            data.training, count + count // 3
-        )  # some cross a block's border
+        drawn = count + count // 3  # some cross a block's border
+        real = SequenceSet.drawn_from(data.training, drawn)
         self._neighbours = Neighbours(data.training, data.standardise, MAX_SEARCHED_VALUES)
         self._usual_copies = self._copies(real, is_real=True)
         if not detection.can_split(real):

@@ -23,7 +23,7 @@ class Standardiser:
     def __init__(self, columns: Sequence[Column], rows: Tensor | None = None) -> None:
         """`rows` are the training data's, (R, F). Only categories need them."""
         numbers = [k for k, column in enumerate(columns) if not column.is_category]
-        self._numbers = sorted(numbers, key=lambda k: columns[k].kind == "value")
+        self._numbers = sorted(numbers, key=lambda k: not columns[k].is_timing)
         self._gaps = [at for at, k in enumerate(self._numbers) if columns[k].kind == "gap"]
         self._blanks = [k for k, column in enumerate(columns) if column.blanks]
         self._levels = [

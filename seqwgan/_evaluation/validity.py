@@ -62,16 +62,10 @@ def broken_rules(schema: Schema, real: SequenceSet, generated: SequenceSet) -> l
         events = len(np.unique(rows.span[is_broken])) if rule.kind in _BOUNDS else is_broken.sum()
         # If real and generated rows were alike, each event could have been in either.
         log_p = events * separate / count * math.log(separate / (separate + real_separate))
-        found.append(
-            BrokenRule(
-                rule.text(schema.columns),
-                rule.kind,
-                [schema.columns[position].name for position in rule.columns],
-                int(is_broken.sum()),
-                float(is_broken.mean()),
-                bool(log_p < math.log(SIGNIFICANCE / len(schema.rules))),
-            )
-        )
+        text, names = rule.text(schema.columns), [schema.columns[f].name for f in rule.columns]
+        broken, share = int(is_broken.sum()), float(is_broken.mean())
+        is_significant = bool(log_p < math.log(SIGNIFICANCE / len(schema.rules)))
+        found.append(BrokenRule(text, rule.kind, names, broken, share, is_significant))
     return sorted(found, key=lambda each: -each.rows)
 
 
@@ -97,10 +91,8 @@ def compare_patterns(
             (a, a_error), (b, b_error) = _ratio(ours, blocks[0]), _ratio(theirs, blocks[1])
             if not math.isfinite(a + b) or a == b == 0:
                 continue
-            error, (amount, factor) = (
-                max(math.hypot(a_error, b_error), 1e-12),
-                TOLERANCES[statistic],
-            )
+            error = max(math.hypot(a_error, b_error), 1e-12)
+            amount, factor = TOLERANCES[statistic]
             if ours[0].dtype == np.bool_:
                 # A side that happens to have few events shows too small an error of its own.
                 trials = min(map(_trials, (statistic,) * 2, (ours[1], theirs[1]), shares))
@@ -138,12 +130,8 @@ def _sums(
     moves, bends = np.abs(np.diff(x)), np.abs(np.diff(x, 2))
     is_move, is_bend = ~np.isnan(moves), ~np.isnan(bends)
     yield "step", None, np.nan_to_num(moves), is_move
-    yield (
-        "roughness",
-        None,
-        np.nan_to_num(bends),
-        np.where(is_bend, moves[:, 1:] + moves[:, :-1], 0),
-    )
+    both_moves = np.where(is_bend, moves[:, 1:] + moves[:, :-1], 0)
+    yield "roughness", None, np.nan_to_num(bends), both_moves
     margin = (column.step or 0) / 2  # on a grid, equal moves may differ by a float's rounding
     extreme = _quantile(np.abs(np.diff(real)), EXTREME_MOVE)
     yield "extreme_moves", None, moves > extreme + margin, is_move

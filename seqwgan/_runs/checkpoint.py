@@ -70,11 +70,11 @@ def write(path: Path, checkpoint: Checkpoint) -> None:
 def keep_previous(folder: Path) -> None:
     """Copies last.pt to previous.pt, unless it is damaged. A copy keeps last.pt in place."""
     try:
-        read(folder / LAST)
+        stored = _read_whole(folder / LAST)
     except UserError:
         return
     with replacing(folder / PREVIOUS) as file:
-        file.write((folder / LAST).read_bytes())
+        file.write(stored)
 
 
 def restore(target: torch.nn.Module | torch.optim.Optimizer, state: Any, name: str) -> None:
@@ -159,7 +159,7 @@ def read(path: Path) -> Checkpoint:
             contents["score"],
             contents["is_export"],
         )
-    except (LookupError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise _DamagedError(f"{path} is incomplete or was altered: {error}") from None
 
 

@@ -90,11 +90,8 @@ def _cut(path: Path, first_step: int) -> None:
         event = Event.FromString(record)
         tags = {value.tag for value in event.summary.value}
         is_ours |= first_step > 0 and _SCALARS["sequences_per_second"] in tags
-        if (
-            end is None
-            and event.step >= first_step
-            and any(tag.startswith(_STEP_TAGS) for tag in tags)
-        ):
+        is_dropped = event.step >= first_step and any(tag.startswith(_STEP_TAGS) for tag in tags)
+        if end is None and is_dropped:
             end = size
         size += len(record) + _FRAME_BYTES
     if is_ours and end is not None:

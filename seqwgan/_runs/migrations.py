@@ -68,10 +68,8 @@ def _to_2(contents: Values) -> None:
 
 def _to_3(contents: Values) -> None:
     _add_keys(contents["config"], _KEYS_OF_3)
-    _add_keys(
-        contents,
-        {"is_export": False, "data.structure": None, "data.table": None, "data.fields": None},
-    )
+    contents.setdefault("is_export", False)
+    _add_keys(contents["data"], dict.fromkeys(("structure", "table", "fields")))
 
 
 def _to_4(contents: Values) -> None:
@@ -147,11 +145,8 @@ def _schema(data: Values) -> Values:
         elif data["image_shape"]:
             column |= {"low": 0.0, "high": 1.0}
         elif not structure:  # many rows had these values, but perhaps all of one person
-            ends = zip(
-                (column["least"], column["greatest"]),
-                data["scaling"]["rests"][position],
-                strict=True,
-            )
+            resting = data["scaling"]["rests"][position]
+            ends = zip((column["least"], column["greatest"]), resting, strict=True)
             column["masses"] = [end for end, rests in ends if rests and float(f"{end:.1g}") == end]
     unlearned, header = [], [field["name"] for field in table["fields"]]
     for field in table["fields"]:
@@ -161,9 +156,8 @@ def _schema(data: Values) -> Values:
             unlearned.append(field | {"kind": "empty" if source == "blank" else source})
             continue
         kind = "category" if columns[position].get("levels") else "number"
-        columns[position] |= field | {
-            "kind": field["scale"]["kind"] if field.get("scale") else kind
-        }
+        kind = field["scale"]["kind"] if field.get("scale") else kind
+        columns[position] |= field | {"kind": kind}
     return {
         "columns": columns,
         "rules": structure["rules"] if structure else [],

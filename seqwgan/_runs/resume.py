@@ -79,16 +79,8 @@ def _targets_named_again(stored: Checkpoint, given: Config) -> dict[str, str | N
 
 def _is_fixed(key: str) -> bool:
     is_model = key.startswith("model.") and key not in ("model.backend", *TARGET_KEYS.values())
-    cutting = [
-        "name",
-        "pixels_per_step",
-        "image_size",
-        "keep_labels",
-        "window",
-        "stride",
-        "holdout",
-    ]
-    cutting += ["columns", "drop_columns", "kinds"]
+    cutting = ["name", "pixels_per_step", "image_size", "keep_labels", "window", "stride"]
+    cutting += ["holdout", "columns", "drop_columns", "kinds"]
     return is_model or key in ("seed", *(f"data.{name}" for name in cutting))
 
 
@@ -99,11 +91,7 @@ def resumed_config(checkpoint: Checkpoint, asked: Mapping[str, Any]) -> Config:
             "An exported model can only be sampled. To resume or evaluate, give the run's folder."
         )
     stored = flatten(dataclasses.asdict(checkpoint.config))
-    asked = {
-        key: value
-        for key, value in asked.items()
-        if (key, value) != ("model.generator.kind", "auto")
-    }
+    asked = dict(item for item in asked.items() if item != ("model.generator.kind", "auto"))
     conflicts = [
         f"{key} is {stored[key]} in the run, not {value}"
         for key, value in asked.items()

@@ -50,10 +50,8 @@ def _inputs(model: Synthesizer, count: int) -> Inputs:
 def _unmistakable_size(model: Synthesizer) -> int:
     """A batch size that no other axis of an input or of the carried state has."""
     sizes = {size for tensor in model.state_dict().values() for size in tensor.shape}
-    sizes |= {
-        *range(model.spec.steps - 2, model.spec.steps + 1),
-        model.noise.size,
-    }  # a loop has fewer steps
+    steps = model.spec.steps
+    sizes |= {steps - 2, steps - 1, steps, model.noise.size}  # a loop has fewer steps
     return min(set(range(model.spec.features + 5, 10**4)) - sizes)
 
 

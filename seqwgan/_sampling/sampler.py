@@ -145,9 +145,8 @@ class Sampler:
                 labels, lengths = spec.draw(size, samples.rng, position)
                 if lengths is not None and length is not None:
                     lengths = torch.full((size,), samples.steps)
-                yield from dataclasses.replace(
-                    samples, count=size, labels=labels, lengths=lengths
-                ).batches()
+                some = dataclasses.replace(samples, count=size, labels=labels, lengths=lengths)
+                yield from some.batches()
 
         chosen = choose(spec, wanted, samples.count, candidates())
         return dataclasses.replace(

@@ -35,8 +35,7 @@ class Samples:
         if self._table is not None:
             return to_frame(*self._table)
         classes, codes = np.unique([] if self.labels is None else self.labels, return_inverse=True)
-        columns = [
-            Column(name, dtype=str(self.x.dtype)) for name in numbered_columns(self.x.shape[2])
-        ]
+        names = numbered_columns(self.x.shape[2])
+        columns = [Column(name, dtype=str(self.x.dtype)) for name in names]
         schema = Schema.plain(columns, classes.tolist())
         return to_frame(schema, Sampled(self.x, self.lengths, codes, None))

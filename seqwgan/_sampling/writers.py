@@ -5,7 +5,7 @@ import importlib.util
 import io
 import math
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -48,9 +48,12 @@ def write_samples(
         ending = path.suffix.lower()
         if ending == ".png":
             file.write(png_bytes(sample_picture(stream.spec, examples, stream.batches())))
+        elif like_input or ending == ".parquet":
+            from seqwgan._sampling import tables  # noqa: PLC0415 (pandas is slow to import)
+
+            (tables.write_csv if ending == ".csv" else tables.write_parquet)(file, stream, parts())
         else:
-            write = _write_table if like_input and ending == ".csv" else _WRITERS[ending]
-            write(file, stream, parts())
+            (_write_csv if ending == ".csv" else _write_npz)(file, stream, parts())
         check_output(path, overwrite=overwrite)  # again, as this can take long
 
 
@@ -64,11 +67,8 @@ def _write_npz(file: BinaryIO, stream: SampleStream, parts: Parts) -> None:
     for name, levels in stream.spec.levels.items():
         others[f"levels_{columns.index(name)}"] = np.asarray(levels)
     shape = stream.count, stream.steps, len(columns)
-    header = {
-        "descr": npy.dtype_to_descr(stream.spec.dtype),
-        "fortran_order": False,
-        "shape": shape,
-    }
+    kind = npy.dtype_to_descr(stream.spec.dtype)
+    header = {"descr": kind, "fortran_order": False, "shape": shape}
     with zipfile.ZipFile(file, "w") as archive:
         with archive.open("x.npy", "w", force_zip64=True) as member:
             npy.write_array_header_1_0(member, header)
@@ -105,22 +105,3 @@ def _write_csv(file: BinaryIO, stream: SampleStream, parts: Parts) -> None:
             rows = steps if is_plain else map(as_cells, steps)
             write([index, step, *label, *values] for step, values in enumerate(rows))
             index += 1
-
-
-def _write_table(file: BinaryIO, stream: SampleStream, parts: Parts) -> None:
-    from seqwgan._sampling import tables  # noqa: PLC0415 (pandas is slow to import)
-
-    tables.write_csv(file, stream, parts)
-
-
-def _write_parquet(file: BinaryIO, stream: SampleStream, parts: Parts) -> None:
-    from seqwgan._sampling import tables  # noqa: PLC0415 (pandas is slow to import)
-
-    tables.write_parquet(file, stream, parts)
-
-
-_WRITERS: Mapping[str, Callable[[BinaryIO, SampleStream, Parts], None]] = {
-    ".npz": _write_npz,
-    ".csv": _write_csv,
-    ".parquet": _write_parquet,
-}

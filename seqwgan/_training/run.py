@@ -115,9 +115,8 @@ def _build(
         check_same_data(stored.spec, data.spec)
     if model.critic._target_ is None:
         hidden, rows = model.critic.hidden_size, batch // distributed.size
-        backend = select_backend(
-            model.backend, model.cell, hidden, device, torch.float32, rows
-        ).name
+        chosen = select_backend(model.backend, model.cell, hidden, device, torch.float32, rows)
+        backend = chosen.name
     if data.spec.source == BUNDLED:  # resuming must not switch to all of MNIST
         config = dataclasses.replace(config, data=dataclasses.replace(config.data, bundled=True))
     measured = stored.measured if stored else None

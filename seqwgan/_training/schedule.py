@@ -33,9 +33,8 @@ def run_schedule(trainer: Trainer, recorder: Recorder | None, stop: StopRequest)
         return True
 
     hidden = hides_progress() if distributed.is_rank_zero else True
-    with tqdm(
-        total=steps, initial=trainer.step, unit="step", disable=hidden, smoothing=0.05
-    ) as bar:
+    bar = tqdm(total=steps, initial=trainer.step, unit="step", disable=hidden, smoothing=0.05)
+    with bar:
         while trainer.step < steps:
             rates = trainer.learning_rates()
             with distributed.communicating():

@@ -86,9 +86,8 @@ class Trainer:
         rng = stream(seed, Purpose.STEP, self.step, self.device)
         counter = self.step * distributed.size + distributed.rank  # each has its own dropout masks
         with seeded_globally(seed, Purpose.DROPOUT, counter, self.device):
-            return self.wgan.train_step(
-                BatchSource(size, distributed.rows_of(size), rng, self.order)
-            )
+            source = BatchSource(size, distributed.rows_of(size), rng, self.order)
+            return self.wgan.train_step(source)
 
     def learning_rates(self) -> dict[str, float]:
         """Constant, then falling linearly to zero over the last `decay_fraction` of the steps.

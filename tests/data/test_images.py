@@ -10,13 +10,15 @@ from seqwgan._errors import DataError
 from seqwgan.data import _idx, images
 from seqwgan.data.batches import EpochOrder
 from tests.commands import assert_refused, summary, train
+from tests.data.settings import data_config
 from tests.image_sets import IMAGES, LABELS, write_set
 
 TRAIN_IMAGES, TRAIN_LABELS = _idx.FILES["train"]
 
 
-def load(folder, pixels_per_step=28):
-    return images.load_images("mnist", folder, pixels_per_step=pixels_per_step, labelled=True)
+def load(folder, pixels_per_step=28, **keys):
+    keys |= {"root": folder.parents[1], "pixels_per_step": pixels_per_step, "holdout": 0}
+    return images.load_images(data_config("mnist", **keys), labelled=True)
 
 
 @pytest.mark.parametrize(("split", "each"), [("train", 1000), ("test", 200)])
@@ -135,8 +137,7 @@ def test_a_share_of_each_class_can_be_held_out(tmp_path):
 
 
 def test_some_classes_at_a_smaller_size(tmp_path):
-    settings = {"pixels_per_step": 14, "labelled": True, "keep_labels": [9, 2], "size": 14}
-    data = images.load_images("mnist", write_set(tmp_path), **settings)
+    data = load(write_set(tmp_path), 14, keep_labels=[9, 2], image_size=14)
     kept = LABELS != 5
     expected = torch.nn.functional.avg_pool2d(IMAGES[kept].float(), 2)
     assert (data.values.view(-1, 14, 14) - expected).abs().max() <= 0.5

@@ -9,13 +9,14 @@ import torch
 from seqwgan._config.presets import load_config
 from seqwgan._errors import DataError
 from seqwgan._padding import zero_padded
-from seqwgan.data.preparing import Cutting, cut, prepare
+from seqwgan.data.preparing import cut, prepare
 from seqwgan.data.schema import Column, Schema
 from seqwgan.data.sequences import Series
 from seqwgan.data.sines import sines
 from seqwgan.data.spans import Spans
 from seqwgan.data.standardising import standardised
 from seqwgan.models.direct import DirectFamily
+from tests.data.settings import cutting
 
 
 def spans_of(lengths, labels=None, owners=None):
@@ -28,7 +29,7 @@ def prepared(values, lengths, window=None, stride=1, holdout=0, labels=None):
     values = np.array(values, float).reshape(sum(lengths), -1)
     columns, classes = list("abc")[: values.shape[1]], ["p", "q"] if labels else []
     series = Series(values, spans_of(lengths, labels), classes, Schema([*map(Column, columns)]))
-    return prepare("file", "", series, Cutting(window, stride, holdout), labelled=bool(labels))
+    return prepare("file", "", series, cutting(window, stride, holdout), labelled=bool(labels))
 
 
 def direct(data):
@@ -104,7 +105,7 @@ def test_no_row_is_on_both_sides_and_no_class_leaves_training(seed):
     labels = [draw.choice([0, 0, 0, 1, 2]) for _ in range(count)]
     spans = spans_of(lengths, labels, sorted(draw.randrange(count) for _ in range(count)))
     window = draw.choice([None, min(5, max(lengths))])
-    training, held_out, _, notes = cut(spans, Cutting(window, 1, draw.choice([0.1, 0.5, 0.99])))
+    training, held_out, _, notes = cut(spans, cutting(window, 1, draw.choice([0.1, 0.5, 0.99])))
     sides = training.covers(sum(lengths)), held_out.covers(sum(lengths))
     assert (sides[0] ^ sides[1]).all()
     assert set(training.label) == set(labels)
@@ -116,7 +117,7 @@ def test_no_row_is_on_both_sides_and_no_class_leaves_training(seed):
 
 
 def test_each_class_gives_its_share_of_ids():
-    held_out = cut(spans_of([3] * 50, [0] * 40 + [1] * 10), Cutting(None, 1, 0.1)).held_out
+    held_out = cut(spans_of([3] * 50, [0] * 40 + [1] * 10), cutting(None, 1, 0.1)).held_out
     assert np.bincount(held_out.label).tolist() == [4, 1]
 
 

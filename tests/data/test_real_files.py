@@ -12,8 +12,9 @@ import pandas as pd
 import pytest
 
 from seqwgan._cli.overrides import compose
+from seqwgan._config.schema import ReadingConfig
 from seqwgan._errors import DataError
-from seqwgan.data.inputs import InMemory, Options
+from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import read_series
 from seqwgan.data.read import Source, formats, open_source
 from seqwgan.data.spans import windows
@@ -128,7 +129,7 @@ def spelt(*spellings, **named):
 )
 def test_time_as_people_write_it(time, step):
     name = save(pd.DataFrame(time | {"v": RISING[:, 0]})[::step])
-    table = formats.read_table(Source(Path(name), Options(window=24)))
+    table = formats.read_table(Source(Path(name), ReadingConfig(window=24)))
     assert (table.roles.learned, table.spans.length.tolist()) == (["v"], [120])
     assert table.frame.v.tolist() == RISING[:, 0].tolist()
     assert (table.times.diff().dropna() == pd.Timedelta(hours=1)).all()
@@ -148,7 +149,7 @@ def test_a_spreadsheet_s_days_and_unix_time_under_any_name(times):
 
 def test_one_column_shows_the_decimal_mark_of_the_next():
     frame = pd.DataFrame({"cost": ["1.234,5", "2,25"], "count": ["3.746", "900"]})
-    assert read_memory(frame, Options()).values.tolist() == [[1234.5, 3746], [2.25, 900]]
+    assert read_memory(frame, ReadingConfig()).values.tolist() == [[1234.5, 3746], [2.25, 900]]
 
 
 def test_what_is_only_named_like_time_is_learned():
@@ -412,7 +413,7 @@ def frames():
 @pytest.mark.parametrize("frame", list(frames()))
 def test_a_frame_is_read_as_its_file_is_and_stays_as_it_was(frame):
     before, (expected, _) = frame.copy(), read(save(next(frames())), id_column="who")
-    series = read_memory(frame, Options(id_column="who", missing_values=["-1"]))
+    series = read_memory(frame, ReadingConfig(id_column="who", missing_values=["-1"]))
     assert sequences(series) == sequences(expected)
     pd.testing.assert_frame_equal(frame, before)
 
@@ -420,15 +421,15 @@ def test_a_frame_is_read_as_its_file_is_and_stays_as_it_was(frame):
 def test_a_table_keeps_its_dtypes_text_and_blanks():
     columns = {"n": pd.array([1, None, -9], "Int16"), "k": pd.Categorical(["x", None, "y"])}
     frame = pd.DataFrame(columns | {"f": np.ones(3, "f4"), "on": True, "at": HOURS[:3][::-1]})
-    table = formats.read_table(open_source(InMemory(frame), Options(missing_values=["-9"])))
+    table = formats.read_table(open_source(InMemory(frame), ReadingConfig(missing_values=["-9"])))
     pd.testing.assert_frame_equal(table.frame, frame.replace({"n": {-9: pd.NA}})[::-1])
 
 
 def test_an_array_in_memory():
     x = np.arange(12.0).reshape(2, 3, 2)
     x[0, 1, 0] = np.nan
-    series = read_memory(x, Options(interpolate=True), ["b", "a"], [3, 1])
+    series = read_memory(x, ReadingConfig(interpolate=True), ["b", "a"], [3, 1])
     assert sequences(series) == [("b", [[0, 1], [2, 3], [4, 5]]), ("a", [[6, 7]])]
     assert np.isnan(x[0, 1, 0])
     with pytest.raises(DataError, match="are for arrays"):
-        read_memory(pd.DataFrame(x[1]), Options(), labels=[1, 2, 3])
+        read_memory(pd.DataFrame(x[1]), ReadingConfig(), labels=[1, 2, 3])

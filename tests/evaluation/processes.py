@@ -8,9 +8,10 @@ import torch
 from seqwgan._evaluation.reference import Reference
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._evaluation.verdict import Progress, judge
-from seqwgan.data.preparing import Cutting, prepare
+from seqwgan.data.preparing import prepare
 from seqwgan.data.sequences import Series
 from seqwgan.data.spans import equal_spans, numbered_columns
+from tests.data.settings import cutting
 from tests.data.tables.matrices import schema_of
 
 
@@ -51,7 +52,7 @@ def reference(x, window=None, columns=None, holdout=0.1):
     values = x.reshape(-1, width)
     schema = schema_of(values, spans, columns or numbered_columns(width))
     series = Series(values, spans, [], schema, has_ids=True)
-    data = prepare("file", "", series, Cutting(window, 1, holdout), labelled=False)
+    data = prepare("file", "", series, cutting(window, 1, holdout), labelled=False)
     return Reference.of(data, SimpleNamespace(window=window))
 
 

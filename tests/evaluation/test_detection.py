@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.detection import detect_arrays
 from seqwgan._evaluation import detection, features
 from seqwgan._evaluation.copula import sample_copula
 from seqwgan._evaluation.features import Summariser
@@ -98,7 +99,7 @@ def test_chance_for_fresh_windows_and_below_it_for_copies(monkeypatch):
     rng = np.random.default_rng(0)
     real = np.lib.stride_tricks.sliding_window_view(volatile(rng, 1, 800)[0], 8, 0).swapaxes(1, 2)
     fresh, copies = (
-        detection.detect_arrays(real, x, starts=np.arange(len(real)), tested_folds=2)
+        detect_arrays(real, x, starts=np.arange(len(real)), tested_folds=2)
         for x in (volatile(rng, 800, 8), rng.permutation(real))
     )
     assert abs(fresh.score) < 2 * fresh.error < 0.1
@@ -107,7 +108,7 @@ def test_chance_for_fresh_windows_and_below_it_for_copies(monkeypatch):
 
 def test_too_few_sequences():
     with pytest.raises(detection.TooFewError):
-        detection.detect_arrays(*np.zeros((2, 7, 3, 1)))
+        detect_arrays(*np.zeros((2, 7, 3, 1)))
 
 
 def test_the_copula_keeps_values_blanks_correlations_lengths_and_classes():

@@ -49,14 +49,10 @@ def encode(column: Column, table: Table) -> Floats:
         )
     ticks = to_ticks(dates, column.scale)
     if column.since is not None:
-        origins = (
-            np.full(len(ticks), np.nan)
-            if table.times is None
-            else to_ticks(table.times, column.scale)
-        )
-        ticks = ticks - (
-            origins if column.since == "row" else origins[table.spans.start][table.rows.span]
-        )
+        if table.times is None:
+            return np.full(len(ticks), np.nan)
+        origins = to_ticks(table.times, column.scale)
+        ticks -= origins if column.since == "row" else origins[table.spans.start][table.rows.span]
     return ticks.round(6 if column.scale.decimals else 0)
 
 

@@ -13,9 +13,8 @@ from seqwgan.data.schema.time_formats import times_as_cells
 
 def infer(table: Table, name: str) -> Column:
     cells = table.frame[name]
-    return typed_like(
-        table.source, name, "duration", cells, scale=scale_of(cells, by_calendar=False)
-    )
+    scale = scale_of(cells, by_calendar=False)
+    return typed_like(table.source, name, "duration", cells, scale=scale)
 
 
 encode = number.encode

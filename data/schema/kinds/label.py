@@ -18,9 +18,8 @@ def infer(table: Table, own_name: str) -> Column:
         _, first = np.unique(table.spans.label, return_index=True)
         cells = table.frame[name].iloc[table.spans.start[first]]
     declared = {"categories": literals(cells.cat.categories)} if cells.dtype == "category" else {}
-    return typed_like(
-        table.source, name, "label", cells, literals=literals(cells.tolist()), **declared
-    )
+    written = literals(cells.tolist())
+    return typed_like(table.source, name, "label", cells, literals=written, **declared)
 
 
 def decode(column: Column, rows: SampledRows) -> pd.Series:

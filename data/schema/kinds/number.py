@@ -38,10 +38,8 @@ def fits(table: Table, name: str, asked: str | None) -> bool:
 def infer(table: Table, name: str, asked: str | None) -> Column | None:
     """None for an identifier."""
     source, cells, numbers = table.source, table.frame[name], table.numbers[name]
-    is_flag, is_named = (
-        numbers.dtype.kind == "b" or asked == "boolean",
-        asked or source.options.columns,
-    )
+    is_flag = numbers.dtype.kind == "b" or asked == "boolean"
+    is_named = asked or source.options.columns
     if _IDENTIFIER.fullmatch(name) and not (is_named or is_flag):
         is_whole = numbers.equals(numbers.round())
         if is_whole and category.find_levels(numbers, table.rows).are_mostly_rare:

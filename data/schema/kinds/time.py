@@ -73,11 +73,8 @@ def _calendar_formats(
     frame, times = frame[names].iloc[chosen], times.iloc[chosen]
     shifts = pd.Series(0, times.index)
     for name in names:
-        if (
-            "hour" in name.casefold()
-            and frame[name].dtype.kind in "iu"
-            and frame[name].nunique() > 2
-        ):
+        is_hour = "hour" in name.casefold() and frame[name].dtype.kind in "iu"
+        if is_hour and frame[name].nunique() > 2:
             ahead = (frame[name].astype(int) - times.dt.hour + 11) % 24 - 11
             shifts = ahead if ahead.max() - ahead.min() <= 1 else shifts
     local, found = times + pd.to_timedelta(shifts, "h"), {}

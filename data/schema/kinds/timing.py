@@ -76,15 +76,9 @@ def _regular_step(
 
 def infer(table: Table, timeline: Timeline) -> list[Column]:
     name = table.roles.time[0] if len(table.roles.time) == 1 else "time"
-    is_learned = {
-        "start": timeline.origin is None and timeline.placing is None,
-        "gap": timeline.step is None,
-    }
-    return [
-        Column(f"{name} ({kind})", kind, scale=timeline.scale)
-        for kind in is_learned
-        if is_learned[kind]
-    ]
+    kinds = ["start"] if timeline.origin is None and timeline.placing is None else []
+    kinds += ["gap"] if timeline.step is None else []
+    return [Column(f"{name} ({kind})", kind, scale=timeline.scale) for kind in kinds]
 
 
 def encode(column: Column, table: Table) -> Floats:
