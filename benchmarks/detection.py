@@ -9,7 +9,7 @@ import torch
 from seqwgan._evaluation.detection import FOLDS, Detection, Detector
 from seqwgan._evaluation.features import Array, Kind
 from seqwgan._evaluation.sets import SequenceSet, shuffled
-from seqwgan.data.schema.column import Column
+from seqwgan.data.schema import Column
 from seqwgan.data.spans import numbered_columns
 
 

@@ -7,12 +7,14 @@ import torch
 
 from seqwgan._cli.overrides import compose
 from seqwgan._evaluation import classifier, detection, evaluate, timegan
+from seqwgan._plots.samples import preview
+from seqwgan._training import recorder
 from seqwgan._training.trainer import Trainer
 from seqwgan.data.images import load_images
 from tests.commands import ROOT, SMOKE, seqwgan_command
 from tests.data.settings import data_config
 from tests.image_sets import write_set
-from tests.shortcuts import spare_hydra, unpack_the_bundled_digits_once
+from tests.shortcuts import sketch_previews, spare_hydra, unpack_the_bundled_digits_once
 
 # Triton reads this when it is imported. Its kernels then run on the CPU, in numpy.
 os.environ["TRITON_INTERPRET"] = "1"
@@ -39,7 +41,14 @@ def shortcuts():
     with pytest.MonkeyPatch.context() as patch:
         spare_hydra(patch)
         unpack_the_bundled_digits_once(patch)
+        sketch_previews(patch)
         yield
+
+
+@pytest.fixture(autouse=True)
+def real_previews(request, monkeypatch):
+    if any(map(request.node.get_closest_marker, ("slow", "previews"))):
+        monkeypatch.setattr(recorder, "preview", preview)
 
 
 @pytest.fixture(autouse=True)

@@ -1,13 +1,16 @@
 """Keeps the tests from repeating work whose result is always the same."""
 
+import hashlib
 import pickle
 
+import numpy as np
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.core_plugins.importlib_resources_config_source import (
-    ImportlibResourcesConfigSource,
-)
 from hydra._internal.hydra import Hydra
+from hydra._internal.sources_registry import SourcesRegistry
+from hydra.core.plugins import Plugins
 
+from seqwgan._plots.picture import Picture
+from seqwgan._training import recorder
 from seqwgan.data import _idx
 
 
@@ -37,12 +40,9 @@ def spare_hydra(patch):
         return repr([source.path for source in repo.get_sources()]), repr(defaults)
 
     patch.setattr(Hydra, "get_mode", get_mode)
-    remember(
-        patch,
-        ImportlibResourcesConfigSource,
-        "load_config",
-        lambda self, config_path: (self.path, config_path),
-    )
+    Plugins.instance()  # which imports Hydra's sources anew
+    packaged = SourcesRegistry.instance().resolve("pkg")
+    remember(patch, packaged, "load_config", lambda self, config_path: (self.path, config_path))
     remember(patch, ConfigLoaderImpl, "_compose_config_from_defaults_list", files)
 
 
@@ -50,3 +50,15 @@ def unpack_the_bundled_digits_once(patch):
     remember(
         patch, _idx, "read_file", lambda path, *_: path if "mnist_sample" in path.parts else None
     )
+
+
+def sketch_previews(patch):
+    """Matplotlib takes longer than a tiny run. A sketch too changes with every generated value."""
+
+    def preview(spec, real, generated, original=recorder.preview):
+        if spec.image_shape:
+            return original(spec, real, generated)
+        digest = hashlib.sha256(generated.x.numpy().tobytes()).digest()
+        return Picture(np.frombuffer(digest, np.uint8).reshape(4, 8), {})
+
+    patch.setattr(recorder, "preview", preview)

@@ -10,7 +10,7 @@ from seqwgan._config.validation import keys_of
 from tests.commands import ROOT
 from tests.models.rnn.oracle import assert_matches
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def run_examples():

@@ -43,7 +43,8 @@ def trends(tmp_path_factory):
     """A checkpoint that has learned `up_and_down`, and outlived its data."""
     folder = tmp_path_factory.mktemp("trends")
     path, quick = up_and_down(folder / "t.csv"), ("train.steps=250", "train.critic_iterations=2")
-    assert train_on(path, *ROLES, *quick, "optim.lr=1e-2", folder=folder / "run").status == 0
+    quick += ("optim.lr=1e-2", "likelihood.warm_start=0.96", "log.every=50")
+    assert train_on(path, *ROLES, *quick, folder=folder / "run").status == 0
     path.unlink()
     return folder / "run"
 
@@ -111,6 +112,7 @@ def test_sampling_streams_with_a_progress_bar(trends, monkeypatch):
     assert "100000/100000" in terminal.getvalue()
 
 
+@pytest.mark.previews
 def test_text_stays_text():
     names, labels = ["=1+1", "$x_$", "step", 'a,"b" 日本'], ["@cmd|' /c'", r"$\bad{$", "-1", "<b>"]
     with Path("odd.csv").open("w", newline="", encoding="utf-8") as file:

@@ -139,11 +139,17 @@ def test_the_classic_preset_is_the_textbook_s():
         ("data.pixels_per_step=112", (7, 112)),
     ],
 )
-def test_a_setting_takes_effect(override, shape):
-    assert train("plain").status == train("run", override).status == 0
+def test_a_setting_takes_effect(override, shape, plain_metrics):
+    assert train("run", "train.steps=2", override).status == 0
     assert summary("run")["backend"] == ("torch" if "torch" in override else "cpp")
     assert seqwgan.load("run").sample(3).x.shape == (3, *shape)
-    assert metrics("run") != metrics("plain")
+    assert metrics("run") != plain_metrics
+
+
+@pytest.fixture(scope="module")
+def plain_metrics(tmp_path_factory):
+    assert train(folder := tmp_path_factory.mktemp("plain"), "train.steps=2").status == 0
+    return metrics(folder)
 
 
 @pytest.mark.parametrize(

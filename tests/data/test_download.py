@@ -60,7 +60,8 @@ def mirror(tmp_path, monkeypatch, cache):
 
 
 def train_online(folder, *overrides):
-    return train(folder, "data.bundled=false", "model.backend=torch", "train.steps=1", *overrides)
+    brief = "train.steps=1", "train.critic_iterations=1"
+    return train(folder, "data.bundled=false", *brief, *overrides)
 
 
 @pytest.mark.parametrize(("name", "title"), [("mnist", "MNIST"), ("fashion_mnist", "FashionMNIST")])

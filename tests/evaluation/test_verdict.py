@@ -4,10 +4,12 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
+import torch
 
 from seqwgan._evaluation.baselines import copula_samples
 from seqwgan._evaluation.detection import Detector, TooFewError
 from seqwgan._evaluation.sets import SequenceSet
+from seqwgan._evaluation.standardiser import Standardiser
 from seqwgan.data.schema import Column
 from tests.evaluation.processes import faults, prices, rain, reference, verdict_on, volatile
 
@@ -148,3 +150,11 @@ def test_blanks_categories_and_times(change, fault, column):
     else:
         assert column in faults(verdict)[fault]
         assert verdict.detections["generated"].giveaways[0].column == column
+
+
+def test_the_last_standardised_channel_is_the_last_number_and_never_the_time():
+    """The predictive score predicts that channel."""
+    columns = [Column("a"), Column("b"), Column("t (gap)", "gap")]
+    x = torch.tensor([1.0, 2.0, 3.0]).expand(1, 2, 3)
+    found = Standardiser(columns)(SequenceSet(x, None, torch.tensor([2])))
+    assert found.x[0, 1].tolist() == [3, 1, 2]

@@ -29,6 +29,7 @@ def resume(name, *overrides):
     stored = checkpoints.read(path := STORED / f"{name}.pt")
     moved = [f"data.path={STORED / 'visits.csv'}"] if stored.config.data.path else []
     steps = f"train.steps={stored.step + 2}"
+    moved += ["log.samples_every=0", "train.critic_iterations=1"]
     return seqwgan_command(
         "train", f"resume={path}", steps, "hydra.run.dir=run", *moved, *overrides
     )
