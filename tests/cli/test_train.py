@@ -148,7 +148,8 @@ def test_a_setting_takes_effect(override, shape, plain_metrics):
 
 @pytest.fixture(scope="module")
 def plain_metrics(tmp_path_factory):
-    assert train(folder := tmp_path_factory.mktemp("plain"), "train.steps=2").status == 0
+    folder = tmp_path_factory.mktemp("plain")
+    assert train(folder, "train.steps=2").status == 0
     return metrics(folder)
 
 
