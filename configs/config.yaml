@@ -53,20 +53,30 @@ model:
   segment_length: 64
   generator:
     kind: auto
-    hidden_size: 128
+    hidden_size: 64
     num_layers: 1
     head_size: 128
-    prior_components: 16
+    mapped: true
+    prior_components: 0
     level_size: 0
     anchors: 0
     shaped: false
     calibrated: false
-  critic: {hidden_size: 64, num_layers: 1, head_size: 64, level_size: 0, score: mean}
+  critic:
+    hidden_size: 32
+    num_layers: 1
+    head_size: 256
+    level_size: 0
+    score: joint
+    by_columns: true
+    bidirectional: false
+    constraint: null
+    clip_at: 0.01
 
 train:
-  steps: 3000
-  critic_iterations: 5
-  batch_size: 64
+  steps: 6000
+  critic_iterations: 3
+  batch_size: 32
   ema_decay: 0.995
   cuda_graphs: false
 
@@ -78,7 +88,7 @@ loss:
 likelihood: {warm_start: 0.85, prior: 20.0, critic_weight: 1.0}
 
 optim:
-  lr: 0.003
+  lr: 0.002
   critic_lr: null
   generator_lr: null
   betas: [0.0, 0.9]
@@ -87,7 +97,7 @@ optim:
 
 log: {every: 20, samples_every: null}
 checkpoint: {every: 200}
-eval: {every: 100, score: auto, sequences: 2000}
+eval: {every: 250, score: auto, sequences: 2000}
 
 hydra:
   job: {name: train, chdir: false}

@@ -4,7 +4,13 @@ from collections.abc import Mapping
 
 from seqwgan.losses._base import Loss, Metrics
 from seqwgan.losses._hinge import HingeLoss
-from seqwgan.losses._penalty import PENALTIES, GradientPenalty, ScoreFunction, gradient_penalty
+from seqwgan.losses._penalty import (
+    PENALTIES,
+    GradientPenalty,
+    ScoreFunction,
+    gradient_norms,
+    gradient_penalty,
+)
 from seqwgan.losses._relativistic import RelativisticLoss
 from seqwgan.losses._wasserstein import WassersteinLoss
 
@@ -25,5 +31,6 @@ __all__ = [
     "RelativisticLoss",
     "ScoreFunction",
     "WassersteinLoss",
+    "gradient_norms",
     "gradient_penalty",
 ]

@@ -36,13 +36,14 @@ class Body:
         layer = _RECURRENT_LAYERS[self.cell]
         return layer(inputs, self.hidden_size, self.num_layers, backend=self.backend)
 
-    def hidden_layer(self) -> nn.Module:
+    def hidden_layer(self, states: int | None = None) -> nn.Module:
+        """It reads `states` values, or else one step's state."""
         if not self.head_size:
             return nn.Identity()
-        return nn.Sequential(nn.Linear(self.hidden_size, self.head_size), LeakyReLU())
+        return nn.Sequential(nn.Linear(states or self.hidden_size, self.head_size), LeakyReLU())
 
-    def output_layer(self, outputs: int) -> nn.Linear:
-        return nn.Linear(self.head_size or self.hidden_size, outputs)
+    def output_layer(self, outputs: int, states: int | None = None) -> nn.Linear:
+        return nn.Linear(self.head_size or states or self.hidden_size, outputs)
 
     def level_network(self, inputs: int, outputs: int) -> nn.Module:
         size = self.level_size
@@ -128,3 +129,11 @@ def mean_over_steps(x: Tensor, lengths: Tensor | None) -> Tensor:
     """(T, B, some width). A sum's gradient, unlike a mean's, needs no copy."""
     steps = len(x) if lengths is None else lengths[:, None]
     return zero_padded(x, lengths, time_major=True).sum(0) / steps
+
+
+def at_steps(x: Tensor, steps: Tensor) -> Tensor:
+    """From (T, B, some width), the steps (K, B) of each sequence, or (K, 1) of all."""
+    # The backward pass of gather is repeatable only on a CPU, and that of indexing only on a GPU.
+    if x.is_cpu:
+        return x.gather(0, steps[..., None].expand(-1, *x.shape[1:]))
+    return x[steps, torch.arange(x.shape[1], device=x.device)]

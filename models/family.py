@@ -31,6 +31,8 @@ class CriticInput(NamedTuple):
 
 
 class Family(abc.ABC):
+    own_keys: tuple[str, ...] = ()  # the config keys that it reads, and some other family does not
+
     def __init__(self, config: Config, spec: DatasetSpec, measured: Measured) -> None:
         self.config, self.spec, self.measured = config, spec, measured
 

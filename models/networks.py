@@ -21,7 +21,8 @@ def build_critic(family: Family, factory: NetworkFactory | None = None) -> nn.Mo
     (features, steps, conditions), model = family.critic_input, family.config.model
     if factory is None:
         body = Body.of(model, model.critic)
-        return Critic(body, conditions, features=features, score=model.critic.score)
+        shape = family.spec.image_shape
+        return Critic(body, conditions, model.critic, features=features, image_shape=shape)
     sizes = _network_spec(family, model.critic, features, steps)
     return from_factory("critic", factory, sizes, model.backend)
 

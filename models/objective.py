@@ -11,6 +11,7 @@ from seqwgan.data.batches import BatchSource
 from seqwgan.losses import Metrics
 
 _Batch = TypeVar("_Batch")
+WARM_START_KEYS = ("likelihood.warm_start", "likelihood.critic_weight")
 _MAX_GRADIENT_NORM = 1.0
 
 

@@ -1,7 +1,9 @@
 """Chooses a run's family of generators. A run stores the choice as model.generator.kind."""
 
 import dataclasses
+import operator
 
+from seqwgan._config.presets import load_config
 from seqwgan._config.schema import Config
 from seqwgan._errors import UserError
 from seqwgan.data.sequences import DatasetSpec
@@ -33,7 +35,20 @@ def choose_family(config: Config, spec: DatasetSpec) -> tuple[Config, list[str]]
         kind = "direct"
         notes.append(f"The autoregressive generator {reason}, so the direct one is used.")
     model = dataclasses.replace(config.model, generator=dataclasses.replace(generator, kind=kind))
-    return dataclasses.replace(config, model=model), notes
+    return dataclasses.replace(config, model=model), notes + _unread(config, spec, kind)
+
+
+def _unread(config: Config, spec: DatasetSpec, kind: str) -> list[str]:
+    """Notes on the keys that the user has set in vain."""
+    presets = [load_config(config.data.name, {"experiment": name}) for name in (None, "smoke")]
+    readers: dict[str, str] = {}
+    for name, family in FAMILIES.items():
+        for key in () if family.refusal(config, spec) else family.own_keys:
+            value = operator.attrgetter(key)
+            is_set = value(config) and value(config) not in map(value, presets)
+            if is_set and key not in FAMILIES[kind].own_keys:
+                readers.setdefault(key, name)
+    return [f"{key} has no effect without model.generator.kind={n}." for key, n in readers.items()]
 
 
 def family_class(kind: str) -> type[Family]:

@@ -21,6 +21,7 @@ class Purpose(enum.IntEnum):
     GRID = 3
     SAMPLES = 4
     DROPOUT = 5
+    HEALTH = 6
 
 
 def stream(

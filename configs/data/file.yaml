@@ -6,14 +6,14 @@ model:
   step_noise_size: 32
   generator:
     hidden_size: 96
-    prior_components: 0
+    mapped: false
     # Only the direct generator has these guides.
     level_size: 256
     anchors: 256
     shaped: true
     calibrated: true
-  critic: {level_size: 256}
+  critic: {hidden_size: 64, head_size: 64, level_size: 256, score: mean, by_columns: false}
 train: {steps: 3000, batch_size: 32, critic_iterations: 2}
 likelihood: {warm_start: 0.95, critic_weight: 0.3}
-optim: {eps: 1.0e-5}
+optim: {lr: 0.003, eps: 1.0e-5}
 eval: {every: 375}

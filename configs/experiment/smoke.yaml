@@ -5,7 +5,7 @@ data:
 model:
   noise_size: 8
   embedding_size: 4
-  generator: {hidden_size: 16, head_size: 16, prior_components: 0}
+  generator: {hidden_size: 16, head_size: 16}
   critic: {hidden_size: 16, head_size: 16}
 train: {steps: 20, batch_size: 16}
 optim: {eps: 1.0e-5}

@@ -2,12 +2,10 @@
 
 import dataclasses
 import functools
-import operator
 from typing import Any
 
 import torch
 
-from seqwgan._config.presets import load_config
 from seqwgan._config.schema import Config
 from seqwgan.data.sequences import DatasetSpec, Sequences
 from seqwgan.models.autoregressive.codec import Codec, encode
@@ -20,15 +18,14 @@ from seqwgan.models.autoregressive.synthesizer import AutoregressiveSynthesizer
 from seqwgan.models.blocks import Body, Conditions
 from seqwgan.models.family import CriticInput, Family, Measured
 from seqwgan.models.noise import Noise
+from seqwgan.models.objective import WARM_START_KEYS
 
 MAX_COLUMNS = 256  # a roll-out draws them one after another
-_UNREAD_KEYS = (
-    *("model.noise_size", "model.step_noise_size"),
-    *(f"model.generator.{key}" for key in ("level_size", "anchors", "shaped", "calibrated")),
-)
 
 
 class AutoregressiveFamily(Family):
+    own_keys = ("model.segment_length", "likelihood.prior", *WARM_START_KEYS)
+
     @classmethod
     def refusal(cls, config: Config, spec: DatasetSpec) -> str | None:
         if spec.image_shape:
@@ -48,13 +45,7 @@ class AutoregressiveFamily(Family):
         return [Codec(**values) for values in self.measured["codecs"]]
 
     def notes(self, data: Sequences) -> list[str]:
-        notes = spike_notes(data.values.numpy(), self.spec.value_columns, self.codecs)
-        presets = [load_config("file", {"experiment": name}) for name in (None, "smoke")]
-        values = {key: operator.attrgetter(key) for key in _UNREAD_KEYS}
-        if keys := [k for k, of in values.items() if of(self.config) not in map(of, presets)]:
-            verb = "have" if len(keys) > 1 else "has"
-            notes.append(f"{', '.join(keys)} {verb} no effect without model.generator.kind=direct.")
-        return notes
+        return spike_notes(data.values.numpy(), self.spec.value_columns, self.codecs)
 
     @property
     def noise(self) -> Noise:

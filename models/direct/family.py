@@ -12,6 +12,7 @@ from seqwgan.models.blocks import Body, Conditions
 from seqwgan.models.calibration import blurred_quantiles, measure_quantiles
 from seqwgan.models.direct.guided_generator import GuidedGenerator
 from seqwgan.models.direct.guides import Anchors, Shaper, merge_small_clusters
+from seqwgan.models.direct.mapped_generator import MappedGenerator
 from seqwgan.models.direct.objective import DirectObjective
 from seqwgan.models.direct.scaling import Scaling, measure_rests, measure_spread
 from seqwgan.models.direct.synthesizer import DirectSynthesizer
@@ -23,6 +24,11 @@ _MAX_SEQUENCES_FOR_GUIDES = 8192
 
 
 class DirectFamily(Family):
+    own_keys = (
+        *("model.noise_size", "model.step_noise_size", "model.generator.calibrated"),
+        *(f"model.generator.{key}" for key in ("mapped", "level_size", "anchors", "shaped")),
+    )
+
     @classmethod
     def refusal(cls, config: Config, spec: DatasetSpec) -> None:
         return None
@@ -53,6 +59,8 @@ class DirectFamily(Family):
         spec, network = self.spec, self.config.model.generator
         parts = Body.of(self.config.model, network), Conditions.of(self.config, spec), self.noise
         features, bounded = spec.features, bool(spec.image_shape)
+        if network.mapped and not network.level_size:
+            return MappedGenerator(*parts, steps=spec.steps, features=features, bounded=bounded)
         if not network.level_size:
             return Generator(*parts, features=features, bounded=bounded)
         count = min(network.anchors, spec.sequences)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from seqwgan.data.sequences import DatasetSpec
+from seqwgan.models.blocks import at_steps
 from seqwgan.models.clusters import k_means, pick_cluster
 from seqwgan.models.family import MIN_SEQUENCES
 
@@ -105,11 +106,7 @@ class Shaper(nn.Module):
 def _mirrored(x: Tensor, steps: Tensor, lengths: Tensor | None) -> Tensor:
     """These steps of (T, B, F), where each sequence turns back at both of its ends."""
     period = 2 * (len(x) if lengths is None else lengths)
-    steps = torch.minimum(steps % period, period - 1 - steps % period)
-    # The backward pass of gather is repeatable only on a CPU, and that of indexing only on a GPU.
-    if x.is_cpu:
-        return x.gather(0, steps[..., None].expand(-1, *x.shape[1:]))
-    return x[steps, torch.arange(x.shape[1], device=x.device)]
+    return at_steps(x, torch.minimum(steps % period, period - 1 - steps % period))
 
 
 def _identity(features: int) -> Tensor:

@@ -9,12 +9,20 @@ from seqwgan.models.blocks import Body, Conditions
 from seqwgan.models.calibration import CalibratedSynthesizer, blurred_quantiles, measure_quantiles
 from seqwgan.models.family import CriticInput, Family, Measured
 from seqwgan.models.noise import Noise
+from seqwgan.models.objective import WARM_START_KEYS
 from seqwgan.models.synthesizer import Synthesizer
 from seqwgan.models.variational.networks import VariationalGenerator
 from seqwgan.models.variational.objective import VariationalObjective
 
+_USUAL_COMPONENTS = 16
+
 
 class VariationalFamily(Family):
+    own_keys = (
+        *("model.noise_size", "model.step_noise_size", "model.generator.calibrated"),
+        *("model.generator.prior_components", *WARM_START_KEYS),
+    )
+
     @classmethod
     def refusal(cls, config: Config, spec: DatasetSpec) -> str | None:
         return super().refusal(config, spec) if spec.image_shape else "is for images"
@@ -40,7 +48,7 @@ class VariationalFamily(Family):
             Conditions.of(self.config, self.spec),
             self.noise,
             features=self.spec.features,
-            components=max(model.generator.prior_components, 1),
+            components=model.generator.prior_components or _USUAL_COMPONENTS,
         )
 
     def objective(

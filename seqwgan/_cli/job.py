@@ -102,6 +102,7 @@ def _train(composed: DictConfig, command: Command) -> Outcome:
             job = HydraConfig.get()
             settings = varying_settings(job.overrides.task, command.fixed_keys)
             sweep.link_for_tensorboard(command.sweep, plan.folder, job.job.num, settings)
+            plan = plan._replace(swept=settings)
         return train(plan, distributed, factories, job_number=_job_number())
     finally:
         with contextlib.suppress(OSError):

@@ -88,6 +88,7 @@ class NetworkConfig:
 class GeneratorConfig(NetworkConfig):
     kind: str  # "auto", or a family's name; models/registry.py checks it
     prior_components: Annotated[int, Rule("from 0 to 256", lambda n: 0 <= n <= 256)]
+    mapped: bool
     anchors: CountOrZero
     shaped: bool
     calibrated: bool
@@ -95,7 +96,11 @@ class GeneratorConfig(NetworkConfig):
 
 @dataclass(frozen=True)
 class CriticConfig(NetworkConfig):
-    score: Annotated[str, one_of(("mean", "last"))]
+    score: Annotated[str, one_of(("mean", "last", "joint"))]
+    bidirectional: bool
+    by_columns: bool
+    constraint: Annotated[str | None, one_of(("clip", "spectral"))]
+    clip_at: Positive
 
 
 @dataclass(frozen=True)

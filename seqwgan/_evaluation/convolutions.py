@@ -39,9 +39,9 @@ class ConvolutionScorer:
         self._scale = features.std(0) + 0.05 * features.std(0).mean() + 1e-6
         self._real = self._sorted(features)
 
-    def __call__(self, synthesizer: Synthesizer) -> float:
+    def __call__(self, synthesizer: Synthesizer, seed: int = 0) -> float:
         """Of samples with the real ones' labels and lengths. Lower is better."""
-        rng, features = torch.Generator().manual_seed(0), []
+        rng, features = torch.Generator().manual_seed(seed), []
         for rows in self._chunks():
             noise = synthesizer.noise.draw(len(rows), self._steps, rng)
             labels = None if self._labels is None else self._labels[rows]

@@ -72,9 +72,9 @@ class Reference:
                 )
         return None
 
-    def sample(self, synthesizer: Synthesizer, count: int) -> SequenceSet:
+    def sample(self, synthesizer: Synthesizer, count: int, seed: int = 0) -> SequenceSet:
         """The same samples every time, exactly as a user would get them."""
-        spec, rng = synthesizer.spec, stream(0, Purpose.SAMPLES)
+        spec, rng = synthesizer.spec, stream(seed, Purpose.SAMPLES)
         labels, lengths = spec.draw(count, rng)
         batches = synthesizer.batches(count, spec.steps, labels, lengths, rng)
         x = torch.cat([batch.x[..., : self.width] for batch in batches])

@@ -36,15 +36,15 @@ def score_kind(config: Config) -> tuple[str, int | None]:
     return "detection", config.eval.sequences
 
 
-def build_scorer(config: Config, data: Sequences) -> Callable[[Synthesizer], float]:
-    """A function from a generator to its score. Lower is better."""
+def build_scorer(config: Config, data: Sequences) -> Callable[[Synthesizer, int], float]:
+    """A function from a generator, and the seed of its samples, to its score. Lower is better."""
     reference = Reference.of(data, config.data)
     if problem := reference.held_out_problem():
         log.warning("%s", problem)
     if score_kind(config)[0] == "features":
         return ConvolutionScorer(dataclasses.replace(data, held_out=None) if problem else data)
     scorer = DetectionScorer(reference, config.eval.sequences)
-    return lambda synthesizer: scorer(reference.sample(synthesizer, scorer.count))
+    return lambda synthesizer, seed: scorer(reference.sample(synthesizer, scorer.count, seed))
 
 
 class DetectionScorer:

@@ -11,11 +11,13 @@ import torch
 from numpy.typing import NDArray
 
 from seqwgan._plots.picture import Picture
+from seqwgan.data.schema import Column
 from seqwgan.data.sequences import Batch, DatasetSpec, Sequences
 
 LINES = 8  # of each kind in a panel
 PANELS = 24
 _MAX_DETAILS = 9  # panels that TensorBoard also shows one by one
+_MAX_NAMED_LEVELS = 8
 _DPI = 100
 MAX_STEPS = 2000
 COLOURS = {"real": "#1f5fa8", "generated": "#d95f02"}
@@ -48,22 +50,23 @@ def plot(real: Batch | None, generated: Batch, data: DatasetSpec) -> Picture:
     title += f"; {columns} of {data.features} columns" if columns < data.features else ""
     title += f"; {len(classes)} of {len(found)} classes" if len(classes) < len(found) else ""
 
-    width, height = 4.4 * across + 0.2, 1.7 * down + 0.5
+    width, height = 4.6 * across + 0.2, 2 * down + 0.4
     boxes = {}
     with drawing(width, height) as figure:
         figure.suptitle(title, y=1 - 0.08 / height, fontsize=9)
         for index, (label, column) in enumerate(panels):
-            left, top = 0.75 + 4.4 * (index % across), 0.6 + 1.7 * (index // across)
+            left, top = 0.95 + 4.6 * (index % across), 0.7 + 2 * (index // across)
             axes = figure.add_axes(
                 (left / width, 1 - (top + 1.2) / height, 3.6 / width, 1.2 / height)
             )
             names = [data.columns[column].name, *([] if label is None else [data.classes[label]])]
             name = ", class ".join(map(printable, names))
-            axes.set_title(name, loc="right", fontsize=8, pad=3)
+            axes.set_title(name, loc="right", fontsize=8, pad=15)
             real_lines = [] if real is None else _lines(real, label, column)
             _panel(axes, real_lines, _lines(generated, label, column))
+            _label_values(axes, data.columns[column])
             if index < _MAX_DETAILS:
-                box = (top - 0.2, top + 1.45), (left - 0.7, left + 3.7)
+                box = (top - 0.37, top + 1.6), (left - 0.9, left + 3.7)
                 boxes[f"{index + 1} {name} (real, generated)"] = tuple(
                     slice(round(_DPI * start), round(_DPI * end)) for start, end in box
                 )
@@ -99,15 +102,26 @@ def _lines(batch: Batch, label: int | None, column: int) -> list[NDArray[np.floa
 
 
 def _panel(axes: Any, real: list[NDArray[np.float64]], fake: list[NDArray[np.float64]]) -> None:
-    """Both halves share one vertical scale."""
+    """Both halves share one vertical scale. A blank is a gap, and a lone value a dot."""
     steps = min(max(map(len, real + fake)), MAX_STEPS)
-    shift = 1.15 * steps if real else 0
-    for start, lines, colour in zip((0, shift), (real, fake), COLOURS.values(), strict=True):
+    shift, handles = 1.15 * steps if real else 0, {}
+    for start, lines, (side, colour) in zip((0, shift), (real, fake), COLOURS.items(), strict=True):
         for line in (line[:steps] for line in lines):
-            marker = "." if len(line) == 1 else None
-            axes.plot(start + np.arange(len(line)), line, color=colour, lw=0.8, marker=marker)
+            is_blank = np.pad(np.isnan(line), 1, constant_values=True)
+            dots = {"marker": ".", "ms": 3, "markevery": is_blank[:-2] & is_blank[2:]}
+            across = start + np.arange(len(line))
+            (handles[side],) = axes.plot(across, line, color=colour, lw=0.8, **dots)
     axes.set_xticks([0, steps - 1, shift, shift + steps - 1], [0, steps - 1] * 2)
+    axes.set_xlabel("step", labelpad=0)
+    place = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 0}
+    axes.legend(handles.values(), handles.keys(), ncols=2, frameon=False, handlelength=1, **place)
+
+
+def _label_values(axes: Any, column: Column) -> None:
+    axes.set_ylabel(printable(column.name)[:20], labelpad=1)
     axes.locator_params(axis="y", nbins=3)
+    if 0 < len(column.levels) <= _MAX_NAMED_LEVELS:
+        axes.set_yticks(range(len(column.levels)), [printable(k)[:8] for k in column.levels])
 
 
 def printable(text: str) -> str:

@@ -70,11 +70,11 @@ def write(path: Path, checkpoint: Checkpoint) -> None:
 def keep_previous(folder: Path) -> None:
     """Copies last.pt to previous.pt, unless it is damaged. A copy keeps last.pt in place."""
     try:
-        stored = _read_whole(folder / LAST)
+        read(folder / LAST)
     except UserError:
         return
     with replacing(folder / PREVIOUS) as file:
-        file.write(stored)
+        file.write((folder / LAST).read_bytes())
 
 
 def restore(target: torch.nn.Module | torch.optim.Optimizer, state: Any, name: str) -> None:

@@ -38,6 +38,13 @@ _KEYS_OF_3 = {
         for key in ("layout", "encoding", "missing_values", "kinds", "ignore_rules")
     },
 }
+_KEYS_OF_4 = {
+    "model.generator.mapped": False,
+    "model.critic.bidirectional": False,
+    "model.critic.by_columns": False,
+    "model.critic.constraint": None,
+    "model.critic.clip_at": 0.01,
+}
 # Before format 3, series accepted these keys of the image sets, and ignored them.
 _IMAGE_KEYS = {"root": None, "keep_labels": None, "mirror": None, "timeout": 15.0}
 _IMAGE_KEYS |= {"pixels_per_step": 28, "image_size": 28}
@@ -105,6 +112,7 @@ def _add_keys(values: Values, added: Values) -> None:
 
 def _config_to_4(config: Values) -> None:
     """States the family, which followed from several keys."""
+    _add_keys(config, _KEYS_OF_4)
     data, model = config["data"], config["model"]
     generator, is_images = model["generator"], data["name"] in _IMAGE_SETS
     if data.pop("reader_version") == 1 and not is_images:

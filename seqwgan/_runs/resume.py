@@ -32,6 +32,7 @@ class Plan(NamedTuple):
     resume_from: Path | None = None  # a checkpoint file
     job: str = ""  # names the job that owns the folder, and may take it up again
     stored: Stored | None = None  # from `resume_from`, which only rank 0 needs to see
+    swept: Mapping[str, str] | None = None  # in a sweep, the overrides that vary between its jobs
 
 
 def plan_run(

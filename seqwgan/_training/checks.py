@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from seqwgan._errors import UserError
+from seqwgan._runs.tags import SCALARS
 from seqwgan._training.wgan import conditioned
 from seqwgan.data.batches import BatchSource, EpochOrder
 from seqwgan.data.sequences import Batch
@@ -19,11 +20,7 @@ from seqwgan.models.family import Family
 from seqwgan.models.objective import Objective
 
 # Names in metrics.jsonl that are not a loss's to use.
-_RESERVED_METRICS = {
-    *("step", "score", "best_score", "critic_loss", "generator_loss", "learning_rate"),
-    *("critic_learning_rate", "generator_learning_rate", "nll", "first_row_nll"),
-    *("steps_per_second", "sequences_per_second"),
-}
+_RESERVED_METRICS = {"step", *SCALARS} - {"wasserstein", "gradient_penalty", "gradient_norm"}
 
 
 def check_own_code(

@@ -133,8 +133,14 @@ def current_context() -> DistributedContext:
         dist.init_process_group("gloo", store=store, rank=rank, world_size=size, timeout=timeout)
     except (RuntimeError, ValueError, TimeoutError) as error:
         raise UserError(f"The job's processes could not find each other: {error}") from None
-    atexit.register(dist.destroy_process_group)
+    atexit.register(_leave)
     return DistributedContext(rank, size, int(environment.get("LOCAL_RANK", 0)))
+
+
+def _leave() -> None:
+    """A gloo thread that frees its last tensor while Python shuts down aborts the process."""
+    dist.destroy_process_group()
+    time.sleep(0.2)
 
 
 def _fresh_store(store: "dist.Store", rank: int, size: int, timeout: timedelta) -> "dist.Store":

@@ -7,7 +7,7 @@ import logging
 import math
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,9 @@ from seqwgan.data.spans import typed_classes
 
 
 class RunLog:
-    def __init__(self, folder: Path, config: Config, step: int) -> None:
+    def __init__(
+        self, folder: Path, config: Config, step: int, swept: Mapping[str, str] | None
+    ) -> None:
         """Opens the run's records after `step`, dropping what a killed run wrote beyond it."""
         self._pictures, self._metrics = folder / PICTURES, folder / METRICS
         first_step = step + 1 if step else 0  # step 0 is saved before it is recorded
@@ -51,7 +53,7 @@ class RunLog:
         self._events, values = EventWriter(folder, first_step), dataclasses.asdict(config)
         text, settings = yaml.safe_dump(values, sort_keys=False), settings_of(flatten(values))
         if not step or settings != stored_settings(folder):
-            self._events.config(step, text, settings)
+            self._events.config(step, text, settings, swept)
         write_text(folder / CONFIG, text)
 
     def scalars(self, step: int, values: dict[str, float]) -> None:
@@ -63,9 +65,9 @@ class RunLog:
 
     def picture(self, step: int, picture: Picture) -> None:
         png = png_bytes(picture.pixels)
-        self._events.picture(step, "samples", png, *picture.pixels.shape[:2])
+        self._events.picture(step, "", png, *picture.pixels.shape[:2])
         for name, detail in picture.details.items():
-            self._events.picture(step, f"samples/{name}", png_bytes(detail), *detail.shape[:2])
+            self._events.picture(step, name, png_bytes(detail), *detail.shape[:2])
         with replacing(self._pictures / f"step_{step:07d}.png") as file:
             file.write(png)
 
@@ -87,6 +89,7 @@ class Summary:
         self._start = time.perf_counter()
         self.score: float | None = None  # the best so far
         self.best_step: int | None = None
+        self.score_noise: float | None = None  # its standard deviation between draws of samples
 
     def write(self, status: str, **more: str) -> None:
         trainer, data = self._trainer, self._trainer.spec
@@ -95,6 +98,7 @@ class Summary:
             "status": status,
             "step": trainer.step,
             "score": self.score,
+            "score_noise": self.score_noise,
             "best_step": self.best_step,
             "generator": trainer.config.model.generator.kind,
             "backend": next(filter(None, used), self._backend),

@@ -6,6 +6,7 @@ A checkpoint comes after all else of its step, so whatever a kill cuts short is 
 import contextlib
 import logging
 import math
+import statistics
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +18,9 @@ from seqwgan._evaluation.score import build_scorer, score_kind
 from seqwgan._plots.samples import examples_for, preview, preview_layout
 from seqwgan._plots.series import MAX_STEPS
 from seqwgan._runs.checkpoint import BEST, LAST, Checkpoint, keep_previous, read, write
+from seqwgan._runs.resume import Plan
 from seqwgan._seeding import Purpose, stream
+from seqwgan._training.health import CriticHealth
 from seqwgan._training.logs import RunLog, Summary
 from seqwgan._training.trainer import Trainer
 from seqwgan.data.sequences import Batch, Sequences
@@ -25,6 +28,7 @@ from seqwgan.losses import Metrics
 from seqwgan.models.synthesizer import Synthesizer
 
 log = logging.getLogger(__name__)
+_OTHER_DRAWS = (1, 2)  # seeds of the samples that show how noisy the last score is
 
 
 class Due(NamedTuple):
@@ -35,7 +39,8 @@ class Due(NamedTuple):
 
 
 class Recorder:
-    def __init__(self, trainer: Trainer, data: Sequences, folder: Path, summary: Summary) -> None:
+    def __init__(self, trainer: Trainer, data: Sequences, plan: Plan, summary: Summary) -> None:
+        folder = plan.folder
         self._trainer, self._folder, self._summary = trainer, folder, summary
         self._config = config = trainer.config
         self._examples = examples_for(data)
@@ -51,7 +56,8 @@ class Recorder:
                 else:
                     log.info("The score's settings have changed, so the next one replaces best.pt.")
         summary.write("interrupted")  # which stays true if the process is killed
-        self._log = RunLog(folder, config, trainer.step)
+        self._log = RunLog(folder, config, trainer.step, plan.swept)
+        self._health = CriticHealth(trainer, data)
         self._scorer = None
         if config.eval.every:
             self._scorer = build_scorer(config, data)
@@ -61,6 +67,7 @@ class Recorder:
 
     def record(self, due: Due, metrics: Metrics, rates: dict[str, float]) -> None:
         if due.log:
+            metrics = metrics | (self._health() if "critic_loss" in metrics else {})
             self._log_metrics(metrics, rates, self._score() if due.score else {})
         if due.draw:
             self._draw_samples()
@@ -77,7 +84,7 @@ class Recorder:
     def _score(self) -> dict[str, float]:
         """Keeps the best checkpoint, too."""
         assert self._scorer is not None
-        score, summary = self._scorer(self._synthesizer()), self._summary
+        score, summary = self._scorer(self._synthesizer(), 0), self._summary
         if not math.isfinite(score):
             log.warning(
                 "Step %d has no score, since the samples or the data hold values that are too "
@@ -85,6 +92,10 @@ class Recorder:
                 self._trainer.step,
             )
             return {}
+        if self._trainer.step == self._config.train.steps:
+            others = [self._scorer(self._synthesizer(), seed) for seed in _OTHER_DRAWS]
+            if math.isfinite(sum(others)):
+                summary.score_noise = statistics.stdev([score, *others])
         if summary.score is None or score < summary.score:
             self._write(BEST, score)
             summary.score, summary.best_step = score, self._trainer.step

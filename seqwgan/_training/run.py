@@ -71,7 +71,7 @@ def train(
             if memory is not None:
                 write_labels(plan.folder, memory.labels, memory.lengths)
             stack.enter_context(_marking_failure(plan.folder, summary))
-            recorder = Recorder(trainer, data, plan.folder, summary)
+            recorder = Recorder(trainer, data, plan, summary)
             stack.enter_context(logging_to(plan.folder / LOG))
             _announce(trainer, warnings, data.notes, plan.folder, backend)
             if distributed.size == 1:

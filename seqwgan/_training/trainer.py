@@ -17,6 +17,7 @@ from seqwgan._training.wgan import WGAN
 from seqwgan.data.batches import BatchSource, EpochOrder
 from seqwgan.data.sequences import Sequences
 from seqwgan.losses import Metrics
+from seqwgan.models.constraints import clip_weights, normalise_spectrally
 from seqwgan.models.family import Measured
 from seqwgan.models.networks import build_critic, build_generator
 from seqwgan.models.registry import choose_family, family_class
@@ -59,7 +60,9 @@ class Trainer:
         loss = build_loss(config, factories.loss)
         if any(factory is not None for factory in factories):
             check_own_code(family, objective, generator, critic, loss, self.device)
-        return WGAN(
+        if config.model.critic.constraint == "spectral":
+            normalise_spectrally(critic)
+        wgan = WGAN(
             generator,
             critic,
             objective,
@@ -68,6 +71,9 @@ class Trainer:
             ema_decay=config.train.ema_decay,
             all_reduce=functools.partial(self.distributed.mean, batch=config.train.batch_size),
         )
+        if config.model.critic.constraint == "clip":
+            clip_weights(wgan.critic_optimizer, config.model.critic.clip_at)
+        return wgan
 
     @property
     def step(self) -> int:

@@ -12,7 +12,7 @@ from seqwgan._runs.checkpoint import LAST
 from seqwgan._training.distributed import DistributedContext
 from seqwgan._training.launch import identify
 from seqwgan._training.trainer import Trainer
-from seqwgan.data import loading
+from seqwgan.data import read
 from tests.commands import (
     ROOT,
     assert_refused,
@@ -121,8 +121,8 @@ def test_a_sweep_has_one_folder_and_outlives_a_job_that_one_rank_refuses():
 
 def see_other_data_on_rank_1():
     if os.environ["RANK"] == "1":
-        other, read = Path(up_and_down("other.csv", 30)), loading.Source
-        loading.Source = lambda path, options: read(other, options)
+        other, open_source = Path(up_and_down("other.csv", 30)), read.open_source
+        read.open_source = lambda path, options: open_source(other, options)
 
 
 def test_ranks_that_read_different_data_are_refused():
