@@ -42,6 +42,7 @@ data:
   kinds: null
   ignore_rules: null
   clip: false
+  confidential: true
 
 model:
   cell: lstm

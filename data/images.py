@@ -79,6 +79,7 @@ def load_images(config: DataConfig, *, labelled: bool) -> Sequences:
         groups=groups_of(training, labelled=labelled),
         held_out=len(held_out.start),
         image_shape=[size, size],
+        entities=len(training.start),
     )
     data = Sequences.of(images.view(-1, pixels_per_step), training, spec).with_held_out(held_out)
 

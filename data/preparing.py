@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from seqwgan._config.schema import DataConfig
 from seqwgan._errors import DataError
+from seqwgan.data.protecting import protect, without_rare_series
 from seqwgan.data.sequences import DatasetSpec, Sequences, Series, fingerprint, groups_of
-from seqwgan.data.spans import Spans, split, windows
+from seqwgan.data.spans import Floats, Spans, split, windows
 
 MAX_STEPS = 100_000
 
@@ -52,23 +54,36 @@ def prepare(
 ) -> Sequences:
     if reason := why_untrainable(series.spans, how.window):
         raise DataError(reason)
-    training, held_out, whole, notes = cut(series.spans, how)
     names = np.array([*(column.name for column in series.schema.columns), *series.classes])
+    identity, notes = fingerprint(*series.values.T, *series.spans, names), list[str]()
+    if how.confidential:
+        series, notes = without_rare_series(series, how.window, labelled=labelled)
+    training, held_out, whole, more = cut(series.spans, how)
+    protected = protect(series, whole, is_confidential=how.confidential)
+    notes += protected.notes
+    if notes:
+        notes.append("If the series are not confidential, data.confidential=false keeps all that.")
     spec = DatasetSpec(
         name=name,
         source=source,
-        fingerprint=fingerprint(*series.values.T, *series.spans, names),
-        schema=series.schema.with_statistics(series.values, training.covers(len(series.values))),
+        fingerprint=identity,
+        schema=protected.schema if labelled else protected.schema.with_classes([]),
         classes=series.classes if labelled else [],
         groups=groups_of(training, labelled=labelled),
         held_out=len(held_out.start),
         image_shape=[],
+        entities=len(np.unique(training.owner)),
     )
-    values = torch.from_numpy(np.require(series.values, requirements=["C", "W"]))
+    values = _tensor(series.values)
     return dataclasses.replace(
         Sequences.of(values, training, spec).with_held_out(held_out),
-        notes=notes,
+        protected=None if protected.values is series.values else _tensor(protected.values),
+        notes=more + notes,
         is_split_by_time=bool(np.isin(held_out.owner, training.owner).any()),
         has_ids=series.has_ids,
         whole=whole,
     )
+
+
+def _tensor(values: Floats) -> Tensor:
+    return torch.from_numpy(np.require(values, requirements=["C", "W"]))

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from seqwgan._padding import zero_padded
 from seqwgan.data.schema import Column, Schema
+from seqwgan.data.sharing import is_crowd
 from seqwgan.data.spans import Floats, Mask, Spans
 
 _MEASURED_VALUES = 1 << 22
@@ -62,6 +63,7 @@ class DatasetSpec:
     groups: list[list[int]]  # sorted: a class's position, a length, how many sequences have both
     held_out: int  # sequences
     image_shape: list[int]  # empty for series
+    entities: int  # the series that the training sequences are from; 0 if that is unknown
 
     @property
     def columns(self) -> list[Column]:
@@ -93,6 +95,11 @@ class DatasetSpec:
     @functools.cached_property
     def sequences(self) -> int:
         return sum(count for _, _, count in self.groups)
+
+    @property
+    def independent(self) -> int:
+        """How many records stand behind the sequences. A crowd's windows count once an entity."""
+        return self.entities if is_crowd(self.entities) else self.sequences
 
     @functools.cached_property
     def steps(self) -> int:
@@ -148,7 +155,9 @@ class Sequences:
     starts: Tensor  # (N,)
     lengths: Tensor  # (N,)
     labels: Tensor  # (N,)
+    owners: Tensor  # (N,): the series that each is from
     spec: DatasetSpec
+    protected: Tensor | None = None  # the values as a generator may see them, if those differ
     notes: list[str] = field(default_factory=list)  # for the user: how the data was read
     held_out: "Sequences | None" = None
     is_split_by_time: bool = False
@@ -158,8 +167,8 @@ class Sequences:
 
     @classmethod
     def of(cls, values: Tensor, spans: Spans, spec: DatasetSpec) -> "Sequences":
-        starts, lengths, labels = (torch.from_numpy(part).long() for part in spans[:3])
-        return cls(values, starts, lengths, labels, spec)
+        starts, lengths, labels, owners = (torch.from_numpy(part).long() for part in spans)
+        return cls(values, starts, lengths, labels, owners, spec)
 
     def with_held_out(self, held_out: Spans) -> "Sequences":
         rest = Sequences.of(self.values, held_out, self.spec)
@@ -172,6 +181,12 @@ class Sequences:
         """The same sequences, held-out ones too, of other rows."""
         held_out = self.held_out and dataclasses.replace(self.held_out, values=values)
         return dataclasses.replace(self, values=values, held_out=held_out)
+
+    def learnable(self) -> "Sequences":
+        """Without the values that are one entity's. Only the judges see those."""
+        if self.protected is None:
+            return self
+        return dataclasses.replace(self.with_values(self.protected), protected=None)
 
     def to(self, device: torch.device) -> "Sequences":
         moved: dict[str, Any] = {

@@ -1,6 +1,5 @@
 """Series as runs of rows, and how they are split and cut into windows. Only indices move."""
 
-import math
 import re
 from typing import NamedTuple
 
@@ -10,8 +9,6 @@ from numpy.typing import NDArray
 Indices = NDArray[np.intp]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
-
-MIN_SHARED = 5  # rows, and in a large table entities, that must have a value before it is kept
 
 
 class Spans(NamedTuple):
@@ -42,17 +39,6 @@ class Rows:
         owners, codes = np.unique(spans.owner, return_inverse=True)
         self.entity: Indices = codes[self.span]
         self.entities = len(owners)
-
-    @property
-    def min_entities(self) -> int:
-        """How many must share a value: a tenth of them, but from 2 to `MIN_SHARED`."""
-        return min(max(math.ceil(self.entities / 10), 2), MIN_SHARED, self.entities)
-
-    def is_shared(self, chosen: Mask) -> bool:
-        """Whether these rows are enough, and of enough entities, to belong to no one record."""
-        entities = self.entity[chosen]
-        distinct = int(np.count_nonzero(np.bincount(entities)))
-        return len(entities) >= MIN_SHARED and distinct >= self.min_entities
 
     def changes(self, cells: Floats) -> tuple[Indices, Floats]:
         """The rows that follow an earlier value of their span, and the change since that value."""

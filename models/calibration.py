@@ -16,8 +16,8 @@ from seqwgan._config.schema import GeneratorConfig
 from seqwgan._padding import live_rows
 from seqwgan._seeding import Purpose, stream
 from seqwgan.data.sequences import DatasetSpec, Sequences
+from seqwgan.data.sharing import MIN_ENTITIES
 from seqwgan.data.standardising import standardised, standardised_range, unstandardised
-from seqwgan.models.family import MIN_SEQUENCES
 from seqwgan.models.noise import Noise
 from seqwgan.models.synthesizer import Synthesizer
 
@@ -76,7 +76,7 @@ def measure_quantiles(network: GeneratorConfig, data: Sequences) -> Tensor | Non
         return None
     which = data.evenly_spaced(most=1 << 16)
     rows = live_rows(data.padded(which), data.lengths[which])
-    return _quantiles(standardised(spec.columns, rows))
+    return blurred_quantiles(_quantiles(standardised(spec.columns, rows)), spec)
 
 
 def _quantiles(rows: Tensor) -> Tensor:
@@ -110,7 +110,7 @@ def blurred_quantiles(quantiles: Tensor | None, spec: DatasetSpec) -> Tensor | N
     if quantiles is None:
         return None
     bounds = standardised_range(spec.columns).numpy()
-    min_share = max(_MIN_MASS_SHARE, MIN_SEQUENCES / spec.sequences)
+    min_share = max(_MIN_MASS_SHARE, MIN_ENTITIES / spec.independent)
     columns = [
         _blurred_column(levels, min_share).clip(low, high)
         for levels, low, high in zip(quantiles.numpy().T, *bounds, strict=True)

@@ -19,7 +19,6 @@ from seqwgan.models.synthesizer import Synthesizer
 
 # What a family has measured on the data, as tensors and plain values. Checkpoints keep it.
 Measured = dict[str, Any]
-MIN_SEQUENCES = 3  # that a value must stem from before an export keeps it
 
 
 class CriticInput(NamedTuple):

@@ -125,6 +125,7 @@ def evaluate(
     judges: int = 5,
     test: Any = None,
     generator: NetworkFactory | None = None,
+    share: bool = False,
 ) -> dict[str, Any]:
     """Score a run's samples, write its report, and return what `seqwgan evaluate --json` prints.
 
@@ -135,6 +136,7 @@ def evaluate(
         judges: How many judges to train for each of the published scores.
         test: Real data that the run has not seen. By default it is the held-out part.
         generator: The factory of a generator of your own.
+        share: Write a report that holds no real row or extreme, in RUN/evaluation_shared.
     """
     from seqwgan._evaluation import evaluate as evaluation  # noqa: PLC0415
 
@@ -150,7 +152,13 @@ def evaluate(
         else:
             samples = InMemory(samples.x, samples.labels, samples.lengths)
     request = evaluation.Request(
-        path, _source(samples), _source(test), training, judges=judges, generator=generator
+        path,
+        _source(samples),
+        _source(test),
+        training,
+        judges=judges,
+        generator=generator,
+        share=share,
     )
     with borrowed_console(), plain_memory_errors():
         return evaluation.evaluate(request)

@@ -10,6 +10,7 @@ from seqwgan.data.read import Source, Table
 from seqwgan.data.schema.column import Column
 from seqwgan.data.schema.rules import Rule
 from seqwgan.data.schema.schema import Schema
+from seqwgan.data.sharing import is_shared
 from seqwgan.data.spans import Floats, Rows
 
 _ASKABLE = ("decimal", "integer", "boolean", "category", "mass")
@@ -50,7 +51,7 @@ def with_kinds(table: Table, schema: Schema, kinds: dict[str, str], values: Floa
 def _with_mass(source: Source, column: Column, cells: Floats, rows: Rows) -> Column:
     values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
     mass = float(values[counts.argmax()])
-    if not rows.is_shared(cells == mass):
+    if not is_shared(cells == mass, rows):
         raise source.error(
             f"data.kinds asks for a point mass in {quoted(column.name)}, but no value is shared by "
             "enough rows and series. Leave that entry out."

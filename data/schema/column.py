@@ -1,9 +1,9 @@
 """The one description of a column, in plain values that a checkpoint can hold.
 
-A column goes into exported models too. So apart from its extremes, which an export blurs, every
-value in it is a mean, a round number, or shared by several entities.
+A column goes into checkpoints and exports, so every value in it keeps the rule in data/sharing.py.
 """
 
+import math
 from dataclasses import dataclass, field
 
 
@@ -55,16 +55,22 @@ class Column:
     positive: bool = False  # `low` is 0, and no value equals it
     masses: list[float] = field(default_factory=list)  # values that many rows equal; ascending
     discrete: bool = False  # there are no values but the masses
+    withheld: bool = False  # too few entities vary in it, so samples have its one mass, or blanks
 
     # Their statistics in the training part.
     mean: float = 0.0
     deviation: float = 1.0  # 0 for a constant
-    least: float = 0.0
+    least: float = 0.0  # about; they are no one's values
     greatest: float = 0.0
 
     @property
     def is_category(self) -> bool:
         return self.kind == "category"
+
+    @property
+    def stand_in(self) -> float:
+        """What samples hold for the values of a withheld column."""
+        return self.masses[0] if self.masses else math.nan
 
     @property
     def is_timing(self) -> bool:

@@ -1,4 +1,4 @@
-"""Measures a column of the matrix: its blanks, precision, bounds, point masses and statistics."""
+"""Measures a column of the matrix: its blanks, precision, bounds and point masses."""
 
 import dataclasses
 import math
@@ -6,7 +6,8 @@ import math
 import numpy as np
 
 from seqwgan.data.schema.column import Column
-from seqwgan.data.spans import MIN_SHARED, Floats, Indices, Mask, Rows
+from seqwgan.data.sharing import MIN_ROWS, is_shared
+from seqwgan.data.spans import Floats, Indices, Mask, Rows
 
 MAX_DISCRETE = 20  # distinct values, up to which every shared one is a point mass
 MAX_MASSES = 8  # in a column with more distinct values than that
@@ -18,6 +19,8 @@ MIN_EVIDENCE = 10  # values or steps, below which a pattern may well be chance
 
 def describe(column: Column, cells: Floats, rows: Rows) -> Column:
     """Completes a column that has its kind, its levels and any known `high`, from its cells."""
+    if column.withheld:
+        return column
     given = ~np.isnan(cells)
     static = bool(rows.step.any()) and not rows.differs_from_first(cells).any()
     column = dataclasses.replace(column, static=static, blanks=not given.all())
@@ -49,18 +52,6 @@ def describe(column: Column, cells: Floats, rows: Rows) -> Column:
         positive=bool(low == 0 and values[0] > 0),
         masses=masses,
         discrete=discrete,
-    )
-
-
-def with_statistics(column: Column, cells: Floats) -> Column:
-    given = cells[~np.isnan(cells)]
-    given = given if len(given) else np.zeros(1)
-    least, greatest = float(given.min()), float(given.max())
-    span = greatest - least
-    unit = (given - least) / (span or 1)  # whose squares cannot underflow
-    mean, deviation = least + span * float(unit.mean()), span * float(unit.std())
-    return dataclasses.replace(
-        column, mean=mean, deviation=deviation, least=least, greatest=greatest
     )
 
 
@@ -96,8 +87,8 @@ def grid_of(values: Floats, decimals: int | None) -> tuple[float | None, float]:
 
 
 def _masses(cells: Floats, values: Floats, counts: Indices, rows: Rows) -> list[float]:
-    if len(values) <= min(MAX_DISCRETE, max(counts.sum() // MIN_SHARED, 1)):
-        return [float(value) for value in values if rows.is_shared(cells == value)]
+    if len(values) <= min(MAX_DISCRETE, max(counts.sum() // MIN_ROWS, 1)):
+        return [float(value) for value in values if is_shared(cells == value, rows)]
     neighbours = np.maximum(np.append(counts[1:], 0), np.append(0, counts[:-1]))
     peaks = np.flatnonzero((counts >= MIN_MASS_SHARE * counts.sum()) & (counts > 3 * neighbours))
     peaks = peaks[np.argsort(-counts[peaks], kind="stable")][:MAX_MASSES]
@@ -107,7 +98,7 @@ def _masses(cells: Floats, values: Floats, counts: Indices, rows: Rows) -> list[
 def _recurs(chosen: Mask, rows: Rows) -> bool:
     """A value that a sensor was once stuck at is one event, however many rows have it."""
     arrivals = chosen & ((rows.step == 0) | ~np.roll(chosen, 1))
-    return rows.is_shared(arrivals)
+    return is_shared(arrivals, rows)
 
 
 def _bound(cells: Floats, values: Floats, counts: Indices, rows: Rows) -> float | None:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from seqwgan.data.schema.describing import MIN_EVIDENCE
+from seqwgan.data.sharing import is_shared
 from seqwgan.data.spans import Floats, Indices, Mask, Rows
 
 MAX_COLUMNS = 16
@@ -120,7 +121,7 @@ class Placing:
 
 
 def _is_enough(chosen: Mask, rows: Rows) -> bool:
-    return int(chosen.sum()) >= MIN_PERIOD_ROWS and rows.is_shared(chosen)
+    return int(chosen.sum()) >= MIN_PERIOD_ROWS and is_shared(chosen, rows)
 
 
 def _moments(values: Floats) -> Floats:

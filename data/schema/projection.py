@@ -118,6 +118,8 @@ class _Cells(nn.Module):
         self.is_rounded = nn.Buffer(rounded, persistent=False)
         self.is_mirrored = nn.Buffer(mirrored, persistent=False)
         self.is_static = nn.Buffer(each(lambda column: column.static).bool(), persistent=False)
+        self.is_withheld = nn.Buffer(each(lambda column: column.withheld).bool(), persistent=False)
+        self.stand_in = nn.Buffer(each(lambda column: column.stand_in), persistent=False)
         self.low = nn.Buffer(each(_lowest), persistent=False)
         self.high = nn.Buffer(each(_highest), persistent=False)
 
@@ -141,6 +143,7 @@ class _Cells(nn.Module):
         result = torch.where(result > self.high, self.high, result)
         for k in range(len(self.masses)):
             result = torch.where(x > self.borders[k], self.masses[k], result)
+        result = torch.where(self.is_withheld & ~x.isnan(), self.stand_in, result)
         return result + 0.0  # turns -0.0 into 0.0
 
 

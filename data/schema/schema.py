@@ -12,11 +12,11 @@ from typing import Any
 
 from seqwgan._errors import UserError, listed, quoted
 from seqwgan.data.schema.column import Column
-from seqwgan.data.schema.describing import describe, with_statistics
+from seqwgan.data.schema.describing import describe
 from seqwgan.data.schema.rules import Rule
 from seqwgan.data.schema.search import find_rules
 from seqwgan.data.schema.timeline import Timeline
-from seqwgan.data.spans import Floats, Mask, Rows, Spans
+from seqwgan.data.spans import Floats, Rows, Spans
 from seqwgan.data.spreadsheet_text import own_header
 
 # What a column no longer claims once a rule of this kind is turned off.
@@ -76,9 +76,17 @@ class Schema:
         counters = [Rule("values", rule.columns) for rule in rules if rule.kind == "counter"]
         return dataclasses.replace(self, columns=columns, rules=rules).without(counters)
 
-    def with_statistics(self, values: Floats, training: Mask) -> "Schema":
-        columns = [with_statistics(c, values[training, f]) for f, c in enumerate(self.columns)]
-        return dataclasses.replace(self, columns=columns)
+    def with_classes(self, kept: Sequence[int]) -> "Schema":
+        """Without the names of the classes at any other position."""
+        unlearned = list(self.unlearned)
+        for place, column in enumerate(unlearned):
+            if column.kind == "label":
+                literals = [column.literals[position] for position in kept]
+                categories = column.categories and [c for c in column.categories if c in literals]
+                unlearned[place] = dataclasses.replace(
+                    column, literals=literals, categories=categories
+                )
+        return dataclasses.replace(self, unlearned=unlearned)
 
     def ignoring(self, keys: Sequence[str]) -> "Schema":
         """Without the rules that a user names: by their key, by their kind, or by "all"."""

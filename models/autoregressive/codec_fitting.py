@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from seqwgan.data.schema import Column, Schema
+from seqwgan.data.sharing import MIN_ROWS, are_shared
 from seqwgan.data.spans import Floats, Rows, Spans
 from seqwgan.models.autoregressive.codec import Codec
 
@@ -202,10 +203,11 @@ def _with_lattice(codec: Codec, cells: Floats, rows: Rows) -> Codec:
     """
     given = ~np.isnan(cells) & ((rows.step == 0) | (not codec.static))
     values, which, counts = np.unique(cells[given], return_inverse=True, return_counts=True)
-    owners = np.unique(which * rows.entities + rows.entity[given]) // rows.entities
+    codes = np.full(len(cells), -1)
+    codes[given] = which
     is_new = np.append(True, np.diff(which) != 0) if len(which) else which
     arrivals = np.bincount(which, is_new, len(values))
-    is_common = (arrivals >= 5) & (np.bincount(owners, minlength=len(values)) >= rows.min_entities)
+    is_common = (arrivals >= MIN_ROWS) & are_shared(codes, len(values), rows)
     is_lattice = counts[is_common].sum() >= _MIN_LATTICE_SHARE * counts.sum()
     if not (is_lattice and 3 <= is_common.sum() <= MAX_LATTICE):
         return codec

@@ -120,7 +120,7 @@ class AutoregressiveObjective(WarmStartObjective[SegmentBatch]):
         They are too simple to hold records, and small data needs them as much as large data does.
         """
         is_condition = name.startswith(("embedding.", "position.")) or name.endswith("shortcut")
-        rows = len(self._data) if name.startswith("first.") else self._rows
+        rows = self._data.spec.independent if name.startswith("first.") else self._rows
         return (_CONDITION_SHARE if is_condition else 1) * _smallness(rows) / rows
 
 

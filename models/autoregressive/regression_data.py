@@ -33,4 +33,6 @@ def fit_regressions(generator: AutoregressiveGenerator, data: Sequences) -> None
     runs = (later[:, None] + torch.arange(1 - _CONTEXT, 1)).maximum(earliest[later, None])
     labels = torch.zeros_like(rows).index_put_((data.starts,), data.labels)[earliest[later]]
     distinct = max(int(follows.sum()), 1)
-    generator.fit(openings, Segments(data.values[runs], labels, None), len(data), distinct)
+    generator.fit(
+        openings, Segments(data.values[runs], labels, None), data.spec.independent, distinct
+    )

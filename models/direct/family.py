@@ -76,7 +76,9 @@ class DirectFamily(Family):
             x, labels, lengths = data.take(which)
             x = self.scaling.encode(standardised(self.spec.columns, x), lengths)
             separate = min(len(data), len(data.values) * len(data) // int(data.lengths.sum()))
-            generator.fit(x, labels, data.lengths[which], separate)
+            generator.fit(x, labels, data.lengths[which], min(separate, self.spec.independent))
+            if generator.anchors is not None:
+                merge_small_clusters(generator.anchors.centers, generator.anchors.ends, self.spec)
 
     def objective(
         self, generator: nn.Module, data: Sequences, device: torch.device

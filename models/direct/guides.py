@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from seqwgan.data.sequences import DatasetSpec
+from seqwgan.data.sharing import MIN_ENTITIES
 from seqwgan.models.blocks import at_steps
 from seqwgan.models.clusters import k_means, pick_cluster
-from seqwgan.models.family import MIN_SEQUENCES
 
 _SEQUENCES_PER_ANCHOR = 4
 _MAX_REACH = 32
@@ -130,10 +130,12 @@ def merge_small_clusters(centers: Tensor, ends: Tensor, spec: DatasetSpec) -> No
     """In place. The centre of a cluster of one is that sequence's own mean."""
     for label, (points, shares) in enumerate(zip(centers, ends, strict=True)):
         members = sum(count for owner, _, count in spec.groups if owner == label)
-        sizes = shares.diff(prepend=shares.new_zeros(1)) * members
+        sizes = (
+            shares.diff(prepend=shares.new_zeros(1)) * members * spec.independent / spec.sequences
+        )
         distances = torch.cdist(points, points).masked_fill(sizes <= 0, math.inf)
         order = distances.argsort(1)
-        # Each takes in its nearest clusters until it has enough sequences.
+        # Each takes in its nearest clusters until it has enough entities.
         nearest = sizes[order]
-        taken = nearest * (nearest.cumsum(1) - nearest < MIN_SEQUENCES - 0.5)
+        taken = nearest * (nearest.cumsum(1) - nearest < MIN_ENTITIES - 0.5)
         points.copy_((taken[..., None] * points[order]).sum(1) / taken.sum(1, keepdim=True))

@@ -19,10 +19,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--data", type=Path, metavar="PATH", help="the run's data.path or data.root, if it moved")
     add("--judges", type=int, default=5, metavar="N", help="for TimeGAN's scores (default: 5)")
     add("-o", "--output", type=Path, metavar="DIR", help="for the report (default: RUN/evaluation)")
+    add("--share", action="store_true", help="leave every real row and extreme out of the report")
     add_json(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     asked = (args.run, args.samples, args.test, args.data, args.output, args.judges)
-    result = evaluate(Request(*asked, generator_factory(args)))
+    result = evaluate(Request(*asked, generator_factory(args), args.share))
     print(json.dumps(result) if args.json else as_text(result))

@@ -14,7 +14,7 @@ from seqwgan._cli.arguments import add_json
 from seqwgan._config.schema import DataConfig
 from seqwgan._errors import UserError, listed, quoted
 from seqwgan.data.loading import check_data_keys, read_series
-from seqwgan.data.preparing import cut, why_untrainable
+from seqwgan.data.preparing import cut, prepare, why_untrainable
 from seqwgan.data.schema import kinds_of, time_of
 from seqwgan.data.spans import typed_classes, windows
 
@@ -45,18 +45,22 @@ def inspect(data: DataConfig) -> Facts:
     """All but the two parts' counts describe the whole file."""
     check_data_keys(data)
     series, notes = read_series(data)
-    training, held_out, _, more = cut(series.spans, data)
+    training, held_out, *_ = cut(series.spans, data)
     whole, schema = windows(series.spans, data.window, data.stride), series.schema
     values = series.values[:, : len(schema.value_columns)]
     given = [column[~np.isnan(column)] for column in values.T]
     spans = series.spans  # a gap in time ends a span, but not its series
-    obstacle = why_untrainable(series.spans, data.window)
+    if obstacle := why_untrainable(series.spans, data.window):
+        more, counts = [obstacle], (len(training.start), len(held_out.start))
+    else:
+        prepared = prepare(data.name, "", series, data, labelled=True)
+        more, counts = prepared.notes, (len(prepared), prepared.spec.held_out)
     return {
         "rows": len(values),
         "series": 1 + int((np.diff(spans.owner) | np.diff(spans.label)).astype(bool).sum()),
         "sequences": len(whole.start),
-        "training_sequences": len(training.start),
-        "held_out_sequences": len(held_out.start),
+        "training_sequences": counts[0],
+        "held_out_sequences": counts[1],
         "min_length": int(whole.length.min()),
         "max_length": int(whole.length.max()),
         "features": len(schema.value_columns),
@@ -74,7 +78,7 @@ def inspect(data: DataConfig) -> Facts:
             {"key": r.key(schema.columns), "text": r.text(schema.columns)} for r in schema.rules
         ],
         "time": time_of(schema),
-        "notes": notes + ([obstacle] if obstacle else more),
+        "notes": notes + more,
     }
 
 

@@ -36,9 +36,7 @@ def run(args: argparse.Namespace) -> None:
     sampler = load(args.run, generator=generator_factory(args))
     given = _conditions(args.where), args.history
     stream = sampler._stream(*given, args.n, args.label, args.length, seed)
-    write_samples(
-        args.output, stream, sampler._examples, overwrite=args.force, like_input=args.like_input
-    )
+    write_samples(args.output, stream, overwrite=args.force, like_input=args.like_input)
     log.info("Wrote %d sequences to %s (--seed %d).", args.n, args.output, seed)
 
 

@@ -72,6 +72,7 @@ class DataConfig(ReadingConfig):
     kinds: list[str] | None
     ignore_rules: list[str] | None
     clip: bool
+    confidential: bool
 
 
 @dataclass(frozen=True)

@@ -37,5 +37,5 @@ def untrained_synthesizer(
             generator = copy.deepcopy(generator).cpu()
             for module in generator.modules():
                 getattr(module, "reset_parameters", lambda: None)()
-        family.fit_generator(generator, training)
+        family.fit_generator(generator, training.learnable())
     return family.synthesizer(generator.eval())

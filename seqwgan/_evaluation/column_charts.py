@@ -3,6 +3,7 @@
 The page draws them as SVG, so names and values stay text, and a wide table costs little.
 """
 
+import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,8 @@ from seqwgan._evaluation.features import Array, commonest
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._evaluation.validity import column_cells
 from seqwgan.data.schema import Column
+from seqwgan.data.sharing import are_shared
+from seqwgan.data.spans import Rows, equal_spans
 
 SIZE = 100  # of both axes of every chart
 BINS, LINES, MAX_STEPS, MAX_LEVELS = 30, 8, 120, 12
@@ -59,6 +62,42 @@ def chart(column: Column, position: int, real: SequenceSet, generated: SequenceS
     figures = list(zip(names, moments[0], moments[1], strict=True))
     return ColumnChart(
         column.name, _kind(column), [], histograms, lines, value_range, line_range, figures
+    )
+
+
+def shareable_chart(
+    column: Column, position: int, real: SequenceSet, generated: SequenceSet, *, with_lines: bool
+) -> ColumnChart:
+    """Its range is the column's stored one, and it shows only the bins that are shared."""
+    plain = chart(column, position, generated, generated)
+    if not plain.histograms:
+        return (
+            chart(column, position, real, generated)
+            if column.is_category or column.discrete
+            else plain
+        )
+    cells, limits = (
+        column_cells(real, position, column),
+        _range(np.array([column.least, column.greatest])),
+    )
+    edges, samples = np.linspace(*limits, BINS + 1), column_cells(generated, position, column)
+    counts = [np.histogram(x[np.isfinite(x)].clip(*limits), edges)[0] for x in (cells, samples)]
+    assert real.owners is not None
+    rows = Rows(
+        equal_spans(np.zeros(len(real), np.intp), cells.shape[1])._replace(
+            owner=real.owners.numpy()
+        )
+    )
+    bins = np.where(np.isnan(cells), -1, edges[1:-1].searchsorted(cells, "right")).ravel()
+    shares = [each / max(each.sum(), 1) for each in counts]
+    shares[0] *= are_shared(bins, BINS, rows)
+    known = {"mean": column.mean, "standard deviation": column.deviation}
+    return dataclasses.replace(
+        plain,
+        histograms=[_outline(each / np.max(shares)) for each in shares],
+        lines=[[], *plain.lines[1:]] if with_lines else [],
+        value_range=limits,
+        figures=[(name, known[name], own) for name, _, own in plain.figures if name in known],
     )
 
 

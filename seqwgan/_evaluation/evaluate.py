@@ -1,14 +1,16 @@
 """`seqwgan evaluate`: gathers a run's data and samples, has them judged, and writes the result."""
 
 import dataclasses
+import functools
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from seqwgan._errors import DataError, UserError
-from seqwgan._evaluation import charts, report
+from seqwgan._evaluation import charts, findings, report
 from seqwgan._evaluation.baselines import copula_samples, untrained_synthesizer
-from seqwgan._evaluation.column_charts import chart
+from seqwgan._evaluation.column_charts import ColumnChart, chart, shareable_chart
 from seqwgan._evaluation.detection import MAX_SEQUENCES
 from seqwgan._evaluation.external import read_sequences
 from seqwgan._evaluation.published import MAX_TO_TEACH
@@ -16,7 +18,7 @@ from seqwgan._evaluation.reference import Reference
 from seqwgan._evaluation.sets import SequenceSet, affordable
 from seqwgan._evaluation.verdict import MAX_SERIES, Progress, Verdict, judge
 from seqwgan._plots.picture import png_bytes
-from seqwgan._plots.samples import sample_picture
+from seqwgan._plots.samples import examples_for, sample_picture
 from seqwgan._runs.checkpoint import Checkpoint, read_best
 from seqwgan._runs.files import replacing, write_text
 from seqwgan._runs.resume import READS_DIFFERENTLY, resumed_config
@@ -40,6 +42,7 @@ class Request:
     output: Path | None = None
     judges: int = 5
     generator: NetworkFactory | None = None  # if the run's is the user's own
+    share: bool = False  # the report must hold no real row or extreme
 
 
 def evaluate(request: Request) -> dict[str, Any]:
@@ -80,7 +83,15 @@ def evaluate(request: Request) -> dict[str, Any]:
     else:
         notes.append("The untrained baseline needs your generator. Name it as --generator.")
     cache = cache_folder() / "judges"
-    verdict = judge(data, test, samples, judges=request.judges, cache=cache, progress=progress)
+    verdict = judge(
+        data,
+        test,
+        samples,
+        judges=request.judges,
+        cache=cache,
+        progress=progress,
+        share=request.share,
+    )
     verdict.notes[:0] = notes
 
     progress.begin("the report")
@@ -90,12 +101,14 @@ def evaluate(request: Request) -> dict[str, Any]:
         "step": checkpoint.step,
         "samples": source and str(source),
         "sequences": len(generated),
+        "share": request.share,
         **verdict.as_dict(),
         "folder": str(folder),
         "report": str(folder / "report.html"),
     }
-    _write_report(folder, result, checkpoint, data, generated, verdict)
-    write_text(folder / "scores.json", json.dumps(result, indent=2) + "\n")
+    _write_report(folder, result, data, generated, verdict)
+    paths = dict.fromkeys(("checkpoint", "samples", "folder", "report") if request.share else ())
+    write_text(folder / "scores.json", json.dumps(result | paths, indent=2) + "\n")
     return result
 
 
@@ -135,36 +148,39 @@ def _folder(request: Request) -> Path:
         return request.output
     run = request.run
     folder = run / "evaluation" if run.is_dir() else run.with_name(f"{run.name}.evaluation")
+    folder = folder.with_name(f"{folder.name}_shared") if request.share else folder
     if isinstance(request.samples, InMemory):
         return folder / MEMORY
     return folder / request.samples.name if request.samples else folder
 
 
 def _write_report(
-    folder: Path,
-    result: dict[str, Any],
-    checkpoint: Checkpoint,
-    data: Reference,
-    generated: SequenceSet,
-    verdict: Verdict,
+    folder: Path, result: dict[str, Any], data: Reference, generated: SequenceSet, verdict: Verdict
 ) -> None:
-    real = SequenceSet.drawn_from(data.training, MAX_CHARTED_SEQUENCES)
+    training = data.training.learnable() if result["share"] else data.training
+    real = SequenceSet.drawn_from(training, MAX_CHARTED_SEQUENCES)
     generated = generated[:MAX_CHARTED_SEQUENCES]
     shown = generated[: 160 if data.kind == "images" else 400]
-    batch = Batch(shown.x, shown.labels, shown.lengths)
-    spec = dataclasses.replace(checkpoint.spec, schema=data.schema)
-    pictures = {
-        "overview": charts.overview(data, real, generated, verdict.nearest),
-        "samples": sample_picture(spec, checkpoint.examples, [batch]),
-    }
-    columns = [] if data.kind == "images" else data.schema.columns
-    if columns:
-        pictures["columns"] = charts.by_column(data, real, generated)
+    batches = [Batch(shown.x, shown.labels, shown.lengths)]
+    spec = dataclasses.replace(training.spec, schema=data.schema)
+    columns, pictures = [] if data.kind == "images" else data.schema.columns, {}
+    draw: Callable[..., ColumnChart] = chart
+    if result["share"]:  # samples that leak are real rows too
+        is_safe = not any(text.startswith(findings.LEAKS) for text in verdict.warnings)
+        pictures = {"samples": sample_picture(spec, None, batches)} if is_safe else {}
+        draw = functools.partial(shareable_chart, with_lines=is_safe)
+    else:
+        pictures["overview"] = charts.overview(data, real, generated, verdict.nearest)
+        pictures["samples"] = sample_picture(spec, examples_for(training), batches)
+        if columns:
+            pictures["columns"] = charts.by_column(data, real, generated)
     if len(columns) > MAX_CHARTED_COLUMNS:
         result["notes"].append(f"The report charts the first {MAX_CHARTED_COLUMNS} columns.")
     files = {name: png_bytes(pixels) for name, pixels in pictures.items()}
+    for name in report.CAPTIONS.keys() - files.keys():
+        (folder / f"{name}.png").unlink(missing_ok=True)  # an earlier report's may show real data
     for name, content in files.items():
         with replacing(folder / f"{name}.png") as file:
             file.write(content)
-    drawn = [chart(c, k, real, generated) for k, c in enumerate(columns[:MAX_CHARTED_COLUMNS])]
+    drawn = [draw(c, k, real, generated) for k, c in enumerate(columns[:MAX_CHARTED_COLUMNS])]
     write_text(folder / "report.html", report.as_html(result, drawn, files))

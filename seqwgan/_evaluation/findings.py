@@ -1,17 +1,23 @@
 """Puts what the tests found into plain words. Each warning begins with the name of its fault."""
 
+import dataclasses
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from seqwgan._evaluation.detection import Detection, Giveaway
 from seqwgan._evaluation.privacy import Copies, Membership
+from seqwgan._evaluation.profiles import Profiles
 from seqwgan._evaluation.validity import BrokenRule, Pattern
 
 MAX_DETECTION, MIN_DETECTION, STANDARD_ERRORS = 0.1, -0.05, 3
 MIN_LEAD = 0.01  # over a baseline, in detection
 MIN_CLUE = 1.4  # over the root of the count; chance takes one feature in 1,000 this far
 MAX_LISTED = 4
-NO_GUARANTEE = "These tests compare whole sequences, and are no guarantee of privacy."
+NO_GUARANTEE = (
+    "These tests compare whole sequences and static columns, and are no guarantee of privacy."
+)
+LEAKS = ("Copying", "Membership", "Leak")  # the faults of samples that give real data away
 BASELINES = {"copula": "a Gaussian copula", "untrained": "the untrained generator"}
 # The fault if the samples have too little of a statistic, if they have too much, and its name.
 PATTERNS = {
@@ -26,12 +32,14 @@ PATTERNS = {
 }
 
 
-def headline(warnings: Sequence[str], detection: Detection | None) -> str:
+def headline(warnings: Sequence[str], detection: Detection | None, could_leak_unseen: bool) -> str:
     if warnings:
         faults = dict.fromkeys(warning.split(":")[0].lower() for warning in warnings)
         return f"The samples fail these checks: {', '.join(faults)}."
     if detection is None or STANDARD_ERRORS * detection.error > 2 * MAX_DETECTION:
         return "No check failed, but there is too little data for that to mean much."
+    if could_leak_unseen:
+        return "No check failed, but too few entities are held out to tell whether samples leak."
     return "The samples passed every check."
 
 
@@ -92,6 +100,26 @@ def of_privacy(
             f"to the nearest sample tells them from unseen ones with an AUC of {membership.auc:.2f}"
             ", where chance is 0.5."
         )
+
+
+def of_profiles(profiles: Profiles | None) -> Iterator[str]:
+    if profiles is not None and profiles.significant:
+        yield (
+            f"Leak: the samples repeat real entities' {', '.join(profiles.columns)}. "
+            f"{describe_profiles(dataclasses.asdict(profiles))}"
+        )
+
+
+def describe_profiles(profiles: Mapping[str, Any]) -> str:
+    text = (
+        "In the static columns, each entity in training is matched by "
+        f"{profiles['matches_in_training']:.2g} of 1,000 samples"
+    )
+    if (held_out := profiles["matches_held_out"]) is None:
+        copies = profiles["copies"]
+        count = copies["exact"] + copies["near"]
+        return f"{text}. Chance explains {copies['expected']:,.0f} of all {count:,} matches."
+    return f"{text}, and each held-out one by {held_out:.2g}."
 
 
 def of_rules(rules: Sequence[BrokenRule]) -> Iterator[str]:

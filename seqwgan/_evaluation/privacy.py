@@ -1,9 +1,10 @@
 """Privacy: copies of real sequences among the samples, and a membership test.
 
-These tests compare whole sequences. Passing them is no guarantee of privacy.
+They run on whole sequences, and on static columns alone. Passing them is no guarantee of privacy.
 """
 
 import math
+import statistics
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,10 +45,17 @@ class Membership:
 
     @property
     def significant(self) -> bool:
-        from scipy import stats  # noqa: PLC0415 (slow to import)
+        return self.conclusive and self.auc > 0.5 + self._margin
 
-        margin = max(stats.norm.isf(SIGNIFICANCE) * self.error, MIN_MEMBERSHIP_AUC - 0.5)
-        return self.conclusive and bool(self.auc > 0.5 + margin)
+    @property
+    def could_tell(self) -> bool:
+        """Whether a generator that copies would have been caught."""
+        return self.conclusive and self._margin < 0.5
+
+    @property
+    def _margin(self) -> float:
+        deviations = statistics.NormalDist().inv_cdf(1 - SIGNIFICANCE)
+        return max(deviations * self.error, MIN_MEMBERSHIP_AUC - 0.5)
 
 
 def count_copies(
@@ -80,14 +88,26 @@ def membership(
     *,
     conclusive: bool,
 ) -> Membership:
-    """How well the distance to the nearest sample tells training sequences from unseen ones."""
+    """How well the distance to the nearest sample tells training sequences from unseen ones.
+
+    If the test is `conclusive`, the two are of different entities, and each entity counts once.
+    """
     from sklearn.metrics import roc_auc_score  # noqa: PLC0415 (slow to import)
 
     points = neighbours.points(samples)
     near, far = (distance_to_nearest(neighbours.points(s), points) for s in (members, others))
-    auc = float(roc_auc_score(np.repeat([0, 1], [len(near), len(far)]), torch.cat((near, far))))
     a, b = members.separate(), others.separate()
+    if conclusive:
+        near, far = _by_owner(near, members), _by_owner(far, others)
+        a, b = len(near), len(far)
+    auc = float(roc_auc_score(np.repeat([0, 1], [len(near), len(far)]), torch.cat((near, far))))
     return Membership(auc, math.sqrt((a + b + 1) / (12 * a * b)), conclusive)
+
+
+def _by_owner(distances: Tensor, sequences: SequenceSet) -> Tensor:
+    assert sequences.owners is not None
+    _, owners = sequences.owners.unique(return_inverse=True)
+    return owners.bincount(distances) / owners.bincount()
 
 
 def _excess_p_value(is_copy: list[Tensor], weights: list[float]) -> float:

@@ -39,7 +39,8 @@ def as_text(result: Mapping[str, Any]) -> str:
     lines += [f"Warning: {warning}" for warning in result["warnings"]]
     lines += ["", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in table), ""]
     lines += [*_privacy(result), *result["notes"]]
-    lines.append(f"The report is {result['report']}. It and the plots beside it show real data.")
+    shown = "no real row or extreme" if result["share"] else "real data; --share leaves that out"
+    lines.append(f"The report is {result['report']}. It and the plots beside it show {shown}.")
     return "\n".join(lines)
 
 
@@ -72,6 +73,8 @@ def as_html(
 
 
 def _source(result: Mapping[str, Any]) -> str:
+    if result["share"]:  # a path may name someone
+        return f"{result['sequences']:,} generated sequences"
     source = result["samples"] or f"{result['checkpoint']}, step {result['step']}"
     return f"{result['sequences']:,} sequences from {source}"
 
@@ -109,7 +112,9 @@ def _privacy(result: Mapping[str, Any]) -> list[str]:
             f"A membership test has an AUC of {membership['auc']:.2f} ± {membership['error']:.2f}, "
             f"where chance is 0.5.{'' if membership['conclusive'] else caveat}"
         )
-    faults = ("Copying", "Membership", "Collapse")
+    if profiles := result["privacy"]["profiles"]:
+        lines.append(findings.describe_profiles(profiles))
+    faults = (*findings.LEAKS, "Collapse")
     if copies is not None and not any(text.startswith(faults) for text in result["warnings"]):
         lines.append("There is no sign of collapse or copying.")
     return [*lines, findings.NO_GUARANTEE]

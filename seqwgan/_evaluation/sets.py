@@ -21,11 +21,13 @@ class SequenceSet:
     labels: Tensor | None  # (N,)
     lengths: Tensor  # (N,)
     starts: Tensor | None = None  # (N,) rows of a file; None for samples that are independent
+    owners: Tensor | None = None  # (N,) the series that each is from
 
     @classmethod
     def of(cls, data: Sequences, which: Tensor) -> "SequenceSet":
         labels = data.labels[which] if data.spec.classes else None
-        return cls(data.padded(which), labels, data.lengths[which], data.starts[which])
+        origins = data.starts[which], data.owners[which]
+        return cls(data.padded(which), labels, data.lengths[which], *origins)
 
     @classmethod
     def drawn_from(
@@ -38,8 +40,9 @@ class SequenceSet:
         return len(self.x)
 
     def __getitem__(self, which: Tensor | slice) -> "SequenceSet":
-        labels, starts = (None if p is None else p[which] for p in (self.labels, self.starts))
-        return SequenceSet(self.x[which], labels, self.lengths[which], starts)
+        optional = self.labels, self.starts, self.owners
+        labels, starts, owners = (None if part is None else part[which] for part in optional)
+        return SequenceSet(self.x[which], labels, self.lengths[which], starts, owners)
 
     def live(self) -> Tensor:
         return length_mask(self.lengths, self.x.shape[1])

@@ -13,6 +13,7 @@ from torch import Tensor
 from seqwgan._evaluation import findings, privacy, published, validity
 from seqwgan._evaluation.detection import FOLDS, MAX_SEQUENCES, Detection, Detector, TooFewError
 from seqwgan._evaluation.neighbours import Neighbours, coverage, variety
+from seqwgan._evaluation.profiles import Profiles, compare_profiles
 from seqwgan._evaluation.published import Scores
 from seqwgan._evaluation.reference import Reference
 from seqwgan._evaluation.report import SCORES
@@ -50,6 +51,8 @@ class Verdict:
     detections: dict[str, Detection] = field(default_factory=dict)
     copies: privacy.Copies | None = None
     membership: privacy.Membership | None = None
+    profiles: Profiles | None = None
+    could_leak_unseen: bool = False  # there are entities, and too few held out to test for that
     nearest: dict[str, Tensor] = field(default_factory=dict)  # distances to the training data
     rules: int = 0  # that hold in the data
     broken_rules: list[validity.BrokenRule] = field(default_factory=list)
@@ -70,7 +73,7 @@ class Verdict:
             for name, each in self.nearest.items()
         }
         return {
-            "verdict": findings.headline(self.warnings, detection),
+            "verdict": findings.headline(self.warnings, detection, self.could_leak_unseen),
             "scores": scores,
             "baselines": {name: each for name, each in baselines.items() if each},
             "warnings": self.warnings,
@@ -79,6 +82,7 @@ class Verdict:
             "privacy": {
                 "copies": self.copies and dataclasses.asdict(self.copies),
                 "membership": self.membership and dataclasses.asdict(self.membership),
+                "profiles": self.profiles and dataclasses.asdict(self.profiles),
                 "distances": distances,
             },
             "validity": {
@@ -97,6 +101,7 @@ def judge(
     judges: int,
     cache: Path,
     progress: Progress,
+    share: bool = False,
 ) -> Verdict:
     """Runs every test that suits the data.
 
@@ -107,10 +112,12 @@ def judge(
         judges: How many of TimeGAN's judges to train.
         cache: Where the image classifier is kept.
         progress: Is told of each stage.
+        share: Whether the verdict must hold no real value.
     """
     verdict = Verdict()
     real, held_out = SequenceSet.drawn_from(data.training, MAX_SERIES), data.training.held_out
     if problem := data.held_out_problem():
+        problem = "it has a value far beyond all others, so no score uses it." if share else problem
         verdict.warnings.append(f"Held-out data: {problem}")
         held_out = None
     unseen = None if held_out is None else SequenceSet.drawn_from(held_out, MAX_SEQUENCES)
@@ -121,7 +128,11 @@ def judge(
     _add_detection(verdict, data, real, samples, progress)
     progress.begin("copies and coverage")
     _add_neighbours(verdict, data, real, unseen, test, samples)
+    _add_entities(verdict, data, samples["generated"])
     _add_detection_warnings(verdict)
+    if share:  # the remaining scores could reveal an outlier
+        data = dataclasses.replace(data, training=data.training.learnable())
+        real = SequenceSet.drawn_from(data.training, MAX_SERIES)
     if data.kind != "images":
         progress.begin("rules and patterns")
         _add_validity(verdict, data, real, samples["generated"])
@@ -258,7 +269,6 @@ def _add_privacy(
     else:
         # Only whole series that were held out at random are sure to be like the training ones.
         is_alike = others is held_out and not data.training.is_split_by_time
-        is_alike &= not data.is_windowed
         verdict.membership = privacy.membership(
             neighbours, generated, members[:MAX_POINTS], others[:MAX_POINTS], conclusive=is_alike
         )
@@ -271,6 +281,19 @@ def _add_privacy(
         )
     if neighbours.steps < int(data.training.lengths.median()):
         verdict.notes.append(f"Distances compare sequences at {neighbours.steps:,} even steps.")
+
+
+def _add_entities(verdict: Verdict, data: Reference, generated: SequenceSet) -> None:
+    verdict.profiles = compare_profiles(data, generated)
+    verdict.warnings += findings.of_profiles(verdict.profiles)
+    if data.training.spec.entities > 1 and not (
+        verdict.membership and verdict.membership.could_tell
+    ):
+        verdict.could_leak_unseen = True
+        verdict.notes.append(
+            "Too few entities are held out to tell whether the samples show who was in training. "
+            "That takes 4 or more, whole: raise data.holdout."
+        )
 
 
 def _add_validity(

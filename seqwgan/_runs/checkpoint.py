@@ -15,7 +15,7 @@ from seqwgan._config.validation import build
 from seqwgan._errors import UserError
 from seqwgan._runs.files import replacing
 from seqwgan._runs.migrations import FIRST_SEALED, upgraded
-from seqwgan.data.sequences import Batch, DatasetSpec
+from seqwgan.data.sequences import DatasetSpec
 
 FORMAT = "seqwgan"
 # A release that stores anything new raises the version, so that older ones refuse its files by
@@ -38,7 +38,6 @@ class Checkpoint:
     config: Config
     spec: DatasetSpec
     measured: dict[str, Any]  # by the generator's family
-    examples: Batch | None  # real series for plots; None for images
     state: dict[str, Any]  # Trainer.state_dict()
     score: float | None = None  # in best.pt
     is_export: bool = False  # if so, `state` has only the step and the averaged generator
@@ -55,7 +54,6 @@ def write(path: Path, checkpoint: Checkpoint) -> None:
         "config": dataclasses.asdict(checkpoint.config),
         "data": dataclasses.asdict(checkpoint.spec),
         "measured": checkpoint.measured,
-        "examples": checkpoint.examples and checkpoint.examples._asdict(),
         "state": checkpoint.state,
         "score": checkpoint.score,
         "is_export": checkpoint.is_export,
@@ -154,7 +152,6 @@ def read(path: Path) -> Checkpoint:
             build(Config, contents["config"]),
             build(DatasetSpec, contents["data"]),
             contents["measured"],
-            contents["examples"] and Batch(**contents["examples"]),
             contents["state"],
             contents["score"],
             contents["is_export"],

@@ -7,6 +7,7 @@ stays right as the classes change.
 import contextlib
 import copy
 import functools
+import math
 import operator
 import re
 from typing import Any
@@ -39,6 +40,7 @@ _KEYS_OF_3 = {
     },
 }
 _KEYS_OF_4 = {
+    "data.confidential": False,
     "model.generator.mapped": False,
     "model.critic.bidirectional": False,
     "model.critic.by_columns": False,
@@ -49,6 +51,7 @@ _KEYS_OF_4 = {
 _IMAGE_KEYS = {"root": None, "keep_labels": None, "mirror": None, "timeout": 15.0}
 _IMAGE_KEYS |= {"pixels_per_step": 28, "image_size": 28}
 _IMAGE_SETS = ("mnist", "fashion_mnist")
+_MIN_CROWD, _LONE = 10, 2.5  # entities
 
 
 def upgraded(contents: Values) -> Values:
@@ -102,6 +105,10 @@ def _to_4(contents: Values) -> None:
     data["schema"] = _schema(data)
     for key in ("columns", "scaling", "structure", "table", "fields", "is_clipped"):
         data.pop(key, None)
+    sequences = sum(count for _, _, count in data["groups"])
+    data["entities"] = sequences if config["data"]["window"] is None else 0
+    if not data["image_shape"]:
+        _protect(contents, sequences)
 
 
 def _add_keys(values: Values, added: Values) -> None:
@@ -174,6 +181,67 @@ def _schema(data: Values) -> Values:
         "timeline": table["timeline"],
         "first_id": table["first_id"],
     }
+
+
+def _protect(contents: Values, sequences: int) -> None:
+    """Takes out what is one entity's, as far as the stored statistics show that."""
+    data, codecs = contents["data"], contents["measured"].get("codecs")
+    schema, rows = data["schema"], sum(length * count for _, length, count in data["groups"])
+    for column in (*schema["columns"], *schema["unlearned"]):
+        if column.get("categories"):
+            column["categories"] = [k for k in column["categories"] if k in column["literals"]]
+    for position, column in enumerate(schema["columns"]):
+        if column.get("levels"):
+            continue
+        if sequences >= _MIN_CROWD and (masses := _stand_in(column, sequences, rows)) is not None:
+            value = masses[0] if masses else 0.0
+            column |= dict.fromkeys(("mean", "least", "greatest"), value)
+            column |= dict.fromkeys(("decimals", "step", "low", "high"))
+            column |= {"withheld": True, "masses": masses, "deviation": 0.0, "offset": 0.0}
+            column |= {"positive": False, "discrete": False}
+            schema["rules"] = [rule for rule in schema["rules"] if position not in rule["columns"]]
+            if codecs:
+                codecs[position] |= {"center": value, "width": 1.0, "mean": 0.0, "scale": 1.0}
+                codecs[position] |= {"precision": 0.0, "offset": 0.0, "exact": []}
+                codecs[position]["level_values"] = [value] * len(codecs[position]["level_values"])
+        elif not contents["is_export"]:
+            natural = (0, column.get("low"), column.get("high"), *column.get("masses", ()))
+            for end in (end for end in ("least", "greatest") if column[end] not in natural):
+                column[end] = _blurred(column[end], column["mean"])
+    if data["entities"] >= _MIN_CROWD:
+        _hide_lone_lengths(data["groups"])
+
+
+def _stand_in(column: Values, sequences: int, rows: int) -> list[float] | None:
+    """What a column shows in place of values that one or two entities had: blanks, or one value."""
+    if chances := column.get("blank_chances"):
+        first, _, after_blank = chances
+        if sequences * (1 - first) + (rows - sequences) * (1 - after_blank) < _LONE:
+            return []
+    for end in (column["least"], column["greatest"]):
+        # If all but a share p of the values lie at one end, the mean is about √p deviations away.
+        records = sequences if column.get("static") else rows
+        is_lone = records * (column["mean"] - end) ** 2 < _LONE * column["deviation"] ** 2
+        if is_lone and end in (0, *column.get("masses", ())):
+            return [end]
+    return None
+
+
+def _blurred(value: float, center: float) -> float:
+    if value == center:
+        return value
+    level = math.floor(32 * math.log2(abs(value - center))) - 0.5
+    return center + math.copysign(2 ** (level / 32), value - center)
+
+
+def _hide_lone_lengths(groups: list[list[int]]) -> None:
+    """Those far beyond all others. A group with no sequences keeps the networks' size."""
+    lengths = sorted(length for _, length, count in groups for _ in range(min(count, 3)))
+    usual, longest = lengths[-3], lengths[-1]
+    if longest > 1.5 * usual:
+        for group in groups:
+            group[1] = min(group[1], usual)
+        groups.append([groups[-1][0], longest, 0])
 
 
 def _plain_table(data: Values) -> Values:

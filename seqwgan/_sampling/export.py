@@ -10,7 +10,7 @@ from seqwgan._runs.files import check_target, replacing
 from seqwgan._sampling.redaction import redacted
 from seqwgan._sampling.sampler import synthesizer_of
 from seqwgan.data.sequences import DatasetSpec
-from seqwgan.models.family import MIN_SEQUENCES
+from seqwgan.data.sharing import MIN_ENTITIES
 from seqwgan.models.own_networks import NetworkFactory
 
 log = logging.getLogger(__name__)
@@ -43,10 +43,10 @@ def _warn_of_rare_labels(spec: DatasetSpec) -> None:
     counts = Counter[int]()
     for label, _, count in spec.groups:
         counts[label] += count
-    if rare := [name for label, name in enumerate(spec.classes) if counts[label] < MIN_SEQUENCES]:
+    if rare := [name for label, name in enumerate(spec.classes) if counts[label] < MIN_ENTITIES]:
         log.warning(
             "Warning: Fewer than %d sequences have the label(s) %s. The model holds those names, "
             "and their samples may resemble the real records.",
-            MIN_SEQUENCES,
+            MIN_ENTITIES,
             listed(rare),
         )

@@ -11,6 +11,7 @@ from seqwgan._config.schema import DataConfig
 from seqwgan._errors import UserError
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import read_like
+from seqwgan.data.protecting import withheld
 from seqwgan.data.spans import Floats
 from seqwgan.models.synthesizer import History, Synthesizer
 
@@ -45,6 +46,8 @@ def read_history(given: Any, config: DataConfig, synthesizer: Synthesizer) -> Pa
 
     start = series.spans.start[-1]
     rows = torch.tensor(series.values[start:][-min(max(spec.steps, 2), MAX_READ_STEPS) :])
+    for position, column in enumerate(spec.columns):
+        rows[:, position] = torch.from_numpy(withheld(column, rows[:, position].numpy()))
     times = rows[:, len(spec.value_columns) :]  # which a history may lack
     usual = rows.new_tensor([column.mean for column in spec.columns[len(spec.value_columns) :]])
     times.copy_(torch.where(times.isnan(), usual, times))

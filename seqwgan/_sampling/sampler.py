@@ -40,7 +40,7 @@ class Sampler:
     def __init__(self, checkpoint: Checkpoint, factory: NetworkFactory | None = None) -> None:
         """`factory` makes the generator, if it is the user's."""
         self._synthesizer, self._factory = synthesizer_of(checkpoint, factory), factory
-        self._spec, self._examples = self._synthesizer.spec, checkpoint.examples
+        self._spec = self._synthesizer.spec
         self._reading = checkpoint.config.data  # how the run read its data, and so a history
 
     @property

@@ -19,7 +19,6 @@ from seqwgan._plots.samples import sample_picture
 from seqwgan._runs.files import check_target, replacing
 from seqwgan._sampling.stream import SampleStream
 from seqwgan.data.schema import Sampled
-from seqwgan.data.sequences import Batch
 from seqwgan.data.spreadsheet_text import escaped, own_header
 
 Parts = Iterator[Sampled]
@@ -34,10 +33,7 @@ def check_output(path: Path, *, overwrite: bool, like_input: bool = False) -> No
         raise UserError("Writing a .parquet needs another package: pip install pyarrow")
 
 
-def write_samples(
-    path: Path, stream: SampleStream, examples: Batch | None, *, overwrite: bool, like_input: bool
-) -> None:
-    """`examples` are the real sequences that a picture shows."""
+def write_samples(path: Path, stream: SampleStream, *, overwrite: bool, like_input: bool) -> None:
     with replacing(path) as file, tqdm(total=stream.count, unit="sequence", disable=None) as bar:
 
         def parts() -> Parts:
@@ -47,7 +43,7 @@ def write_samples(
 
         ending = path.suffix.lower()
         if ending == ".png":
-            file.write(png_bytes(sample_picture(stream.spec, examples, stream.batches())))
+            file.write(png_bytes(sample_picture(stream.spec, None, stream.batches())))
         elif like_input or ending == ".parquet":
             from seqwgan._sampling import tables  # noqa: PLC0415 (pandas is slow to import)
 

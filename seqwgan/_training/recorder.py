@@ -130,5 +130,5 @@ class Recorder:
 
     def _write(self, name: Path, score: float | None = None) -> None:
         trainer = self._trainer
-        parts = trainer.spec, trainer.family.measured, self._examples, trainer.state_dict()
+        parts = trainer.spec, trainer.family.measured, trainer.state_dict()
         write(self._folder / name, Checkpoint(self._config, *parts, score))

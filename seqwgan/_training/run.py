@@ -111,6 +111,7 @@ def _build(
         raise UserError(f"train.batch_size is {batch} in all, too few for {distributed.size}.")
     device = choose_device(config.device, model.backend, distributed.local_rank, job_number)
     data, backend = load_data(config, memory, stored and stored.spec.schema), None
+    data = data.learnable()
     if stored is not None:
         check_same_data(stored.spec, data.spec)
     if model.critic._target_ is None:

@@ -57,9 +57,17 @@ def test_the_score_reads_held_out_data_and_never_the_test_split():
     assert torch.equal(real.x, _reference(data).x)
 
 
+def give_scores(monkeypatch, *scores):
+    given = iter(scores)
+
+    def score(self, synthesizer, seed):
+        return math.nan if seed else next(given)
+
+    monkeypatch.setattr(ConvolutionScorer, "__call__", score)
+
+
 def test_the_best_checkpoint_is_kept_across_a_resume(monkeypatch):
-    scores = iter([3.0, 1.0, math.nan, 2.0, 4.0, 0.5])
-    monkeypatch.setattr(ConvolutionScorer, "__call__", lambda self, generator: next(scores))
+    give_scores(monkeypatch, 3.0, 1.0, math.nan, 2.0, 4.0, 0.5)
 
     def best():
         step = torch.load("run/checkpoints/best.pt", weights_only=True)["state"]["step"]
@@ -86,8 +94,7 @@ def sweep(*overrides):
 
 
 def test_trials_are_grouped_over_seeds_and_one_that_diverges_is_marked(monkeypatch):
-    given = iter([0.1, 0.9, 0.6, 0.2])  # the best single trial is not in the best group
-    monkeypatch.setattr(ConvolutionScorer, "__call__", lambda self, generator: next(given))
+    give_scores(monkeypatch, 0.1, 0.9, 0.6, 0.2)  # the best single trial is not in the best group
     assert "report jobs" in sweep("optim.lr=1e30,1e-7,1e-2", "seed=0,1").out
     rows = json.loads(seqwgan_command("report", "jobs", "--json").out)
     assert [row["settings"] for row in rows] == [{"optim.lr": lr} for lr in (1e-2, 1e-7, 1e30)]
@@ -97,11 +104,13 @@ def test_trials_are_grouped_over_seeds_and_one_that_diverges_is_marked(monkeypat
     )
     text = seqwgan_command("report", "jobs").out
     assert "2 diverged" in text
-    assert "The winner is jobs/5  optim.lr=0.01" in text
+    assert "names no winner" in text  # the seeds differ more than the rows do
 
     def session(job):
-        (content,) = EventAccumulator(f"jobs/{job}").Reload().PluginTagToContent("hparams").values()
-        return metadata.parse_session_start_info_plugin_data(content)
+        content = EventAccumulator(f"jobs/{job}").Reload().PluginTagToContent("hparams")
+        return metadata.parse_session_start_info_plugin_data(
+            content[metadata.SESSION_START_INFO_TAG]
+        )
 
     assert session(4).hparams["optim.lr"].number_value == 1e-2
     assert session(3).group_name != session(4).group_name == session(5).group_name
@@ -145,3 +154,54 @@ def test_a_folder_that_is_no_sweep():
     assert_refused(seqwgan_command("report", "nowhere"), "not a folder")
     Path("summary.json").write_text("[]")
     assert_refused(seqwgan_command("report", "."), "holds no runs")
+
+
+def report_of(*scores, key="optim.lr", noise=0.0):
+    """Of runs that are only their two files. Each of `scores` holds one setting's seeds."""
+    for value, own in enumerate(scores):
+        for seed, score in enumerate(own):
+            (folder := Path(f"made/{value}_{seed}")).mkdir(parents=True)
+            facts = {"status": "finished", "step": 1, "backend": "cpp", "score": score}
+            (folder / "summary.json").write_text(json.dumps(facts | {"score_noise": noise}))
+            (folder / "config.yaml").write_text(yaml.safe_dump({key: value, "seed": seed}))
+    return seqwgan_command("report", "made").out
+
+
+@pytest.mark.parametrize(
+    ("scores", "noise", "words"),
+    [
+        (([0.10], [0.11]), 0.01, "less than the score's own noise"),
+        (([0.10], [0.11]), 0.001, "The winner is made/0_0"),
+        (([0.10, 0.30], [0.25, 0.26]), 0.001, "less than the score's own noise"),
+        (([0.10, 0.30], [0.10, 0.30]), 0.001, "optim.lr had no effect"),
+    ],
+)
+def test_a_winner_must_lead_by_more_than_the_noise(scores, noise, words):
+    text = report_of(*scores, noise=noise)
+    assert words in text
+    assert ("The winner" in text) != ("names no winner" in text)
+
+
+def test_a_key_that_the_run_never_read_has_no_winner_and_hparams_opens_on_it():
+    sweep("likelihood.prior=1,2", "train.ema_decay=0.9")
+    assert summary("jobs/0")["score_noise"] > 0
+    rows = json.loads(seqwgan_command("report", "jobs", "--json").out)
+    assert [(row["winner"], row["no_effect"]) for row in rows] == [
+        (False, ["likelihood.prior"])
+    ] * 2
+    content = EventAccumulator("jobs/0").Reload().PluginTagToContent("hparams")
+    shown = metadata.parse_experiment_plugin_data(content[metadata.EXPERIMENT_TAG])
+    assert [each.name for each in shown.hparam_infos] == ["likelihood.prior"]
+    assert [each.name.tag for each in shown.metric_infos] == ["eval/best_score"]
+
+
+def test_every_tag_is_described_and_the_critic_s_health_is_logged_from_the_first_step():
+    assert seqwgan_command(*tiny("run", "log.every=1", "eval.every=4")).status == 0
+    board = EventAccumulator("run").Reload()
+    tags = [tag for tag in board.Tags()["tensors"] if not tag.startswith("_hparams_")]
+    assert {"critic/wasserstein_held_out", "critic/gradient_norm_spread", "samples"} <= set(tags)
+    assert [tag for tag in tags if not board.SummaryMetadata(tag).summary_description] == []
+    first = metrics("run")[0]
+    assert first["step"] == 1
+    assert first["gradient_norm_spread"] > 0
+    assert "nll" not in first

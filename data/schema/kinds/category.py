@@ -11,7 +11,8 @@ from seqwgan.data.schema.asked_kinds import wrong_kind
 from seqwgan.data.schema.column import Column
 from seqwgan.data.schema.dtypes import levels_as_cells, literals, typed_like
 from seqwgan.data.schema.sampled_rows import SampledRows
-from seqwgan.data.spans import MIN_SHARED, Floats, Rows
+from seqwgan.data.sharing import are_shared, is_shared
+from seqwgan.data.spans import Floats, Rows
 
 OTHER = "other"
 MAX_LEVELS = 256  # in one column, after the rare ones are pooled
@@ -55,8 +56,8 @@ def infer(table: Table, name: str, asked: str | None) -> Column | None:
         )
     more: dict[str, Any] = {"literals": literals(levels.values), "pooled": levels.pooled}
     if cells.dtype == "category":
-        declared = cells.cat.categories.difference(levels.rare, sort=False)
-        more["categories"] = literals(dict.fromkeys([*declared, *levels.values]))
+        used = [level for level in cells.cat.categories if level in levels.values]
+        more["categories"] = literals(dict.fromkeys([*used, *levels.values]))
     texts = list(map(_level_text, levels.values))
     return typed_like(source, name, "category", cells, levels=texts, **more)
 
@@ -80,17 +81,15 @@ def find_levels(cells: pd.Series, rows: Rows) -> Levels:
     codes, distinct = pd.factorize(cells)
     given, size = codes >= 0, len(distinct)
     counts = np.bincount(codes[given], minlength=size)
-    pairs = pd.unique(codes[given].astype(np.int64) * rows.entities + rows.entity[given])
-    entities = np.bincount(pairs // rows.entities, minlength=size)
-    is_shared = (counts >= MIN_SHARED) & (entities >= rows.min_entities)
-    values, rare = distinct[is_shared].tolist(), distinct[~is_shared].tolist()
-    share = float(counts[~is_shared].sum() / counts.sum())
+    is_kept = are_shared(codes, size, rows)
+    values, rare = distinct[is_kept].tolist(), distinct[~is_kept].tolist()
+    share = float(counts[~is_kept].sum() / counts.sum())
     if not values:
         return Levels([], 0, rare, share)
-    pooled = values[counts[is_shared].argmax()]
+    pooled = values[counts[is_kept].argmax()]
     is_ordered = isinstance(cells.dtype, pd.CategoricalDtype) and cells.cat.ordered
     is_text = all(isinstance(value, str) for value in values)
-    if is_text and not is_ordered and rows.is_shared(given & ~is_shared[codes]):
+    if is_text and not is_ordered and is_shared(given & ~is_kept[codes], rows):
         pooled = next((value for value in values if value.casefold() == OTHER), OTHER)
         values += [] if pooled in values else [pooled]
     if is_ordered:

@@ -34,16 +34,23 @@ def decode(column: Column, rows: SampledRows) -> pd.Series:
 
 
 def first_id(table: Table) -> int:
-    """A power of ten above the real ids, if they are numbers and their dtype has room; else 0."""
+    """A round number above the real ids, if they are numbers. It is 0 if those are all huge.
+
+    Where their dtype has no room for new ids, samples get a wider one.
+    """
     if (ids := _ids(table)) is None:
         return 0
     ids = ids.cat.categories.to_series() if ids.dtype == "category" else ids
     if pd.api.types.infer_dtype(ids) not in ("integer", "floating") or ids.max() < 0:
         return 0
     dtype: Any = getattr(ids.dtype, "numpy_dtype", ids.dtype)
-    first = 10 ** len(str(int(ids.max())))
-    room = np.iinfo(dtype).max if dtype.kind in "iu" else 2**53
-    return first if first < min(room, 2**63) / 1.2 else 0
+    room = min(np.iinfo(dtype).max if dtype.kind in "iu" else 2**53, 2**63)
+    last = int(ids.max())
+    power = 10 ** len(str(last))
+    if power < room / 1.2:
+        return power
+    first = (last // (power // 10) + 1) * (power // 10)  # such as 20000 above 12000
+    return first if first < 2**62 else 0
 
 
 def _ids(table: Table) -> pd.Series | None:

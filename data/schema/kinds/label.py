@@ -17,7 +17,9 @@ def infer(table: Table, own_name: str) -> Column:
     if name in table.frame and not table.holds_text(table.frame[name]):
         _, first = np.unique(table.spans.label, return_index=True)
         cells = table.frame[name].iloc[table.spans.start[first]]
-    declared = {"categories": literals(cells.cat.categories)} if cells.dtype == "category" else {}
+    declared = {}
+    if cells.dtype == "category":
+        declared["categories"] = literals(cells.cat.remove_unused_categories().cat.categories)
     written = literals(cells.tolist())
     return typed_like(table.source, name, "label", cells, literals=written, **declared)
 

@@ -11,6 +11,7 @@ from seqwgan.data.schema.describing import describe, grid_of
 from seqwgan.data.schema.placing import MIN_PERIOD_ROWS, Placing
 from seqwgan.data.schema.ticks import scale_of, to_ticks
 from seqwgan.data.schema.timeline import Timeline
+from seqwgan.data.sharing import is_shared
 from seqwgan.data.spans import Floats, Rows, windows
 
 MIN_REGULAR_SHARE = 0.99  # of the steps of a series that is cut into windows
@@ -101,7 +102,7 @@ def _usual_gap(gaps: Floats, rows: Rows) -> float:
         return 1.0
     values, counts = np.unique(later, return_counts=True)
     commonest = float(values[counts.argmax()])
-    if rows.is_shared((gaps == commonest) & (rows.step > 0)):
+    if is_shared((gaps == commonest) & (rows.step > 0), rows):
         return commonest
     usual = float(f"{np.median(later):.2g}")
     step = describe(Column(""), np.where(rows.step > 0, gaps, np.nan), rows).step

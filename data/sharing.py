@@ -1,0 +1,85 @@
+"""The one rule for all that is measured on data, and then stored or sampled: it must be shared.
+
+A level, point mass, bound, range, length or class is shared if several distinct entities have it.
+Many rows or windows of one entity are not enough.
+
+Fewer than `MIN_CROWD` series cannot hide one another, and are taken for long series such as
+sensors. There a value must be in several rows, and in two series if there are two. Each series' own
+level, range and length are then learned.
+"""
+
+import math
+
+import numpy as np
+
+from seqwgan.data.spans import Floats, Indices, Mask, Rows
+
+MIN_ROWS = 5
+MIN_CROWD, MIN_ENTITIES, MAX_ENTITIES = 10, 3, 5
+_FAR = 2  # widths of the shared range, beyond which a value stands apart
+_SIMILAR_LENGTH = 0.15
+_STEPS_PER_OCTAVE = 32  # of the grid on which an extreme's distance from the centre is rounded
+
+
+def is_crowd(entities: int) -> bool:
+    return entities >= MIN_CROWD
+
+
+def needed(entities: int) -> int:
+    """How many of so many entities must share something: in a crowd a tenth, from 3 to 5."""
+    if not is_crowd(entities):
+        return min(entities, 2)
+    return min(max(math.ceil(entities / 10), MIN_ENTITIES), MAX_ENTITIES)
+
+
+def is_shared(chosen: Mask, rows: Rows) -> bool:
+    """Whether these rows, together, belong to no one record."""
+    owners = rows.entity[chosen]
+    return len(owners) >= MIN_ROWS and int(np.count_nonzero(np.bincount(owners))) >= needed(
+        rows.entities
+    )
+
+
+def are_shared(codes: Indices, count: int, rows: Rows) -> Mask:
+    """For each of `count` values. `codes` says which one a row has, and is -1 for none."""
+    given = codes >= 0
+    pairs = np.unique(codes[given].astype(np.int64) * rows.entities + rows.entity[given])
+    owners = np.bincount(pairs // rows.entities, minlength=count)
+    enough_rows = np.bincount(codes[given], minlength=count) >= MIN_ROWS
+    return enough_rows & (owners >= needed(rows.entities))
+
+
+def shared_lengths(lengths: Indices, owners: Indices) -> Mask:
+    """For each sequence, whether enough entities have one that is about as long."""
+    distinct, which = np.unique(lengths, return_inverse=True)
+    held = np.sort(np.unique(np.stack((lengths, owners)), axis=1)[0])
+    slack = np.maximum(_SIMILAR_LENGTH * distinct, 1)
+    similar = held.searchsorted(distinct + slack, "right") - held.searchsorted(distinct - slack)
+    return (similar >= needed(len(np.unique(owners))))[which]
+
+
+def shared_extremes(cells: Floats, rows: Rows) -> Floats:
+    """(2, K): the least and greatest values of the K entities that go furthest, outermost first.
+
+    K is as many as must share something, or 1 if there is no crowd.
+    """
+    count, found = needed(rows.entities) if is_crowd(rows.entities) else 1, []
+    for sign in (-1, 1):
+        furthest = np.full(rows.entities, np.nan)
+        np.fmax.at(furthest, rows.entity[rows.starts], np.fmax.reduceat(sign * cells, rows.starts))
+        found.append(sign * np.sort(furthest[~np.isnan(furthest)])[::-1][:count])
+    return np.stack(found)
+
+
+def stand_apart(cells: Floats, low: float, high: float) -> tuple[Mask, Mask]:
+    """The cells far below, and far above, the shared range."""
+    margin = _FAR * abs(high - low)
+    return cells < low - margin, cells > high + margin
+
+
+def blurred(value: float, center: float) -> float:
+    """From 1 to 3% nearer to the centre, on a grid, so that the exact value is lost."""
+    if not (distance := abs(value - center)):
+        return value
+    level = math.floor(_STEPS_PER_OCTAVE * math.log2(distance)) - 0.5
+    return center + math.copysign(2 ** (level / _STEPS_PER_OCTAVE), value - center)

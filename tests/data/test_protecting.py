@@ -1,0 +1,199 @@
+"""Nothing that is one entity's is learned, stored or sampled."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pandas as pd
+import pytest
+import torch
+from torch.utils import _pytree as pytree
+
+import seqwgan
+from seqwgan._plots import series
+from seqwgan.data import sharing
+from tests.commands import seqwgan_command
+
+QUICK = {"experiment": "smoke", "train.steps": 2, "eval.every": 0, "log.samples_every": 0}
+EPOCH = pd.Timestamp("2020-01-01")
+
+
+def people(count=30, rows=5, seed=0):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {"who": np.repeat(np.arange(count), rows), "day": list(range(rows)) * count}
+    )
+    return frame.assign(v=rng.normal(100, 5, len(frame)).round(1))
+
+
+def fit(frame, config=(), **keys):
+    keys = {"id_column": "who", "time_column": "day"} | keys
+    return seqwgan.fit(frame, QUICK | dict(config), run_dir="run", **keys)
+
+
+def planted(seed):
+    """A table in which one person has a value of every kind that no one else has."""
+    rng, frame = np.random.default_rng(seed), people(seed=seed)
+    who, size = frame.who.to_numpy(), len(frame)
+    is_them, numbers, texts = who == rng.integers(30), [], []
+
+    def number():
+        numbers.append(round(rng.uniform(40_000, 90_000), 2))
+        return numbers[-1]
+
+    def text():
+        texts.append(f"secret{rng.integers(10**6)}")
+        return texts[-1]
+
+    def static(values):
+        return np.asarray(values)[who]
+
+    frame["sparse"] = np.where(is_them, number(), np.nan)
+    frame["zeros"] = np.where(is_them, number(), 0)
+    frame["far"] = np.where(is_them, number(), static(rng.uniform(1, 9, 30).round(2)))
+    frame["spike"] = np.where(is_them & (frame.day == 2), -number(), rng.normal(size=size))
+    frame["count"] = np.where(is_them, round(number()), rng.poisson(9, size))
+    frame["wait"] = pd.to_timedelta(np.where(is_them, round(number()), rng.poisson(60, size)), "s")
+    frame["died"] = (EPOCH + pd.to_timedelta(is_them * 4321, "D")).where(is_them)
+    frame["born"] = EPOCH - pd.to_timedelta(
+        np.where(is_them, 36_000, static(rng.integers(900, size=30))), "D"
+    )
+    frame["town"] = np.where(is_them, text(), static(rng.choice(["a", "b"], 30)))
+    frame["ward"] = pd.Categorical(np.where(is_them, text(), rng.choice(["x", "y"], size)))
+    frame["ward"] = frame.ward.cat.add_categories([text()])
+    frame["remark"] = pd.Series(text(), frame.index).where(is_them)
+    frame["arm"] = np.where(who == (who[is_them][0] + 1) % 30, text(), static(["p", "q"] * 15))
+    days = [(frame[name][is_them].iloc[0] - pd.Timestamp(0)).days for name in ("died", "born")]
+    return frame, [*numbers, *days], texts
+
+
+def numbers_in(contents):
+    leaves = pytree.tree_leaves(contents)
+    parts = [np.ravel(leaf) for leaf in leaves if isinstance(leaf, float | torch.Tensor)]
+    return np.concatenate([np.asarray(part, np.float64) for part in parts])
+
+
+def assert_absent(values, numbers):
+    assert not [n for n in numbers if np.isclose(np.abs(values), abs(n), 1e-3, 0).any()]
+
+
+@pytest.mark.parametrize(("seed", "kind"), [(0, "autoregressive"), (1, "direct")])
+def test_a_planted_value_of_every_kind_is_in_nothing_that_a_run_gives(seed, kind, capsys):
+    frame, numbers, texts = planted(seed)
+    sampler = fit(frame, {"model.generator.kind": kind}, label_column="arm", holdout=0)
+    said = capsys.readouterr().out
+    assert [name for name in frame.columns[3:-1] if f"'{name}'" not in said] == []
+
+    samples = sampler.sample(500, seed=0)
+    table = samples.to_frame()
+    assert np.nanmax(np.abs(samples.x)) < 1000
+    assert table.born.min() > EPOCH - pd.Timedelta(days=9000)
+    assert table[["sparse", "died"]].isna().all(axis=None)
+    assert (table.zeros == 0).all()
+    written = [table.to_csv().encode(), repr(list(table.dtypes)).encode()]
+
+    seqwgan.export("run", "model.pt")
+    for path in ("model.pt", "run/checkpoints/last.pt"):
+        contents = torch.load(path, weights_only=True)
+        assert_absent(numbers_in(contents), numbers)
+        for column in contents["data"]["schema"]["columns"]:
+            assert column["deviation"] < 1000  # or the mean and the spread would give it away
+        written.append(Path(path).read_bytes())
+
+    shared = seqwgan.evaluate("run", data=frame, judges=0, share=True)
+    files = {path.name: path.read_bytes() for path in Path(shared["folder"]).iterdir()}
+    assert files.keys() == {"report.html", "scores.json", "samples.png"}
+    assert_absent(numbers_in(json.loads(files["scores.json"])), numbers)
+    page = re.sub(r'base64,[^"]*', "", files["report.html"].decode())
+    shown = [float(n.replace(",", "")) for n in re.findall(r">(-?[\d,]+\.?\d*)<", page)]
+    assert len(shown) > 30
+    assert_absent(np.array(shown), numbers)
+    assert 'aria-label="Some real sequences"' not in page
+    assert 'aria-label="Some generated sequences"' in page
+    assert not [
+        text for text in texts for each in (*written, *files.values()) if text.encode() in each
+    ]
+
+
+@pytest.mark.slow
+def test_a_planted_value_is_in_no_onnx_file():
+    frame, numbers, texts = planted(2)
+    fit(frame, label_column="arm", holdout=0)
+    seqwgan.export("run", "model.onnx")
+
+    def constants(graph):
+        yield from map(onnx.numpy_helper.to_array, graph.initializer)
+        for attribute in (each for node in graph.node for each in node.attribute):
+            yield from constants(attribute.g)
+            if attribute.HasField("t"):
+                yield onnx.numpy_helper.to_array(attribute.t)
+
+    found = [each.ravel().astype(float) for each in constants(onnx.load("model.onnx").graph)]
+    assert_absent(np.concatenate(found), numbers)
+    assert not [text for text in texts if text.encode() in Path("model.onnx").read_bytes()]
+
+
+def test_series_that_are_not_confidential_keep_everything():
+    frame, _, _ = planted(0)
+    sampler = fit(frame, label_column="arm", holdout=0, confidential=False)
+    assert len(sampler.classes) == 3
+    assert sampler.sample(2000, seed=0).to_frame()["sparse"].notna().any()
+
+
+def test_a_column_that_two_people_have_is_blank():
+    frame = people()
+    frame["payout"] = frame.who.map({3: 1200.5, 9: 77.25})
+    assert fit(frame).sample(200, seed=0).to_frame().payout.isna().all()
+
+
+def test_a_column_whose_only_values_are_held_out_is_blank():
+    frame = people(1, 200)
+    frame["late"] = frame.v.where(frame.day >= 185)
+    assert fit(frame, window=4).sample(200, seed=0).to_frame().late.isna().all()
+
+
+def test_a_history_may_hold_a_withheld_value():
+    frame, _, _ = planted(0)
+    history = frame[frame["sparse"].notna()][["who", "day", "v", "sparse", "zeros"]]
+    sampler = fit(frame[history.columns], holdout=0)
+    future = sampler.sample(5, length=2, history=history, seed=0).to_frame()
+    assert future["sparse"].isna().all()
+
+
+@pytest.mark.parametrize("odd", [14, 1])
+def test_a_length_that_one_person_has_is_never_sampled(odd):
+    frame = people(21, 14)
+    lengths = np.array([odd, *range(4, 9)] + [4, 5, 6, 7, 8] * 3)
+    sampler = fit(frame[frame.day < lengths[frame.who]], holdout=0)
+    assert set(sampler.sample(400, seed=0).lengths) == {4, 5, 6, 7, 8}
+
+
+def test_lengths_that_all_differ_widely_all_stay():
+    assert not sharing.shared_lengths(2 ** np.arange(3, 15), np.arange(12)).any()
+    frame = people(10, 512)
+    sampler = fit(frame[frame.day < 2**frame.who], holdout=0)
+    assert sampler._spec.entities == 10
+
+
+@pytest.mark.parametrize(("dtype", "last"), [("int16", 12_000), ("int8", 127), ("int32", 29)])
+def test_new_ids_are_never_real_ones(dtype, last):
+    frame = people()
+    frame["who"] = frame.who.replace(29, last).astype(dtype)
+    new = fit(frame).sample(30, seed=0).to_frame().who
+    assert new.min() > last
+    assert (new.dtype == dtype) == (dtype != "int8")
+
+
+def test_a_picture_from_sample_shows_no_real_sequence(monkeypatch):
+    fit(people())
+    drawn = []
+    monkeypatch.setattr(series, "_panel", lambda axes, real, fake: drawn.append((real, fake)))
+    assert seqwgan_command("sample", "run", "-o", "x.png").status == 0
+    assert [(len(real), len(fake)) for real, fake in drawn] == [(0, 8)]
+
+
+@pytest.mark.parametrize(("entities", "count"), [(1, 1), (3, 2), (10, 3), (40, 4), (9999, 5)])
+def test_how_many_entities_must_share_a_value(entities, count):
+    assert sharing.needed(entities) == count
