@@ -76,8 +76,8 @@ model:
 
 train:
   steps: 6000
-  critic_iterations: 3
-  batch_size: 32
+  critic_iterations: 2
+  batch_size: 64
   ema_decay: 0.995
   cuda_graphs: false
 
@@ -89,7 +89,7 @@ loss:
 likelihood: {warm_start: 0.85, prior: 20.0, critic_weight: 1.0}
 
 optim:
-  lr: 0.002
+  lr: 0.003
   critic_lr: null
   generator_lr: null
   betas: [0.0, 0.9]

@@ -17,7 +17,7 @@ from seqwgan.data.spans import Floats, Indices, Mask, Rows
 MIN_ROWS = 5
 MIN_CROWD, MIN_ENTITIES, MAX_ENTITIES = 10, 3, 5
 _FAR = 2  # widths of the shared range, beyond which a value stands apart
-_SIMILAR_LENGTH = 0.15
+_SIMILAR_SHARE, _SIMILAR_ROWS = 0.25, 2  # by which lengths may differ, and still hide each other
 _STEPS_PER_OCTAVE = 32  # of the grid on which an extreme's distance from the centre is rounded
 
 
@@ -53,7 +53,7 @@ def shared_lengths(lengths: Indices, owners: Indices) -> Mask:
     """For each sequence, whether enough entities have one that is about as long."""
     distinct, which = np.unique(lengths, return_inverse=True)
     held = np.sort(np.unique(np.stack((lengths, owners)), axis=1)[0])
-    slack = np.maximum(_SIMILAR_LENGTH * distinct, 1)
+    slack = np.maximum(_SIMILAR_SHARE * distinct, _SIMILAR_ROWS)
     similar = held.searchsorted(distinct + slack, "right") - held.searchsorted(distinct - slack)
     return (similar >= needed(len(np.unique(owners))))[which]
 

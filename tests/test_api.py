@@ -117,7 +117,7 @@ def test_an_interrupt_saves_the_run_and_reaches_the_caller(monkeypatch, usual_in
     [
         ({"config": {"optim.lrr": 1}}, "Did you mean optim.lr?"),
         ({"config": {"optim": {"lr": -1}}}, "optim.lr must be above 0"),
-        ({"config": {"experiment": "none"}}, "one of classic"),
+        ({"config": {"experiment": "none"}}, "one of autoencoder"),
         ({"config": {"data.window": 3}, "window": 4}, "given twice"),
         ({"id_colum": "who"}, "Did you mean data.id_column?"),
         ({"path": "x.csv"}, "first argument"),

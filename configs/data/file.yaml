@@ -13,7 +13,7 @@ model:
     shaped: true
     calibrated: true
   critic: {hidden_size: 64, head_size: 64, level_size: 256, score: mean, by_columns: false}
-train: {steps: 3000, batch_size: 32, critic_iterations: 2}
+train: {steps: 3000, batch_size: 32}
 likelihood: {warm_start: 0.95, critic_weight: 0.3}
-optim: {lr: 0.003, eps: 1.0e-5}
+optim: {eps: 1.0e-5}
 eval: {every: 375}

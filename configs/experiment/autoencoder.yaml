@@ -3,6 +3,5 @@
 model:
   generator: {kind: variational, hidden_size: 128, mapped: false, prior_components: 16}
   critic: {hidden_size: 64, head_size: 64, score: mean, by_columns: false}
-train: {steps: 3000, critic_iterations: 5, batch_size: 64}
-optim: {lr: 0.003}
+train: {steps: 3000, critic_iterations: 5}
 eval: {every: 100}

@@ -7,7 +7,6 @@ model:
 train:
   steps: 50000
   critic_iterations: 5
-  batch_size: 64
 optim:
   lr: 1.0e-4
   decay_fraction: 0.0

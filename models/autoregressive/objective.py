@@ -115,7 +115,7 @@ class AutoregressiveObjective(WarmStartObjective[SegmentBatch]):
         return SegmentBatch(first_rows, segments, kept / (1 - dropout))
 
     def _share(self, name: str) -> float:
-        """Linear effects of the conditions, and of a column's own last row, are nearly free.
+        """Linear effects of the conditions, of earlier columns and of the last row are nearly free.
 
         They are too simple to hold records, and small data needs them as much as large data does.
         """

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from seqwgan.models.autoregressive.codec import Codec
+from seqwgan.models.autoregressive.effects import Effects
 from seqwgan.models.autoregressive.grid import constant
 from seqwgan.models.autoregressive.masked import MaskedNetworks, affine, uniform
 from seqwgan.models.autoregressive.mixture import IMPOSSIBLE, Mixture, pick, straight_through
@@ -72,6 +73,7 @@ class RowModel(nn.Module):
         self.excluded = constant(IMPOSSIBLE * (self.levels >= torch.tensor(sizes).view(-1, 1, 1)))
         drawn = [not (follows and f.static) for f in self.categories + self.numbers.codecs]
         self.is_drawn = constant(torch.tensor(drawn)[:, None])
+        self.effects = None if follows else Effects(sizes, count)
 
     def features(self, row: Row, last: Row | None, expected: Expectation | None = None) -> Tensor:
         """(width, N): how the networks read a row."""
@@ -88,7 +90,7 @@ class RowModel(nn.Module):
         count, logits, mixture = len(self.categories), None, None
         if count:
             hidden = self.networks(context, features, None, range(count))
-            logits = self._logits(hidden, context, last, _ALL)
+            logits = self._logits(hidden, context, features, last, _ALL)
         if self.numbers.codecs:
             columns = range(count, len(self.is_drawn))
             own, added = self._own(before)
@@ -96,6 +98,7 @@ class RowModel(nn.Module):
             expected = self.numbers.expected(row, last, _ALL)
             given = context[self._given]
             mixture = self.numbers.mixture(hidden, given, own, expected, row, last, _ALL)
+            mixture = self._shifted(mixture, features, _ALL)
         return Prediction(logits, mixture)
 
     def log_prob(self, row: Row, predicted: Prediction) -> Tensor:
@@ -124,7 +127,7 @@ class RowModel(nn.Module):
                 one_hot = self._one_hot(codes[0], column)
             else:
                 hidden = self.networks(context, features, None, range(column, column + 1))
-                logits = self._logits(hidden, context, last, which)
+                logits = self._logits(hidden, context, features, last, which)
                 codes = pick(logits, noise[which, :1])
                 one_hot = self._one_hot(codes[0], column)
                 one_hot = straight_through(one_hot, logits, slice(self._sizes[column]))
@@ -141,6 +144,7 @@ class RowModel(nn.Module):
                 hidden = self.networks(context, features, extra, range(place, place + 1))
                 given = context[self._given]
                 mixture = self.numbers.mixture(hidden, given, own, expected, row, last, which)
+                mixture = self._shifted(mixture, features, which)
                 x, blank = self.numbers.draw(mixture, expected, noise[place, None], last, column)
                 flag = straight_through(blank.to(x.dtype), mixture.logits, slice(-1, None))
             row = row._replace(
@@ -154,13 +158,22 @@ class RowModel(nn.Module):
     def _one_hot(self, codes: Tensor, column: int) -> Tensor:
         return (codes == self.levels[: self._sizes[column]]).to(self.to_levels.dtype)
 
-    def _logits(self, hidden: Tensor, context: Tensor, last: Row | None, which: slice) -> Tensor:
+    def _logits(
+        self, hidden: Tensor, context: Tensor, features: Tensor, last: Row | None, which: slice
+    ) -> Tensor:
         given = self.shortcut[which], context[self._given]
         out = affine(self.level_bias[which], self.to_levels[which], hidden, *given)
         logits = out[:, :-1] + self.excluded[which]
+        if self.effects is not None and features.shape[0]:
+            logits = logits + self.effects.on_levels(features, which)
         if last is None:
             return logits
         return logits + (self.levels == last.codes[which]) * (2 + 3 * out[:, -1:])
+
+    def _shifted(self, mixture: Mixture, features: Tensor, which: slice) -> Mixture:
+        if self.effects is None or not features.shape[0]:
+            return mixture
+        return mixture._replace(means=mixture.means + self.effects.on_numbers(features, which))
 
     def _own(self, before: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
         """Each number's features in the row before, and what they add to its network."""

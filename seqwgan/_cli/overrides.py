@@ -125,4 +125,5 @@ def plain_hydra_errors() -> Iterator[None]:
         for plugin, extra in _EXTRAS.items():
             if f"Could not find 'hydra/{plugin}" in text:
                 text = f"Hydra lacks a plugin for this. Install seqwgan with its [{extra}] extra."
-        raise UserError(text.split("Config search path:")[0].strip()) from None
+        text = text.split("Config search path:")[0].strip()
+        raise UserError(text.replace("\n\t", " ")) from None  # it lists a preset on each line

@@ -93,6 +93,7 @@ def _to_4(contents: Values) -> None:
     contents["measured"] = {"quantiles": contents.pop("quantiles")}
     if generator["kind"] == "autoregressive":
         contents["measured"] = {"codecs": fields}
+        _add_effects(state, fields)
         if "critic" in state:
             state["critic"] = state["critic_optimizer"] = None  # it had a critic of its own
     elif generator["kind"] == "direct":
@@ -136,6 +137,20 @@ def _put_skip_before_level(state: Values) -> None:
     ordered = sorted(names, key=lambda name: name.startswith(("level.", "tell_level.")))
     optimizer = state["generator_optimizer"]
     optimizer["state"] = {ordered.index(names[k]): own for k, own in optimizer["state"].items()}
+
+
+def _add_effects(state: Values, codecs: list[Values]) -> None:
+    """First rows gained linear effects between their columns, which start as zeros."""
+    levels = sum(each["levels"] + each["has_blanks"] for each in codecs if each["levels"])
+    numbers = sum(not each["levels"] for each in codecs)
+    for weights in (state[name] for name in ("generator", "average") if name in state):
+        zeros = weights["first.to_levels"].new_zeros(levels + numbers, levels + 6 * numbers)
+        weights["first.effects.shortcut"] = zeros
+    if optimizer := state.get("generator_optimizer"):
+        names = [n for n in state["generator"] if not n.endswith(("slopes", "intercept", "errors"))]
+        place = next(k for k, name in enumerate(names) if name.startswith("next."))
+        optimizer["state"] = {k + (k >= place): own for k, own in optimizer["state"].items()}
+        optimizer["param_groups"][0]["params"] = list(range(len(names)))
 
 
 def _is_scored_otherwise(config: Values, data: Values) -> bool:

@@ -83,18 +83,29 @@ def test_an_unknown_label_and_another_length(trends):
     assert np.load("x.npz")["lengths"].tolist() == [200, 200]
 
 
-def test_the_plot_has_real_beside_generated_and_no_padding(trends, monkeypatch):
+@pytest.mark.previews
+def test_the_plot_has_real_beside_generated_and_no_padding(monkeypatch):
     panels, panel = [], _plots._panel
     monkeypatch.setattr(_plots, "_panel", lambda *given: panels.append(given) or panel(*given))
-    with Image.open(sample(trends, "x.png", "--label", "up")) as picture:
-        assert picture.mode == "RGB"
-    axes, real, generated = panels[2]
+    assert train_on(up_and_down(), *ROLES, "train.steps=1").status == 0
+    axes, real, generated = panels[-2]
     assert axes.get_title("right") == "huge, class up"
+    assert [text.get_text() for text in axes.get_legend().get_texts()] == ["real", "generated"]
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("step", "huge")
     assert (len(real), len(generated)) == (8, 8)
     assert all(len(line) in (4, 6) and line.min() > 9e7 for line in real + generated)
-    shown = EventAccumulator(str(trends)).Reload().Images("samples")[-1].encoded_image_string
-    with Image.open(trends / "samples/step_0000250.png") as saved:
+    shown = EventAccumulator("run").Reload().Images("samples")[-1].encoded_image_string
+    with Image.open("run/samples/step_0000001.png") as saved:
+        assert saved.mode == "RGB"
         assert Image.open(io.BytesIO(shown)).tobytes() == saved.tobytes()
+
+
+def test_a_blank_is_a_gap_and_a_lone_value_a_dot():
+    with _plots.drawing(4, 2) as figure:
+        _plots._panel(axes := figure.add_subplot(), [], [np.array([1, np.nan, 2, np.nan, 3, 4])])
+    (line,) = axes.lines
+    assert np.isnan(line.get_ydata()).sum() == 2
+    assert np.flatnonzero(line.get_markevery()).tolist() == [0, 2]
 
 
 @pytest.mark.slow

@@ -68,13 +68,13 @@ def test_tensorboard(smoke_run):
 def test_a_run_shows_ten_pictures_that_can_be_read():
     assert seqwgan_command(*tiny("run", "train.steps=25", "log.samples_every=null")).status == 0
     pictures = EventAccumulator("run", {"images": 0}).Reload().Images("samples")
-    assert [picture.step for picture in pictures] == [0, 3, 5, 8, 10, 13, 15, 18, 20, 23, 25]
+    assert [picture.step for picture in pictures] == [0, 1, 2, 3, 4, 6, 9, 12, 16, 20, 25]
     assert pictures[0].width == 12 * 30 + 2  # twelve images of 7 pixels, enlarged
 
 
 def test_help_is_short_and_names_only_real_keys():
     text = seqwgan_command("train", "--help").out
-    assert "experiment: classic" in text
+    assert "experiment: autoencoder, classic" in text
     assert len(text.splitlines()) <= 25
     named = set(re.findall(r"\b(?:data|model|train|optim|loss)\.\w+", text))
     assert "train.steps" in named

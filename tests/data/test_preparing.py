@@ -1,6 +1,7 @@
 """Splitting, windows, scaling and lengths."""
 
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -25,10 +26,12 @@ def spans_of(lengths, labels=None, owners=None):
     return Spans(lengths.cumsum() - lengths, lengths, labels, owners)
 
 
-def prepared(values, lengths, window=None, stride=1, holdout=0, labels=None):
+def prepared(values, lengths, window=None, stride=1, holdout=0, labels=None, **facts):
     values = np.array(values, float).reshape(sum(lengths), -1)
     columns, classes = list("abc")[: values.shape[1]], ["p", "q"] if labels else []
-    series = Series(values, spans_of(lengths, labels), classes, Schema([*map(Column, columns)]))
+    series = Series(
+        values, spans_of(lengths, labels), classes, Schema([Column(n, **facts) for n in columns])
+    )
     return prepare("file", "", series, cutting(window, stride, holdout), labelled=bool(labels))
 
 
@@ -45,6 +48,8 @@ def in_network_units(data):
 def in_units(data):
     """To the direct generator's units, and back as its samples are."""
     x, lengths = in_network_units(data)
+    unclipped = [replace(c, least=-np.inf, greatest=np.inf) for c in data.spec.columns]
+    data = replace(data, spec=replace(data.spec, schema=Schema(unclipped)))
     return direct(data).synthesizer(None).finish(x, lengths).numpy()
 
 
@@ -79,7 +84,8 @@ def test_a_small_movement_is_magnified():
 
 
 def test_the_critic_sees_what_sampling_would_write():
-    data = prepared(np.random.default_rng(0).normal(size=(24, 2)).clip(-0.5, 0.5), [3, 5, 7, 9])
+    values = np.random.default_rng(0).normal(size=(24, 2)).clip(-0.5, 0.5)
+    data = prepared(values, [3, 5, 7, 9], low=-0.5, high=0.5)
     scaling, lengths = direct(data).scaling, torch.tensor([9, 4])
     wild = zero_padded(5 * torch.randn(2, 9, 2), lengths)
     seen = scaling.decode(scaling.constrain(wild, lengths), lengths)

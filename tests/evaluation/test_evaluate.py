@@ -151,7 +151,7 @@ def test_a_huge_value_in_the_held_out_part_gives_a_message(score):
 
 def test_scores_of_another_kind_are_never_compared(run, monkeypatch):
     shutil.copytree(run, "run")
-    monkeypatch.setattr(ConvolutionScorer, "__call__", lambda self, generator: 9.0)
+    monkeypatch.setattr(ConvolutionScorer, "__call__", lambda self, generator, seed: 9.0)
     assert (
         seqwgan_command("train", "resume=run", "train.steps=5", "eval.score=features").status == 0
     )

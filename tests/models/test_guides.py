@@ -58,7 +58,9 @@ def test_shaping_sees_every_part_of_a_long_sequence():
 
 def test_every_class_is_measured():
     np.savez("x.npz", x=np.ones((101, 2, 1)), labels=[0, 1] * 50 + [2])
-    data = load_data(compose(["data=file", "data.path=x.npz", "data.holdout=0"]))
+    data = load_data(
+        compose(["data=file", "data.path=x.npz", "data.holdout=0", "data.confidential=false"])
+    )
     assert data.labels[data.evenly_spaced(most=10)].bincount().tolist() == [5, 5, 1]
 
 

@@ -14,7 +14,7 @@ import yaml
 
 import seqwgan
 from seqwgan._runs import checkpoint as checkpoints
-from seqwgan._runs.migrations import upgraded_config
+from seqwgan._runs.migrations import upgraded, upgraded_config
 from seqwgan._sampling.redaction import stored_family
 from tests.commands import ROOT, assert_refused, checkpoint, seqwgan_command, summary
 
@@ -133,3 +133,32 @@ def test_a_config_from_the_first_release_still_trains():
     source = ("--config-path", Path.cwd(), "--config-name", "old")
     assert seqwgan_command("train", *source, "hydra.run.dir=run").status == 0
     assert summary("run")["step"] == 4
+
+
+def old_run_with(**changes):
+    """A format 3 run of 300 sequences, whose last column has these stored statistics."""
+    contents = torch.load(STORED / "v3_visits.pt")
+    data = contents["data"]
+    data["groups"] = [[0, 4, 150], [1, 4, 149], [1, 7, 1]]
+    for key in ("center", "scale", "low", "high"):
+        data["scaling"][key][1] = changes.pop(key)
+    data["structure"]["columns"][1] |= changes | {"static": True}
+    return upgraded(contents)
+
+
+@pytest.mark.parametrize(
+    ("facts", "masses"),
+    [
+        (
+            {"center": 48213.77, "scale": 0.0, "low": 48213.77, "blank_chances": [299 / 300, 0, 1]},
+            [],
+        ),
+        ({"center": 48213.77 / 300, "scale": 48213.77 * 299**0.5 / 300, "low": 0.0}, [0.0]),
+    ],
+)
+def test_an_old_run_loses_what_its_statistics_show_to_be_one_entity_s(facts, masses):
+    contents = old_run_with(high=48213.77, **facts)
+    column = contents["data"]["schema"]["columns"][1]
+    assert (column["withheld"], column["masses"], column["deviation"]) == (True, masses, 0)
+    assert "48213" not in repr((contents["data"], contents["measured"]))
+    assert {length for _, length, count in contents["data"]["groups"] if count} == {4}

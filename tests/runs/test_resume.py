@@ -156,7 +156,7 @@ def test_resuming_into_another_folder_leaves_the_first():
     ("override", "words"),
     [
         ("model.critic.hidden_size=64", "model.critic.hidden_size is 16 in the run, not 64"),
-        ("experiment=classic", "model.critic.score is mean in the run, not last"),
+        ("experiment=classic", "model.critic.score is joint in the run, not last"),
         ("data=fashion_mnist", "data.name is mnist in the run, not fashion_mnist"),
         ("seed=3", "seed is 0 in the run, not 3"),
         ("train.steps=2", "the run is at step 20"),

@@ -56,11 +56,11 @@ def test_planted_values_are_neither_in_the_file_nor_in_its_samples(settings):
     run = fit(path, settings, run_dir=f"{SECRETS[2]}/run", id_column="id", holdout=0).run_dir
     assert seqwgan_command("export", run, "-o", "model.pt").status == 0
 
-    assert holds(numbers_in(run / checkpoints.LAST), PLANTED, 1e-6) == [True] * 4
+    assert holds(numbers_in(run / checkpoints.LAST), PLANTED, 1e-6) == [False] * 4
     assert holds(numbers_in("model.pt"), PLANTED, 1e-4) == [False] * 4
     contents, stored = Path("model.pt").read_bytes(), torch.load("model.pt")
     assert [text for text in (*SECRETS, str(Path.cwd())) if text.encode() in contents] == []
-    assert (stored["examples"], set(stored["state"])) == (None, {"step", "average"})
+    assert set(stored["state"]) == {"step", "average"}
     if "model.generator.kind" in settings:  # its quantiles and anchors are standardised
         columns = pd.DataFrame(stored["data"]["schema"]["columns"])
         anchors = stored["state"]["average"]["anchors.centers"]
@@ -79,7 +79,7 @@ def test_a_natural_bound_is_still_reached():
     seqwgan.export(fit(rain, {"model.generator.kind": "direct"}), "model.pt")
     x = seqwgan.load("model.pt").sample(2000, seed=0).x
     assert (x == 0).mean() == pytest.approx(0.5, abs=0.1)
-    assert 0.96 * rain.max() < x.max() < rain.max()
+    assert 0.96 * np.sort(rain.max(1), None)[-4] < x.max() < rain.max()
 
 
 def test_an_export_samples_as_its_run_and_does_nothing_else():
@@ -109,6 +109,6 @@ def test_a_user_s_generator_exports_without_its_code_and_samples_with_it():
     np.testing.assert_array_equal(exported.sample(3, seed=0).x, sampler.sample(3, seed=0).x)
 
 
-def test_a_label_of_one_record_draws_a_warning():
-    run = fit(labels=["usual"] * 23 + ["Zebulon"]).run_dir
+def test_a_label_of_one_record_that_was_kept_draws_a_warning():
+    run = fit(labels=["usual"] * 23 + ["Zebulon"], confidential=False).run_dir
     assert "'Zebulon'" in seqwgan_command("export", run, "-o", "model.pt").err

@@ -73,7 +73,11 @@ def test_replayed_updates_equal_plain_ones(conditional, graphs, make_trainer):
     )
     for _ in range(7):
         assert_matches(replayed.train_step(), plain.train_step(), 0)
-    assert [graph.replays for graph in graphs] == [0, 7 * 5 - 3, 7 - 3]
+    assert [graph.replays for graph in graphs] == [
+        0,
+        7 * plain.config.train.critic_iterations - 3,
+        7 - 3,
+    ]
     for name in ("generator_ema", "generator"):
         assert_matches(
             *(getattr(trainer.wgan, name).state_dict() for trainer in (replayed, plain)), 0

@@ -15,7 +15,8 @@ from tests.training.batches import batch_of
 
 def on_stock_layers(network):
     twin = copy.deepcopy(network).double()
-    twin.rnn.__class__ = getattr(nn, twin.rnn.mode)
+    for rnn in (layer for layer in twin.modules() if isinstance(layer, nn.RNNBase)):
+        rnn.__class__ = getattr(nn, rnn.mode)
     twin.hidden[1] = nn.LeakyReLU(0.2)
     return twin
 
@@ -37,7 +38,7 @@ def test_the_critic_update_is_the_paper_s(make_trainer, cell, backend):
     between = (epsilon * real + (1 - epsilon) * fake).requires_grad_()
     (slope,) = torch.autograd.grad(critic(between, labels, None).sum(), between, create_graph=True)
     penalty = (slope.flatten(1).norm(dim=1) - 1).square().mean()
-    loss = critic(fake, labels, None).mean() - critic(real, labels, None).mean() + 7 * penalty
+    loss = critic(fake, labels, None).mean() - critic(real.double(), labels, None).mean() + 7 * penalty
 
     assert_matches(metrics["critic_loss"], loss, 1e-5)
     actual = {name: parameter.grad for name, parameter in trainer.wgan.critic.named_parameters()}
@@ -87,12 +88,12 @@ def test_training_never_calls_torch_s_recurrent_kernels(make_trainer):
 
 def test_the_moving_average(make_trainer):
     trainer = make_trainer("train.ema_decay=0.75", "train.steps=100")
-    trainer.wgan.step, before = 50, trainer.wgan.generator_ema.join.position.clone()
+    trainer.wgan.step, before = 50, trainer.wgan.generator_ema.output.weight.clone()
     trainer.train_step()
-    assert not torch.equal(trainer.wgan.generator_ema.join.position, before)
+    assert not torch.equal(trainer.wgan.generator_ema.output.weight, before)
     torch.testing.assert_close(
-        trainer.wgan.generator_ema.join.position,
-        0.75 * before + 0.25 * trainer.wgan.generator.join.position,
+        trainer.wgan.generator_ema.output.weight,
+        0.75 * before + 0.25 * trainer.wgan.generator.output.weight,
     )
 
 
