@@ -6,6 +6,7 @@ torch.export takes minutes on a roll-out's thousands of small operations.
 
 import contextlib
 import io
+import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -84,7 +85,7 @@ def declared(name: str, example: Tensor, batch_size: int) -> onnx.ValueInfoProto
 
 @contextlib.contextmanager
 def _missing_operators() -> Iterator[None]:
-    """onnxruntime has sinh and asinh only in float32, so they are written with exp and log."""
+    """onnxruntime has sinh and asinh only in float32, and cos too before its version 1.29."""
 
     def number(g: Any, value: float) -> Any:
         return g.op("Constant", value_t=torch.tensor(value, dtype=torch.float64))
@@ -100,6 +101,9 @@ def _missing_operators() -> Iterator[None]:
         size = g.op("Log", g.op("Add", g.op("Abs", wide), root))
         return g.op("CastLike", g.op("Mul", g.op("Sign", wide), size), x)
 
+    def cos(g: Any, x: Any) -> Any:
+        return g.op("Sin", g.op("Add", x, g.op("CastLike", number(g, math.pi / 2), x)))
+
     def ndtr(g: Any, x: Any) -> Any:
         def like(value: float) -> Any:
             return g.op("CastLike", number(g, value), x)
@@ -107,7 +111,12 @@ def _missing_operators() -> Iterator[None]:
         error = g.op("Erf", g.op("Mul", x, like(0.5**0.5)))
         return g.op("Mul", g.op("Add", error, like(1)), like(0.5))
 
-    operators = {"aten::sinh": sinh, "aten::asinh": asinh, "aten::special_ndtr": ndtr}
+    operators = {
+        "aten::sinh": sinh,
+        "aten::asinh": asinh,
+        "aten::cos": cos,
+        "aten::special_ndtr": ndtr,
+    }
     for name, symbolic in operators.items():
         torch.onnx.register_custom_op_symbolic(name, symbolic, OPSET)
     try:
