@@ -68,7 +68,9 @@ def read_series(
     return dataclasses.replace(series, schema=schema), notes
 
 
-def read_like(spec: DatasetSpec, config: DataConfig, given: Path | InMemory) -> Series:
+def read_like(
+    spec: DatasetSpec, config: DataConfig, given: Path | InMemory, *, is_history: bool = False
+) -> Series:
     """Reads a history, samples or test data as the run of `spec` and `config` read its own.
 
     It may lack the columns that the run does not learn, and may be laid out as samples are.
@@ -81,6 +83,8 @@ def read_like(spec: DatasetSpec, config: DataConfig, given: Path | InMemory) -> 
     table = read_table(open_source(given, options, expected))
     if spec.image_shape:  # whose pixels may be cut into steps in another way
         schema = Schema([Column(name) for name in table.roles.learned])
+    if is_history:
+        frames.check_history(schema, table)
     values, ticks = frames.to_matrix(schema, table), frames.ticks_of(schema, table)
     return Series(values, table.spans, table.classes, schema, table.roles.id is not None, ticks)
 

@@ -6,17 +6,27 @@ Every guess about a file is made here, once, and is noted. Importing this import
 from seqwgan.data.read.cells import as_floats, date_readings, kind_of, read_numbers
 from seqwgan.data.read.dates import DAY
 from seqwgan.data.read.formats import open_source, read_table
+from seqwgan.data.read.numbers import around_digits, currencies, number
 from seqwgan.data.read.source import Source
+from seqwgan.data.read.storage import as_stored, dtype_name, plain_dtype
 from seqwgan.data.read.table import Table
+from seqwgan.data.read.zones import zone_name
 
 __all__ = [
     "DAY",
     "Source",
     "Table",
+    "around_digits",
     "as_floats",
+    "as_stored",
+    "currencies",
     "date_readings",
+    "dtype_name",
     "kind_of",
+    "number",
     "open_source",
+    "plain_dtype",
     "read_numbers",
     "read_table",
+    "zone_name",
 ]

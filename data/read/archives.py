@@ -1,12 +1,10 @@
 """The formats of the time series archives, which have `@tag value` lines and then `@data`.
 
 In .ts, each line is a case: `1,2,3:4,5,6:label` has two channels, and with `@timeStamps true` each
-value is written `(time,value)`. In .tsf, a case's attributes come before its one channel. An .arff
-file is a table, or has cases like `'1,2,3\\n4,5,6',label`.
+value is written `(time,value)`. In .tsf, a case's attributes come before its one channel.
 """
 
 import contextlib
-import csv
 import re
 from typing import IO, Any
 
@@ -16,7 +14,6 @@ from numpy.typing import NDArray
 
 from seqwgan._errors import listed, quoted
 from seqwgan.data.read.cells import read_time
-from seqwgan.data.read.roles import assign_roles
 from seqwgan.data.read.source import Source
 from seqwgan.data.read.table import Roles, Table, arrange
 from seqwgan.data.read.text import read_text
@@ -27,46 +24,27 @@ _STAMPED = re.compile(r"\(\s*([^(),]*),([^(),]*)\)")
 
 
 def read_ts(source: Source, file: IO[bytes]) -> Table:
-    header, lines = _sections(source, file)
+    header, lines = sections(source, file)
     tags = {tag[1:].lower(): words for tag, *words in map(str.split, header)}
     flags = {tag for tag, words in tags.items() if "".join(words[:1]).lower() == "true"}
     if "targetlabel" in flags:
         source.note("The regression targets are left out.")
-    return _read_cases(source, lines, tags, flags)
+    return read_cases(source, lines, tags, flags)
 
 
 def read_tsf(source: Source, file: IO[bytes]) -> Table:
-    lines = {n: line.rpartition(":")[2] for n, line in _sections(source, file)[1].items()}
+    lines = {n: line.rpartition(":")[2] for n, line in sections(source, file)[1].items()}
     source.note("Each series' attributes, such as its name and start, are left out.")
-    return _read_cases(source, lines, {}, set())
+    return read_cases(source, lines, {}, set())
 
 
-def read_arff(source: Source, file: IO[bytes]) -> Table:
-    header, lines = _sections(source, file)
-    declared = re.findall(r"(?im)^@attribute\s+('.*?'|\".*?\"|\S+)\s+(\S+)", "\n".join(header))
-    if any(kind.lower() == "relational" for _, kind in declared):
-        cases = (re.sub(r"['\"]\s*,|\\n", ":", line.lstrip("'\"")) for line in lines.values())
-        lines = {n: re.sub("['\"]", "", case) for n, case in zip(lines, cases, strict=True)}
-        return _read_cases(source, lines, {}, {"classlabel"})
-    if any(line.startswith("{") for line in lines.values()):
-        raise source.error("it is a sparse .arff file. Save it in the dense form.")
-    quote = '"' if any('"' in line for line in lines.values()) else "'"
-    with source.opening_as("an .arff file"):
-        readers = (csv.reader([s], quotechar=quote, skipinitialspace=True) for s in lines.values())
-        rows = list(map(next, readers))
-    source.mark, names = ".", [name.strip("'\"") for name, _ in declared]
-    if odd := [n for n, row in zip(lines, rows, strict=True) if len(row) != len(names)]:
-        raise source.error(f"line {odd[0]} must have {len(names)} values, as declared.")
-    frame = pd.DataFrame(rows, list(lines), dtype=object)
-    return assign_roles(source, frame.mask(frame == "?"), names)
-
-
-def _sections(source: Source, file: IO[bytes]) -> tuple[list[str], Lines]:
+def sections(source: Source, file: IO[bytes], comments: str = "#%") -> tuple[list[str], Lines]:
+    """The header and the data. Below the header, only lines that begin with `comments` are such."""
     text = read_text(source, file.read())
     source.limit_table(text.count(",") + text.count(":"), 1)
     numbered = enumerate(map(str.strip, text.split("\n")), 1)
-    lines, header = ((n, line) for n, line in numbered if line and line[0] not in "#%"), []
-    for number, line in lines:
+    lines, header = ((n, line) for n, line in numbered if line and line[0] not in comments), []
+    for number, line in (each for each in lines if each[1][0] != "#"):
         if not line.startswith("@"):
             raise source.error(f"line {number} comes before @data, but is no @tag or # comment.")
         if line.split()[0].lower() == "@data":
@@ -77,7 +55,7 @@ def _sections(source: Source, file: IO[bytes]) -> tuple[list[str], Lines]:
     return header, cases
 
 
-def _read_cases(source: Source, lines: Lines, tags: dict[str, list[str]], flags: set[str]) -> Table:
+def read_cases(source: Source, lines: Lines, tags: dict[str, list[str]], flags: set[str]) -> Table:
     cases, labels, stamps, source.mark = [], [], [], "."
     for number, line in lines.items():
         if flags & {"classlabel", "targetlabel"}:
@@ -86,6 +64,7 @@ def _read_cases(source: Source, lines: Lines, tags: dict[str, list[str]], flags:
                 raise source.error(f"line {number} does not end in a colon and a label.")
             if "classlabel" in flags:
                 labels.append(_label(source, number, label.strip(), tags.get("classlabel", [])[1:]))
+        line = line.removesuffix(":")  # aeon ends each channel with one
         case, times = _case(source, number, line, is_stamped="timestamps" in flags)
         cases.append(case)
         stamps += times

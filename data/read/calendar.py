@@ -7,11 +7,11 @@ import pandas as pd
 
 from seqwgan.data.read.cells import Time, as_text
 from seqwgan.data.read.columns import Columns, is_whole
-from seqwgan.data.read.dates import DAY, HOUR, Times, as_seconds, times_of_day
+from seqwgan.data.read.dates import DAY, HOUR, Times, compact_seconds, times_of_day
 from seqwgan.data.read.ordering import direction, has_repeats
 from seqwgan.data.spans import Indices
 
-_COMPACT = re.compile(r"((?:19|20)\d\d[01]\d(?:\d\d){0,4})(?:\.0)?")
+_COMPACT = re.compile(r"(?:(?:19|20)\d\d|9999)[01]\d(?:\d\d){0,4}(?:\.0)?")
 _DATE_WORD = r"\w*(date|time|day|month|period)\w*"
 _PARTS = {  # the names of each part's column, and its greatest value
     "year": ("#?(year|yr|yyyy|yy)", 2200),
@@ -33,9 +33,8 @@ def find_disguised(columns: Columns, main: str | None) -> dict[str, Time]:
     for name in [*columns.free, main] if main else columns.free:
         cells = columns.frame[name]
         first = str(cells.iloc[0]).strip()
-        if columns.kinds[name] == "number" and (compact := _COMPACT.fullmatch(first)):
-            spelling = "%Y%m%d%H%M%S"[: len(compact[1]) - 2]
-            times = as_seconds(as_text(cells).str.removesuffix(".0"), spelling)
+        if columns.kinds[name] == "number" and _COMPACT.fullmatch(first):
+            times = compact_seconds(as_text(cells).str.removesuffix(".0"))
             is_named = name == main or columns.is_called(name, _DATE_WORD)
             if not np.isnan(times).any() and (is_named or cells.nunique() > 12):
                 found[name] = Time([name], "date", times)

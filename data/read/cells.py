@@ -10,12 +10,14 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from seqwgan._config.schema import DATE_ORDERS, DECIMAL_MARKS
-from seqwgan._errors import quoted
+from seqwgan._errors import listed, quoted
 from seqwgan.data.read import dates
 from seqwgan.data.read.dates import Times, is_date, is_time_of_day
-from seqwgan.data.read.numbers import TRUTHS, is_missing, is_number, marks_shown, number
+from seqwgan.data.read.numbers import TRUTHS, currencies, is_missing, is_number, marks_shown, number
 from seqwgan.data.read.ordering import direction
 from seqwgan.data.read.source import Source
+from seqwgan.data.read.storage import as_stored
+from seqwgan.data.read.zones import zone_with
 from seqwgan.data.spans import Indices
 from seqwgan.data.spreadsheet_text import unescaped
 
@@ -23,6 +25,7 @@ Kind = Literal["number", "date", "time of day", "text", "order"]
 _ORDER_NAMES = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
 _HAS_OFFSET = re.compile(r":\d\d[.\d]* ?([-+]\d|Z|UTC|GMT)")
 DECIMAL_COMMA_NOTE = "Numbers have a decimal comma."
+_ZONED_ROWS = 2000  # whose offsets from UTC show the zone
 _MIN_ORDERED_ROWS = 20  # fewer rows may be in time order by chance
 
 
@@ -82,6 +85,11 @@ def read_numbers(source: Source, frame: pd.DataFrame, name: str) -> pd.Series:
         source.note(DECIMAL_COMMA_NOTE)
     values = text.map({cell: number(cell, mark) for cell in distinct}).astype(float)
     refuse_cell(source, cells, is_given & values.isna(), "a number or in data.missing_values")
+    if len(signs := currencies(distinct)) > 1:
+        raise source.error(
+            f"column {quoted(name)} has amounts in {listed(signs)}. Convert them to one currency, "
+            "or move the sign to a column of its own."
+        )
     if any("%" in cell for cell in distinct):
         refuse_cell(source, cells, is_given & ~text.str.contains("%"), "in per cent like others")
         source.note(f"Column {quoted(name)} stays in per cent: 12% is 12.")
@@ -94,10 +102,13 @@ def read_numbers(source: Source, frame: pd.DataFrame, name: str) -> pd.Series:
 
 def _decimal_mark(source: Source, frame: pd.DataFrame, name: str, cells: list[str]) -> str:
     """The user's choice, else what the column shows, else what the other columns do."""
-    if source.use("decimal"):
-        return DECIMAL_MARKS[source.use("decimal")]
+    asked = DECIMAL_MARKS.get(source.use("decimal"))
+    if asked and not source.expected:  # samples may have points, whatever the run's file had
+        return asked
     if shown := marks_shown(cells[:10_000]) or marks_shown(cells[10_000:]):
         return max(shown, key=lambda mark: (shown[mark], mark == source.mark))
+    if asked:
+        return asked
     unclear = [cell for cell in cells if number(cell, ".") != number(cell, ",")]
     if not unclear or source.mark:
         return source.mark or "."
@@ -113,6 +124,8 @@ def _decimal_mark(source: Source, frame: pd.DataFrame, name: str, cells: list[st
 
 def read_names(source: Source, cells: pd.Series) -> "pd.Categorical[str]":
     """Up and UP are one word, in its usual spelling. a and A, or aB1 and Ab1, are not."""
+    if source.dtypes.get(cells.name, "").startswith(("period", "date32", "date64")):
+        cells = as_stored(cells, source.dtypes[cells.name]).rename(str(cells.name))
     codes, distinct = pd.factorize(text := as_text(cells))
     refuse_cell(source, cells, text == "", "a name")
     names = [unicodedata.normalize("NFC", unescaped(name)) for name in distinct]
@@ -143,16 +156,31 @@ def read_time(source: Source, frame: pd.DataFrame, name: str, ids: Indices) -> T
 
 
 def as_datetimes(seconds: Times, dtype: str = "datetime64[us]") -> pd.Series:
-    return pd.Series((seconds * 1e6).round().astype(np.int64).astype(dtype))
+    fraction, whole = np.modf(seconds)  # far from 1970, a float cannot count microseconds
+    micros = whole.astype(np.int64) * 10**6 + (fraction * 1e6).round().astype(np.int64)
+    return pd.Series(micros.astype(dtype))
+
+
+def in_written_zone(times: pd.Series, cells: pd.Series) -> pd.Series:
+    """Times in UTC, in a zone that has the offsets of the `cells` that they were read from."""
+    step = 1 + len(cells) // _ZONED_ROWS
+    seconds = dates.as_seconds(times.iloc[::step])
+    is_near = abs(seconds) < 200 * 365 * dates.DAY
+    offsets = dates.offsets_of(as_text(cells.iloc[::step]))[is_near]
+    if not offsets.any() or abs(offsets).max() >= dates.DAY:
+        return times
+    zone = zone_with(offsets.tolist(), seconds[is_near].tolist())
+    return times.dt.tz_localize("UTC").dt.tz_convert(zone)
 
 
 def date_readings(cells: pd.Series, orders: tuple[str, ...]) -> Iterator[pd.Series]:
     """A column of dates and blanks, in each of these orders of day and month that fits it."""
-    text = as_text(cells)
+    text = as_text(cells).str.replace(r"^(\d+)\.0$", r"\1", regex=True)
     text = text[~text.map(is_missing)]
     for seconds in dates.readings(text, orders).values() if len(text) else ():
         if not np.isnan(seconds).any():
-            yield as_datetimes(seconds).set_axis(text.index).reindex(cells.index)
+            times = in_written_zone(as_datetimes(seconds), text)
+            yield times.set_axis(text.index).reindex(cells.index)
 
 
 def _read_dates(source: Source, cells: pd.Series, ids: Indices) -> Times:

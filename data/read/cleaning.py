@@ -96,5 +96,7 @@ def _named(source: Source, frame: pd.DataFrame, header: Sequence[Hashable] | Non
             if copies:
                 source.note(f"Another column called {quoted(name)} is renamed {quoted(unique)}.")
             source.names[unique] = original
+            if k in source.dtypes:
+                source.dtypes[unique] = source.dtypes.pop(k)
             kept.append(k)
     return frame[kept].set_axis(list(source.names), axis=1)

@@ -1,5 +1,7 @@
 """Dates and times of day as people write them, as seconds since 1970. pandas parses the days."""
 
+import contextlib
+import datetime
 import re
 
 import numpy as np
@@ -26,6 +28,8 @@ _MOMENT = re.compile(
     r"(?: *[a-z]+| *[(\[].*[)\]])?(?P<year> \d{4})?)?$"
 )
 _ISO = re.compile(r"\d{4}-\d\d(-\d\d((T\d\d| \d\d:)[-+:.\dZ]*)?)?|\d{8}T\d{4}[-+.\dZ]*")
+_COMPACT = re.compile(r"\d{6}(?:\d\d){0,4}")
+_FAR_YEAR = r"(?<!\d)(?!1[7-9]|2[01])\d{4}"
 _CLOCK = re.compile(r"(\d+)[:.]([0-5]\d)(?:[:.]([0-5]\d))?([.,]\d+)?\s*(?:([ap])m)?", re.IGNORECASE)
 _ZONES = {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 _ZONES |= {"bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3}
@@ -49,7 +53,19 @@ def is_time_of_day(cell: str) -> bool:
 
 def as_seconds(moments: pd.Series, spelling: str | None = None) -> Times:
     parsed = pd.to_datetime(moments, format=spelling, errors="coerce", utc=True)
-    return np.array((parsed - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds(), np.float64)
+    seconds = np.array((parsed - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds(), float)
+    if spelling and "%Y" in spelling and parsed.dt.unit == "ns":
+        # Before pandas 3, text gives nanoseconds, which reach only from 1677 to 2262.
+        for text in moments[parsed.isna() & moments.str.contains(_FAR_YEAR)].unique():
+            with contextlib.suppress(ValueError):
+                moment = datetime.datetime.strptime(text, spelling)
+                seconds[moments == text] = (moment - datetime.datetime(1970, 1, 1)).total_seconds()
+    return seconds
+
+
+def compact_seconds(cells: pd.Series) -> Times:
+    """Of digits alone, such as 20240131."""
+    return as_seconds(cells, "%Y%m%d%H%M%S"[: len(cells.iloc[0]) - 2])
 
 
 def times_of_day(cells: pd.Series) -> Times:
@@ -66,12 +82,23 @@ def readings(cells: pd.Series, orders: tuple[str, ...]) -> dict[str, Times]:
     """The column under each order of day, month and year; under "" if it has no such choice."""
     if _ISO.fullmatch(cells.iloc[0]) and not np.isnan(times := as_seconds(cells, "ISO8601")).any():
         return {"": times}
-    parts = cells.str.lower().str.split().str.join(" ").str.extract(_MOMENT)
-    parts = parts.where(parts.notna(), "")
+    if _COMPACT.fullmatch(cells.iloc[0]):
+        return {"": compact_seconds(cells)}
+    parts = _parts(cells)
     clock = times_of_day(parts.clock.replace("", "0:00")) - _offsets(parts)
     codes, distinct = pd.factorize(parts.day + parts.year)
     days = pd.Series(list(map(_respelled, distinct)), dtype=object)
     return {order: (_midnights(days, order)[codes] + clock).round(6) for order in orders}
+
+
+def offsets_of(cells: pd.Series) -> Times:
+    """In seconds ahead of UTC. It is 0 where a cell has none."""
+    return _offsets(_parts(cells))
+
+
+def _parts(cells: pd.Series) -> pd.DataFrame:
+    parts = cells.str.lower().str.split().str.join(" ").str.extract(_MOMENT)
+    return parts.where(parts.notna(), "")
 
 
 def _offsets(parts: pd.DataFrame) -> Times:

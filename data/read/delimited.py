@@ -29,6 +29,7 @@ _HEAD_BYTES = 1 << 20
 _IS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
 _PRECISION: dict[str, Any] = {} if _IS_EXACT else {"float_precision": "round_trip"}
 _LARGE = 1 << 22  # bytes
+_PADDED = re.compile(rb"0(?<![\w.:/]0)(?<!\w[-+]0)\d+(?:\.\d*)?(?![-:/.\w])")  # such as 007
 
 
 def read_delimited(source: Source, file: IO[bytes]) -> Table:
@@ -48,11 +49,17 @@ def read_delimited(source: Source, file: IO[bytes]) -> Table:
     above = b"".join(itertools.islice(io.BytesIO(raw), start))
     is_plain = not isinstance(file, io.BytesIO) and b'"' not in above and raw == stored
     content = None if is_plain and len(raw) >= _LARGE else raw
+    has_padding = bool(_PADDED.search(raw))
     del raw, stored
 
     frame = _body(source, content, separator, start, width, text)
     numeric = "iuf" if source.mark or source.is_point_likely else "iu"
-    if more := {k for k in range(width) if k not in text and frame[k].dtype.kind not in numeric}:
+    numbers = {k for k in range(width) if k not in text and frame[k].dtype.kind in numeric}
+    numbers -= {k for k in numbers if frame[k].dtype.kind == "f" and frame[k].abs().max() >= 2**53}
+    if has_padding and numbers:
+        cells = _body(source, content, separator, start, width, set(range(width)))
+        numbers -= {k for k in numbers if cells[k].dropna().str.match(r"[-+]?0\d").any()}
+    if more := set(range(width)) - text - numbers:
         frame = _body(source, content, separator, start, width, text | more)
     frame.index += start + 1
     return assign_roles(source, frame, names)

@@ -16,7 +16,7 @@ import pandas as pd
 from seqwgan._config.schema import ReadingConfig
 from seqwgan._config.validation import keys_of
 from seqwgan.data.inputs import InMemory
-from seqwgan.data.read import archives, arrays, sheets
+from seqwgan.data.read import archives, arff, arrays, sheets
 from seqwgan.data.read.delimited import read_delimited
 from seqwgan.data.read.source import MAX_BYTES, Source
 from seqwgan.data.read.table import Table
@@ -29,7 +29,7 @@ _READERS = {
     ".npz": arrays.read_npz,
     ".ts": archives.read_ts,
     ".tsf": archives.read_tsf,
-    ".arff": archives.read_arff,
+    ".arff": arff.read_arff,
 }
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": ZipFile}
 _PURPOSES = {  # of the settings that do not apply to all tables

@@ -13,7 +13,12 @@ TRUTHS = {"true": 1.0, "false": 0.0}
 _PLAIN = {0xFF00 + code: 0x20 + code for code in range(1, 0x5F)} | str.maketrans(  # full width
     dict.fromkeys("\u2212\u2013", "-") | dict.fromkeys("\xa0\u202f\u2009'\u2019", " ")
 )
-_CURRENCY = r"(?:[$€£¥₹]\s*)"
+_SIGNS = (
+    r"(?:US|AU?|CA?|HK|MX|NT|NZ|R|S)?\$|[¢£¥฿\u20a0-\u20c0\uffe5]"
+    r"|(?:USD|EUR|GBP|JPY|CHF|CAD|AUD|CNY|INR|SEK|NOK|DKK|PLN|BRL|kr|zł)(?![\w.])"
+)
+_CURRENCY = rf"(?:(?:{_SIGNS})\s*)"
+_STYLED = re.compile(rf"{_SIGNS}|[%(]|^[-+]?0\d|^\d{{16,}}$")
 _DRESSED = re.compile(
     rf"(?P<open>\()?{_CURRENCY}?(?P<sign>[-+])?{_CURRENCY}?"
     r"(?P<digits>[\d.,][\d., ]*?)(?P<exponent>[eE][-+]?\d+)?"
@@ -48,6 +53,24 @@ def number(cell: str, mark: str) -> float | None:
     digits = found["digits"].replace(" ", "").replace("," if mark == "." else ".", "")
     value = float(digits.replace(",", ".") + (found["exponent"] or ""))
     return -value if signs and signs != ["+"] else value
+
+
+def around_digits(cell: str) -> tuple[str, str, str] | None:
+    """What comes before a number's digits, those with their marks, and what follows them."""
+    cell = cell.strip()
+    if not (found := _DRESSED.fullmatch(cell.translate(_PLAIN))) or found["exponent"]:
+        return None
+    start, end = found.span("digits")
+    return cell[:start], cell[start:end], cell[end:]
+
+
+def currencies(cells: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(re.findall(_SIGNS, "\n".join(cells).translate(_PLAIN))))
+
+
+def is_styled(cell: str, value: float) -> bool:
+    """Whether a float would lose something: a sign, zeros in front, digits, or their groups."""
+    return bool(_STYLED.search(cell)) or ("," in cell and number(cell, ".") == value)
 
 
 def is_numeric(cell: str) -> bool:

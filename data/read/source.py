@@ -27,6 +27,8 @@ class Source:
     notes: list[str] = field(default_factory=list)
     used: set[str] = field(default_factory=lambda: {"window"})
     names: dict[str, Hashable] = field(default_factory=dict)  # as given; None if there was none
+    # The names of the given dtypes. `clean` changes their keys from positions to names.
+    dtypes: dict[Hashable, str] = field(default_factory=dict)
     mark: str | None = None  # the decimal mark, if the file has shown it
     is_point_likely: bool = True  # otherwise, whether 1.234 may be taken to have decimals
     where: Callable[[Any, str], str] = lambda row, column: f"row {row}, column {quoted(column)}"

@@ -10,9 +10,17 @@ from numpy.typing import NDArray
 
 from seqwgan._errors import quoted
 from seqwgan.data.read import ordering
-from seqwgan.data.read.cells import Time, as_datetimes, as_floats, as_text, kind_of, read_numbers
+from seqwgan.data.read.cells import (
+    Time,
+    as_datetimes,
+    as_floats,
+    as_text,
+    in_written_zone,
+    kind_of,
+    read_numbers,
+)
 from seqwgan.data.read.dates import DAY, Times, times_of_day
-from seqwgan.data.read.numbers import number
+from seqwgan.data.read.numbers import is_styled, number
 from seqwgan.data.read.source import Source
 from seqwgan.data.spans import Indices, Rows, Spans
 from seqwgan.data.spreadsheet_text import unescaped
@@ -38,7 +46,7 @@ class Roles:
 class Table:
     source: Source
     frame: pd.DataFrame  # the input's columns; the learned ones are typed, with NA for missing
-    numbers: dict[str, pd.Series]  # of the learned columns that hold numbers, perhaps as objects
+    numbers: dict[str, pd.Series]  # of the learned columns that hold numbers, perhaps as text
     roles: Roles
     times: pd.Series | None  # datetimes, timedeltas for times of day, or numbers
     spans: Spans
@@ -88,11 +96,23 @@ def arrange(
     spans = Spans(starts, np.diff(starts, append=len(ids)), codes[starts], ids[starts])
     typed_times = _typed_times(frame, time, order, spans) if time else None
     numbers = {name: frame[name] for name in roles.learned if frame[name].dtype.kind in "iufb"}
-    if source.is_typed:  # its text and objects keep their type, such as the postcode 01234
-        for name in (name for name in numbers if given[name].dtype.kind == "O"):
-            if not (source.options.interpolate and typed[name].hasnans):
-                frame[name] = given[name].iloc[order].mask(numbers[name].isna())
+    for name in (name for name in numbers if given[name].dtype.kind == "O"):
+        if not (source.options.interpolate and typed[name].hasnans):
+            frame[name] = _as_written(source, given[name].iloc[order], numbers[name])
     return Table(source, frame, numbers, roles, typed_times, spans, classes)
+
+
+def _as_written(source: Source, cells: pd.Series, numbers: pd.Series) -> pd.Series:
+    """A typed table's text and objects stay so. So does a file's text such as 01234 or $5."""
+    cells = cells.mask(numbers.isna())
+    if source.is_typed:
+        return cells
+    if pd.api.types.infer_dtype(cells) != "string":
+        return numbers
+    values = dict(zip(cells.dropna(), numbers.dropna(), strict=True))
+    texts = {text: unescaped(text.strip()) for text in values}
+    is_text = any(is_styled(texts[text], value) for text, value in values.items())
+    return cells.map(texts).infer_objects() if is_text else numbers
 
 
 def _starts(*keys: Indices) -> Indices:
@@ -102,8 +122,9 @@ def _starts(*keys: Indices) -> Indices:
 
 def _typed(source: Source, frame: pd.DataFrame, name: str) -> pd.Series:
     cells, codes = frame[name], [str(code) for code in source.use("missing_values") or ()]
-    if kind_of(cells) != "number":
-        cells = cells.mask(as_text(cells).isin(["", *codes]))
+    if cells.dtype == "category" or kind_of(cells) != "number":
+        floats = [str(value) for code in codes if (value := number(code, ".")) is not None]
+        cells = cells.mask(as_text(cells).isin(["", *codes, *floats]))
         if source.is_typed or pd.api.types.infer_dtype(cells) != "string":
             return cells
         texts = {text: unescaped(text.strip()) for text in cells.dropna().unique()}
@@ -123,7 +144,7 @@ def _typed(source: Source, frame: pd.DataFrame, name: str) -> pd.Series:
                 "row(s), far from its other values. If that means missing, set "
                 f"data.missing_values=[{','.join([*codes, code])}]."
             )
-    return cells.mask(numbers.isna()) if cells.dtype == "category" else numbers
+    return numbers
 
 
 def _stands_apart(extreme: float, values: NDArray[np.float64]) -> bool:
@@ -145,8 +166,10 @@ def _typed_times(frame: pd.DataFrame, time: Time, order: Indices, spans: Spans) 
             return None
         clock, rows = times_of_day(as_text(first)), Rows(spans)  # it passes midnight
         values = clock[spans.start][rows.span] + rows.elapsed(np.diff(clock, prepend=0) % DAY)
-    dtype = "datetime64[us]" if time.kind == "date" else "timedelta64[us]"
-    return as_datetimes(values, dtype).set_axis(frame.index)
+    if time.kind != "date":
+        return as_datetimes(values, "timedelta64[us]").set_axis(frame.index)
+    times = as_datetimes(values).set_axis(frame.index)
+    return in_written_zone(times, first) if len(time.columns) == 1 and len(first) else times
 
 
 def _order(source: Source, ids: Indices, time: Time | None) -> tuple[Indices, Times]:

@@ -21,6 +21,27 @@ class TimeScale:
 
 
 @dataclass(frozen=True)
+class Spelling:
+    """How numbers are written as text."""
+
+    plain: str  # with {} for the digits, such as ${} or {} %
+    negative: str
+    mark: str  # the decimal mark
+    group: str  # between thousands
+    in_lakhs: bool  # as 12,34,567
+    width: int  # of the whole part, which is padded with zeros
+    places: list[int]  # the numbers of decimals that are written, ascending
+
+
+@dataclass(frozen=True)
+class Marker:
+    """A date that stands for no date, such as 9999-12-31."""
+
+    text: str
+    second: float  # since 1970
+
+
+@dataclass(frozen=True)
 class Column:
     """The defaults describe a number about which nothing is known."""
 
@@ -34,6 +55,7 @@ class Column:
     categories: list[str] | None = None  # the literals of a categorical dtype
     ordered: bool = False
     format: str | None = None  # of times in text or whole numbers; or the type of objects
+    spelling: Spelling | None = None  # of numbers in text, and of Decimals
     shift: int = 0  # hours by which a part of the date is ahead of the time column
 
     # How it becomes a number in the matrix.
@@ -41,6 +63,8 @@ class Column:
     pooled: int = 0  # the level that stands in for rare and unknown ones
     scale: TimeScale | None = None  # of dates and durations
     since: str | None = None  # dates count from the "row"'s time, the "first" one, or else 1970
+    markers: list[Marker] = field(default_factory=list)  # these dates become blanks
+    ends_in_marker: bool = False  # the first of them is in each last row, and in no other
 
     # What those numbers are like.
     static: bool = False  # one value, or one blank, for a whole sequence

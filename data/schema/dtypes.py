@@ -1,7 +1,6 @@
 """Keeps a column's pandas dtype and values as text, and gives generated cells that dtype."""
 
 import ast
-import contextlib
 import math
 from collections.abc import Iterable
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from seqwgan.data.read import Source
+from seqwgan.data.read import Source, dtype_name, plain_dtype
 from seqwgan.data.schema.column import Column
 from seqwgan.data.spans import Indices
 
@@ -20,7 +19,10 @@ def typed_like(source: Source, name: str, kind: str, cells: pd.Series, **more: A
     is_own = source.data is not None and given is not None and given != name
     if cells.dtype == "category":
         more = {"categories": [], "ordered": bool(cells.cat.ordered)} | more
-    return Column(name, kind, _dtype_name(cells.dtype), literal(given) if is_own else None, **more)
+    own, dtype = dtype_name(cells.dtype), source.dtypes.get(name, "object")
+    if dtype == "object" or plain_dtype(dtype).kind != plain_dtype(own).kind:
+        dtype = own  # it is from a text file, or was interpolated
+    return Column(name, kind, dtype, literal(given) if is_own else None, **more)
 
 
 def literals(values: Iterable[Any]) -> list[str]:
@@ -38,31 +40,15 @@ def literal(value: Any) -> str:
     return repr(value if is_plain or is_finite else str(value))
 
 
-def _dtype_name(dtype: Any) -> str:
-    """A name from which pandas makes the dtype again; "object" if there is none."""
-    if isinstance(dtype, pd.CategoricalDtype):
-        return _dtype_name(dtype.categories.dtype)
-    if isinstance(dtype, pd.StringDtype) and dtype.na_value is pd.NA:
-        return f"string[{dtype.storage}]"
-    with contextlib.suppress(TypeError, ValueError, NotImplementedError):
-        pd.api.types.pandas_dtype(str(dtype))
-        return str(dtype)
-    return f"datetime64[{dtype.unit}, UTC]" if isinstance(dtype, pd.DatetimeTZDtype) else "object"
-
-
-def dtype_of(name: str) -> Any:
-    return pd.api.types.pandas_dtype(name)
-
-
 def nullable(name: str) -> Any:
     """The dtype, unless it cannot hold a blank."""
-    dtype = dtype_of(name)
+    dtype = plain_dtype(name)
     return np.float64 if isinstance(dtype, np.dtype) and dtype.kind in "iub" else dtype
 
 
 def whole_range(name: str) -> tuple[float, float]:
     """The whole numbers that both the dtype and a float64 hold."""
-    dtype = dtype_of(name)
+    dtype = plain_dtype(name)
     dtype = getattr(dtype, "numpy_dtype", dtype)
     if dtype.kind in "bf":
         return 0, 1 if dtype.kind == "b" else 2 ** np.finfo(dtype).nmant
@@ -70,13 +56,13 @@ def whole_range(name: str) -> tuple[float, float]:
 
 
 def numbers_as(cells: pd.Series, dtype: str) -> pd.Series:
-    kind = dtype_of(dtype).kind
+    kind = plain_dtype(dtype).kind
     if kind in "iub":
         if (cells % 1 > 0).any():  # the rule of whole numbers is turned off
             return cells
         cells = cells.clip(*whole_range(dtype))
-        return cells.astype(nullable(dtype) if cells.hasnans else dtype_of(dtype))
-    return cells.astype(dtype_of(dtype))
+        return cells.astype(nullable(dtype) if cells.hasnans else plain_dtype(dtype))
+    return cells.astype(plain_dtype(dtype))
 
 
 def levels_as_cells(column: Column, codes: Indices) -> pd.Series:
@@ -87,12 +73,13 @@ def levels_as_cells(column: Column, codes: Indices) -> pd.Series:
         return cells.cat.set_categories(_index(column.categories, column.dtype), column.ordered)
     if values.dtype == object:
         return pd.Series(np.append(values.to_numpy(), np.nan)[codes], dtype=object)
-    return cells.astype(nullable(column.dtype) if (codes < 0).any() else dtype_of(column.dtype))
+    return cells.astype(nullable(column.dtype) if (codes < 0).any() else plain_dtype(column.dtype))
 
 
 def _index(literals: list[str], dtype: str) -> pd.Index:
     values = pd.Series([ast.literal_eval(text) for text in literals], dtype=object)
     if dtype.startswith("interval"):  # the bins of pd.cut
-        ends = [(float(left), float(right)) for left, right in values]
-        return pd.IntervalIndex.from_tuples(ends, dtype_of(dtype).closed).astype(dtype_of(dtype))
-    return pd.Index(values.astype(dtype_of(dtype)), tupleize_cols=False)
+        kind = plain_dtype(dtype)
+        ends = (pd.Index([pair[k] for pair in values]).astype(kind.subtype) for k in (0, 1))
+        return pd.IntervalIndex.from_arrays(next(ends), next(ends), kind.closed)
+    return pd.Index(values.astype(plain_dtype(dtype)), tupleize_cols=False)

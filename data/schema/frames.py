@@ -5,6 +5,7 @@ Importing this imports pandas.
 
 import ast
 import dataclasses
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,11 +13,11 @@ import numpy as np
 import pandas as pd
 
 from seqwgan._config.schema import ReadingConfig
-from seqwgan._errors import listed
-from seqwgan.data.read import Table
+from seqwgan._errors import listed, quoted
+from seqwgan.data.read import Table, as_stored
 from seqwgan.data.schema.asked_kinds import kinds_asked, with_kinds
 from seqwgan.data.schema.inference import infer_schema
-from seqwgan.data.schema.kinds import KINDS
+from seqwgan.data.schema.kinds import KINDS, category
 from seqwgan.data.schema.sampled import Sampled
 from seqwgan.data.schema.sampled_rows import SampledRows
 from seqwgan.data.schema.schema import Schema
@@ -49,9 +50,28 @@ def to_matrix(schema: Schema, table: Table) -> Floats:
     values = np.full((len(schema.columns), len(table.frame)), np.nan)
     for row, column in zip(values, schema.columns, strict=True):
         is_given = column.name in table.frame and table.frame[column.name].notna().any()
-        if is_given or column.is_timing:
+        if is_given or column.is_timing or column.kind == "marker":
             row[:] = KINDS[column.kind].encode(column, table)
     return values.T
+
+
+def check_history(schema: Schema, table: Table) -> None:
+    """Refuses a static value that the matrix cannot hold, since samples would have another."""
+    table, source = _with_names_of(schema, table), table.source
+    fixed = {rule.columns[0] for rule in schema.rules if rule.kind in ("static", "fixed")}
+    for position, column in enumerate(schema.columns):
+        if source.is_array or column.withheld or column.name not in table.frame:
+            continue
+        name, cells = quoted(column.name), table.frame[column.name]
+        if column.since == "first" and _times_like(schema, table) is None:
+            times = listed([time.name for time in schema.of_kind("time")][:1])
+            raise source.error(f"{name} counts from the first time, so add the column {times}.")
+        if column.is_category and (unknown := category.unknown_values(column, cells)):
+            fault = f"column {name} has {listed(unknown)}, which the run has not learned"
+            if position in fixed:
+                raise source.error(f"{fault}. Change it to one of {listed(column.levels)}.")
+            pooled = quoted(column.levels[column.pooled])
+            warnings.warn(f"The history's {fault}. It is read as {pooled}.", stacklevel=2)
 
 
 def ticks_of(schema: Schema, table: Table) -> Floats | None:
@@ -77,7 +97,8 @@ def to_frame(schema: Schema, sampled: Sampled, first: int = 0, total: int = 0) -
     """For a part of a larger draw, `first` is its first sequence's place among the `total`."""
     rows = SampledRows(schema, sampled, first, total)
     columns = schema.table_columns(labelled=sampled.labels is not None)
-    frame = pd.DataFrame({k: KINDS[c.kind].decode(c, rows) for k, c in enumerate(columns)})
+    cells = (as_stored(KINDS[c.kind].decode(c, rows), c.dtype) for c in columns)
+    frame = pd.DataFrame(dict(enumerate(cells)))
     frame.columns = pd.Index([ast.literal_eval(c.literal_name or repr(c.name)) for c in columns])
     return frame
 

@@ -16,6 +16,7 @@ from seqwgan.data.schema.kinds import (
     empty,
     ids,
     label,
+    marker,
     number,
     step,
     time,
@@ -43,10 +44,16 @@ def infer_schema(table: Table, asked: Mapping[str, str]) -> Schema:
     for name in (name for name in (*roles.learned, *roles.dates) if name not in taken):
         found += filter(None, [_infer(table, name, asked.get(name), order)])
 
+    for column in found:
+        cells = table.frame[column.name]
+        if cells.dtype.kind in "mM" and (cells.dt.as_unit("us") < cells).any():
+            source.note(f"In column {quoted(column.name)}, samples have whole microseconds.")
+
     columns = [column for column in found if column.kind in ("number", "category", "duration")]
     if all(column.kind == "duration" for column in columns):
         raise source.error("no column is left to learn from. Name one in data.kinds.")
-    columns += [column for column in found if column.kind == "date"]
+    for column in (column for column in found if column.kind == "date"):
+        columns += filter(None, [column, marker.infer(table, column)])
     values = np.array([KINDS[column.kind].encode(column, table) for column in columns]).T
     if timeline := timing.find_timeline(table, columns, values):
         columns += timing.infer(table, timeline)

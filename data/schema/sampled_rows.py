@@ -23,7 +23,13 @@ class SampledRows:
         self.end_of_ids = schema.first_id + max(total, first + count)
 
     def values(self, column: Column) -> Floats:
-        x, rest, position = self.sampled.x, self.sampled.rest, self._positions[column.name]
+        return self._at(self._positions[column.name])
+
+    def named(self, name: str) -> Floats | None:
+        return self._at(self._positions[name]) if name in self._positions else None
+
+    def _at(self, position: int) -> Floats:
+        x, rest = self.sampled.x, self.sampled.rest
         if position < x.shape[2]:
             return x[self.sequence, self.step, position]
         assert rest is not None

@@ -53,7 +53,7 @@ class Schema:
     @functools.cached_property
     def value_columns(self) -> list[Column]:
         """Those of `Samples.x`, which holds no dates or times."""
-        return [c for c in self.columns if c.kind != "date" and not c.is_timing]
+        return [c for c in self.columns if c.kind not in ("date", "marker") and not c.is_timing]
 
     @property
     def has_dates(self) -> bool:

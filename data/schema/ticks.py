@@ -1,58 +1,42 @@
 """Between times and ticks, the numbers that they are counted in."""
 
-import contextlib
-
 import numpy as np
 import pandas as pd
 
-from seqwgan.data.read import DAY
+from seqwgan.data.read import DAY, zone_name
 from seqwgan.data.schema.column import TimeScale
 from seqwgan.data.schema.describing import decimals_of
 from seqwgan.data.spans import Floats
 
 MIN_BUSINESS_DAYS = 15  # distinct dates, none of them at a weekend
 _EPOCH = np.datetime64("1970-01-01")
+_DATE_RANGE = np.array(["0001-01-01", "9999-12-31T23:59:59"], "datetime64[us]").astype(np.int64)
 
 
-def scale_of(times: pd.Series, *, by_calendar: bool) -> TimeScale:
-    """Dates count in seconds or days; with `by_calendar`, also in months or business days."""
-    times = without_arrow(times.dropna())
+def scale_of(times: pd.Series, *, skips_weekends: bool) -> TimeScale:
+    """Dates count in seconds, days or months; with `skips_weekends`, also in business days."""
+    times = times.dropna()
     if times.dtype.kind not in "mM":
         return TimeScale("number", decimals=decimals_of(times.to_numpy(np.float64)))
     micros = times.dt.microseconds if times.dtype.kind == "m" else times.dt.microsecond
     decimals = next(d for d in range(7) if not (micros % 10 ** (6 - d)).any())
     if times.dtype.kind == "m":
         return TimeScale("duration", decimals=decimals)
-    zone = None if times.dt.tz is None else _zone_name(times)
+    zone = None if times.dt.tz is None else zone_name(times.dt.tz)
     local = pd.DatetimeIndex(times.dt.tz_localize(None).unique())
     clocks = (local - local.normalize()).unique()
     if len(clocks) > 1 or decimals:
         return TimeScale("date", decimals=decimals, zone=zone)
     unit, day = "day", 1
-    if by_calendar and len(local) > 1:
+    if len(local) > 1:
         if local.is_month_end.all() or (local.day.nunique() == 1 and local.day[0] <= 28):
             unit, day = "month", 0 if local.is_month_end.all() else int(local.day[0])
-        elif len(local) >= MIN_BUSINESS_DAYS and local.day_of_week.max() < 5:
+        elif skips_weekends and len(local) >= MIN_BUSINESS_DAYS and local.day_of_week.max() < 5:
             unit = "business_day" if local.day_of_week.nunique() > 1 else unit
     return TimeScale("date", unit, 0, zone, True, clocks[0].total_seconds(), day)
 
 
-def without_arrow(times: pd.Series) -> pd.Series:
-    """With numpy's dtype in place of Arrow's, which lacks some operations."""
-    if not isinstance(times.dtype, pd.ArrowDtype):
-        return times
-    zone = getattr(times.dtype.pyarrow_dtype, "tz", None)
-    return times.astype(pd.DatetimeTZDtype("us", zone) if zone else times.dtype.numpy_dtype)  # type: ignore[attr-defined]
-
-
-def _zone_name(times: pd.Series) -> str:
-    with contextlib.suppress(KeyError, ValueError, TypeError):
-        return str(pd.DatetimeTZDtype(tz=str(times.dt.tz)).tz)
-    return "UTC"  # a zone object that has no name
-
-
 def to_ticks(times: pd.Series, scale: TimeScale) -> Floats:
-    times = without_arrow(times)
     if scale.kind == "number":
         return times.to_numpy(np.float64, na_value=np.nan)
     if scale.kind == "duration":
@@ -79,7 +63,9 @@ def from_ticks(ticks: Floats, scale: TimeScale) -> pd.Series:
     else:
         micros = (_days(ticks.astype(np.int64), scale) * DAY + scale.time_of_day) * 1e6
     kind = "timedelta64[us]" if scale.kind == "duration" else "datetime64[us]"
-    times = pd.Series(micros.astype(np.int64).astype(kind)).mask(is_blank)
+    counted = micros.astype(np.int64)
+    counted = counted.clip(*_DATE_RANGE) if scale.kind == "date" else counted
+    times = pd.Series(counted.astype(kind)).mask(is_blank)
     if scale.zone is None:
         return times
     if scale.is_local:

@@ -1,27 +1,76 @@
-"""The format in which a column writes its times, so that samples are written alike."""
+"""Between a column's cells and its times, in the format that the column writes them in."""
 
+import datetime
 import re
-import warnings
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
+from seqwgan._config.schema import DATE_ORDERS
+from seqwgan._errors import quoted
+from seqwgan.data.read import Source, Table, date_readings, kind_of, plain_dtype
 from seqwgan.data.schema.column import Column
-from seqwgan.data.schema.dtypes import dtype_of, numbers_as
-from seqwgan.data.schema.ticks import without_arrow
+from seqwgan.data.schema.dtypes import numbers_as
+from seqwgan.data.spans import Indices
 
 # Formats that are not strftime's.
-WEEKDAY, QUARTER, PYTHON_DATE, PYTHON_TIME = "day_of_week", "quarter", "date", "time"
+WEEKDAY, QUARTER, OBJECTS = "day_of_week", "quarter", ("date", "time", "datetime")
 PARTS = ("%Y", "%y", "%m", "%d", "%H", "%M", "%S", "%j", "%w", "%u", WEEKDAY, QUARTER, "%V")
 PARTS_IN_WORDS = ("%A", "%a", "%B", "%b")
-_FORMATS = (  # that pandas does not guess
-    *("%Y%m%d", "%Y%m", "%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S", "%H%M", "%Y-%m"),
-    *("%H:%M:%S", "%H:%M", "%H.%M.%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p"),
-    *("%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d/%m/%y %H:%M", "%m/%d/%y %H:%M"),
+_COMPACT = ("%Y%m%d", "%Y%m", "%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S", "%H%M", "%H%M%S")
+# Directives that not every strftime has: no padding, either case, an offset with a colon or in
+# hours, so many digits of a second, and the quarter.
+_OWN = re.compile(r"%[-^~:.1-9][a-zA-Z]|%q")
+_FLAGS: dict[str, Callable[[str], str]] = {
+    "-": lambda text: text.removeprefix("0"),
+    "^": str.upper,
+    "~": str.lower,
+    ":": lambda text: text and f"{text[:3]}:{text[3:]}",
+    ".": lambda text: text[:3],
+}
+_FIELDS = (  # A format has at most one directive of each.
+    ("%m", "%-m", "%b", "%B", "%^b", "%^B", "%~b", "%~B"),
+    ("%d", "%-d"),
+    ("%Y", "%y", "%G"),
+    ("%H", "%-H", "%I", "%-I"),
+    ("%M",),
+    ("%S",),
+    ("%p", "%~p"),
+    ("%a", "%A", "%^a", "%^A"),
+    ("%:z", "%z", "%.z"),
+    ("%Z",),
+    _COMPACT[:5],
+    _COMPACT[5:],
+    ("%q", "%V", "%j"),
 )
-_PADDING = re.compile(r"(?<!\d)0+(?=\d)|(?<=:\d\d)\.0*$")
+_TOKEN = re.compile(r"\+\d+(?::\d\d)?|\d+|[^\W\d_]+|.")
+_WEST = re.compile(r"(.*:\d\d[.\d]* ?[A-Z]*)(-\d\d(?::?\d\d)?)(.*)")  # an offset, and no hyphen
+_PADDING = re.compile(r"(?<!\d)0+(?=\d)")
 _SAMPLED_ROWS = 200
+
+
+def as_dates(cells: pd.Series, order: str | None) -> pd.Series | None:
+    """In `order` if that fits. Otherwise the month comes first, unless the parts have dots."""
+    cells = _without_categories(cells)
+    if cells.dtype.kind == "M":
+        return cells
+    if cells.isna().all():
+        return pd.Series(pd.NaT, cells.index, "datetime64[us]")
+    usual = "dmy" if str(cells.dropna().iloc[0]).count(".") >= 2 else "mdy"
+    return next(date_readings(cells, (order or usual, usual, *DATE_ORDERS)), None)
+
+
+def read_dates(table: Table, name: str, format: str | None) -> pd.Series:
+    """A column that a run has learned as dates in that format."""
+    if (dates := as_dates(table.frame[name], date_order_of(format))) is None:
+        raise table.source.error(f"column {quoted(name)} must hold dates, as the run's does.")
+    return dates
+
+
+def _without_categories(cells: pd.Series) -> pd.Series:
+    return cells.astype(object).infer_objects() if cells.dtype == "category" else cells
 
 
 def some_rows(count: int) -> np.ndarray:
@@ -31,71 +80,122 @@ def some_rows(count: int) -> np.ndarray:
 
 def written(times: pd.Series, format: str) -> pd.Series:
     """An empty format is ISO 8601."""
-    times = without_arrow(times)
     if not format:
         return times.astype(str).mask(times.isna())
     if times.dtype.kind == "m":  # a bare clock
         times = times + pd.Timestamp(0)
-    if format in (WEEKDAY, QUARTER, PYTHON_DATE, PYTHON_TIME):
+    if format == "datetime":
+        return pd.Series([t if t is pd.NaT else t.to_pydatetime() for t in times], dtype=object)
+    if format in (WEEKDAY, QUARTER, *OBJECTS):
         return getattr(times.dt, format)
-    return times.dt.strftime(format)
+    if not _OWN.search(format):
+        return times.dt.strftime(format)
+    return times.map(_writer(format), "ignore")
+
+
+def _writer(format: str) -> Callable[[pd.Timestamp], str]:
+    """strftime, with our own directives."""
+
+    def own(directive: str, moment: pd.Timestamp) -> str:
+        if directive == "%q":
+            return str(moment.quarter)
+        flag, text = directive[1], moment.strftime("%" + directive[2])
+        return text.ljust(9, "0")[: int(flag)] if flag.isdigit() else _FLAGS[flag](text)
+
+    return lambda moment: moment.strftime(_OWN.sub(lambda found: own(found[0], moment), format))
 
 
 def is_written_as(cells: pd.Series, times: pd.Series, format: str) -> np.ndarray:
     """For each row, whether the cell is its time in that format, apart from padding zeros."""
+    is_whole = cells.dtype.kind == "f" and cells.equals(cells.round())
     texts = (
         [_PADDING.sub("", str(cell).strip().casefold()) for cell in part.tolist()]
-        for part in (_whole(cells), written(times, format))
+        for part in (cells.astype("Int64") if is_whole else cells, written(times, format))
     )
     return np.array([a == b for a, b in zip(*texts, strict=True)])
 
 
-def _whole(cells: pd.Series) -> pd.Series:
-    is_whole = cells.dtype.kind == "f" and cells.equals(cells.round())
-    return cells.astype("Int64") if is_whole else cells
+def noted_format(source: Source, cells: pd.Series, times: pd.Series) -> str | None:
+    """The format that gives these cells from their times. None for cells that are times already."""
+    if (cells := _without_categories(cells)).dtype.kind == times.dtype.kind:
+        return None
+    if not (format := _format_of(cells[times.notna()], times.dropna())):
+        source.note(f"Column {quoted(cells.name)} has no one format, so samples have ISO 8601.")
+    return format
 
 
-def format_of(cells: pd.Series, times: pd.Series) -> str:
-    """The format that gives these cells from their times. It is empty if none is found."""
+def _format_of(cells: pd.Series, times: pd.Series) -> str:
     chosen = some_rows(len(cells))
     cells, times = cells.iloc[chosen], times.iloc[chosen]
-    kind = pd.api.types.infer_dtype(cells)
-    if kind in (PYTHON_DATE, PYTHON_TIME):
+    if (kind := pd.api.types.infer_dtype(cells)) in OBJECTS:
         return kind
-    guesses = _guessed_formats(str(cells.iloc[0]))
-    guesses += [guess.replace("%z", "Z") for guess in guesses]
-    for format in (*guesses, *PARTS, *_FORMATS, *PARTS_IN_WORDS):
-        if is_written_as(cells, times, format).all():
-            return format
-    if cells.dtype.kind in "iuf":  # such as hours from 1 to 24
-        return max(PARTS, key=lambda format: int(is_written_as(cells, times, format).sum()))
-    if guesses and "%z" in guesses[0]:  # such times have been read as UTC
-        return guesses[0].replace("%z", "+00:00")
-    return next((guess for guess in guesses if "%f" in guess), "")
+    if kind == "string" and (format := _spelt_format(cells, times)):
+        return format
+    fits = {f: is_written_as(cells, times, f).mean() for f in (*PARTS, *_COMPACT, *PARTS_IN_WORDS)}
+    best = max(fits, key=fits.__getitem__)
+    return best if fits[best] == 1 or kind_of(cells) == "number" else ""  # as hours from 1 to 24
 
 
-def _guessed_formats(text: str) -> list[str]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # pandas warns when the order asked for does not fit
-        guesses = (guess_datetime_format(text.strip(), dayfirst=first) for first in (False, True))
-        return [guess for guess in guesses if guess]
+def _spelt_format(cells: pd.Series, times: pd.Series) -> str:
+    """Finds a directive for each word and number of the cells that have the most of them."""
+    rows = [_tokens(cell.strip()) for cell in cells]
+    is_full = np.array(list(map(len, rows))) == max(map(len, rows))
+    rows, times = [row for row, full in zip(rows, is_full, strict=True) if full], times[is_full]
+    moments = (times + pd.Timestamp(0) if times.dtype.kind == "m" else times).tolist()
+
+    def gives(directive: str, tokens: tuple[str, ...]) -> bool:
+        write = _writer(directive)
+        return all(write(moment) == token for moment, token in zip(moments, tokens, strict=True))
+
+    format, fields = "", list(_FIELDS)
+    for tokens in zip(*rows, strict=True):
+        if format.endswith(("%S.", "%S,")) and all(map(str.isdigit, tokens)):
+            format += f"%{min(max(map(len, tokens)), 9)}f"
+        elif found := next(((f, d) for f in fields for d in f if gives(d, tokens)), None):
+            fields.remove(found[0])
+            format += found[1]
+        elif len(set(tokens)) == 1:
+            format += tokens[0].replace("%", "%%")
+        else:
+            return ""
+    return format.replace("%Y", "%G") if "%V" in format else format
+
+
+def _tokens(cell: str) -> list[str]:
+    if west := _WEST.fullmatch(cell):
+        return [*_TOKEN.findall(west[1]), west[2], *_TOKEN.findall(west[3])]
+    return _TOKEN.findall(cell)
 
 
 def date_order_of(format: str | None) -> str | None:
     """As a value of data.date_order, where the format could be read in another order."""
-    return {"dm": "dmy", "md": "mdy"}.get("".join(re.findall("%([dmYy])", format or "")[:2]))
+    parts = "".join(re.findall("%-?([dmYy])", format or "")[:2])
+    return {"dm": "dmy", "md": "mdy", "ym": "ymd"}.get(parts)
 
 
-def times_as_cells(column: Column, times: pd.Series) -> pd.Series:
-    dtype = dtype_of(column.dtype)
+def times_as_cells(column: Column, times: pd.Series, markers: Indices | None = None) -> pd.Series:
+    """In the column's plain dtype. `markers` says which of its markers a row has, if any."""
+    dtype = plain_dtype(column.dtype)
     if column.shift:
         times = times + pd.Timedelta(hours=column.shift)
     if column.format is not None and times.dtype.kind == "f":  # numbers that were text
         times = times.map(column.format.format)
     elif column.format is not None:
         times = written(times, column.format)
-        times = pd.to_numeric(times) if dtype.kind in "iuf" else times
-    elif isinstance(dtype, pd.PeriodDtype):
-        times = times.dt.to_period(dtype.freq)
-    cells = numbers_as(times, column.dtype) if dtype.kind in "iuf" else times.astype(dtype)
+    elif dtype.kind == "M" and "ns" in str(dtype).partition(",")[0]:
+        ends: Any = [pd.Timestamp(year, 1, 1, tz=times.dt.tz) for year in (1678, 2262)]
+        times = times.clip(*ends)
+    for position, marker in enumerate(column.markers):
+        cell = _as_cell(marker.text, column.format)
+        times = times.astype(object).mask(np.array(markers) == position, cell)
+    if dtype.kind in "iuf":
+        cells = numbers_as(pd.to_numeric(times), column.dtype)
+    else:
+        cells = times.astype(dtype)
     return cells if column.categories is None else cells.astype("category")
+
+
+def _as_cell(text: str, format: str | None) -> Any:
+    if format in OBJECTS:
+        return getattr(datetime, str(format)).fromisoformat(text)
+    return pd.Timestamp(text) if format is None else text

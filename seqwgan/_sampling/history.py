@@ -6,16 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from seqwgan._config.schema import DataConfig
 from seqwgan._errors import UserError
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import read_like
 from seqwgan.data.protecting import withheld
+from seqwgan.data.schema import Projection
+from seqwgan.data.sequences import DatasetSpec
 from seqwgan.data.spans import Floats
 from seqwgan.models.synthesizer import History, Synthesizer
 
 MAX_READ_STEPS = 256  # of a history's last rows
+_TOLERANCE = 1e-6  # relative; it forgives values that were stored in float32
 
 
 class Past(NamedTuple):
@@ -37,10 +41,10 @@ def read_history(given: Any, config: DataConfig, synthesizer: Synthesizer) -> Pa
         )
     spec = synthesizer.spec
     if isinstance(given, (str, os.PathLike)):
-        series = read_like(spec, config, Path(given))
+        series = read_like(spec, config, Path(given), is_history=True)
     else:
         data = given if hasattr(given, "columns") else _one_sequence(given, len(spec.value_columns))
-        series = read_like(spec, config, InMemory(data))
+        series = read_like(spec, config, InMemory(data), is_history=True)
     if (count := len(np.unique(series.spans.owner))) > 1:
         raise UserError(f"The history holds {count:,} series, and must be one. Give one's rows.")
 
@@ -48,13 +52,24 @@ def read_history(given: Any, config: DataConfig, synthesizer: Synthesizer) -> Pa
     rows = torch.tensor(series.values[start:][-min(max(spec.steps, 2), MAX_READ_STEPS) :])
     for position, column in enumerate(spec.columns):
         rows[:, position] = torch.from_numpy(withheld(column, rows[:, position].numpy()))
-    times = rows[:, len(spec.value_columns) :]  # which a history may lack
-    usual = rows.new_tensor([column.mean for column in spec.columns[len(spec.value_columns) :]])
-    times.copy_(torch.where(times.isnan(), usual, times))
+        if position >= len(spec.value_columns) and not column.blanks:  # a history may lack times
+            rows[:, position].nan_to_num_(column.mean)
     synthesizer.check_history(history := History(rows, len(series.values) - int(start)))
+    _check_statics(spec, rows[-1])
     label = series.classes[series.spans.label[-1]] if series.classes and spec.classes else None
     last, first = (None, None) if series.ticks is None else series.ticks[[-1, start]].tolist()
     return Past(history, label, last, first)
+
+
+def _check_statics(spec: DatasetSpec, row: Tensor) -> None:
+    """Samples keep the data's precision and bounds, which would change a value beyond them."""
+    nearest = Projection(spec.columns, [])(row[None, None])[0, 0].tolist()
+    for column, value, kept in zip(spec.schema.value_columns, row.tolist(), nearest, strict=False):
+        if column.static and abs(kept - value) > _TOLERANCE * abs(value):
+            raise UserError(
+                f"The history's {column.name} cannot be {value:.12g}, given its precision and "
+                f"bounds in the data. The nearest value is {kept:.12g}."
+            )
 
 
 def _one_sequence(given: Any, width: int) -> Floats:

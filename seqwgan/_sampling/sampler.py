@@ -79,6 +79,7 @@ class Sampler:
             history: Real rows that all of them go on from: a DataFrame, a file, or a (T, F) array.
                 The samples hold only the `length` new steps.
         """
+        where = where.to_dict() if hasattr(where, "to_dict") else where  # type: ignore[union-attr]
         samples = self._stream(where or {}, history, n, label, length, seed)
         x = np.empty((samples.count, samples.steps, len(self.columns)), self._spec.dtype)
         whole = Sampled.concatenate(samples.parts(), out=x)

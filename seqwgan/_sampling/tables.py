@@ -14,9 +14,10 @@ from seqwgan.data.spreadsheet_text import escaped
 def write_csv(file: BinaryIO, stream: SampleStream, parts: Iterator[Sampled]) -> None:
     columns = stream.spec.columns
     whole = {column.name for column in columns if column.blanks and column.decimals == 0}
+    spelt = {column.name for column in columns if column.spelling}  # such as -$5, which is a number
     for index, frame in enumerate(_frames(stream, parts)):
         for name, cells in frame.items():
-            if cells.dtype.kind == "O":
+            if cells.dtype.kind not in "iufbmM" and name not in spelt:
                 frame[name] = cells.astype(object).map(_as_harmless, "ignore")
             elif name in whole and cells.dtype.kind == "f" and cells.abs().max() < 2**53:
                 frame[name] = cells.astype("Int64")  # 261, where pandas would write 261.0
@@ -30,8 +31,10 @@ def write_parquet(file: BinaryIO, stream: SampleStream, parts: Iterator[Sampled]
     frame = pd.concat(frames, ignore_index=True)
     for name, cells in frame.items():
         if frames[0][name].dtype == "category":  # each part's ids are categories of their own
-            frame[name] = cells.astype("category")
-        elif pd.api.types.infer_dtype(cells) in ("mixed", "mixed-integer"):
+            cells = cells.astype("category")
+            kind = cells.cat.categories.dtype  # Parquet has no categories of periods
+            frame[name] = cells.astype(kind) if isinstance(kind, pd.PeriodDtype) else cells
+        elif pd.api.types.infer_dtype(cells) in ("mixed", "mixed-integer", "complex"):
             frame[name] = cells.map(str, "ignore")  # a Parquet column has one type
     frame.to_parquet(file, index=False)
 
@@ -42,7 +45,11 @@ def _frames(stream: SampleStream, parts: Iterator[Sampled]) -> Iterator[pd.DataF
     for part in parts:
         frame = to_frame(stream.spec.schema, part, first, stream.count)
         columns = stream.spec.schema.table_columns(labelled=part.labels is not None)
-        yield frame.set_axis([column.name for column in columns], axis=1)
+        frame = frame.set_axis([column.name for column in columns], axis=1)
+        for name, cells in frame.items():
+            if isinstance(cells.dtype, pd.SparseDtype):  # no file holds such a column
+                frame[name] = cells.to_numpy()
+        yield frame
         first += len(part.x)
 
 

@@ -7,6 +7,7 @@ their lengths included, agrees with those values. This works with any generator.
 import math
 import warnings
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import torch
@@ -41,16 +42,17 @@ def wanted_values(spec: DatasetSpec, where: Mapping[object, object]) -> dict[int
 
 
 def _find(name: str, names: list[str]) -> int | None:
-    """As it is spelt, else in any letter case or with a .0."""
+    """As it is spelt, else in any letter case, with a .0, or without zeros in front."""
     if name in names:
         return names.index(name)
     spellings = (name.strip().casefold(), name.removesuffix(".0"))
-    return next((k for k, known in enumerate(names) if known.casefold() in spellings), None)
+    unpadded = ({known.casefold(), known.lstrip("0") or known} for known in names)
+    return next((k for k, known in enumerate(unpadded) if known & set(spellings)), None)
 
 
 def _as_number(spec: DatasetSpec, position: int, value: object) -> float:
     column = spec.columns[position]
-    text = "" if value is None or value != value else str(value)
+    text = _as_text(column, value)
     if not text and column.blanks:
         return math.nan
     if column.is_category:
@@ -65,6 +67,17 @@ def _as_number(spec: DatasetSpec, position: int, value: object) -> float:
     if not math.isfinite(number):
         raise UserError(f"{column.name} must be a number, not {text!r}.")
     return _checked(column, number)
+
+
+def _as_text(column: Column, value: Any) -> str:
+    """It is empty for a blank."""
+    import pandas as pd  # noqa: PLC0415 (it is slow to import)
+
+    if pd.api.types.is_list_like(value):
+        if len(values := list(value)) != 1:
+            raise UserError(f"{column.name} needs one value, and was given {len(values):,}.")
+        value = values[0]
+    return "" if pd.isna(value) else str(value)
 
 
 def _checked(column: Column, number: float) -> float:

@@ -2,7 +2,7 @@
 
 - `infer` makes the `Column` from a table.
 - `encode(column, table)` gives its numbers in the matrix, (R,). Only learned kinds have it.
-- `decode(column, rows)` gives the cells of generated rows. The timing has none: it makes the times.
+- `decode(column, rows)` gives the cells of generated rows. The timing and the markers have none.
 """
 
 from collections.abc import Mapping
@@ -15,6 +15,7 @@ from seqwgan.data.schema.kinds import (
     empty,
     ids,
     label,
+    marker,
     number,
     step,
     time,
@@ -26,6 +27,7 @@ KINDS: Mapping[str, ModuleType] = {
     "category": category,
     "duration": duration,
     "date": date,
+    "marker": marker,
     "start": timing,
     "gap": timing,
     "id": ids,

@@ -1,12 +1,14 @@
 """Categories: text, pandas categoricals, and whatever data.kinds makes one."""
 
+import ast
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from seqwgan._errors import as_override, quoted
-from seqwgan.data.read import Table, as_floats
+from seqwgan.data.read import Table, as_floats, number
 from seqwgan.data.schema.asked_kinds import wrong_kind
 from seqwgan.data.schema.column import Column
 from seqwgan.data.schema.dtypes import levels_as_cells, literals, typed_like
@@ -58,6 +60,8 @@ def infer(table: Table, name: str, asked: str | None) -> Column | None:
     if cells.dtype == "category":
         used = [level for level in cells.cat.categories if level in levels.values]
         more["categories"] = literals(dict.fromkeys([*used, *levels.values]))
+    if cells.dtype == object and list(map(ast.literal_eval, more["literals"])) != levels.values:
+        source.note(f"Column {quoted(name)} holds objects, which samples have as text.")
     texts = list(map(_level_text, levels.values))
     return typed_like(source, name, "category", cells, levels=texts, **more)
 
@@ -67,9 +71,31 @@ def encode(column: Column, table: Table) -> Floats:
     if table.source.is_array:  # it holds the positions of levels already
         return as_floats(cells)
     codes, distinct = pd.factorize(cells)  # a blank gets -1, which is the last
-    positions = {level: position for position, level in enumerate(column.levels)}
-    known = [positions.get(_level_text(value), column.pooled) for value in distinct.tolist()]
-    return np.array([*known, np.nan])[codes]
+    texts, is_later = map(_level_text, distinct.tolist()), bool(table.source.expected)
+    known = positions_of(column, list(texts), any_case=is_later)
+    return np.array([*(column.pooled if k is None else k for k in known), np.nan])[codes]
+
+
+def positions_of(column: Column, texts: list[str], *, any_case: bool) -> list[int | None]:
+    """Each level as it is spelt, else the only one that is the same number or word."""
+
+    def key(text: str) -> str:
+        if text.isdigit():
+            return text.lstrip("0") or "0"
+        if (value := number(text, ".")) is not None and abs(value) < 2**53:
+            return _level_text(value)
+        return text.strip().casefold() if any_case else text
+
+    exact = {level: position for position, level in enumerate(column.levels)}
+    counts = Counter(keys := list(map(key, column.levels)))
+    alike = {each: position for position, each in enumerate(keys) if counts[each] == 1}
+    return [exact[text] if text in exact else alike.get(key(text)) for text in texts]
+
+
+def unknown_values(column: Column, cells: pd.Series) -> list[str]:
+    texts = [_level_text(value) for value in cells.dropna().unique().tolist()]
+    known = positions_of(column, texts, any_case=True)
+    return [text for text, position in zip(texts, known, strict=True) if position is None]
 
 
 def decode(column: Column, rows: SampledRows) -> pd.Series:
@@ -100,9 +126,7 @@ def find_levels(cells: pd.Series, rows: Rows) -> Levels:
 
 
 def are_codes(cells: pd.Series, rows: Rows) -> bool:
-    """A typed table's text that reads as numbers, such as the postcode 01234, with few values."""
-    if pd.api.types.infer_dtype(cells) != "string":
-        return False
+    """Whether numbers that may be names, such as the postcode 01234, have few enough values."""
     levels = find_levels(cells, rows)
     return len(levels.values) <= MAX_LEVELS and levels.rare_share <= MAX_RARE_SHARE / 5
 

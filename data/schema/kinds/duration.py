@@ -13,7 +13,7 @@ from seqwgan.data.schema.time_formats import times_as_cells
 
 def infer(table: Table, name: str) -> Column:
     cells = table.frame[name]
-    scale = scale_of(cells, by_calendar=False)
+    scale = scale_of(cells, skips_weekends=False)
     return typed_like(table.source, name, "duration", cells, scale=scale)
 
 

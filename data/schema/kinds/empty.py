@@ -16,4 +16,5 @@ def infer(table: Table, name: str) -> Column:
 
 
 def decode(column: Column, rows: SampledRows) -> pd.Series:
-    return pd.Series(np.nan, range(len(rows.step))).astype(nullable(column.dtype))
+    cells = pd.Series(np.nan, range(len(rows.step)), object).astype(nullable(column.dtype))
+    return cells if column.categories is None else cells.astype("category")

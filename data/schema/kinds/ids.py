@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from seqwgan.data.read import Table
+from seqwgan.data.read import Table, plain_dtype
 from seqwgan.data.schema.column import Column
-from seqwgan.data.schema.dtypes import dtype_of, typed_like, whole_range
+from seqwgan.data.schema.dtypes import typed_like, whole_range
 from seqwgan.data.schema.sampled_rows import SampledRows
 from seqwgan.data.spans import typed_classes
 
@@ -22,12 +22,12 @@ def infer(table: Table, own_name: str) -> Column:
 
 
 def decode(column: Column, rows: SampledRows) -> pd.Series:
-    ids, dtype = pd.Series(rows.ids), dtype_of(column.dtype)
+    ids, dtype = pd.Series(rows.ids), plain_dtype(column.dtype)
     if dtype.kind in "iuf":
         ids = ids.astype(dtype) if rows.end_of_ids <= whole_range(column.dtype)[1] else ids
-    elif pd.api.types.is_string_dtype(column.dtype):
+    elif pd.api.types.is_string_dtype(dtype):
         ids = (ID_PREFIX + ids.astype(str)).astype(dtype)
-    elif dtype.kind == "M":
+    elif dtype.kind == "M" and not column.dtype.startswith("period"):
         ids = pd.to_datetime(ids, unit="D", utc="," in column.dtype).astype(dtype)
     ids = ids if column.categories is None else ids.astype("category")
     return ids.take(rows.sequence).reset_index(drop=True)

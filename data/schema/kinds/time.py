@@ -9,12 +9,14 @@ from seqwgan._errors import quoted
 from seqwgan.data.read import Table
 from seqwgan.data.schema.column import Column
 from seqwgan.data.schema.dtypes import typed_like
+from seqwgan.data.schema.number_formats import spelling_of
 from seqwgan.data.schema.sampled_rows import SampledRows
+from seqwgan.data.schema.ticks import from_ticks, to_ticks
 from seqwgan.data.schema.time_formats import (
     PARTS,
     PARTS_IN_WORDS,
-    format_of,
     is_written_as,
+    noted_format,
     some_rows,
     times_as_cells,
 )
@@ -27,14 +29,16 @@ def infer(table: Table, name: str) -> Column:
     assert times is not None
     if times.dtype.kind not in "mM":
         is_whole = times.equals(times.round()) and times.abs().max() < 2**53
-        if table.holds_text(cells):
+        is_text = pd.api.types.infer_dtype(cells) == "string"
+        width = spelling_of(cells, times).width if is_text and is_whole else 1
+        if table.holds_text(cells) and width == 1:
             cells = times.astype("int64") if is_whole else times
-        elif pd.api.types.infer_dtype(cells) == "string":
-            format = "{:.0f}" if is_whole else "{}"
+        elif is_text:
+            format = f"{{:0{width}.0f}}" if is_whole else "{}"
     elif cells.dtype.kind == "M" and len(table.roles.time) > 1:  # another column has the hour
         format = "%Y-%m-%d"
-    elif cells.dtype.kind != times.dtype.kind and not isinstance(cells.dtype, pd.PeriodDtype):
-        format = format_of(cells, times)
+    elif cells.dtype.kind != times.dtype.kind:
+        format = noted_format(table.source, cells, times)
         cells = pd.Series([""]) if table.holds_text(cells) else cells
     return typed_like(table.source, name, "time", cells, format=format)
 
@@ -55,7 +59,11 @@ def infer_parts(table: Table, candidates: Sequence[str]) -> list[Column]:
 
 
 def decode(column: Column, rows: SampledRows) -> pd.Series:
-    return times_as_cells(column, rows.times)
+    """A column that repeats the time may do so in a zone of its own, or by the day."""
+    scale = column.scale
+    return times_as_cells(
+        column, from_ticks(to_ticks(rows.times, scale), scale) if scale else rows.times
+    )
 
 
 def _calendar_formats(
@@ -73,9 +81,9 @@ def _calendar_formats(
     frame, times = frame[names].iloc[chosen], times.iloc[chosen]
     shifts = pd.Series(0, times.index)
     for name in names:
-        is_hour = "hour" in name.casefold() and frame[name].dtype.kind in "iu"
-        if is_hour and frame[name].nunique() > 2:
-            ahead = (frame[name].astype(int) - times.dt.hour + 11) % 24 - 11
+        hours = pd.to_numeric(frame[name], errors="coerce")
+        if "hour" in name.casefold() and hours.dtype.kind in "iu" and hours.nunique() > 2:
+            ahead = (hours.astype(int) - times.dt.hour + 11) % 24 - 11
             shifts = ahead if ahead.max() - ahead.min() <= 1 else shifts
     local, found = times + pd.to_timedelta(shifts, "h"), {}
     for name in names:

@@ -23,7 +23,7 @@ def find_timeline(table: Table, columns: Sequence[Column], values: Floats) -> Ti
     times, spans, rows, window = table.times, table.spans, table.rows, table.source.options.window
     if times is None:
         return None
-    scale = scale_of(times, by_calendar=True)
+    scale = scale_of(times, skips_weekends=True)
     ticks = to_ticks(times, scale)
     gaps = _gaps(ticks, scale)[rows.step > 0]
     step = _regular_step(gaps, scale, window, table.source.note)
