@@ -101,10 +101,16 @@ def _as_arrow(cells: pd.Series, name: str) -> pd.Series:
         return cells.astype("string[pyarrow]")
     kind = _arrow_type(arrow, name)
     if name.startswith("decimal"):
-        unit, exact = decimal.Decimal(10) ** -kind.scale, decimal.Context(prec=100)
-        cells = cells.map(lambda cell: exact.quantize(decimal.Decimal(str(cell)), unit), "ignore")
+        cells = cells.map(lambda cell: _as_decimal(cell, kind.precision, kind.scale), "ignore")
     array = arrow.array(cells, from_pandas=True).cast(kind)
     return pd.Series(array, cells.index, pd.ArrowDtype(kind))
+
+
+def _as_decimal(cell: object, precision: int, scale: int) -> decimal.Decimal:
+    limit = 10**precision - 1
+    with decimal.localcontext(decimal.Context(prec=100)):
+        units = round(decimal.Decimal(str(cell)).scaleb(scale))
+        return decimal.Decimal(min(max(units, -limit), limit)).scaleb(-scale)
 
 
 def _arrow_type(arrow: Any, name: str) -> Any:

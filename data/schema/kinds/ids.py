@@ -25,7 +25,7 @@ def decode(column: Column, rows: SampledRows) -> pd.Series:
     ids, dtype = pd.Series(rows.ids), plain_dtype(column.dtype)
     if dtype.kind in "iuf":
         ids = ids.astype(dtype) if rows.end_of_ids <= whole_range(column.dtype)[1] else ids
-    elif pd.api.types.is_string_dtype(dtype):
+    elif pd.api.types.is_string_dtype(dtype) and not column.dtype.startswith("decimal"):
         ids = (ID_PREFIX + ids.astype(str)).astype(dtype)
     elif dtype.kind == "M" and not column.dtype.startswith("period"):
         ids = pd.to_datetime(ids, unit="D", utc="," in column.dtype).astype(dtype)
@@ -41,7 +41,7 @@ def first_id(table: Table) -> int:
     if (ids := _ids(table)) is None:
         return 0
     ids = ids.cat.categories.to_series() if ids.dtype == "category" else ids
-    if pd.api.types.infer_dtype(ids) not in ("integer", "floating") or ids.max() < 0:
+    if pd.api.types.infer_dtype(ids) not in ("integer", "floating", "decimal") or ids.max() < 0:
         return 0
     dtype: Any = getattr(ids.dtype, "numpy_dtype", ids.dtype)
     room = min(np.iinfo(dtype).max if dtype.kind in "iu" else 2**53, 2**63)

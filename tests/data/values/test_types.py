@@ -92,7 +92,8 @@ def others():
 
 def with_blanks(cells, seed):
     can_be_blank = not isinstance(cells.dtype, np.dtype) or cells.dtype.kind not in "iub"
-    return cells.mask(np.random.default_rng(seed).random(ROWS) < 0.2) if can_be_blank else cells
+    is_blank = np.random.default_rng(seed).random(ROWS) < 0.2
+    return cells.mask(is_blank) if can_be_blank and not cells.hasnans else cells
 
 
 def table(seed):
@@ -184,6 +185,17 @@ def test_a_column_that_cannot_come_back_is_named(cells):
     notes = described(panel(odd=cells), **ROLES)[1]
     assert any("'odd'" in note for note in notes)
     assert imitated(panel(odd=cells), **ROLES).v.equals(panel().v)
+
+
+def test_decimals_stay_within_their_digits_and_may_be_the_id():
+    def decimals(values, *size):
+        return pd.Series(list(map(Decimal, values)), dtype=pd.ArrowDtype(pa.decimal128(*size)))
+
+    frame = panel(share=decimals([f"{k / 13:.2f}" for k in range(ROWS)], 3, 2))
+    frame["who"] = decimals(frame.who.tolist(), 22, 0)
+    result = imitated(frame, noise=2, **ROLES)
+    assert result.dtypes.equals(frame.dtypes)
+    assert not set(result.who) & set(frame.who)
 
 
 def test_parquet_from_another_tool_keeps_its_whole_numbers():
