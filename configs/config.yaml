@@ -43,6 +43,7 @@ data:
   ignore_rules: null
   clip: false
   confidential: true
+  known_columns: null
 
 model:
   cell: lstm

@@ -9,7 +9,7 @@ from seqwgan._errors import UserError
 from seqwgan.data.images import load_images
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.preparing import prepare
-from seqwgan.data.schema import Column, Schema, rules_note
+from seqwgan.data.schema import Column, Schema, calendar_note, rules_note
 from seqwgan.data.sequences import DatasetSpec, Sequences, Series
 from seqwgan.data.sines import sines
 from seqwgan.data.spans import without_short_pieces
@@ -31,8 +31,9 @@ def check_data_keys(data: DataConfig, memory: InMemory | None = None) -> None:
     for key in ("path", "kinds", *keys_of(ReadingConfig)) if data.name != "file" else ():
         if getattr(data, key) != getattr(ReadingConfig, key, None):
             raise UserError(f"data.{key} is for your own data. Add data=file, or leave it out.")
-    if data.ignore_rules is not None and data.name in IMAGE_SETS:
-        raise UserError(f"data.ignore_rules is for series, not data={data.name}. Leave it out.")
+    for key in ("ignore_rules", "known_columns") if data.name in IMAGE_SETS else ():
+        if getattr(data, key) is not None:
+            raise UserError(f"data.{key} is for series, not data={data.name}. Leave it out.")
     if data.name == "file" and data.path is None and memory is None:
         raise UserError("data=file needs data.path, such as data.path=mine.csv.")
     for key, default in _IMAGE_KEYS.items() if data.name not in IMAGE_SETS else ():
@@ -51,7 +52,7 @@ def read_series(
     notes: list[str] = []
     if config.name == "file":
         from seqwgan.data.read import open_source, read_table  # noqa: PLC0415 (pandas is slow)
-        from seqwgan.data.schema.frames import describe_table  # noqa: PLC0415
+        from seqwgan.data.schema.frames import describe_table, ticks_of  # noqa: PLC0415
 
         table = read_table(open_source(memory or Path(str(config.path)), config))
         schema, values = describe_table(table, config.kinds or (), stored)
@@ -61,10 +62,13 @@ def read_series(
                 f"{pieces:,} piece(s) between gaps are shorter than data.window, so their "
                 f"{len(values) - spans.length.sum():,} row(s) are left out."
             )
-        series = Series(values, spans, table.classes, schema, table.roles.id is not None)
+        ticks, notes = ticks_of(schema, table), notes + calendar_note(schema)
+        series = Series(values, spans, table.classes, schema, table.roles.id is not None, ticks)
     else:
         series = sines()
-    schema = series.schema.ignoring(config.ignore_rules or ())
+    schema = series.schema.ignoring(config.ignore_rules or ()).with_known(
+        config.known_columns or ()
+    )
     return dataclasses.replace(series, schema=schema), notes
 
 

@@ -23,13 +23,13 @@ class Cut(NamedTuple):
     notes: list[str]
 
 
-def cut(spans: Spans, how: DataConfig) -> Cut:
+def cut(spans: Spans, how: DataConfig, *, has_seasons: bool = False) -> Cut:
     longest, notes = int(spans.length.max()), []
     if how.window is not None and how.window > longest:
         raise DataError(f"data.window is {how.window}, but the longest series has {longest} steps.")
     if short := int((spans.length < (how.window or 0)).sum()):
         notes.append(f"{short:,} series are shorter than data.window, and are kept whole.")
-    parts = split(spans, how.holdout, how.window)
+    parts = split(spans, how.holdout, how.window, has_seasons=has_seasons)
     training, held_out = (windows(part, how.window, how.stride) for part in parts[:2])
     if how.holdout:
         held = f"{len(held_out.start):,} sequence(s) are held out, from {parts.how}."
@@ -58,7 +58,9 @@ def prepare(
     identity, notes = fingerprint(*series.values.T, *series.spans, names), list[str]()
     if how.confidential:
         series, notes = without_rare_series(series, how.window, labelled=labelled)
-    training, held_out, whole, more = cut(series.spans, how)
+    training, held_out, whole, more = cut(
+        series.spans, how, has_seasons="year" in series.schema.cycles
+    )
     protected = protect(series, whole, is_confidential=how.confidential)
     notes += protected.notes
     if notes:
@@ -76,7 +78,7 @@ def prepare(
     )
     values = _tensor(series.values)
     return dataclasses.replace(
-        Sequences.of(values, training, spec).with_held_out(held_out),
+        Sequences.of(values, training, spec, series.ticks).with_held_out(held_out),
         protected=None if protected.values is series.values else _tensor(protected.values),
         notes=more + notes,
         is_split_by_time=bool(np.isin(held_out.owner, training.owner).any()),

@@ -30,25 +30,22 @@ class Series:
     classes: list[str]  # empty without labels
     schema: Schema
     has_ids: bool = False
-    ticks: Floats | None = None  # the time of each row, for `read_like`
+    ticks: Floats | None = None  # the time of each row
 
 
 class Batch(NamedTuple):
     x: Tensor  # (B, T, F) zero beyond a length
     labels: Tensor | None  # (B,) positions in DatasetSpec.classes
     lengths: Tensor | None  # (B,); None if all are as long as x
+    ticks: Tensor | None = None  # (B, T): the times of finished samples
 
     def select(self, rows: slice | list[int]) -> "Batch":
-        x, labels, lengths = (None if part is None else part[rows] for part in self)
-        assert x is not None
-        return Batch(x, labels, lengths)
+        return Batch._make(None if part is None else part[rows] for part in self)
 
     @classmethod
     def concatenate(cls, batches: Iterable["Batch"]) -> "Batch":
         parts = zip(*batches, strict=True)
-        x, labels, lengths = (None if part[0] is None else torch.cat(part) for part in parts)
-        assert x is not None
-        return cls(x, labels, lengths)
+        return cls._make(None if part[0] is None else torch.cat(part) for part in parts)
 
 
 @dataclass(frozen=True)
@@ -157,6 +154,7 @@ class Sequences:
     labels: Tensor  # (N,)
     owners: Tensor  # (N,): the series that each is from
     spec: DatasetSpec
+    ticks: Floats | None = None  # (R,): the time of each row
     protected: Tensor | None = None  # the values as a generator may see them, if those differ
     notes: list[str] = field(default_factory=list)  # for the user: how the data was read
     held_out: "Sequences | None" = None
@@ -166,12 +164,14 @@ class Sequences:
     whole: Spans | None = None  # the training series, before they were cut into windows
 
     @classmethod
-    def of(cls, values: Tensor, spans: Spans, spec: DatasetSpec) -> "Sequences":
+    def of(
+        cls, values: Tensor, spans: Spans, spec: DatasetSpec, ticks: Floats | None = None
+    ) -> "Sequences":
         starts, lengths, labels, owners = (torch.from_numpy(part).long() for part in spans)
-        return cls(values, starts, lengths, labels, owners, spec)
+        return cls(values, starts, lengths, labels, owners, spec, ticks)
 
     def with_held_out(self, held_out: Spans) -> "Sequences":
-        rest = Sequences.of(self.values, held_out, self.spec)
+        rest = Sequences.of(self.values, held_out, self.spec, self.ticks)
         return dataclasses.replace(self, held_out=rest if len(rest) else None)
 
     def __len__(self) -> int:

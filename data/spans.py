@@ -10,6 +10,8 @@ Indices = NDArray[np.intp]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
+_MAX_BLOCKS = 12
+
 
 class Spans(NamedTuple):
     """Runs of consecutive rows, each with one label."""
@@ -93,18 +95,42 @@ def windows(spans: Spans, window: int | None, stride: int) -> Spans:
     return cut._replace(start=cut.start + nth * stride, length=np.minimum(cut.length, window))
 
 
-def split(spans: Spans, fraction: float, window: int | None) -> Split:
+def split(spans: Spans, fraction: float, window: int | None, *, has_seasons: bool = False) -> Split:
     """Holds out whole series if there are enough, and else their ends. No class leaves training.
+
+    With `has_seasons`, blocks from all over a series take the place of its end, which may be the
+    only winter.
 
     The run's seed plays no part, so that runs on the same data can be compared.
     """
     held = _whole_series(spans, fraction)
     if held.any() or not fraction:
         return Split(spans.select(~held), spans.select(held), "whole series")
+    if has_seasons and window and (blocks := _with_blocks_held_out(spans, fraction, window)):
+        return blocks
     kept = _without_ends(spans, fraction, window)
     ends = spans._replace(start=spans.start + kept, length=spans.length - kept)
     training = spans._replace(length=kept).select(kept > 0)
     return Split(training, ends.select(ends.length > 0), "the last rows")
+
+
+def _with_blocks_held_out(spans: Spans, fraction: float, window: int) -> Split | None:
+    """None if the series are too short for several blocks of two windows, or a class would go."""
+    rows = Rows(spans)
+    sizes = np.bincount(rows.entity)
+    if (count := min(int(fraction * np.median(sizes)) // (2 * window), _MAX_BLOCKS)) < 2:
+        return None
+    place = np.arange(len(rows.entity)) - (sizes.cumsum() - sizes)[rows.entity]
+    is_held = (place + 0.5) / sizes[rows.entity] * count % 1 > 1 - fraction
+    firsts = np.flatnonzero((rows.step == 0) | (is_held != np.roll(is_held, 1)))
+    lengths = np.diff(firsts, append=len(is_held))
+    pieces = spans.select(rows.span[firsts])._replace(start=rows.index[firsts], length=lengths)
+    training, held_out = (
+        pieces.select((lengths >= window) & (is_held[firsts] == side)) for side in (False, True)
+    )
+    if not np.isin(spans.label, training.label).all():
+        return None
+    return Split(training, held_out, f"{count} blocks all through the data")
 
 
 def _share(fraction: float, count: int) -> int:

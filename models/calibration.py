@@ -64,7 +64,7 @@ class CalibratedSynthesizer(Synthesizer):
         count = min(max(affordable, 256), 16 * spec.sequences)
         rows = [
             live_rows(self.to_standardised(x.double(), lengths).float(), lengths)
-            for x, _, lengths in self.raw_batches(count, spec.steps, *spec.draw(count, rng), rng)
+            for x, _, lengths, _ in self.raw_batches(count, spec.steps, *spec.draw(count, rng), rng)
         ]
         return _quantiles(torch.cat(rows))
 

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from seqwgan._padding import length_mask, zero_padded
 from seqwgan._seeding import Purpose, seeded_globally
 from seqwgan.data.schema import Projection
 from seqwgan.data.sequences import Batch, DatasetSpec
@@ -25,12 +26,25 @@ class History(NamedTuple):
 
     rows: Tensor  # (T, F): the last ones, in the data's units
     length: int  # of all of it
+    last_tick: float | None = None  # the time of its last row, if it has times
+
+
+class Scenario(NamedTuple):
+    """What all samples of one request have in common."""
+
+    history: History | None = None
+    start: float | None = None  # the time of their first row
+    given: Tensor | None = None  # (T, F): the values of some columns, and NaN in the others
+    ticks: Tensor | None = None  # (T,): the times of the given rows
+
+
+NO_SCENARIO = Scenario()
 
 
 class Synthesizer(nn.Module, abc.ABC):
     """From noise to the data's units, with the data's rules kept. Each family has a subclass."""
 
-    is_stepwise = False  # it draws row after row, so it can stop early, and go on from a history
+    is_stepwise = False  # it draws row after row, so it can stop early, and follow a scenario
 
     def __init__(self, generator: nn.Module, noise: Noise, spec: DatasetSpec) -> None:
         super().__init__()
@@ -43,8 +57,12 @@ class Synthesizer(nn.Module, abc.ABC):
 
     def forward(self, noise: Tensor, labels: Tensor | None, lengths: Tensor | None) -> Tensor:
         """From independent standard normal values, (B, T, noise size), to float64 (B, T, F)."""
-        x = generate(self.generator, self.noise.of(noise), labels, lengths)
+        x = generate(self.generator, self.inputs(noise), labels, lengths)
         return self.finish(x, lengths)
+
+    def inputs(self, normal: Tensor) -> Tensor:
+        """What the generator reads, from `forward`'s noise."""
+        return self.noise.of(normal)
 
     def finish(self, x: Tensor, lengths: Tensor | None) -> Tensor:
         return self.projection(self.to_data_units(x, lengths), lengths)
@@ -56,18 +74,48 @@ class Synthesizer(nn.Module, abc.ABC):
         labels: Tensor | None,
         lengths: Tensor | None,
         rng: torch.Generator,
-        history: History | None = None,
+        scenario: Scenario = NO_SCENARIO,
     ) -> Iterator[Batch]:
         """`count` finished sequences, a few at a time. Each batch is made when it is asked for."""
-        raw = self.raw_batches(count, steps, labels, lengths, rng, history)
-        for x, own_labels, own_lengths in raw:
-            x = self.with_blanks(self.to_data_units(x, own_lengths), rng)
+        history, given = scenario.history, scenario.given
+        time_rng = np.random.default_rng(rng.initial_seed())
+        for batch in self.raw_batches(count, steps, labels, lengths, rng, scenario):
+            x = self.with_blanks(self.to_data_units(batch.x, batch.lengths), rng)
+            x = x if given is None else torch.where(given.isnan(), x, given)
             if history is None:
-                x = self.projection(x, own_lengths)
+                x = self.projection(x, batch.lengths)
             else:  # rules such as "never falls" go on from the history
                 last = history.rows[-1:].expand(len(x), -1, -1)
                 x = self.projection(torch.cat((last, x), 1), None)[:, 1:]
-            yield Batch(x, own_labels, own_lengths)
+            x = (
+                x if given is None else torch.where(given.isnan(), x, given)
+            )  # whatever the rules say
+            yield self._timed(batch._replace(x=x), scenario, time_rng)
+
+    def _timed(self, batch: Batch, scenario: Scenario, rng: np.random.Generator) -> Batch:
+        """With its times, and with the columns for the timing set to match them."""
+        if (timeline := self.spec.schema.timeline) is None:
+            return batch
+        (x, _, lengths, drawn), history = batch, scenario.history
+        live = (
+            x
+            if lengths is None
+            else x.masked_fill(~length_mask(lengths, x.shape[1])[..., None], torch.nan)
+        )
+        first = None if scenario.start is None else np.full(len(x), scenario.start)
+        if drawn is not None:  # the generator was told them
+            first = drawn[:, 0].numpy()
+            if history is None and scenario.start is None:
+                first = timeline.in_a_like_week(first, live.numpy(), rng)
+        after = history.last_tick if history else None
+        ticks = torch.from_numpy(
+            timeline.ticks(self.spec.columns, live.numpy(), rng, first=first, after=after)
+        )
+        ticks = ticks if scenario.ticks is None else scenario.ticks.expand_as(ticks)
+        for position, column in enumerate(self.spec.columns):
+            if column.kind == "gap" and timeline.landing:
+                x[:, 1:, position] = ticks.diff()
+        return batch._replace(x=zero_padded(x, lengths), ticks=ticks)
 
     def raw_batches(
         self,
@@ -76,7 +124,7 @@ class Synthesizer(nn.Module, abc.ABC):
         labels: Tensor | None,
         lengths: Tensor | None,
         rng: torch.Generator,
-        history: History | None = None,
+        scenario: Scenario = NO_SCENARIO,
     ) -> Iterator[Batch]:
         """As the generator gives them."""
         size = self.batch_size(steps)
@@ -86,11 +134,14 @@ class Synthesizer(nn.Module, abc.ABC):
             noise = self.noise.draw(min(size, count - start), steps, rng)
             # A user's generator may draw from torch's global state, even in eval mode.
             with seeded_globally(rng.initial_seed(), Purpose.DROPOUT, start):
-                if history is None:
-                    x = generate(self.generator, noise, *given)
-                else:
-                    x = self.continued(history, noise, given[0])
-            yield Batch(x, *given)
+                batch = self.generated(noise, given[0], given[1], scenario)
+            yield batch
+
+    def generated(
+        self, noise: Tensor, labels: Tensor | None, lengths: Tensor | None, scenario: Scenario
+    ) -> Batch:
+        """One raw batch. A stepwise synthesizer follows the scenario, and may give the times."""
+        return Batch(generate(self.generator, noise, labels, lengths), labels, lengths)
 
     def batch_size(self, steps: int) -> int:
         return max(1, STEPS_AT_ONCE // steps)
@@ -102,10 +153,6 @@ class Synthesizer(nn.Module, abc.ABC):
     def check_history(self, history: History) -> None:
         """Refuses rows that the generator cannot read."""
         raise NotImplementedError("A stepwise synthesizer must define check_history.")
-
-    def continued(self, history: History, noise: Tensor, labels: Tensor | None) -> Tensor:
-        """The generator's output for the rows after a history."""
-        raise NotImplementedError("A stepwise synthesizer must define continued.")
 
     def portable(self) -> "Synthesizer":
         """The same function, in a form on which PyTorch and an ONNX runtime agree."""

@@ -3,10 +3,21 @@
 The names here need no pandas. Those in `frames` do.
 """
 
+from seqwgan.data.schema import calendar
 from seqwgan.data.schema.column import Column
 from seqwgan.data.schema.projection import Projection
 from seqwgan.data.schema.sampled import Sampled
 from seqwgan.data.schema.schema import Schema
-from seqwgan.data.schema.summary import kinds_of, rules_note, time_of
+from seqwgan.data.schema.summary import calendar_note, kinds_of, rules_note, time_of
 
-__all__ = ["Column", "Projection", "Sampled", "Schema", "kinds_of", "rules_note", "time_of"]
+__all__ = [
+    "Column",
+    "Projection",
+    "Sampled",
+    "Schema",
+    "calendar",
+    "calendar_note",
+    "kinds_of",
+    "rules_note",
+    "time_of",
+]

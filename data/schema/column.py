@@ -68,6 +68,7 @@ class Column:
 
     # What those numbers are like.
     static: bool = False  # one value, or one blank, for a whole sequence
+    known: bool = False  # its future may be given, so it is drawn before the others
     blanks: bool = False
     # If it has blanks: their chance in a first row, after a value, and after a blank.
     blank_chances: list[float] = field(default_factory=list)

@@ -5,6 +5,8 @@ Importing this imports pandas.
 
 import ast
 import dataclasses
+import math
+import numbers
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -13,9 +15,10 @@ import numpy as np
 import pandas as pd
 
 from seqwgan._config.schema import ReadingConfig
-from seqwgan._errors import listed, quoted
+from seqwgan._errors import UserError, listed, quoted
 from seqwgan.data.read import Table, as_stored
 from seqwgan.data.schema.asked_kinds import kinds_asked, with_kinds
+from seqwgan.data.schema.column import TimeScale
 from seqwgan.data.schema.inference import infer_schema
 from seqwgan.data.schema.kinds import KINDS, category
 from seqwgan.data.schema.sampled import Sampled
@@ -78,6 +81,27 @@ def ticks_of(schema: Schema, table: Table) -> Floats | None:
     """The table's times on the schema's timeline, if both have any."""
     times = _times_like(schema, table)
     return None if times is None or not schema.timeline else to_ticks(times, schema.timeline.scale)
+
+
+def tick_of(time: Any, scale: TimeScale) -> float:
+    """A time that the user has typed. Without a zone, it is in the data's."""
+    try:
+        if scale.kind == "date":
+            if isinstance(time, numbers.Real):
+                raise ValueError("a number is no date")
+            time = pd.Timestamp(time)
+            if time.tz is None or scale.zone is None:
+                time = time.tz_localize(None).tz_localize(scale.zone, True, "shift_forward")
+        else:
+            time = float(time) if scale.kind == "number" else pd.Timedelta(time)
+        if not math.isfinite(tick := float(to_ticks(pd.Series([time]), scale)[0])):
+            raise ValueError("it is blank")
+    except (AttributeError, TypeError, ValueError):
+        example = {"date": "2025-01-31 08:00", "duration": "08:00:00", "number": "0"}[scale.kind]
+        raise UserError(
+            f"start must be a {scale.kind}, such as {example}, not {quoted(time)}."
+        ) from None
+    return tick
 
 
 def options_like(schema: Schema, options: ReadingConfig) -> ReadingConfig:

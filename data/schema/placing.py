@@ -1,4 +1,4 @@
-"""Draws the time at which a generated window starts, so that its values suit its times.
+"""Draws the time at which a sequence starts: as the data's do, or so that it suits given values.
 
 The networks do not see where a window was cut from, which would let them learn the series by
 heart. Instead, a window's level says which period of the series it resembles, such as summer, and

@@ -88,6 +88,26 @@ class Schema:
                 )
         return dataclasses.replace(self, unlearned=unlearned)
 
+    def with_known(self, names: Sequence[str]) -> "Schema":
+        """`names` are those of data.known_columns, in any letter case."""
+        learned, wanted = [column.name for column in self.value_columns], set()
+        for name in names:
+            if not (
+                found := [n for n in learned if n == name]
+                or [n for n in learned if n.casefold() == name.casefold()]
+            ):
+                raise UserError(
+                    f"data.known_columns names {quoted(name)}, which is not a learned number or "
+                    f"category. Those are {listed(learned)}."
+                )
+            wanted.add(found[0])
+        columns = [dataclasses.replace(c, known=c.name in wanted) for c in self.columns]
+        return dataclasses.replace(self, columns=columns)
+
+    @property
+    def cycles(self) -> list[str]:
+        return self.timeline.cycles if self.timeline else []
+
     def ignoring(self, keys: Sequence[str]) -> "Schema":
         """Without the rules that a user names: by their key, by their kind, or by "all"."""
         known, unwanted = [rule.key(self.columns) for rule in self.rules] if keys else [], []

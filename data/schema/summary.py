@@ -35,6 +35,14 @@ def time_of(schema: Schema) -> str | None:
     return f"every {timeline.step:.10g}{unit.replace('_', ' ')}"
 
 
+def calendar_note(schema: Schema) -> list[str]:
+    if schema.timeline and schema.timeline.landing:
+        return ["The times keep to the days and hours of the week on which real rows fall."]
+    names = {"day": "the time of day", "week": "the day of the week", "year": "the time of year"}
+    found = ", ".join(names[cycle] for cycle in schema.cycles)
+    return [f"The values follow the calendar: {found}."] if found else []
+
+
 def rules_note(schema: Schema) -> list[str]:
     """Names the rules that a user may not expect to be kept."""
     texts = [r.text(schema.columns) for r in schema.rules if r.kind in RELATIONS]

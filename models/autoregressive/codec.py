@@ -20,6 +20,7 @@ class Codec:
     levels: int = 0  # 0 for a number
     level_values: list[float] = field(default_factory=list)  # where numbers serve as the levels
     static: bool = False
+    known: bool = False
     has_blanks: bool = False
     center: float = 0.0
     width: float = 1.0
@@ -60,6 +61,11 @@ class Codec:
         for encoded, exact in self.exact:
             plain = torch.where((x - encoded).abs() <= 2e-7 * abs(encoded), exact, plain)
         return plain
+
+
+def drawing_order(codecs: Sequence[Codec]) -> list[int]:
+    """Categories, and then numbers. Of each the known ones come first, so the others follow."""
+    return sorted(range(len(codecs)), key=lambda f: (not codecs[f].levels, not codecs[f].known))
 
 
 def encode(codecs: Sequence[Codec], x: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ import torch
 from seqwgan.data.schema import Column, Schema
 from seqwgan.data.sharing import MIN_ROWS, are_shared
 from seqwgan.data.spans import Floats, Rows, Spans
-from seqwgan.models.autoregressive.codec import Codec
+from seqwgan.models.autoregressive.codec import Codec, drawing_order
 
 MAX_LATTICE = 1024  # values
 MAX_ORDERS = 4  # earlier columns that bound a column, on each side
@@ -36,6 +36,11 @@ def fit_codecs(values: Floats, spans: Spans, schema: Schema) -> list[Codec]:
     rows, columns = Rows(spans), schema.columns
     cells = [_cells(values[rows.index, f], rows) for f in range(len(columns))]
     codecs = [_warped(column, each) for column, each in zip(columns, cells, strict=True)]
+    codecs = [
+        dataclasses.replace(c, known=column.known)
+        for c, column in zip(codecs, columns, strict=True)
+    ]
+    place = np.argsort(drawing_order(codecs))
     orders = _tight_orders(values, rows, schema, codecs, cells)
     group = list(range(len(columns)))
     for pair in orders:  # columns that bound each other are compared in the same units
@@ -55,8 +60,12 @@ def fit_codecs(values: Floats, spans: Spans, schema: Schema) -> list[Codec]:
                 codecs[f],
                 **units,
                 direction=directions.get(f, 0),
-                at_least=[low for low, high in orders if high == f and low < f][-MAX_ORDERS:],
-                at_most=[high for low, high in orders if low == f and high < f][-MAX_ORDERS:],
+                at_least=[low for low, high in orders if high == f and place[low] < place[f]][
+                    -MAX_ORDERS:
+                ],
+                at_most=[high for low, high in orders if low == f and place[high] < place[f]][
+                    -MAX_ORDERS:
+                ],
             )
             codec = _described(codec, column, cells[f])
             codecs[f] = _with_lattice(codec, values[rows.index, f], rows)

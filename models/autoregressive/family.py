@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from seqwgan._config.schema import Config
+from seqwgan.data.schema import calendar
 from seqwgan.data.sequences import DatasetSpec, Sequences
 from seqwgan.models.autoregressive.codec import Codec, encode
 from seqwgan.models.autoregressive.codec_fitting import fit_codecs, spike_notes
@@ -49,7 +50,8 @@ class AutoregressiveFamily(Family):
 
     @property
     def noise(self) -> Noise:
-        return Noise(0, NOISE_PER_COLUMN * self.spec.features)
+        """With a calendar, one more value picks the start."""
+        return Noise(0, NOISE_PER_COLUMN * self.spec.features + bool(self.spec.schema.cycles))
 
     @property
     def critic_input(self) -> CriticInput:
@@ -61,7 +63,11 @@ class AutoregressiveFamily(Family):
 
     def build_generator(self) -> AutoregressiveGenerator:
         body = Body.of(self.config.model, self.config.model.generator)
-        return AutoregressiveGenerator(body, Conditions.of(self.config, self.spec), self.codecs)
+        conditions, drivers = (
+            Conditions.of(self.config, self.spec),
+            calendar.width_of(self.spec.schema.cycles),
+        )
+        return AutoregressiveGenerator(body, conditions, self.codecs, drivers)
 
     def fit_generator(self, generator: Any, data: Sequences) -> None:
         fit_regressions(generator, self._encoded(data))
@@ -78,4 +84,10 @@ class AutoregressiveFamily(Family):
         )
 
     def _encoded(self, data: Sequences) -> Sequences:
-        return data.with_values(encode(self.codecs, data.values))
+        """In the codecs' units, and followed by the calendar."""
+        values, timeline = encode(self.codecs, data.values), self.spec.schema.timeline
+        if timeline is not None and timeline.cycles and data.ticks is not None:
+            values = torch.cat(
+                (values, torch.from_numpy(timeline.calendar_of(data.ticks)).float()), 1
+            )
+        return data.with_values(values)

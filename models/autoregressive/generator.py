@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from seqwgan._padding import zero_padded
-from seqwgan.models.autoregressive.codec import Codec
+from seqwgan.models.autoregressive.codec import Codec, drawing_order
 from seqwgan.models.autoregressive.grid import constant
 from seqwgan.models.autoregressive.mixture import logistic
 from seqwgan.models.autoregressive.regression import Expectation, Row
@@ -22,7 +22,7 @@ MAX_POSITIONS = 256  # learned terms; the steps of a longer sequence share them
 class Segments(NamedTuple):
     """Consecutive rows of B sequences."""
 
-    x: Tensor  # (B, T, F) in the codecs' units
+    x: Tensor  # (B, T, F) in the codecs' units, and then the drivers
     labels: Tensor | None
     lengths: Tensor | None  # of the whole sequences
     offsets: Tensor | None = None  # (B,): the steps at which they begin; None for 0
@@ -44,25 +44,34 @@ class State(NamedTuple):
 
 
 class AutoregressiveGenerator(nn.Module):
-    """A deterministic function from standard normal noise to sequences in the codecs' units."""
+    """A deterministic function from standard normal noise to sequences in the codecs' units.
 
-    def __init__(self, body: Body, conditions: Conditions, codecs: Sequence[Codec]) -> None:
+    Each step's noise, like each row that it reads, is followed by `drivers` values of the calendar.
+    `forced`, (T, F), holds values that all sequences take, and NaN for those that are drawn.
+    """
+
+    def __init__(
+        self, body: Body, conditions: Conditions, codecs: Sequence[Codec], drivers: int = 0
+    ) -> None:
         super().__init__()
-        self.codecs, self.conditions = list(codecs), conditions
-        # Row models take the categories first, and then the numbers.
-        order = sorted(range(len(codecs)), key=lambda column: not codecs[column].levels)
+        self.codecs, self.conditions, self.drivers = list(codecs), conditions, drivers
+        order = drawing_order(codecs)
         self.order = constant(torch.tensor(order))
         self.places = constant(self.order.argsort())
-        self.blank_codes = constant(torch.tensor([f.levels for f in codecs if f.levels]).long())
+        self.blank_codes = constant(
+            torch.tensor([codecs[f].levels for f in order if codecs[f].levels]).long()
+        )
         size, positions = conditions.embedding_size, min(conditions.positions, MAX_POSITIONS)
         self.position = _embedding(positions, size)
         self.embedding = _embedding(conditions.classes, size)
         given = 1 + size * (bool(positions) + bool(conditions.classes))
-        given += 4 * bool(conditions.longest)
+        given += 4 * bool(conditions.longest) + drivers
         head = max(body.head_size // 4, 8)
-        self.first = RowModel(codecs, given, given, 2 * head, conditions.classes, follows=False)
+        self.first = RowModel(
+            codecs, given, given, 2 * head, conditions.classes, drivers, follows=False
+        )
         self.next = RowModel(
-            codecs, given, given + body.hidden_size, head, conditions.classes, follows=True
+            codecs, given, given + body.hidden_size, head, conditions.classes, drivers, follows=True
         )
         self.rnn = body.rnn(given + self.next.width)
 
@@ -81,59 +90,86 @@ class AutoregressiveGenerator(nn.Module):
         assert later.second is not None
         later.second.adapt(_steps(split, slice(1, 2)), _steps(split, slice(1)))
 
-    def forward(self, noise: Tensor, labels: Tensor | None, lengths: Tensor | None) -> Tensor:
+    def forward(
+        self,
+        noise: Tensor,
+        labels: Tensor | None,
+        lengths: Tensor | None,
+        forced: Tensor | None = None,
+    ) -> Tensor:
         """(B, T, 2 F) to (B, T, F), which is NaN for a blank and zero beyond a length."""
-        state, given = self.start(noise, labels, lengths)
-        later = self._roll_out(state, given[:, 1:], noise[:, 1:])
+        state, given = self.start(
+            noise, labels, lengths, None if forced is None else forced[0, self.order]
+        )
+        later = self._roll_out(
+            state, given[:, 1:], noise[:, 1:], None if forced is None else forced[1:]
+        )
         return zero_padded(self.join([state.row, *later]), lengths)
 
     def start(
-        self, noise: Tensor, labels: Tensor | None, lengths: Tensor | None
+        self,
+        noise: Tensor,
+        labels: Tensor | None,
+        lengths: Tensor | None,
+        forced: Tensor | None = None,
     ) -> tuple[State, Tensor]:
         """Draws the first row. Also returns the conditions of all steps, (D, T, B)."""
         given = self._given(Segments(noise, labels, lengths))
-        row = self._first_row(given, noise, labels)
+        row = self._first_row(given, noise, labels, forced)
         return State(row, self._opening(row), None), given
 
-    def continued(self, history: Segments, noise: Tensor) -> Tensor:
+    def continued(self, history: Segments, noise: Tensor, forced: Tensor | None = None) -> Tensor:
         """The rows that follow `history`, (B, T, F), from noise (B, T, 2 F)."""
         count, known, _ = history.x.shape
-        given = self._given(history, known + noise.shape[1])
+        drivers = torch.cat((self._drivers(history.x), self._drivers(noise)), 1)
+        given = self._given(history._replace(x=drivers))
         split = self._split(history)
         features, memory = self._features(split), None
         if known > 1:
             _, memory = self._read(given[:, 1:known].flatten(1), features[:, :-count], count)
         state = State(_steps(split, slice(-1, None)), features[:, -count:], memory)
-        return self.join(self._roll_out(state, given[:, known:], noise))
+        return self.join(self._roll_out(state, given[:, known:], noise, forced))
 
-    def step(self, state: State, given: Tensor, noise: Tensor) -> State:
+    def step(
+        self, state: State, given: Tensor, noise: Tensor, forced: Tensor | None = None
+    ) -> State:
         """Draws one row, from its conditions (D, B) and standard normal noise (B, 2 F)."""
         hidden, memory = self.rnn(torch.cat((given, state.features)).T[None], state.memory)
         context = torch.cat((given, hidden[0].T))
         last = state.row
-        row, features = self.next.draw(context, _row_noise(noise), last.label, last, state.features)
+        row, features = self.next.draw(
+            context, self._row_noise(noise), last.label, last, state.features, forced
+        )
         return State(row, features, memory)
 
-    def _first_row(self, given: Tensor, noise: Tensor, labels: Tensor | None) -> Row:
+    def _first_row(
+        self, given: Tensor, noise: Tensor, labels: Tensor | None, forced: Tensor | None = None
+    ) -> Row:
         label = self._labels(labels, noise).view(1, 1, -1)
-        return self.first.draw(given[:, 0], _row_noise(noise[:, 0]), label, None, None)[0]
+        return self.first.draw(
+            given[:, 0], self._row_noise(noise[:, 0]), label, None, None, forced
+        )[0]
 
     def _labels(self, labels: Tensor | None, x: Tensor) -> Tensor:
         if labels is None or not self.conditions.classes:
             return torch.zeros_like(x[:, 0, 0], dtype=torch.long)
         return labels
 
-    def _roll_out(self, state: State, given: Tensor, noise: Tensor) -> list[Row]:
+    def _roll_out(
+        self, state: State, given: Tensor, noise: Tensor, forced: Tensor | None
+    ) -> list[Row]:
         rows = []
         for step in range(noise.shape[1]):
-            state = self.step(state, given[:, step], noise[:, step])
+            own = None if forced is None else forced[step, self.order]
+            state = self.step(state, given[:, step], noise[:, step], own)
             rows.append(state.row)
         return rows
 
     def first_log_prob(self, sequences: Segments) -> Tensor:
         """(F, B): of each value in the first rows, given the columns that are drawn before it."""
-        row = _steps(self._split(sequences._replace(x=sequences.x[:, :1])), slice(1))
-        given, features = self._given(sequences, 1)[:, 0], self.first.features(row, None)
+        sequences = sequences._replace(x=sequences.x[:, :1])
+        row = _steps(self._split(sequences), slice(1))
+        given, features = self._given(sequences)[:, 0], self.first.features(row, None)
         predicted = self.first.predict(given, row, features, None, None)
         return self.first.log_prob(row, predicted)[self.places]
 
@@ -161,7 +197,7 @@ class AutoregressiveGenerator(nn.Module):
             before = (at - 1).clamp(min=0) * count + torch.arange(count, device=at.device)
             last = Row._make(part[..., before] for part in _steps(split, slice(None)))
             context, past = context.index_select(1, before), features[:, before]
-            _, later = self.next.draw(context, _row_noise(noise), last.label, last, past)
+            _, later = self.next.draw(context, self._row_noise(noise), last.label, last, past)
             drawn = torch.where(at == 0, drawn, later)
         seen = features.T.unflatten(0, (steps, count)).transpose(0, 1)
         is_drawn = torch.arange(steps, device=at.device) == at[:, None]
@@ -194,14 +230,14 @@ class AutoregressiveGenerator(nn.Module):
         """The features of a row with none before it: no change, and no surprise."""
         return self.next.features(row, row, Expectation(row.values, row.values.new_ones(1, 3, 1)))
 
-    def _given(self, segments: Segments, steps: int | None = None) -> Tensor:
-        """(D, T, B): whether a row is the second, its position, its label and its length."""
+    def _given(self, segments: Segments) -> Tensor:
+        """(D, T, B): whether a row is the second, and its position, label, length and drivers."""
         (x, labels, lengths, offsets), conditions = segments, self.conditions
         if (conditions.classes and labels is None) or (conditions.longest and lengths is None):
             raise ValueError(
                 "This network is conditioned on labels or lengths that it was not given"
             )
-        at = torch.arange(steps or x.shape[1], device=x.device)[:, None].expand(-1, x.shape[0])
+        at = torch.arange(x.shape[1], device=x.device)[:, None].expand(-1, x.shape[0])
         parts = [(at == 1).to(x.dtype)[..., None]]
         at = at if offsets is None else at + offsets
         if self.position is not None:
@@ -214,7 +250,15 @@ class AutoregressiveGenerator(nn.Module):
             past, left = ((at + 1) / lengths).clamp(max=1), (lengths - at).clamp(min=1)
             shares = 4 * past - 2, 2 / left, 4 * share - 2, share.log().clamp(min=-4) + 1
             parts.append(torch.stack(shares, -1).to(x.dtype))
+        parts += [self._drivers(x).transpose(0, 1)] if self.drivers else []
         return torch.cat(parts, -1).permute(2, 0, 1)
+
+    def _drivers(self, x: Tensor) -> Tensor:
+        return x[..., x.shape[-1] - self.drivers :]
+
+    def _row_noise(self, normal: Tensor) -> Tensor:
+        normal = normal[:, : NOISE_PER_COLUMN * len(self.codecs)]
+        return logistic(normal).T.contiguous().unflatten(0, (-1, NOISE_PER_COLUMN))
 
     def _split(self, segments: Segments) -> Row:
         """To parts of shape (columns, 1, T, B)."""
@@ -226,7 +270,15 @@ class AutoregressiveGenerator(nn.Module):
         values = values.nan_to_num(0).gather(2, (steps * ~blank).cummax(2).values)
         change, shape = values.diff(dim=2, prepend=values[:, :, :1]), (1, 1, *values.shape[2:])
         label, is_first = self._labels(segments.labels, x).expand(shape), (steps == 0).expand(shape)
-        return Row(codes, values, blank, change, label, is_first)
+        return Row(
+            codes,
+            values,
+            blank,
+            change,
+            label,
+            is_first,
+            self._drivers(x).permute(2, 1, 0)[:, None],
+        )
 
     def join(self, rows: list[Row]) -> Tensor:
         """One row for each step, to (B, T, F)."""
@@ -240,10 +292,6 @@ def _embedding(count: int, size: int) -> nn.Embedding | None:
     if not count:
         return None
     return nn.Embedding.from_pretrained(torch.randn(count, size) / 2, freeze=False)
-
-
-def _row_noise(normal: Tensor) -> Tensor:
-    return logistic(normal).T.contiguous().unflatten(0, (-1, NOISE_PER_COLUMN))
 
 
 def _steps(split: Row, which: slice) -> Row:

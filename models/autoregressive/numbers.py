@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from seqwgan.models.autoregressive.codec import Codec
+from seqwgan.models.autoregressive.codec import Codec, drawing_order
 from seqwgan.models.autoregressive.grid import FAR, Grid, constant
 from seqwgan.models.autoregressive.masked import affine, uniform
 from seqwgan.models.autoregressive.mixture import IMPOSSIBLE, Mixture
@@ -27,17 +27,24 @@ _NEXT_CENTERS = ["regression"] * 4 + ["last", "last", "trend", "mean"]
 
 class Numbers(nn.Module):
     def __init__(
-        self, codecs: Sequence[Codec], hidden: int, given: int, classes: int, *, follows: bool
+        self,
+        codecs: Sequence[Codec],
+        hidden: int,
+        given: int,
+        classes: int,
+        drivers: int,
+        *,
+        follows: bool,
     ) -> None:
         super().__init__()
-        columns = [column for column, codec in enumerate(codecs) if not codec.levels]
+        columns = [column for column in drawing_order(codecs) if not codecs[column].levels]
         self.codecs = [codecs[column] for column in columns]
         self._place = {column: place for place, column in enumerate(columns)}
         self.grid = Grid(self.codecs)
-        self.regression = Regression(len(columns), classes, follows=follows)
+        self.regression = Regression(len(columns), classes, drivers, follows=follows)
 
         # A second row has no last change to go by, so it gets a regression of its own.
-        self.second = Regression(len(columns), classes, follows=True) if follows else None
+        self.second = Regression(len(columns), classes, drivers, follows=True) if follows else None
 
         centers = _NEXT_CENTERS if follows else _FIRST_CENTERS
         self.on_regression, self.on_last, self.on_trend, self.on_mean = (

@@ -26,7 +26,7 @@ def looped(
 
     def begin(*values: Tensor) -> tuple[State, Tensor, Tensor, Tensor]:
         given = dict(zip(example, values, strict=True))
-        noise = given["noise"].double()
+        noise = model.inputs(given["noise"].double())
         first, conditions = generator.start(noise, given.get("labels"), given.get("lengths"))
         state = generator.step(first, conditions[:, 1], noise[:, 1])
         later = (part[:, UNROLLED_STEPS:].transpose(0, 1) for part in (conditions, noise))

@@ -21,6 +21,7 @@ class Row(NamedTuple):
     change: Tensor  # since the row before
     label: Tensor  # (1, 1, N); 0 without labels
     is_first: Tensor  # (1, 1, N): there is no row before it, so its change is unknown
+    drivers: Tensor  # (K, 1, N): the calendar
 
 
 class Expectation(NamedTuple):
@@ -45,16 +46,16 @@ class Regression(nn.Module):
     closed, in differences that are a hundredth of their inputs.
     """
 
-    def __init__(self, count: int, classes: int, *, follows: bool) -> None:
+    def __init__(self, count: int, classes: int, drivers: int, *, follows: bool) -> None:
         super().__init__()
-        self.slopes = nn.Buffer(torch.zeros(count, (3 if follows else 1) * count))
+        self.slopes = nn.Buffer(torch.zeros(count, drivers + (3 if follows else 1) * count))
         self.intercept = nn.Buffer(torch.zeros(count, max(classes, 1)))
         # The typical size of an error, and about the largest errors down and up.
         self.errors = nn.Buffer(torch.ones(count, 3, 1))
 
     def forward(self, row: Row, last: Row | None, which: slice = slice(None)) -> Expectation:
         """Of these columns. `row` needs only the columns before them."""
-        known = _regressors(row.values, last)
+        known = _regressors(row, last)
         intercept = self.intercept[which].index_select(1, row.label[0, 0])
         found = (intercept + self.slopes[which, : known.shape[0]] @ known)[:, None]
         value = found if last is None else found + last.values[which]
@@ -65,7 +66,7 @@ class Regression(nn.Module):
         """A ridge regression, which is the weaker the more distinct `observations` there are."""
         if not row.values.numel():
             return
-        count, known = len(row.values), _regressors(row.values, last).double()
+        count, known = len(row.values), _regressors(row, last).double()
         means = self._class_means(known, row)
         centred = known - means[:, row.label[0, 0]]
         spread = centred.square().mean(1, keepdim=True).sqrt().clamp(min=1e-4)
@@ -103,10 +104,11 @@ class Regression(nn.Module):
         return torch.where(sizes >= _MIN_CLASS_ROWS, means, x.mean(1, keepdim=True))
 
 
-def _regressors(values: Tensor, last: Row | None) -> Tensor:
+def _regressors(row: Row, last: Row | None) -> Tensor:
     if last is None:
-        return values[:, 0]
-    return torch.cat((last.values, last.change, values - last.values[: values.shape[0]]))[:, 0]
+        return torch.cat((row.drivers, row.values))[:, 0]
+    change = row.values - last.values[: row.values.shape[0]]
+    return torch.cat((row.drivers, last.values, last.change, change))[:, 0]
 
 
 def _reach(errors: Tensor, least: Tensor) -> Tensor:

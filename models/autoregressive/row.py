@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from seqwgan.models.autoregressive.codec import Codec
+from seqwgan.models.autoregressive.codec import Codec, drawing_order
 from seqwgan.models.autoregressive.effects import Effects
 from seqwgan.models.autoregressive.grid import constant
 from seqwgan.models.autoregressive.masked import MaskedNetworks, affine, uniform
@@ -41,8 +41,8 @@ def values_first(codecs: Sequence[Codec]) -> list[int]:
 class RowModel(nn.Module):
     """The first row of a sequence or, with `follows`, a row given the one before it.
 
-    In the methods, `context` is (D, N), and its first `given` values are the conditions. `last` is
-    the row before, and `before` is its features.
+    In the methods, `context` is (D, N), and its first `given` values are the conditions, which end
+    in the `drivers`. `last` is the row before, and `before` is its features.
     """
 
     def __init__(
@@ -52,13 +52,14 @@ class RowModel(nn.Module):
         context: int,
         hidden: int,
         classes: int,
+        drivers: int,
         *,
         follows: bool,
     ) -> None:
         super().__init__()
-        self._given = slice(given)
-        self.categories = [codec for codec in codecs if codec.levels]
-        self.numbers = Numbers(codecs, hidden, given, classes, follows=follows)
+        self._given, self._drivers = slice(given), slice(given - drivers, given)
+        self.categories = [codecs[f] for f in drawing_order(codecs) if codecs[f].levels]
+        self.numbers = Numbers(codecs, hidden, given, classes, drivers, follows=follows)
         self._sizes = sizes = [codec.levels + codec.has_blanks for codec in self.categories]
         count, most = len(self.numbers.codecs), max([1, *sizes])
         self.width = feature_count(codecs)
@@ -111,18 +112,40 @@ class RowModel(nn.Module):
         return torch.cat(parts) * self.is_drawn
 
     def draw(
-        self, context: Tensor, noise: Tensor, label: Tensor, last: Row | None, before: Tensor | None
+        self,
+        context: Tensor,
+        noise: Tensor,
+        label: Tensor,
+        last: Row | None,
+        before: Tensor | None,
+        forced: Tensor | None = None,
     ) -> tuple[Row, Tensor]:
         """A row and its features, from standard logistic noise (columns, 2, N).
 
-        Where autograd is on, the features have gradients to the weights.
+        Where autograd is on, the features have gradients to the weights. `forced` has a value for
+        each column in the order of drawing, or NaN for one that is to be drawn.
         """
         empty, (own, added) = context[:0, None], self._own(before)
         is_first = torch.full_like(label, int(last is None)).bool()
-        row, features = Row(empty.long(), empty, empty.bool(), empty, label, is_first), context[:0]
+        row, features = (
+            Row(
+                empty.long(),
+                empty,
+                empty.bool(),
+                empty,
+                label,
+                is_first,
+                context[self._drivers, None],
+            ),
+            context[:0],
+        )
+        is_forced = [False] * len(self.is_drawn) if forced is None else (~forced.isnan()).tolist()
         for column, codec in enumerate(self.categories):
             which = slice(column, column + 1)
-            if last is not None and codec.static:
+            if forced is not None and is_forced[column]:
+                codes = forced[column].long().expand_as(label)
+                one_hot = self._one_hot(codes[0], column)
+            elif last is not None and codec.static:
                 codes = last.codes[which]
                 one_hot = self._one_hot(codes[0], column)
             else:
@@ -136,7 +159,10 @@ class RowModel(nn.Module):
         for column, codec in enumerate(self.numbers.codecs):
             which, place = slice(column, column + 1), len(self.categories) + column
             expected = self.numbers.expected(row, last, which)
-            if last is not None and codec.static:
+            if forced is not None and is_forced[place]:
+                x, blank = forced[place].expand_as(label), torch.zeros_like(is_first)
+                flag = blank.to(x.dtype)
+            elif last is not None and codec.static:
                 x, blank = last.values[which], last.blank[which]
                 flag = blank.to(x.dtype)
             else:

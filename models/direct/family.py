@@ -30,8 +30,8 @@ class DirectFamily(Family):
     )
 
     @classmethod
-    def refusal(cls, config: Config, spec: DatasetSpec) -> None:
-        return None
+    def refusal(cls, config: Config, spec: DatasetSpec) -> str | None:
+        return "cannot follow data.known_columns" if config.data.known_columns else None
 
     @classmethod
     def measure(cls, config: Config, data: Sequences) -> Measured:
@@ -73,7 +73,7 @@ class DirectFamily(Family):
     def fit_generator(self, generator: nn.Module, data: Sequences) -> None:
         if isinstance(generator, GuidedGenerator):
             which = data.evenly_spaced(_MAX_SEQUENCES_FOR_GUIDES)
-            x, labels, lengths = data.take(which)
+            x, labels, lengths, _ = data.take(which)
             x = self.scaling.encode(standardised(self.spec.columns, x), lengths)
             separate = min(len(data), len(data.values) * len(data) // int(data.lengths.sum()))
             generator.fit(x, labels, data.lengths[which], min(separate, self.spec.independent))

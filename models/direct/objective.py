@@ -37,7 +37,7 @@ class DirectObjective(Objective[NoiseBatch]):
     def batch(self, source: BatchSource, *, with_real: bool) -> NoiseBatch:
         spec, real = self._data.spec, None
         if with_real:
-            x, labels, lengths = self._data.take(source.order.next(source.size))
+            x, labels, lengths, _ = self._data.take(source.order.next(source.size))
             real = 2 * x - 1 if spec.image_shape else self._scaling.encode(x, lengths)
         else:
             labels, lengths = spec.draw(source.size, source.rng)

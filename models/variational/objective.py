@@ -59,7 +59,7 @@ class VariationalObjective(WarmStartObjective[ImageBatch]):
         self._has_stepped = True
 
     def _draw(self, source: BatchSource, count: int) -> ImageBatch:
-        x, labels, _ = self._data.take(source.order.next(count))
+        x, labels, *_ = self._data.take(source.order.next(count))
         noise = self._noise.draw(count, x.shape[1], source.rng)
         return source.own(ImageBatch(2 * x - 1, labels, noise))
 

@@ -78,6 +78,7 @@ def inspect(data: DataConfig) -> Facts:
             {"key": r.key(schema.columns), "text": r.text(schema.columns)} for r in schema.rules
         ],
         "time": time_of(schema),
+        "cycles": schema.cycles,
         "notes": notes + more,
     }
 

@@ -24,6 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     static = "values of static columns that they all have"
     add("--where", action="extend", nargs="+", default=[], metavar="COLUMN=VALUE", help=static)
     add("--history", type=Path, metavar="FILE", help="real rows that they all go on from")
+    add("--start", metavar="TIME", help="when they begin, such as 2025-01-01")
+    add("--given", type=Path, metavar="FILE", help="the future of the run's known columns")
     add("--label", metavar="L", help="their class (default: the training data's shares)")
     add("--length", type=int, metavar="T", help="their steps (default: as in the training data)")
     add("--seed", type=int, metavar="S", help="makes them repeatable (default: a new one)")
@@ -34,8 +36,10 @@ def run(args: argparse.Namespace) -> None:
     check_output(args.output, overwrite=args.force, like_input=args.like_input)
     seed = secrets.randbits(31) if args.seed is None else args.seed
     sampler = load(args.run, generator=generator_factory(args))
-    given = _conditions(args.where), args.history
-    stream = sampler._stream(*given, args.n, args.label, args.length, seed)
+    scenario = {"history": args.history, "start": args.start, "given": args.given}
+    stream = sampler._stream(
+        args.n, args.label, args.length, seed, where=_conditions(args.where), **scenario
+    )
     write_samples(args.output, stream, overwrite=args.force, like_input=args.like_input)
     log.info("Wrote %d sequences to %s (--seed %d).", args.n, args.output, seed)
 

@@ -73,6 +73,7 @@ class DataConfig(ReadingConfig):
     ignore_rules: list[str] | None
     clip: bool
     confidential: bool
+    known_columns: list[str] | None
 
 
 @dataclass(frozen=True)

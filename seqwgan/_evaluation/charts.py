@@ -1,12 +1,15 @@
 """Charts that compare real and generated sequences as wholes."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from seqwgan._evaluation import moments
+from seqwgan._evaluation.cycles import Cycle
 from seqwgan._evaluation.neighbours import MAX_DIMENSIONS
 from seqwgan._evaluation.reference import Reference
 from seqwgan._evaluation.sets import SequenceSet
@@ -15,7 +18,8 @@ from seqwgan._plots.picture import Pixels
 from seqwgan._plots.series import COLOURS, drawing, printable, rendered
 from seqwgan.data.schema import Column
 
-MAX_POINTS, MAX_COLUMNS = 1000, 8
+MAX_POINTS, MAX_COLUMNS, MAX_PROFILES = 1000, 8, 9
+_SLOTS = {"day": ("hour", ""), "week": ("weekday", "MTWTFSS"), "year": ("month", "JFMAMJJASOND")}
 _DISTANCES = {
     "real": ("from the other training sequences", COLOURS["real"], "-"),
     "held_out": ("from unseen real sequences", COLOURS["real"], ":"),
@@ -71,4 +75,23 @@ def by_column(data: Reference, real: SequenceSet, generated: SequenceSet) -> Pix
             left.set_title(f"{printable(column.name)}: distribution", loc="left")
             right.set_title("autocorrelation by lag", loc="left")
         rows[0, 0].legend()
+        return rendered(figure)
+
+
+def profiles(cycles: Sequence[Cycle]) -> Pixels:
+    """Those that the samples miss most."""
+    shown = sorted(cycles, key=lambda cycle: -cycle.missed)[:MAX_PROFILES]
+    across = min(len(shown), 3)
+    down = math.ceil(len(shown) / across)
+    with drawing(3 * across, 2.2 * down, layout="constrained") as figure:
+        for place, cycle in enumerate(shown, 1):
+            axes, (label, names) = figure.add_subplot(down, across, place), _SLOTS[cycle.cycle]
+            for (side, colour), values in zip(
+                COLOURS.items(), (cycle.real, cycle.generated), strict=True
+            ):
+                axes.plot(np.array(values, float), ".-", color=colour, label=side)
+            axes.set(title=printable(cycle.column), xlabel=label, ylabel="above its mean")
+            if names:
+                axes.set_xticks(range(len(names)), names)
+        figure.axes[0].legend()
         return rendered(figure)

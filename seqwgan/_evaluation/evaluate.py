@@ -174,6 +174,8 @@ def _write_report(
         pictures["samples"] = sample_picture(spec, examples_for(training), batches)
         if columns:
             pictures["columns"] = charts.by_column(data, real, generated)
+    if verdict.cycles:
+        pictures["cycles"] = charts.profiles(verdict.cycles)
     if len(columns) > MAX_CHARTED_COLUMNS:
         result["notes"].append(f"The report charts the first {MAX_CHARTED_COLUMNS} columns.")
     files = {name: png_bytes(pixels) for name, pixels in pictures.items()}

@@ -34,8 +34,8 @@ def read_sequences(given: Path | InMemory, config: DataConfig, spec: DatasetSpec
             f"{name}: it holds one sequence, and many are needed. Give a table an id column."
         )
     if not (series.classes and spec.classes):
-        return Sequences.of(values, spans, dataclasses.replace(spec, classes=[]))
+        return Sequences.of(values, spans, dataclasses.replace(spec, classes=[]), series.ticks)
     if unknown := [label for label in series.classes if label not in spec.classes]:
         raise DataError(f"{name}: it has the labels {listed(unknown)}, not {listed(spec.classes)}.")
     positions = np.array([spec.classes.index(label) for label in series.classes])
-    return Sequences.of(values, spans._replace(label=positions[spans.label]), spec)
+    return Sequences.of(values, spans._replace(label=positions[spans.label]), spec, series.ticks)

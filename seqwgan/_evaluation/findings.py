@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from seqwgan._evaluation.cycles import Cycle
 from seqwgan._evaluation.detection import Detection, Giveaway
 from seqwgan._evaluation.privacy import Copies, Membership
 from seqwgan._evaluation.profiles import Profiles
@@ -18,6 +19,7 @@ NO_GUARANTEE = (
     "These tests compare whole sequences and static columns, and are no guarantee of privacy."
 )
 LEAKS = ("Copying", "Membership", "Leak")  # the faults of samples that give real data away
+CYCLES = {"day": "daily", "week": "weekly", "year": "yearly"}
 BASELINES = {"copula": "a Gaussian copula", "untrained": "the untrained generator"}
 # The fault if the samples have too little of a statistic, if they have too much, and its name.
 PATTERNS = {
@@ -148,6 +150,11 @@ def of_patterns(patterns: Sequence[Pattern]) -> Iterator[str]:
         )
     for (fault, name), cases in faults.items():
         yield f"{fault}: {name}, in the samples against the data, is {_listed(cases)}."
+
+
+def of_cycles(cycles: Sequence[Cycle]) -> Iterator[str]:
+    if lost := [f"the {CYCLES[c.cycle]} profile of {c.column}" for c in cycles if c.significant]:
+        yield f"Lost cycles: the samples miss most of {_listed(lost)}."
 
 
 def figure(pattern: Pattern, value: float) -> str:

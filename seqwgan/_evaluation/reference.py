@@ -13,7 +13,7 @@ from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._evaluation.standardiser import Standardiser
 from seqwgan._seeding import Purpose, stream
 from seqwgan.data.schema import Schema
-from seqwgan.data.sequences import Sequences
+from seqwgan.data.sequences import Batch, Sequences
 from seqwgan.models.synthesizer import Synthesizer
 
 
@@ -82,10 +82,12 @@ class Reference:
         """The same samples every time, exactly as a user would get them."""
         spec, rng = synthesizer.spec, stream(seed, Purpose.SAMPLES)
         labels, lengths = spec.draw(count, rng)
-        batches = synthesizer.batches(count, spec.steps, labels, lengths, rng)
-        x = torch.cat([batch.x[..., : self.width] for batch in batches])
+        x, _, _, ticks = Batch.concatenate(
+            synthesizer.batches(count, spec.steps, labels, lengths, rng)
+        )
+        x = x[..., : self.width]
         lengths = torch.full((count,), spec.steps) if lengths is None else lengths
-        return SequenceSet(x.float() if self.kind == "images" else x, labels, lengths)
+        return SequenceSet(x.float() if self.kind == "images" else x, labels, lengths, ticks=ticks)
 
 
 def _rows(data: Sequences) -> torch.Tensor:

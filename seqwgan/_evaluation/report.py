@@ -28,6 +28,7 @@ SCORES = {
 CAPTIONS = {
     "overview": "Each point is one sequence, real or generated.",
     "samples": "Samples.",
+    "cycles": "Daily, weekly and yearly profiles, those that the samples miss most first.",
     "columns": "Distributions and autocorrelations of the first columns.",
 }
 

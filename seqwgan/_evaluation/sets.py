@@ -22,12 +22,18 @@ class SequenceSet:
     lengths: Tensor  # (N,)
     starts: Tensor | None = None  # (N,) rows of a file; None for samples that are independent
     owners: Tensor | None = None  # (N,) the series that each is from
+    ticks: Tensor | None = None  # (N, T): the time of each row
 
     @classmethod
     def of(cls, data: Sequences, which: Tensor) -> "SequenceSet":
         labels = data.labels[which] if data.spec.classes else None
         origins = data.starts[which], data.owners[which]
-        return cls(data.padded(which), labels, data.lengths[which], *origins)
+        x, ticks = data.padded(which), None
+        if data.ticks is not None:
+            ticks = data.with_values(torch.tensor(data.ticks)[:, None]).rows(which, x.shape[1])[
+                ..., 0
+            ]
+        return cls(x, labels, data.lengths[which], *origins, ticks)
 
     @classmethod
     def drawn_from(
@@ -40,9 +46,9 @@ class SequenceSet:
         return len(self.x)
 
     def __getitem__(self, which: Tensor | slice) -> "SequenceSet":
-        optional = self.labels, self.starts, self.owners
-        labels, starts, owners = (None if part is None else part[which] for part in optional)
-        return SequenceSet(self.x[which], labels, self.lengths[which], starts, owners)
+        optional = self.labels, self.starts, self.owners, self.ticks
+        labels, *rest = (None if part is None else part[which] for part in optional)
+        return SequenceSet(self.x[which], labels, self.lengths[which], *rest)
 
     def live(self) -> Tensor:
         return length_mask(self.lengths, self.x.shape[1])

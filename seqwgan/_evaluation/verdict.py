@@ -11,6 +11,7 @@ from typing import Any
 from torch import Tensor
 
 from seqwgan._evaluation import findings, privacy, published, validity
+from seqwgan._evaluation.cycles import Cycle, compare_cycles
 from seqwgan._evaluation.detection import FOLDS, MAX_SEQUENCES, Detection, Detector, TooFewError
 from seqwgan._evaluation.neighbours import Neighbours, coverage, variety
 from seqwgan._evaluation.profiles import Profiles, compare_profiles
@@ -57,6 +58,7 @@ class Verdict:
     rules: int = 0  # that hold in the data
     broken_rules: list[validity.BrokenRule] = field(default_factory=list)
     patterns: list[validity.Pattern] = field(default_factory=list)
+    cycles: list[Cycle] = field(default_factory=list)
 
     def as_dict(self) -> dict[str, Any]:
         """The part of `evaluate --json` that is about the samples' quality."""
@@ -89,6 +91,7 @@ class Verdict:
                 "rules": self.rules,
                 "broken_rules": list(map(dataclasses.asdict, self.broken_rules)),
                 "patterns": list(map(dataclasses.asdict, self.patterns)),
+                "cycles": list(map(dataclasses.asdict, self.cycles)),
             },
         }
 
@@ -304,3 +307,7 @@ def _add_validity(
     verdict.patterns = validity.compare_patterns(data.schema.columns, real, generated)
     verdict.warnings += findings.of_rules(verdict.broken_rules)
     verdict.warnings += findings.of_patterns(verdict.patterns)
+    verdict.cycles = compare_cycles(data.schema, real, generated)
+    verdict.warnings += findings.of_cycles(verdict.cycles)
+    if real.ticks is not None and generated.ticks is None:
+        verdict.notes.append("The samples have no times, so their cycles are not checked.")

@@ -39,7 +39,7 @@ def preview(spec: DatasetSpec, real: Batch | None, generated: Batch) -> Picture:
 def sample_picture(spec: DatasetSpec, real: Batch | None, batches: Iterable[Batch]) -> Pixels:
     """All of the images, or the first series of each class. They are in the data's units."""
     if spec.image_shape:
-        x, labels, _ = Batch.concatenate(batches)
+        x, labels, *_ = Batch.concatenate(batches)
         if x[0].numel() != math.prod(spec.image_shape):
             raise UserError(
                 f"A picture needs whole images of {spec.steps} steps. "

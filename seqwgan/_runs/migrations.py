@@ -41,6 +41,7 @@ _KEYS_OF_3 = {
 }
 _KEYS_OF_4 = {
     "data.confidential": False,
+    "data.known_columns": None,
     "model.generator.mapped": False,
     "model.critic.bidirectional": False,
     "model.critic.by_columns": False,

@@ -81,7 +81,7 @@ def _targets_named_again(stored: Checkpoint, given: Config) -> dict[str, str | N
 def _is_fixed(key: str) -> bool:
     is_model = key.startswith("model.") and key not in ("model.backend", *TARGET_KEYS.values())
     cutting = ["name", "pixels_per_step", "image_size", "keep_labels", "window", "stride"]
-    cutting += ["holdout", "columns", "drop_columns", "kinds", "confidential"]
+    cutting += ["holdout", "columns", "drop_columns", "kinds", "confidential", "known_columns"]
     return is_model or key in ("seed", *(f"data.{name}" for name in cutting))
 
 

@@ -25,7 +25,6 @@ _TOLERANCE = 1e-6  # relative; it forgives values that were stored in float32
 class Past(NamedTuple):
     history: History
     label: str | None
-    last_tick: float | None  # the time of its last row, if it has times
     first_tick: float | None
 
 
@@ -54,11 +53,11 @@ def read_history(given: Any, config: DataConfig, synthesizer: Synthesizer) -> Pa
         rows[:, position] = torch.from_numpy(withheld(column, rows[:, position].numpy()))
         if position >= len(spec.value_columns) and not column.blanks:  # a history may lack times
             rows[:, position].nan_to_num_(column.mean)
-    synthesizer.check_history(history := History(rows, len(series.values) - int(start)))
+    last, first = (None, None) if series.ticks is None else series.ticks[[-1, start]].tolist()
+    synthesizer.check_history(history := History(rows, len(series.values) - int(start), last))
     _check_statics(spec, rows[-1])
     label = series.classes[series.spans.label[-1]] if series.classes and spec.classes else None
-    last, first = (None, None) if series.ticks is None else series.ticks[[-1, start]].tolist()
-    return Past(history, label, last, first)
+    return Past(history, label, first)
 
 
 def _check_statics(spec: DatasetSpec, row: Tensor) -> None:

@@ -20,6 +20,7 @@ from seqwgan._runs.checkpoint import LAST, Checkpoint, read_best, restore
 from seqwgan._sampling.history import read_history
 from seqwgan._sampling.redaction import stored_family
 from seqwgan._sampling.samples import Samples
+from seqwgan._sampling.scenario import read_scenario
 from seqwgan._sampling.stream import SampleStream
 from seqwgan._sampling.where import choose, wanted_values
 from seqwgan._seeding import Purpose, seeded_globally, stream
@@ -28,7 +29,7 @@ from seqwgan.data.sequences import Batch
 from seqwgan.data.spans import typed_classes
 from seqwgan.models.networks import build_generator
 from seqwgan.models.own_networks import NetworkFactory
-from seqwgan.models.synthesizer import STEPS_AT_ONCE, Synthesizer
+from seqwgan.models.synthesizer import STEPS_AT_ONCE, Scenario, Synthesizer
 
 
 class Sampler:
@@ -67,6 +68,8 @@ class Sampler:
         seed: int | None = None,
         where: Mapping[Any, object] | None = None,
         history: Any = None,
+        start: Any = None,
+        given: Any = None,
     ) -> Samples:
         """Generate `n` sequences.
 
@@ -78,9 +81,14 @@ class Sampler:
             where: Values of static columns that all of them have, such as {"sex": "f"}.
             history: Real rows that all of them go on from: a DataFrame, a file, or a (T, F) array.
                 The samples hold only the `length` new steps.
+            start: The time of their first row, such as "2025-01-01".
+            given: A DataFrame or a file with the known columns, and perhaps the times. The samples
+                have a row for each of its rows, with those values.
         """
         where = where.to_dict() if hasattr(where, "to_dict") else where  # type: ignore[union-attr]
-        samples = self._stream(where or {}, history, n, label, length, seed)
+        samples = self._stream(
+            n, label, length, seed, where=where, history=history, start=start, given=given
+        )
         x = np.empty((samples.count, samples.steps, len(self.columns)), self._spec.dtype)
         whole = Sampled.concatenate(samples.parts(), out=x)
         return Samples(x, samples.named_labels(), whole.lengths, _table=(self._spec.schema, whole))
@@ -103,26 +111,37 @@ class Sampler:
 
     def _stream(
         self,
-        where: Mapping[Any, object],
-        history: Any,
         n: int,
         label: object,
         length: int | None,
         seed: int | None,
+        *,
+        where: Any,
+        history: Any,
+        start: Any,
+        given: Any,
     ) -> SampleStream:
-        if history is None:
-            return self._stream_where(where, n, label, length, seed)
+        past = None if history is None else read_history(history, self._reading, self._synthesizer)
+        scenario = read_scenario(
+            self._synthesizer, self._reading, past.history if past else None, start, given
+        )
+        if scenario.given is not None:
+            if length not in (None, len(scenario.given)):
+                raise UserError(f"given has {len(scenario.given):,} rows, so leave out length.")
+            length = len(scenario.given)
+        if past is None:
+            return self._stream_where(where or {}, scenario, n, label, length, seed)
         if where:
             raise UserError("A history has its own static values, so leave out where.")
-        past = read_history(history, self._reading, self._synthesizer)
         if (label := past.label if label is None else label) is None and self._spec.classes:
             raise UserError("This run has labels. Give the history's, as label= or --label.")
         samples = self._plain_stream(n, label, self._spec.steps if length is None else length, seed)
-        return dataclasses.replace(samples, past=past)
+        return dataclasses.replace(samples, scenario=scenario, began=past.first_tick)
 
     def _stream_where(
         self,
         where: Mapping[Any, object],
+        scenario: Scenario,
         n: int,
         label: object,
         length: int | None,
@@ -136,6 +155,7 @@ class Sampler:
                 raise UserError(f"{name} is the label, and is given twice. Leave one out.")
             label = where.pop(name)
         wanted, samples = wanted_values(spec, where), self._plain_stream(n, label, length, seed)
+        samples = dataclasses.replace(samples, scenario=scenario)
         if not wanted:
             return samples
         position = None if label is None else self._position_of(label)

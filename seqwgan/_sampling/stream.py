@@ -9,11 +9,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from seqwgan._sampling.history import Past
 from seqwgan.data.schema import Sampled
 from seqwgan.data.sequences import Batch, DatasetSpec
 from seqwgan.data.spans import typed_classes
-from seqwgan.models.synthesizer import Synthesizer
+from seqwgan.models.synthesizer import NO_SCENARIO, Scenario, Synthesizer
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,8 @@ class SampleStream:
     labels: Tensor | None
     lengths: Tensor | None
     chosen: Batch | None = None  # the finished sequences, if `where` has chosen them already
-    past: Past | None = None
+    scenario: Scenario = NO_SCENARIO
+    began: float | None = None  # the first time of the history
 
     @property
     def spec(self) -> DatasetSpec:
@@ -41,22 +41,22 @@ class SampleStream:
         """In the data's units, with its rules kept, and with the columns for the time."""
         if self.chosen is not None:
             return iter([self.chosen])
-        history = self.past and self.past.history
         return self.synthesizer.batches(
-            self.count, self.steps, self.labels, self.lengths, self.rng, history
+            self.count, self.steps, self.labels, self.lengths, self.rng, self.scenario
         )
 
     def parts(self) -> Iterator[Sampled]:
         """The batches as users get them: arrays of the value columns, and the times apart."""
-        spec, past, rng = self.spec, self.past, np.random.default_rng(self.rng.initial_seed())
-        after, began = (past.last_tick, past.first_tick) if past else (None, None)
+        spec = self.spec
         for batch in self.batches():
-            x, timeline = batch.x.numpy(), spec.schema.timeline
+            x = batch.x.numpy()
             lengths = (
                 np.full(len(x), self.steps) if batch.lengths is None else batch.lengths.numpy()
             )
             labels = None if batch.labels is None else batch.labels.numpy()
-            ticks = timeline.ticks(spec.columns, x, lengths, rng, after) if timeline else None
+            ticks = None if batch.ticks is None else batch.ticks.numpy()
             x, rest = np.split(x, [len(spec.value_columns)], 2)
             dates = rest if spec.schema.has_dates else None
-            yield Sampled(x.astype(spec.dtype, copy=False), lengths, labels, ticks, dates, began)
+            yield Sampled(
+                x.astype(spec.dtype, copy=False), lengths, labels, ticks, dates, self.began
+            )

@@ -36,7 +36,8 @@ def check_own_code(
     size = min(set(range(3, 9)) - {spec.steps, spec.features, steps, features, family.noise.size})
     labels, lengths = spec.draw(size, rng)
     noise = family.noise.draw(size, spec.steps_for(lengths), rng)
-    _check_generator(generator, noise, labels, lengths, spec.features)
+    if family.config.model.generator._target_:
+        _check_generator(generator, noise, labels, lengths, spec.features)
     source = BatchSource(size, slice(None), rng, EpochOrder(spec.sequences, 0, device))
     with torch.no_grad():
         real, _, labels, lengths = objective.pair(objective.batch(source, with_real=True))

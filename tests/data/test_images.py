@@ -31,7 +31,7 @@ def test_the_bundled_sample(split, each):
 @pytest.mark.parametrize("pixels", [1, 28, 56, 784])
 def test_pixels_come_in_reading_order(tmp_path, suffix, pixels):
     data = load(write_set(tmp_path, suffix=suffix), pixels)
-    x, labels, _ = data.take(torch.tensor([3, 0]))
+    x, labels, *_ = data.take(torch.tensor([3, 0]))
     assert x.shape == (2, 784 // pixels, pixels)
     torch.testing.assert_close(x.view(2, 28, 28), IMAGES[[3, 0]] / 255)
     assert [int(data.spec.classes[i]) for i in labels] == LABELS[[3, 0]].tolist()

@@ -41,7 +41,7 @@ def direct(data):
 
 
 def in_network_units(data):
-    x, _, lengths = data.take(torch.arange(len(data)))
+    x, _, lengths, _ = data.take(torch.arange(len(data)))
     return direct(data).scaling.encode(standardised(data.spec.columns, x), lengths), lengths
 
 

@@ -38,7 +38,9 @@ def test_the_critic_update_is_the_paper_s(make_trainer, cell, backend):
     between = (epsilon * real + (1 - epsilon) * fake).requires_grad_()
     (slope,) = torch.autograd.grad(critic(between, labels, None).sum(), between, create_graph=True)
     penalty = (slope.flatten(1).norm(dim=1) - 1).square().mean()
-    loss = critic(fake, labels, None).mean() - critic(real.double(), labels, None).mean() + 7 * penalty
+    loss = (
+        critic(fake, labels, None).mean() - critic(real.double(), labels, None).mean() + 7 * penalty
+    )
 
     assert_matches(metrics["critic_loss"], loss, 1e-5)
     actual = {name: parameter.grad for name, parameter in trainer.wgan.critic.named_parameters()}

@@ -1,13 +1,16 @@
 """How a table's times run, and what of them is learned: a sequence's start, and uneven gaps."""
 
+import dataclasses
 import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from seqwgan.data.read import Table
+from seqwgan.data.schema.calendar import find_cycles, wall_clock
 from seqwgan.data.schema.column import Column, TimeScale
 from seqwgan.data.schema.describing import describe, grid_of
+from seqwgan.data.schema.landing import Landing
 from seqwgan.data.schema.placing import MIN_PERIOD_ROWS, Placing
 from seqwgan.data.schema.ticks import scale_of, to_ticks
 from seqwgan.data.schema.timeline import Timeline
@@ -27,16 +30,23 @@ def find_timeline(table: Table, columns: Sequence[Column], values: Floats) -> Ti
     ticks = to_ticks(times, scale)
     gaps = _gaps(ticks, scale)[rows.step > 0]
     step = _regular_step(gaps, scale, window, table.source.note)
-    starts = windows(spans, window, 1).start
+    starts, grid = windows(spans, window, 1).start, grid_of(np.unique(ticks), scale.decimals)
+    timeline = Timeline(scale, step)
+    if scale.kind == "date" and step:
+        cycles = find_cycles(columns, values, wall_clock(ticks, scale), rows)
+        timeline = dataclasses.replace(timeline, cycles=cycles)
+    elif scale.kind == "date" and scale.unit in ("second", "day") and grid[0] and step is None:
+        timeline = dataclasses.replace(
+            timeline, landing=Landing.fit(ticks, scale, rows, grid[0], grid[1])
+        )
     if (ticks[starts] == ticks[0]).all():
-        return Timeline(scale, step, origin=float(ticks[0]))
-    if window is None:
-        return Timeline(scale, step)
-    grid = grid_of(np.unique(ticks), scale.decimals)
+        return dataclasses.replace(timeline, origin=float(ticks[0]))
+    if window is None and not timeline.cycles:  # the start is then learned as a static column
+        return timeline
     cycle = _cycle(scale, grid[0], gaps, len(ticks))
     numbers = [position for position, column in enumerate(columns) if not column.is_category]
     placing = Placing.fit(values, numbers, ticks, rows, starts, grid, cycle)
-    return Timeline(scale, step, placing=placing)
+    return dataclasses.replace(timeline, placing=placing)
 
 
 def _cycle(

@@ -1,0 +1,88 @@
+"""Where in the week uneven times fall: office hours, weekends, and a grid such as quarter hours.
+
+A generated gap says about how long it is to the next row. Within a fifth of that, the row lands as
+often on each hour of the week as real rows do. If none falls there, it waits for the next opening.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from seqwgan.data import sharing
+from seqwgan.data.schema.calendar import SECONDS, wall_clock
+from seqwgan.data.schema.column import TimeScale
+from seqwgan.data.spans import Floats, Rows
+
+_DAY, _WEEK = SECONDS["day"], SECONDS["week"]
+_LEEWAY, _CHANCE, _ROWS_PER_SLOT = 0.2, 1e-4, 10
+
+
+@dataclass(frozen=True)
+class Landing:
+    shares: list[float]  # of the rows, in each of the week's equal slots
+    step: float  # in ticks: times are offset + a multiple of this
+    offset: float
+
+    @classmethod
+    def fit(
+        cls, ticks: Floats, scale: TimeScale, rows: Rows, step: float, offset: float
+    ) -> "Landing | None":
+        """None unless the rows clearly prefer some days or hours."""
+        from scipy import stats  # noqa: PLC0415 (slow to import)
+
+        seconds = _seconds(ticks, scale)
+        daily = 96 if len(ticks) >= 96 * _ROWS_PER_SLOT else 24
+        daily = daily if scale.unit == "second" and step < _DAY else 1
+        shares, is_clear = [], False
+        for length, count in ((_WEEK, 7), (_DAY, daily)):
+            slots = (seconds % length // (length / count)).astype(np.intp)
+            counts = np.bincount(slots, minlength=count)
+            is_clear |= count > 1 and stats.chisquare(counts).pvalue < _CHANCE
+            shares.append(counts * sharing.are_shared(slots, count, rows))
+        week = np.outer(*shares).ravel()
+        if not (is_clear and week.any()) or np.ptp(seconds) < 3 * _WEEK:
+            return None
+        return cls((week / week.sum()).tolist(), step, offset)
+
+    def near(self, ticks: Floats, scale: TimeScale, rng: np.random.Generator) -> Floats:
+        """First times, each moved by up to half a week."""
+        half = _WEEK / 2 / _tick(scale)
+        return self._between(ticks - half, ticks + half, scale, rng)
+
+    def after(
+        self, last: Floats, gaps: Floats, scale: TimeScale, rng: np.random.Generator
+    ) -> Floats:
+        leeway = np.minimum(_LEEWAY * gaps, _WEEK / 2 / _tick(scale)) // self.step * self.step
+        landed = self._between(last + gaps - leeway, last + gaps + leeway + self.step, scale, rng)
+        return np.where(gaps > 0, np.maximum(landed, last), last)
+
+    def _between(
+        self, early: Floats, late: Floats, scale: TimeScale, rng: np.random.Generator
+    ) -> Floats:
+        shares, tick = np.array(self.shares), _tick(scale)
+        totals, edges = np.append(0, shares.cumsum()), np.linspace(0, _WEEK, len(shares) + 1)
+        start, length = _seconds(early, scale), (late - early) * tick
+        phase = start % _WEEK
+        before, until = (
+            t // _WEEK + np.interp(t % _WEEK, edges, totals) for t in (phase, phase + length)
+        )
+        if_open = length * shares.max() / edges[1]
+        drawn = before + np.where(until > before, until - before, if_open) * rng.uniform(
+            1e-6, 1, len(early)
+        )
+        slot = (totals / totals[-1]).searchsorted(drawn % 1, "right") - 1
+        within = ((drawn % 1 - totals[slot]) / shares[slot]).clip(0, 1 - 1e-9)
+        wanted = start - phase + drawn // 1 * _WEEK + (slot + within) * edges[1]
+        ticks = early + (wanted - start) / tick
+        ticks += (
+            ((wanted - _seconds(ticks, scale)) / 60).round() * 60 / tick
+        )  # the clock may have changed meanwhile
+        return (ticks - self.offset) // self.step * self.step + self.offset
+
+
+def _tick(scale: TimeScale) -> float:
+    return 1.0 if scale.unit == "second" else _DAY
+
+
+def _seconds(ticks: Floats, scale: TimeScale) -> Floats:
+    return wall_clock(ticks, scale) if scale.unit == "second" else ticks * _DAY

@@ -1,0 +1,176 @@
+"""Samples know the calendar, begin when they are asked to, and follow known columns.
+
+The regressions are fitted before the first step, so these runs need hardly any training.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import seqwgan
+from seqwgan._config.presets import load_config
+from seqwgan.data.inputs import InMemory
+from seqwgan.data.loading import load_data, read_series
+from tests.commands import seqwgan_command
+from tests.data.settings import data_config
+
+QUICK = {"experiment": "smoke", "train.steps": 2, "eval.every": 0, "log.samples_every": 0}
+pytestmark = pytest.mark.filterwarnings("ignore:The generator was trained on")
+
+
+def loads(days=60, zone="Europe/Berlin"):
+    """Through a change of the clocks. The load peaks at 18:00, and follows the temperature."""
+    rng, time = (
+        np.random.default_rng(0),
+        pd.date_range("2024-03-01", periods=24 * days, freq="h", tz=zone),
+    )
+    temperature = 10 + 4 * rng.normal(size=len(time))
+    load = truth(time.hour, temperature) + rng.normal(size=len(time))
+    tariff = rng.choice(["high", "low"], len(time))
+    return pd.DataFrame(
+        {"time": time, "load": load, "temp": temperature.round(1), "tariff": tariff}
+    )
+
+
+def truth(hour, temperature):
+    return 100 + 40 * np.cos((np.asarray(hour) - 18) * np.pi / 12) + 3 * np.asarray(temperature)
+
+
+@pytest.fixture(scope="module")
+def sampler(tmp_path_factory):
+    run = tmp_path_factory.mktemp("loads") / "run"
+    return seqwgan.fit(loads(), QUICK, run_dir=run, window=24, known_columns=["temp", "tariff"])
+
+
+def plan(start="2024-04-30", rows=48):
+    time = pd.date_range(start, periods=rows, freq="h", tz="Europe/Berlin")
+    return pd.DataFrame({"time": time, "temp": np.linspace(2.25, 17.75, rows), "tariff": "low"})
+
+
+@pytest.mark.parametrize("start", [None, "2025-01-01 05:00", "2025-03-29"])
+def test_the_daily_cycle_keeps_to_the_local_clock(sampler, start):
+    frame = sampler.sample(60, length=72, start=start, seed=0).to_frame()
+    by_hour = frame.load.groupby(frame.time.dt.hour).median()
+    assert np.abs(by_hour - truth(by_hour.index, 10)).max() < 8
+    firsts = frame.groupby("id").time.first()
+    assert (
+        firsts.nunique() > 30
+        if start is None
+        else set(firsts) == {pd.Timestamp(start, tz="Europe/Berlin")}
+    )
+
+
+@pytest.mark.parametrize("history", [None, "with times", "without times"])
+def test_the_future_follows_what_is_given(sampler, history):
+    given, past = plan(), loads().iloc[-49:-1]
+    past = {None: None, "with times": past, "without times": past.drop(columns="time")}[history]
+    frame = sampler.sample(100, given=given, history=past, seed=0).to_frame()
+    pd.testing.assert_frame_equal(frame[given.columns][-48:].reset_index(drop=True), given)
+    middle = np.median(frame.load.to_numpy().reshape(100, 48), 0)
+    assert np.abs(middle - truth(given.time.dt.hour, given.temp))[1:].mean() < 2
+
+
+def test_the_commands_take_a_start_and_given_rows_from_an_export(sampler):
+    seqwgan.export(sampler, "model.pt")
+    plan(rows=5).drop(columns="time").to_csv("plan.csv", index=False)
+    arguments = "--given", "plan.csv", "--start", "2030-06-01", "--like-input", "-o", "x.csv"
+    assert seqwgan_command("sample", "model.pt", "-n", 2, *arguments).status == 0
+    frame = pd.read_csv("x.csv")
+    assert frame.temp.tolist() == plan(rows=5).temp.tolist() * 2
+    assert frame.time[0].startswith("2030-06-01 00:00")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"given": plan().drop(columns="temp")}, "needs 'temp'"),
+        ({"given": plan().assign(temp=[1.0, np.nan] * 24)}, "blank in 'temp', in row 2"),
+        ({"given": plan().assign(tariff="free")}, "one of 'high', 'low'"),
+        ({"given": plan().drop(index=7)}, "gap in time before row 8"),
+        ({"given": plan(), "length": 3}, "leave out length"),
+        ({"given": plan(), "start": "2025-01-01"}, "leave out start"),
+        ({"given": plan("2025-01-01"), "history": loads().tail(9)}, "one step after the history"),
+        ({"given": np.ones((3, 2))}, "must be a DataFrame"),
+        ({"start": "soon"}, "must be a date"),
+    ],
+)
+def test_a_wrong_scenario_is_refused(sampler, arguments, words):
+    with pytest.raises(ValueError, match=words):
+        sampler.sample(2, **arguments)
+
+
+def cycles_of(time, values):
+    frame = pd.DataFrame({"time": time, "v": values})
+    return read_series(data_config(window=12), InMemory(frame))[0].schema.cycles
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_only_cycles_that_the_data_covers_and_shows_are_used(seed):
+    noise = np.random.default_rng(seed).normal(size=1500)
+    hours, days = (pd.date_range("2020-01-01", periods=1500, freq=step) for step in "hD")
+    assert cycles_of(hours, noise.cumsum()) == cycles_of(days, noise.cumsum()) == []
+    assert cycles_of(hours, noise + np.sin(hours.hour * np.pi / 12)) == ["day"]
+    assert cycles_of(days, noise + 2 * (days.day_of_week == 6)) == ["week"]
+    seasons = noise + 2 * np.cos(days.day_of_year / 58.1)
+    assert (cycles_of(days, seasons), cycles_of(days[:200], seasons[:200])) == (["year"], [])
+
+
+def test_every_month_is_trained_on_and_no_row_is_held_out_too():
+    time = pd.date_range("2023-01-01", "2023-12-31", freq="6h")
+    frame = pd.DataFrame(
+        {
+            "time": time,
+            "v": np.cos(time.day_of_year / 58.1)
+            + np.random.default_rng(0).normal(0, 0.1, len(time)),
+        }
+    )
+    data = load_data(load_config("file", {"data.window": 8}), InMemory(frame))
+    trained, held_out = data.covered(), data.held_out.covered()
+    assert not (trained & held_out).any()
+    assert held_out.mean() == pytest.approx(0.1, abs=0.01)
+    assert pd.Series(trained).groupby(time.month).mean().min() > 0.8
+
+
+def test_uneven_times_keep_office_hours_and_their_grid():
+    rng, slots = (
+        np.random.default_rng(0),
+        pd.date_range("2024-01-01", "2024-12-31", freq="15min", tz="America/New_York"),
+    )
+    slots = slots[(slots.day_of_week < 5) & (slots.hour >= 8) & (slots.hour < 17)]
+    times = slots[np.sort(rng.integers(len(slots), size=(200, 6)), 1).ravel()]
+    frame = pd.DataFrame(
+        {"id": np.arange(1200) // 6, "time": times, "minutes": rng.poisson(30, 1200)}
+    )
+    new = seqwgan.fit(frame, QUICK, run_dir="run").sample(300, seed=0).to_frame()
+    assert set(new.time.dt.day_of_week) == set(range(5))
+    assert set(new.time.dt.strftime("%H:%M:%S")) == set(slots.strftime("%H:%M:%S"))
+    assert new.time.dt.hour.value_counts(normalize=True).max() < 0.2
+    assert new.groupby("id").time.is_monotonic_increasing.all()
+
+
+def test_the_verdict_fails_samples_that_lose_a_cycle(sampler, no_report):
+    def lost(shift):
+        frame = loads(days=120)[-1440:].assign(id=np.arange(1440) // 24)
+        frame["load"] = np.roll(frame.load, shift)
+        result = seqwgan.evaluate(sampler, data=loads(), samples=frame, judges=0)
+        return [text for text in result["warnings"] if text.startswith("Lost cycles")]
+
+    assert lost(0) == []
+    assert lost(6) == ["Lost cycles: the samples miss most of the daily profile of load."]
+
+
+@pytest.mark.slow
+def test_an_onnx_graph_draws_its_own_start(sampler):
+    seqwgan.export(sampler, "model.onnx")  # which compares the graph with PyTorch
+    noise = np.random.default_rng(0).normal(size=(200, 24, 7))
+    peaks = sampler.from_noise(noise)[..., 0].argmax(1)
+    assert len(set(peaks)) > 20
+
+
+@pytest.mark.slow
+def test_the_report_plots_the_cycles(sampler):
+    result = seqwgan.evaluate(sampler, data=loads(), judges=0)
+    assert [each["cycle"] for each in result["validity"]["cycles"]] == ["day"]
+    assert "Daily, weekly and yearly profiles" in Path(result["report"]).read_text()
