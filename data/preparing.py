@@ -11,6 +11,7 @@ from seqwgan._config.schema import DataConfig
 from seqwgan._errors import DataError
 from seqwgan.data.protecting import protect, without_rare_series
 from seqwgan.data.sequences import DatasetSpec, Sequences, Series, fingerprint, groups_of
+from seqwgan.data.sharing import is_crowd
 from seqwgan.data.spans import Floats, Spans, split, windows
 
 MAX_STEPS = 100_000
@@ -56,25 +57,32 @@ def prepare(
         raise DataError(reason)
     names = np.array([*(column.name for column in series.schema.columns), *series.classes])
     identity, notes = fingerprint(*series.values.T, *series.spans, names), list[str]()
+    entities = series.entities
     if how.confidential:
         series, notes = without_rare_series(series, how.window, labelled=labelled)
     training, held_out, whole, more = cut(
         series.spans, how, has_seasons="year" in series.schema.cycles
     )
-    protected = protect(series, whole, is_confidential=how.confidential)
+    protected = protect(series, whole, entities, how)
     notes += protected.notes
     if notes:
         notes.append("If the series are not confidential, data.confidential=false keeps all that.")
+    if how.confidential and series.has_ids and entities > 1 and not is_crowd(entities):
+        notes.append(
+            f"{entities} series are too few to hide one another, so samples may resemble them."
+        )
     spec = DatasetSpec(
         name=name,
         source=source,
         fingerprint=identity,
-        schema=protected.schema if labelled else protected.schema.with_classes([]),
+        schema=protected.schema
+        if labelled
+        else protected.schema.with_classes([], len(series.classes)),
         classes=series.classes if labelled else [],
         groups=groups_of(training, labelled=labelled),
         held_out=len(held_out.start),
         image_shape=[],
-        entities=len(np.unique(training.owner)),
+        entities=entities,
     )
     values = _tensor(series.values)
     return dataclasses.replace(

@@ -1,20 +1,23 @@
 """Applies the rule in sharing.py to the data, before anything is learned from it.
 
-Series whose length or class would name them are left out. A value that stands far from those of
-all other entities is moved to the shared range, and a column that few entities vary in is withheld.
+Series whose length or class would name them are left out, and none may outweigh the rest.
+A value far from all other entities' is moved to the shared range, and a column that few entities
+vary in is withheld.
 """
 
 import dataclasses
-import math
 from typing import NamedTuple
 
 import numpy as np
 
+from seqwgan._config.schema import DataConfig
 from seqwgan._errors import listed, quoted
 from seqwgan.data import sharing
 from seqwgan.data.schema import Column, Schema
 from seqwgan.data.sequences import Series
-from seqwgan.data.spans import Floats, Rows, Spans
+from seqwgan.data.spans import Floats, Mask, Rows, Spans
+
+_MAX_WEIGHT = 2  # the windows of one entity, over as many as several others have
 
 
 class Protected(NamedTuple):
@@ -26,51 +29,83 @@ class Protected(NamedTuple):
 def without_rare_series(
     series: Series, window: int | None, *, labelled: bool
 ) -> tuple[Series, list[str]]:
-    """Where a large share has a rare length or class, that names no one, and all stay."""
-    spans, notes = series.spans, list[str]()
-    if not sharing.is_crowd(entities := len(np.unique(spans.owner))):
-        return series, notes
+    """Leaves out the series, or the rows, that would name an entity. Also returns notes."""
+    notes: list[str] = []
+    if sharing.is_crowd(series.entities):
+        series = _without_rare_labels(series, notes) if labelled else series
+        spans = _with_shared_lengths(series.spans, window, notes)
+        spans = _with_like_weights(spans, window, series.entities, notes) if window else spans
+        series = dataclasses.replace(series, spans=spans)
+    return series, notes
+
+
+def _without_rare_labels(series: Series, notes: list[str]) -> Series:
+    """If most are rare, the user has asked for a class for each entity, and all stay."""
+    spans, names = series.spans, np.array(series.classes)
     pairs = np.unique(np.stack((spans.label, spans.owner)), axis=1)
-    is_rare = np.bincount(pairs[0]) < sharing.needed(entities)
-    if labelled and is_rare.any() and is_rare[spans.label].mean() < 0.5:
-        kept, names = np.flatnonzero(~is_rare), np.array(series.classes)
-        notes.append(
-            f"Too few series have the label(s) {listed(names[is_rare].tolist())}, so those series "
-            "are left out."
-        )
-        spans = spans.select(~is_rare[spans.label])
-        spans = spans._replace(label=kept.searchsorted(spans.label))
-        schema = series.schema.with_classes(kept.tolist())
-        series = dataclasses.replace(series, classes=names[kept].tolist(), schema=schema)
+    is_rare = np.bincount(pairs[0]) < sharing.needed(series.entities)
+    if not 0 < is_rare[spans.label].mean() < 0.5:
+        return series
+    notes.append(
+        f"Too few series have the label(s) {listed(names[is_rare].tolist())}, so they are left out."
+    )
+    kept, spans = np.flatnonzero(~is_rare), spans.select(~is_rare[spans.label])
+    return dataclasses.replace(
+        series,
+        spans=spans._replace(label=kept.searchsorted(spans.label)),
+        classes=names[kept].tolist(),
+        schema=series.schema.with_classes(kept.tolist(), len(names)),
+    )
+
+
+def _with_shared_lengths(spans: Spans, window: int | None, notes: list[str]) -> Spans:
     is_usual = sharing.shared_lengths(np.minimum(spans.length, window or spans.length), spans.owner)
     is_usual |= ~np.isin(spans.label, spans.label[is_usual])  # no further class is lost
-    if (
-        0
-        < (count := int((~is_usual).sum()))
-        <= max(len(is_usual) / 10, sharing.needed(entities) - 1)
-    ):
-        notes.append(
-            f"{count:,} series are left out, since their number of rows would identify them."
-        )
-        spans = spans.select(is_usual)
-    return dataclasses.replace(series, spans=spans), notes
+    if not 0 < (count := int((~is_usual).sum())) <= len(is_usual) / 3:  # or lengths just vary
+        return spans
+    notes.append(f"{count:,} series are left out, since their number of rows would identify them.")
+    return spans.select(is_usual)
 
 
-def protect(series: Series, training: Spans, *, is_confidential: bool) -> Protected:
-    """`training` is the training part, before it is cut into windows."""
-    rows, values, columns, notes = Rows(training), series.values, [], []
+def _with_like_weights(spans: Spans, window: int, entities: int, notes: list[str]) -> Spans:
+    """An entity with far more windows than the rest would be most of what is learned."""
+    counts = np.maximum(spans.length - window, 0) + 1
+    _, owners = np.unique(spans.owner, return_inverse=True)
+    totals = np.bincount(owners, counts).astype(np.intp)
+    most = _MAX_WEIGHT * np.sort(totals)[-min(sharing.needed(entities), len(totals))]
+    room = most - (counts.cumsum() - counts - (totals.cumsum() - totals)[owners])
+    if (totals <= most).all() or not np.isin(spans.label, spans.label[room > 0]).all():
+        return spans
+    notes.append(
+        f"{(totals > most).sum():,} series would outweigh the rest, so only their first rows count."
+    )
+    return spans._replace(length=np.minimum(spans.length, room + window - 1)).select(room > 0)
+
+
+def protect(series: Series, training: Spans, entities: int, config: DataConfig) -> Protected:
+    """`training` is the training part, before it is cut into windows. `entities` counts all."""
+    rows, everyone = Rows(training, entities), Rows(series.spans)
+    values, columns, notes = series.values, [], []
     for position, column in enumerate(series.schema.columns):
-        cells = series.values[:, position]
-        if is_confidential and not column.withheld:
-            column, cells, note = _protected(column, cells, rows)
-            notes += [f"In column {quoted(column.name)}, {note}."] if note else []
+        cells, note = series.values[:, position], ""
+        if config.confidential and not column.withheld:
+            column, note = _withheld_if_rare(column, cells[rows.index], rows)
+        if config.confidential and not (column.withheld or column.is_category or column.discrete):
+            cells, note = _without_far_values(cells, rows, everyone)
+        notes += [f"In column {quoted(column.name)}, {note}."] if note else []
         cells = withheld(column, cells)
         if not np.array_equal(cells, values[:, position], equal_nan=True):
             values = values.copy() if values is series.values else values
             values[:, position] = cells
         columns.append(_with_statistics(column, cells[rows.index], rows))
     rules = [r for r in series.schema.rules if not any(columns[f].withheld for f in r.columns)]
-    schema = dataclasses.replace(series.schema, columns=columns, rules=rules)
+    timeline = series.schema.timeline
+    if config.confidential and timeline and timeline.placing and series.ticks is not None:
+        placing = timeline.placing.refitted(
+            values[rows.index], series.ticks[rows.index], rows, config.window
+        )
+        timeline = dataclasses.replace(timeline, placing=placing)
+    schema = dataclasses.replace(series.schema, columns=columns, rules=rules, timeline=timeline)
     return Protected(schema, values, notes)
 
 
@@ -79,29 +114,42 @@ def withheld(column: Column, cells: Floats) -> Floats:
     return np.where(np.isnan(cells), cells, column.stand_in) if column.withheld else cells
 
 
-def _protected(column: Column, cells: Floats, rows: Rows) -> tuple[Column, Floats, str]:
-    known = cells[rows.index]
-    is_given = ~np.isnan(known)
-    if is_given.mean() < 0.5 and not sharing.is_shared(is_given, rows):
-        note = "too few series or rows in training have a value, so samples leave it blank"
-        return _withholding(column, None), cells, note
-    if column.is_category or column.discrete or not sharing.is_crowd(rows.entities):
-        return column, cells, ""
-    low, high = map(float, sharing.shared_extremes(known, rows)[:, -1])
-    if low > high or (low == high and not sharing.is_shared(known == low, rows)):
-        note = (
-            "too few series in training have a value to hide each other, so samples leave it blank"
-        )
-        return _withholding(column, None), cells, note
-    is_below, is_above = sharing.stand_apart(cells, low, high)
-    if not (count := len(np.unique(rows.entity[(is_below | is_above)[rows.index]]))):
-        return column, cells, ""
-    if low == high:
-        note = f"only {count} series differ from {low:.10g}, so all samples have that value"
-        return _withholding(column, low), cells, note
-    low, high = (_rounded(end, (low + high) / 2, column) for end in (low, high))
-    note = f"{count} series have values far from all others', which are moved to the usual range"
-    return column, np.where(is_below, low, np.where(is_above, high, cells)), note
+def _withheld_if_rare(column: Column, cells: Floats, rows: Rows) -> tuple[Column, str]:
+    """Numbers that only a few entities have are learned too exactly to hide one another."""
+
+    def are_few(chosen: Mask) -> bool:
+        holders = len(np.unique(rows.entity[chosen]))
+        is_exposed = sharing.is_crowd(rows.entities) and not (column.is_category or column.discrete)
+        least = min(2 * sharing.needed(rows.entities), rows.entities / 2) if is_exposed else 0
+        return holders < least or (chosen.mean() < 0.5 and not sharing.is_shared(chosen, rows))
+
+    if are_few(is_given := ~np.isnan(cells)):
+        return _withholding(
+            column, None
+        ), "too few series or rows have a value, so samples leave it blank"
+    if sharing.is_crowd(rows.entities) and column.masses and not column.discrete:
+        usual = max(column.masses, key=lambda mass: np.count_nonzero(cells == mass))
+        if are_few(is_given & (cells != usual)):
+            note = f"too few series differ from {usual:.10g}, so all samples have that value"
+            return _withholding(column, usual), note
+    return column, ""
+
+
+def _without_far_values(cells: Floats, rows: Rows, everyone: Rows) -> tuple[Floats, str]:
+    """An entity that stands apart is clipped as a whole, so what never falls still does not."""
+    ends = sharing.extremes(cells[rows.index], rows)
+    counts = sharing.standing_apart(ends, rows.entities)
+    if not any(counts):
+        return cells, ""
+    cells = cells.copy()
+    for sign, own, count in zip((-1, 1), ends, counts, strict=True):
+        if count:
+            is_far = sign * cells[everyone.index] >= sign * own[count - 1]
+            at = everyone.index[np.isin(everyone.entity, everyone.entity[is_far])]
+            cells[at] = sign * np.minimum(
+                sign * cells[at], sign * sharing.shared_end(own[count:], rows.entities)
+            )
+    return cells, f"{sum(counts)} series lie far from all others, and are moved to the usual range"
 
 
 def _withholding(column: Column, value: float | None) -> Column:
@@ -127,19 +175,13 @@ def _with_statistics(column: Column, cells: Floats, rows: Rows) -> Column:
     unit = (given - least) / (span or 1)  # whose squares cannot underflow
     mean, deviation = least + span * float(unit.mean()), span * float(unit.std())
     ends = []
-    for extremes in sharing.shared_extremes(cells, rows):
-        is_natural = _is_natural(outermost := float(extremes[0]), column)
-        ends.append(
-            outermost if is_natural else sharing.blurred(math.fsum(extremes) / len(extremes), mean)
-        )
+    for own in sharing.extremes(cells, rows):
+        shared = sharing.blurred(sharing.shared_end(own, rows.entities), mean)
+        ends.append(float(own[0]) if _is_natural(float(own[0]), column) else shared)
     least, greatest = sorted(ends)
     return dataclasses.replace(
         column, mean=mean, deviation=deviation, least=least, greatest=greatest
     )
-
-
-def _rounded(value: float, center: float, column: Column) -> float:
-    return value if _is_natural(value, column) else sharing.blurred(value, center)
 
 
 def _is_natural(value: float, column: Column) -> bool:

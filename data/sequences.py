@@ -32,6 +32,10 @@ class Series:
     has_ids: bool = False
     ticks: Floats | None = None  # the time of each row
 
+    @property
+    def entities(self) -> int:
+        return len(np.unique(self.spans.owner))
+
 
 class Batch(NamedTuple):
     x: Tensor  # (B, T, F) zero beyond a length
@@ -60,7 +64,7 @@ class DatasetSpec:
     groups: list[list[int]]  # sorted: a class's position, a length, how many sequences have both
     held_out: int  # sequences
     image_shape: list[int]  # empty for series
-    entities: int  # the series that the training sequences are from; 0 if that is unknown
+    entities: int  # the series in the data, held-out ones too; 0 if that is unknown
 
     @property
     def columns(self) -> list[Column]:
@@ -96,7 +100,7 @@ class DatasetSpec:
     @property
     def independent(self) -> int:
         """How many records stand behind the sequences. A crowd's windows count once an entity."""
-        return self.entities if is_crowd(self.entities) else self.sequences
+        return min(self.entities, self.sequences) if is_crowd(self.entities) else self.sequences
 
     @functools.cached_property
     def steps(self) -> int:

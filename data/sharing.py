@@ -16,8 +16,8 @@ from seqwgan.data.spans import Floats, Indices, Mask, Rows
 
 MIN_ROWS = 5
 MIN_CROWD, MIN_ENTITIES, MAX_ENTITIES = 10, 3, 5
-_FAR = 2  # widths of the shared range, beyond which a value stands apart
-_SIMILAR_SHARE, _SIMILAR_ROWS = 0.25, 2  # by which lengths may differ, and still hide each other
+_FAR = 2  # widths of all other entities' range, beyond which a value stands apart
+_SIMILAR_SHARE, _SIMILAR_ROWS = 0.2, 1  # by which lengths may differ, and still hide each other
 _STEPS_PER_OCTAVE = 32  # of the grid on which an extreme's distance from the centre is rounded
 
 
@@ -58,23 +58,30 @@ def shared_lengths(lengths: Indices, owners: Indices) -> Mask:
     return (similar >= needed(len(np.unique(owners))))[which]
 
 
-def shared_extremes(cells: Floats, rows: Rows) -> Floats:
-    """(2, K): the least and greatest values of the K entities that go furthest, outermost first.
-
-    K is as many as must share something, or 1 if there is no crowd.
-    """
-    count, found = needed(rows.entities) if is_crowd(rows.entities) else 1, []
+def extremes(cells: Floats, rows: Rows) -> Floats:
+    """(2, E): each entity's least value and its greatest, both sorted from the outside in."""
+    found = []
     for sign in (-1, 1):
         furthest = np.full(rows.entities, np.nan)
         np.fmax.at(furthest, rows.entity[rows.starts], np.fmax.reduceat(sign * cells, rows.starts))
-        found.append(sign * np.sort(furthest[~np.isnan(furthest)])[::-1][:count])
+        found.append(sign * np.sort(furthest[~np.isnan(furthest)])[::-1])
     return np.stack(found)
 
 
-def stand_apart(cells: Floats, low: float, high: float) -> tuple[Mask, Mask]:
-    """The cells far below, and far above, the shared range."""
-    margin = _FAR * abs(high - low)
-    return cells < low - margin, cells > high + margin
+def standing_apart(ends: Floats, entities: int) -> list[int]:
+    """For each side of `extremes`, how many entities lie far beyond all the others."""
+    count = min(needed(entities), ends.shape[1]) if is_crowd(entities) else 1
+    found = []
+    for own, other in (ends, ends[::-1]):
+        gaps, widths = np.abs(np.diff(own[:count])), np.abs(own[1:count] - other[count - 1])
+        found.append(int(np.flatnonzero(gaps > _FAR * widths).max(initial=-1)) + 1)
+    return found
+
+
+def shared_end(own: Floats, entities: int) -> float:
+    """From one side of `extremes`: in a crowd, the mean of several entities' values."""
+    outermost = own[: needed(entities) if is_crowd(entities) else 1]
+    return math.fsum(outermost) / len(outermost)
 
 
 def blurred(value: float, center: float) -> float:

@@ -33,14 +33,15 @@ class Spans(NamedTuple):
 class Rows:
     """The rows that some spans cover, span after span. Windows may repeat a row."""
 
-    def __init__(self, spans: Spans) -> None:
+    def __init__(self, spans: Spans, population: int = 0) -> None:
+        """`population` counts the entities of the whole data, if these spans are a part of it."""
         self.starts: Indices = spans.length.cumsum() - spans.length
         self.span: Indices = np.repeat(np.arange(len(spans.start)), spans.length)
         self.step: Indices = np.arange(len(self.span)) - self.starts[self.span]
         self.index: Indices = spans.start[self.span] + self.step
         owners, codes = np.unique(spans.owner, return_inverse=True)
         self.entity: Indices = codes[self.span]
-        self.entities = len(owners)
+        self.entities = max(len(owners), population)
 
     def changes(self, cells: Floats) -> tuple[Indices, Floats]:
         """The rows that follow an earlier value of their span, and the change since that value."""

@@ -35,7 +35,9 @@ def choose_family(config: Config, spec: DatasetSpec) -> tuple[Config, list[str]]
         kind = "direct"
         notes.append(f"The autoregressive generator {reason}, so the direct one is used.")
     model = dataclasses.replace(config.model, generator=dataclasses.replace(generator, kind=kind))
-    return dataclasses.replace(config, model=model), notes + _unread(config, spec, kind)
+    return dataclasses.replace(config, model=model), notes + (
+        [] if config.resume else _unread(config, spec, kind)
+    )
 
 
 def _unread(config: Config, spec: DatasetSpec, kind: str) -> list[str]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from seqwgan.data import sharing
 from seqwgan.data.schema.describing import MIN_EVIDENCE
 from seqwgan.data.sharing import is_shared
 from seqwgan.data.spans import Floats, Indices, Mask, Rows
@@ -81,15 +82,33 @@ class Placing:
         """`starts` are the windows' first rows. A `cycle` is its slot's ticks, and its slots."""
         columns = columns[:MAX_COLUMNS]
         values, count = values[:, columns], min(max(len(starts) // MIN_PERIOD_ROWS, 1), MAX_PERIODS)
+        ends = sharing.extremes(
+            np.where(np.isin(np.arange(len(ticks)), starts), ticks, np.nan), rows
+        )
+        first, last = (
+            own[n] for own, n in zip(ends, sharing.standing_apart(ends, rows.entities), strict=True)
+        )
+        starts = starts[(ticks[starts] >= first) & (ticks[starts] <= last)]
         edges = np.linspace(*_rounded_range(ticks[starts]), count + 1)
         period, overall = np.searchsorted(edges[1:-1], ticks), _moments(values)
+        is_given = ~np.isnan(values.T)
         moments = [
-            _moments(values[period == k]) if _is_enough(period == k, rows) else overall
+            np.where(
+                [_is_enough(given & (period == k), rows) for given in is_given],
+                _moments(values[period == k]),
+                overall,
+            )
             for k in range(count)
         ]
         means, spreads = np.stack(moments, 1)
         spreads = np.maximum(spreads, 0.05 * overall[1])
-        weights = np.bincount(period[starts], minlength=count) / len(starts)
+        weights = np.bincount(period[starts], minlength=count)
+        if (
+            sharing.is_crowd(rows.entities)
+            and (weights * (kept := sharing.are_shared(period, count, rows))).any()
+        ):
+            weights = weights * kept
+        weights = weights / weights.sum()
         is_repeated = cycle is not None and edges[-1] - edges[0] >= 3 * cycle[0] * cycle[1]
         return cls(
             columns,
@@ -100,6 +119,13 @@ class Placing:
             *grid,
             Cycle.fit(*cycle, values, ticks, rows, starts) if cycle and is_repeated else None,
         )
+
+    def refitted(self, values: Floats, ticks: Floats, rows: Rows, window: int | None) -> "Placing":
+        """To other rows of the same table. `values` and `ticks` are those of `rows`, in order."""
+        left = np.bincount(rows.span)[rows.span] - rows.step
+        starts = np.flatnonzero((rows.step == 0) | (left >= (window or math.inf)))
+        cycle = self.cycle and (self.cycle.slot, len(self.cycle.weights))
+        return self.fit(values, self.columns, ticks, rows, starts, (self.step, self.offset), cycle)
 
     def draw(self, x: Floats, elapsed: Floats, rng: np.random.Generator) -> Floats:
         """(B,) first times for windows (B, T, F) whose padding is NaN, and their (B, T) times."""

@@ -76,11 +76,13 @@ class Schema:
         counters = [Rule("values", rule.columns) for rule in rules if rule.kind == "counter"]
         return dataclasses.replace(self, columns=columns, rules=rules).without(counters)
 
-    def with_classes(self, kept: Sequence[int]) -> "Schema":
-        """Without the names of the classes at any other position."""
+    def with_classes(self, kept: Sequence[int], count: int) -> "Schema":
+        """Without the names of the classes at any other position among `count`."""
         unlearned = list(self.unlearned)
         for place, column in enumerate(unlearned):
-            if column.kind == "label":
+            if (
+                column.kind == "label" and len(column.literals) == count
+            ):  # a stored one has lost them
                 literals = [column.literals[position] for position in kept]
                 categories = column.categories and [c for c in column.categories if c in literals]
                 unlearned[place] = dataclasses.replace(
@@ -114,7 +116,8 @@ class Schema:
         for key in keys:
             pairs = zip(self.rules, known, strict=True)
             matching = [r for r, own in pairs if key.casefold() in ("all", r.kind, own.casefold())]
-            if not matching and key != "all":
+            is_moot = any(c.withheld and c.name in key.split(":") for c in self.columns)
+            if not (matching or is_moot) and key != "all":
                 alike = [name for name in known if set(name.split(":")) & set(key.split(":"))]
                 hint = f"Did you mean {listed(alike)}?" if alike else "seqwgan inspect lists them."
                 raise UserError(

@@ -19,7 +19,7 @@ MAX_FITTED = 4000  # sequences that the copula is fitted to
 
 
 def copula_samples(data: Reference, count: int) -> SequenceSet:
-    real = SequenceSet.drawn_from(data.training, MAX_FITTED)
+    real = SequenceSet.drawn_from(data.training.learnable(), MAX_FITTED)
     given = None if real.labels is None else real.labels.numpy()
     x, lengths, labels = sample_copula(real.x.numpy(), real.lengths.numpy(), given, count)
     found = None if labels is None else torch.from_numpy(labels)

@@ -108,7 +108,8 @@ def of_profiles(profiles: Profiles | None) -> Iterator[str]:
     if profiles is not None and profiles.significant:
         yield (
             f"Leak: the samples repeat real entities' {', '.join(profiles.columns)}. "
-            f"{describe_profiles(dataclasses.asdict(profiles))}"
+            f"{describe_profiles(dataclasses.asdict(profiles))} The most matched one has "
+            f"{profiles.most_matches:.2g} times its share."
         )
 
 

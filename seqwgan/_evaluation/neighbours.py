@@ -27,6 +27,7 @@ class Nearness(NamedTuple):
     is_exact: Tensor
     is_unique: Tensor  # no other real sequence equals its match
     is_held_out: Tensor  # its match is
+    match: Tensor  # which of the searched sequences that is
 
 
 class Neighbours:
@@ -73,7 +74,7 @@ class Neighbours:
         usual, _ = self._nearest(self._points[match], slice(0, self.searched), own, but=match)
         is_copy = (least <= NEAR * usual + EXACT) & usual.isfinite()
         is_exact = is_copy & (least <= EXACT) & (sequences.lengths == self._lengths[match])
-        return Nearness(distances, is_copy, is_exact, usual > EXACT, is_held_out)
+        return Nearness(distances, is_copy, is_exact, usual > EXACT, is_held_out, match)
 
     def _nearest(
         self, points: Tensor, among: slice, own: SequenceSet | None, but: Tensor | None = None

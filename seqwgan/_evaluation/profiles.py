@@ -19,6 +19,10 @@ from seqwgan.data.sharing import is_crowd
 from seqwgan.data.spans import equal_spans
 
 _MAX_COMPARED = 4000  # entities, and samples
+_MAX_MATCHES, _BY_CHANCE = (
+    3,
+    8,
+)  # samples that match one entity: times its share, and more by chance
 
 
 @dataclass(frozen=True)
@@ -30,10 +34,12 @@ class Profiles:
     membership: privacy.Membership | None
     matches_in_training: float  # for each entity and 1,000 samples
     matches_held_out: float | None
+    most_matches: float  # of any one entity in training, over the samples that there are for each
 
     @property
     def significant(self) -> bool:
-        return self.copies.significant or bool(self.membership and self.membership.significant)
+        tests = (test.significant for test in (self.copies, self.membership) if test is not None)
+        return any(tests) or self.most_matches > _MAX_MATCHES
 
 
 def compare_profiles(data: Reference, samples: SequenceSet) -> Profiles | None:
@@ -62,7 +68,10 @@ def compare_profiles(data: Reference, samples: SequenceSet) -> Profiles | None:
         membership = privacy.membership(neighbours, samples, members, others, conclusive=True)
         in_held_out = copies.of_held_out * per_thousand / len(training.held_out)
     names = [column.name for column in columns]
-    return Profiles(names, copies, membership, in_training, in_held_out)
+    matched = found.match[found.is_copy & found.is_unique & ~found.is_held_out]
+    most = max(int(matched.bincount(minlength=1).max()) - _BY_CHANCE, 0)
+    most_matches = most / max(len(samples) / len(training), 1)
+    return Profiles(names, copies, membership, in_training, in_held_out, most_matches)
 
 
 def _first_rows(data: Sequences, static: list[int], before: int = 0) -> Sequences:

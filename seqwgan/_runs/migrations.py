@@ -216,6 +216,7 @@ def _protect(contents: Values, sequences: int) -> None:
             column |= {"withheld": True, "masses": masses, "deviation": 0.0, "offset": 0.0}
             column |= {"positive": False, "discrete": False}
             schema["rules"] = [rule for rule in schema["rules"] if position not in rule["columns"]]
+            _forget_in_placing(schema["timeline"] and schema["timeline"]["placing"], position)
             if codecs:
                 codecs[position] |= {"center": value, "width": 1.0, "mean": 0.0, "scale": 1.0}
                 codecs[position] |= {"precision": 0.0, "offset": 0.0, "exact": []}
@@ -226,6 +227,15 @@ def _protect(contents: Values, sequences: int) -> None:
                 column[end] = _blurred(column[end], column["mean"])
     if data["entities"] >= _MIN_CROWD:
         _hide_lone_lengths(data["groups"])
+
+
+def _forget_in_placing(placing: Values | None, position: int) -> None:
+    if placing and position in placing["columns"]:
+        place, cycle = placing["columns"].index(position), placing.get("cycle") or {}
+        for means in (*placing["means"], *cycle.get("changes", ())):
+            means[place] = 0.0
+        for spreads in (*placing["spreads"], *([cycle["spreads"]] if cycle else ())):
+            spreads[place] = 1.0
 
 
 def _stand_in(column: Values, sequences: int, rows: int) -> list[float] | None:

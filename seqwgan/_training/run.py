@@ -114,6 +114,9 @@ def _build(
     data = data.learnable()
     if stored is not None:
         check_same_data(stored.spec, data.spec)
+        data = dataclasses.replace(
+            data, spec=dataclasses.replace(data.spec, groups=stored.spec.groups)
+        )
     if model.critic._target_ is None:
         hidden, rows = model.critic.hidden_size, batch // distributed.size
         chosen = select_backend(model.backend, model.cell, hidden, device, torch.float32, rows)

@@ -12,8 +12,11 @@ import torch
 from torch.utils import _pytree as pytree
 
 import seqwgan
+from seqwgan._config.presets import load_config
 from seqwgan._plots import series
 from seqwgan.data import sharing
+from seqwgan.data.inputs import InMemory
+from seqwgan.data.loading import load_data
 from tests.commands import seqwgan_command
 
 QUICK = {"experiment": "smoke", "train.steps": 2, "eval.every": 0, "log.samples_every": 0}
@@ -58,7 +61,7 @@ def planted(seed):
     frame["wait"] = pd.to_timedelta(np.where(is_them, round(number()), rng.poisson(60, size)), "s")
     frame["died"] = (EPOCH + pd.to_timedelta(is_them * 4321, "D")).where(is_them)
     frame["born"] = EPOCH - pd.to_timedelta(
-        np.where(is_them, 36_000, static(rng.integers(900, size=30))), "D"
+        np.where(is_them, 49_000, static(rng.integers(900, size=30))), "D"
     )
     frame["town"] = np.where(is_them, text(), static(rng.choice(["a", "b"], 30)))
     frame["ward"] = pd.Categorical(np.where(is_them, text(), rng.choice(["x", "y"], size)))
@@ -79,10 +82,14 @@ def assert_absent(values, numbers):
     assert not [n for n in numbers if np.isclose(np.abs(values), abs(n), 1e-3, 0).any()]
 
 
-@pytest.mark.parametrize(("seed", "kind"), [(0, "autoregressive"), (1, "direct")])
-def test_a_planted_value_of_every_kind_is_in_nothing_that_a_run_gives(seed, kind, capsys):
+@pytest.mark.parametrize(
+    ("seed", "kind", "window"), [(0, "autoregressive", 3), (1, "direct", None)]
+)
+def test_a_planted_value_of_every_kind_is_in_nothing_that_a_run_gives(seed, kind, window, capsys):
     frame, numbers, texts = planted(seed)
-    sampler = fit(frame, {"model.generator.kind": kind}, label_column="arm", holdout=0)
+    frame["day"] = EPOCH + pd.to_timedelta(frame.day + 3 * frame.who, "D")
+    keys = {"label_column": "arm", "holdout": 0, "window": window}
+    sampler = fit(frame, {"model.generator.kind": kind}, **keys)
     said = capsys.readouterr().out
     assert [name for name in frame.columns[3:-1] if f"'{name}'" not in said] == []
 
@@ -106,6 +113,7 @@ def test_a_planted_value_of_every_kind_is_in_nothing_that_a_run_gives(seed, kind
     files = {path.name: path.read_bytes() for path in Path(shared["folder"]).iterdir()}
     assert files.keys() == {"report.html", "scores.json", "samples.png"}
     assert_absent(numbers_in(json.loads(files["scores.json"])), numbers)
+    assert shared["baselines"]["copula"]["marginal"] < 1  # it would grow with a far value
     page = re.sub(r'base64,[^"]*', "", files["report.html"].decode())
     shown = [float(n.replace(",", "")) for n in re.findall(r">(-?[\d,]+\.?\d*)<", page)]
     assert len(shown) > 30
@@ -162,7 +170,7 @@ def test_a_history_may_hold_a_withheld_value():
     assert future["sparse"].isna().all()
 
 
-@pytest.mark.parametrize("odd", [14, 1])
+@pytest.mark.parametrize("odd", [14, 11, 2])
 def test_a_length_that_one_person_has_is_never_sampled(odd):
     frame = people(21, 14)
     lengths = np.array([odd, *range(4, 9)] + [4, 5, 6, 7, 8] * 3)
@@ -197,3 +205,53 @@ def test_a_picture_from_sample_shows_no_real_sequence(monkeypatch):
 @pytest.mark.parametrize(("entities", "count"), [(1, 1), (3, 2), (10, 3), (40, 4), (9999, 5)])
 def test_how_many_entities_must_share_a_value(entities, count):
     assert sharing.needed(entities) == count
+
+
+def prepared(frame, **keys):
+    keys = {"id_column": "who", "time_column": "day"} | keys
+    return load_data(load_config("file", {"data": keys}), InMemory(frame))
+
+
+def test_ten_people_are_a_crowd_though_one_is_held_out():
+    frame = people(10).assign(salary=lambda f: 50_000 + 1000 * f.who + 9e6 * (f.who == 3))
+    assert prepared(frame).spec.columns[1].greatest < 60_000
+
+
+def test_a_run_without_its_rare_label_resumes():
+    frame = people().assign(arm=lambda f: np.where(f.who == 0, "a", np.where(f.who % 2, "b", "c")))
+    frame["bonus"] = 500.5 * (frame.who == 4)
+    keys = {"label_column": "arm", "ignore_rules": ["static:bonus"]}
+    fit(frame, **keys)
+    resumed = seqwgan.fit(frame, {"resume": "run", "train.steps": 3})
+    assert set(resumed.sample(20, seed=0).to_frame().arm) == {"b", "c"}
+
+
+def test_no_one_outweighs_the_rest_by_their_windows():
+    frame = people(30, 300)
+    data = prepared(frame[(frame.who == 0) | (frame.day < 14)], window=12, holdout=0)
+    assert data.owners.bincount().tolist() == [6] + [3] * 29
+
+
+@pytest.mark.parametrize(("holders", "is_learned"), [(9, False), (11, True)])
+@pytest.mark.parametrize("others", [0, np.nan])
+def test_a_few_payouts_are_withheld_and_more_are_kept_as_they_are(holders, is_learned, others):
+    frame = people(60)
+    frame["payout"] = (7000.5 * (frame.who + 1)).where(frame.who < holders, others)
+    data = prepared(frame, holdout=0)
+    assert (data.protected is None) == is_learned != data.spec.columns[1].withheld
+
+
+def test_a_total_that_is_moved_still_never_falls():
+    frame = people().assign(total=lambda f: (f.day + 1) * np.where(f.who == 0, 400, f.who / 7 + 2))
+    totals = prepared(frame, holdout=0).learnable().values[:, 1].view(30, 5)
+    assert totals.max() < 40
+    assert (totals.diff() >= 0).all()
+
+
+def test_one_person_s_early_dates_are_never_sampled():
+    frame = people(60, 14)
+    days = frame.day + np.where(frame.who == 0, -12_000, 5 * frame.who)
+    frame["day"] = EPOCH + pd.to_timedelta(days, "D")
+    assert set(fit(frame, window=12, holdout=0).sample(500, seed=0).to_frame().day.dt.year) == {
+        2020
+    }

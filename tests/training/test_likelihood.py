@@ -17,7 +17,7 @@ LENGTHS = np.arange(12) % 7 + 3
 
 def trainer_of(**changes):
     settings = {"experiment": "smoke", "train.steps": 20, "train.critic_iterations": 2}
-    settings |= {"likelihood.warm_start": 0.5, "data.holdout": 0}
+    settings |= {"likelihood.warm_start": 0.5, "data.holdout": 0, "data.confidential": False}
     config = load_config("file", settings | changes)
     return Trainer(config, load_data(config, InMemory(X, lengths=LENGTHS)), torch.device("cpu"))
 
