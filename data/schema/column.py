@@ -80,6 +80,7 @@ class Column:
     positive: bool = False  # `low` is 0, and no value equals it
     masses: list[float] = field(default_factory=list)  # values that many rows equal; ascending
     discrete: bool = False  # there are no values but the masses
+    period: float | None = None  # of an angle, which goes on from there at 0
     withheld: bool = False  # too few entities vary in it, so samples have its one mass, or blanks
 
     # Their statistics in the training part.

@@ -14,6 +14,7 @@ MAX_MASSES = 8  # in a column with more distinct values than that
 MIN_MASS_SHARE = 0.02
 MIN_BOUND_SHARE = 0.01
 MAX_DECIMALS = 12
+_FULL_TURN = 360.0
 MIN_EVIDENCE = 10  # values or steps, below which a pattern may well be chance
 
 
@@ -52,6 +53,7 @@ def describe(column: Column, cells: Floats, rows: Rows) -> Column:
         positive=bool(low == 0 and values[0] > 0),
         masses=masses,
         discrete=discrete,
+        period=None if masses else _period(cells, values, rows),
     )
 
 
@@ -84,6 +86,17 @@ def grid_of(values: Floats, decimals: int | None) -> tuple[float | None, float]:
         if (len(values) - 2) * math.log(step) > math.log(1000):
             return step / scale, int(units[0] % step) / scale
     return 1 / scale, 0.0
+
+
+def _period(cells: Floats, values: Floats, rows: Rows) -> float | None:
+    """A direction in degrees: it often leaps between its two ends, and hardly ever halfway."""
+    if values[0] < 0 or values[-1] > _FULL_TURN:
+        return None
+    turns = np.abs(rows.changes(cells)[1]) / _FULL_TURN
+    leaps, halves = (turns > 0.75).sum(), (np.abs(turns - 0.5) < 0.125).sum()
+    return (
+        _FULL_TURN if leaps >= max(MIN_EVIDENCE, 5 * halves) and np.median(turns) < 0.125 else None
+    )
 
 
 def _masses(cells: Floats, values: Floats, counts: Indices, rows: Rows) -> list[float]:

@@ -18,6 +18,7 @@ from seqwgan.data.spans import Indices
 # Formats that are not strftime's.
 WEEKDAY, QUARTER, OBJECTS = "day_of_week", "quarter", ("date", "time", "datetime")
 PARTS = ("%Y", "%y", "%m", "%d", "%H", "%M", "%S", "%j", "%w", "%u", WEEKDAY, QUARTER, "%V")
+FLAGS = {"is_weekend": (5, 6), "is_weekday": (0, 1, 2, 3, 4)}  # the days on which each is set
 PARTS_IN_WORDS = ("%A", "%a", "%B", "%b")
 _COMPACT = ("%Y%m%d", "%Y%m", "%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S", "%H%M", "%H%M%S")
 # Directives that not every strftime has: no padding, either case, an offset with a colon or in
@@ -88,6 +89,8 @@ def written(times: pd.Series, format: str) -> pd.Series:
         return pd.Series([t if t is pd.NaT else t.to_pydatetime() for t in times], dtype=object)
     if format in (WEEKDAY, QUARTER, *OBJECTS):
         return getattr(times.dt, format)
+    if format in FLAGS:
+        return times.dt.day_of_week.isin(FLAGS[format]).astype(int)
     if not _OWN.search(format):
         return times.dt.strftime(format)
     return times.map(_writer(format), "ignore")
@@ -107,7 +110,7 @@ def _writer(format: str) -> Callable[[pd.Timestamp], str]:
 
 def is_written_as(cells: pd.Series, times: pd.Series, format: str) -> np.ndarray:
     """For each row, whether the cell is its time in that format, apart from padding zeros."""
-    is_whole = cells.dtype.kind == "f" and cells.equals(cells.round())
+    is_whole = cells.dtype.kind == "b" or (cells.dtype.kind == "f" and cells.equals(cells.round()))
     texts = (
         [_PADDING.sub("", str(cell).strip().casefold()) for cell in part.tolist()]
         for part in (cells.astype("Int64") if is_whole else cells, written(times, format))

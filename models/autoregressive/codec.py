@@ -35,6 +35,7 @@ class Codec:
     masses: list[float] = field(default_factory=list)
     lattice: list[float] = field(default_factory=list)  # the common values, if few others occur
     borders: list[float] = field(default_factory=list)  # of what rounds to each; one more than them
+    period: float = 0.0  # of an angle, in the data's units. Its scale is linear, with no bounds.
     direction: int = 0  # 1 if it never falls, and -1 if it never rises
     at_least: list[int] = field(default_factory=list)  # earlier columns, in the same units
     at_most: list[int] = field(default_factory=list)
@@ -58,6 +59,9 @@ class Codec:
         if self.levels:
             return x
         plain = (x * self.scale + self.mean).sinh() * self.width + self.center
+        if self.period:
+            plain = (plain / self.precision).round() * self.precision if self.precision else plain
+            return plain - self.period * (plain / self.period).floor()
         for encoded, exact in self.exact:
             plain = torch.where((x - encoded).abs() <= 2e-7 * abs(encoded), exact, plain)
         return plain

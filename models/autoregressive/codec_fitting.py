@@ -52,7 +52,9 @@ def fit_codecs(values: Floats, spans: Spans, schema: Schema) -> list[Codec]:
         if rule.kind in ("never_falls", "never_rises")
     }
     for f, column in enumerate(columns):
-        if not codecs[f].levels:
+        if column.period:
+            codecs[f] = _angle(codecs[f], column, cells[f])
+        elif not codecs[f].levels:
             units = {
                 key: getattr(codecs[group[f]], key) for key in ("center", "width", "mean", "scale")
             }
@@ -144,6 +146,23 @@ def _warped(column: Column, cells: _Cells) -> Codec:
     return dataclasses.replace(codec, center=center, width=width, mean=mean, scale=scale)
 
 
+def _angle(codec: Codec, column: Column, cells: _Cells) -> Codec:
+    """A whole turn goes from -2 to 2."""
+    period = column.period or 0.0
+    turns = np.abs((cells.after - cells.before + period / 2) % period - period / 2)
+    return dataclasses.replace(
+        codec,
+        center=period / 2,
+        width=_LINEAR_WIDTH * period,
+        mean=0.0,
+        scale=1 / (4 * _LINEAR_WIDTH),
+        precision=column.step or 0.0,
+        step=4 * _typical(turns) / period,
+        usual_range=[-3.0, 3.0],
+        period=period,
+    )
+
+
 def _tight_orders(
     values: Floats, rows: Rows, schema: Schema, codecs: list[Codec], cells: list[_Cells]
 ) -> list[tuple[int, int]]:
@@ -151,7 +170,9 @@ def _tight_orders(
     orders, some = [], rows.index[:: 1 + len(rows.index) // 10_000]
     steps = [_typical(np.abs(each.after - each.before)) for each in cells]
     for rule in schema.rules:
-        if rule.kind not in ("order", "identical") or any(codecs[f].levels for f in rule.columns):
+        if rule.kind not in ("order", "identical") or any(
+            codecs[f].levels or schema.columns[f].period for f in rule.columns
+        ):
             continue
         low, high = rule.columns
         gaps = values[some, high] - values[some, low]

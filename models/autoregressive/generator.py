@@ -81,14 +81,13 @@ class AutoregressiveGenerator(nn.Module):
         `openings` hold sequences' first two rows, and each of `runs` ends in a later row.
         """
         first, later, split = self.first.numbers, self.next.numbers, self._split(runs)
-        row, last = _steps(split, slice(-1, None)), _steps(split, slice(-2, -1))
-        later.fit(row, last, rows)
+        later.fit(*self._pairs(split, slice(-1, None), slice(-2, -1)), rows)
         split = self._split(openings)
         first.fit(_steps(split, slice(1)), None, starts)
         kept = slice(None) if openings.lengths is None else openings.lengths > 1
         split = Row._make(part[..., kept] for part in split)
         assert later.second is not None
-        later.second.adapt(_steps(split, slice(1, 2)), _steps(split, slice(1)))
+        later.second.adapt(*self._pairs(split, slice(1, 2), slice(1)))
 
     def forward(
         self,
@@ -207,7 +206,7 @@ class AutoregressiveGenerator(nn.Module):
         """All rows but the first, and what is predicted for them from the real rows before."""
         count, split = len(segments.x), self._split(segments)
         features, given = self._features(split), self._given(segments)[:, 1:].flatten(1)
-        row, last = _steps(split, slice(1, None)), _steps(split, slice(-1))
+        row, last = self._pairs(split, slice(1, None), slice(-1))
         before = features[:, :-count]
         context = self._context(given, before, count, dropout)
         return row, self.next.predict(context, row, features[:, count:], last, before)
@@ -223,8 +222,13 @@ class AutoregressiveGenerator(nn.Module):
 
     def _features(self, split: Row) -> Tensor:
         """(width, T B), step after step."""
-        later = self.next.features(_steps(split, slice(1, None)), _steps(split, slice(-1)))
+        later = self.next.features(*self._pairs(split, slice(1, None), slice(-1)))
         return torch.cat((self._opening(_steps(split, slice(1))), later), 1)
+
+    def _pairs(self, split: Row, steps: slice, before: slice) -> tuple[Row, Row]:
+        """Rows, and those before them. An angle goes the short way round, as in a roll-out."""
+        row, last = _steps(split, steps), _steps(split, before)
+        return row._replace(values=self.next.numbers.grid.nearest(row.values, last.values)), last
 
     def _opening(self, row: Row) -> Tensor:
         """The features of a row with none before it: no change, and no surprise."""
@@ -269,6 +273,7 @@ class AutoregressiveGenerator(nn.Module):
         steps = torch.arange(x.shape[1], device=x.device)[:, None]
         values = values.nan_to_num(0).gather(2, (steps * ~blank).cummax(2).values)
         change, shape = values.diff(dim=2, prepend=values[:, :, :1]), (1, 1, *values.shape[2:])
+        change = self.next.numbers.grid.nearest(change, 0.0)
         label, is_first = self._labels(segments.labels, x).expand(shape), (steps == 0).expand(shape)
         return Row(
             codes,

@@ -42,6 +42,14 @@ class Grid(nn.Module):
         self.lattice = padded([f.lattice for f in codecs])
         self.borders = padded([f.borders for f in codecs])
         self.lattice_size = each(lambda f: len(f.lattice))
+        self.turn = each(lambda f: 4 * bool(f.period))
+
+    def nearest(self, x: Tensor, others: Tensor | float) -> Tensor:
+        """Moves each angle by whole turns, to within half a turn of the other."""
+        if not any(f.period for f in self.codecs):
+            return x
+        turn = self.turn.view(-1, *[1] * (x.dim() - 1))
+        return x - turn * ((x - others) / 4).round()
 
     @torch.no_grad()
     def cells(self, x: Tensor, margin: Tensor) -> tuple[Tensor, Tensor]:

@@ -161,6 +161,8 @@ class RowModel(nn.Module):
             expected = self.numbers.expected(row, last, which)
             if forced is not None and is_forced[place]:
                 x, blank = forced[place].expand_as(label), torch.zeros_like(is_first)
+                if codec.period and last is not None:
+                    x = self.numbers.grid.nearest(x.expand_as(last.values), last.values)[which]
                 flag = blank.to(x.dtype)
             elif last is not None and codec.static:
                 x, blank = last.values[which], last.blank[which]
@@ -179,7 +181,9 @@ class RowModel(nn.Module):
             found = self.numbers.features(x, flag, expected, last, which)
             features = torch.cat((features, found[0]))
         change = torch.zeros_like(row.values) if last is None else row.values - last.values
-        return row._replace(change=change), features
+        return row._replace(
+            values=self.numbers.grid.nearest(row.values, 0.0), change=change
+        ), features
 
     def _one_hot(self, codes: Tensor, column: int) -> Tensor:
         return (codes == self.levels[: self._sizes[column]]).to(self.to_levels.dtype)

@@ -174,3 +174,24 @@ def test_the_report_plots_the_cycles(sampler):
     result = seqwgan.evaluate(sampler, data=loads(), judges=0)
     assert [each["cycle"] for each in result["validity"]["cycles"]] == ["day"]
     assert "Daily, weekly and yearly profiles" in Path(result["report"]).read_text()
+
+
+def test_a_direction_goes_round_through_north():
+    turns = np.random.default_rng(0).normal(0, 8, 2000)
+    sampler = seqwgan.fit(
+        pd.DataFrame({"wind": turns.cumsum().round() % 360}), QUICK, run_dir="run", window=24
+    )
+    x = sampler.sample(300, length=100, seed=0).x[..., 0]
+    assert (x.min(), x.max()) == (0, 359)
+    assert (np.abs(np.diff(x)) > 300).mean() > 0.005
+    assert np.abs((np.diff(x) + 180) % 360 - 180).max() < 60
+
+
+@pytest.mark.parametrize("dtype", [int, bool])
+def test_a_weekend_flag_follows_the_date(dtype):
+    days = pd.date_range("2024-01-01", periods=90)
+    frame = pd.DataFrame(
+        {"date": days, "weekend": (days.day_of_week > 4).astype(dtype), "v": np.arange(90.0) % 11}
+    )
+    new = seqwgan.fit(frame, QUICK, run_dir="run", window=7).sample(20, seed=0).to_frame()
+    assert new.weekend.equals((new.date.dt.day_of_week > 4).astype(dtype))

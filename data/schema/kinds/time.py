@@ -13,6 +13,7 @@ from seqwgan.data.schema.number_formats import spelling_of
 from seqwgan.data.schema.sampled_rows import SampledRows
 from seqwgan.data.schema.ticks import from_ticks, to_ticks
 from seqwgan.data.schema.time_formats import (
+    FLAGS,
     PARTS,
     PARTS_IN_WORDS,
     is_written_as,
@@ -87,7 +88,7 @@ def _calendar_formats(
             shifts = ahead if ahead.max() - ahead.min() <= 1 else shifts
     local, found = times + pd.to_timedelta(shifts, "h"), {}
     for name in names:
-        for format in (*PARTS, *PARTS_IN_WORDS):
+        for format in (*PARTS, *PARTS_IN_WORDS, *FLAGS):
             is_constant = frame[name].nunique() == 1 and format != "%Y"  # it would fit by chance
             if not is_constant and is_written_as(frame[name], local, format).all():
                 found[name] = format, int(shifts.mode()[0])
