@@ -4,19 +4,22 @@ The page draws them as SVG, so names and values stay text, and a wide table cost
 """
 
 import dataclasses
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from seqwgan._evaluation.features import Array, commonest
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._evaluation.validity import column_cells
+from seqwgan._evaluation.value_text import amount_text, is_amount_of_time, value_text
 from seqwgan.data.schema import Column
 from seqwgan.data.sharing import are_shared
 from seqwgan.data.spans import Rows, equal_spans
 
 SIZE = 100  # of both axes of every chart
-BINS, LINES, MAX_STEPS, MAX_LEVELS = 30, 8, 120, 12
+BINS, LINES, MAX_STEPS, MAX_LEVELS = 30, 8, 120, 40
+_SKEWED = 20  # a duration's range over its median, beyond which its histogram is logarithmic
 
 
 @dataclass(frozen=True)
@@ -25,43 +28,46 @@ class ColumnChart:
 
     name: str
     kind: str
-    levels: list[tuple[str, list[float]]]  # a category's commonest, with their shares
-    histograms: list[str]  # the points of an outline
-    lines: list[list[str]]  # the path of each sequence
-    value_range: tuple[float, float]  # of the histograms
-    line_range: tuple[float, float]
-    figures: list[tuple[str, float, float]]
+    counted: str  # what its shares and its histogram count
+    levels: list[tuple[str, list[float]]] = field(default_factory=list)  # with their shares
+    histograms: list[str] = field(default_factory=list)  # the points of an outline
+    value_ends: Sequence[str] = ()  # of the histograms
+    is_logarithmic: bool = False
+    lines: list[list[str]] = field(default_factory=list)  # the path of each sequence
+    line_ends: Sequence[str] = ()
+    steps: int = 0
+    figures: list[tuple[str, str, str]] = field(default_factory=list)
 
 
 def chart(column: Column, position: int, real: SequenceSet, generated: SequenceSet) -> ColumnChart:
     sides = [column_cells(each, position, column) for each in (real, generated)]
-    if column.static:
-        sides = [x[:, :1] for x in sides]
     values = [x[np.isfinite(x)] for x in sides]
+    bare = ColumnChart(column.name, _kind(column), "sequences" if column.static else "rows")
     if column.is_category or column.discrete or not all(map(len, values)):
-        found = commonest(values[0], MAX_LEVELS) if column.is_category else column.masses
-        levels = [
-            (
-                column.levels[int(level)] if column.is_category else f"{level:.12g}",
-                [np.isclose(each, level, 1e-6, 0).sum() / max(len(each), 1) for each in values],
-            )
-            for level in found
-        ]
-        return ColumnChart(column.name, _kind(column), levels, [], [], (0, 0), (0, 0), [])
+        return dataclasses.replace(bare, levels=_levels(column, values))
 
-    value_range = _range(np.concatenate([np.quantile(each, (0.002, 0.998)) for each in values]))
-    edges = np.linspace(*value_range, BINS + 1)
-    shares = [np.histogram(each.clip(*value_range), edges)[0] / len(each) for each in values]
-    histograms = [_outline(each / np.max(shares)) for each in shares]
+    limits = _range(np.concatenate([np.quantile(each, (0.002, 0.998)) for each in values]))
+    is_logarithmic = (
+        is_amount_of_time(column) and 0 <= limits[0] <= _SKEWED * np.median(values[0]) < limits[1]
+    )
+    edges = (
+        np.expm1(np.linspace(*np.log1p(limits), BINS + 1))
+        if is_logarithmic
+        else _even_edges(limits)
+    )
     shown = [x[:LINES, :MAX_STEPS] for x in sides]
     line_range = _range(np.concatenate([x[np.isfinite(x)] for x in shown]))
     steps = min(MAX_STEPS, max(int(each.lengths[:LINES].max()) for each in (real, generated)))
-    lines = [[_path(row, line_range, steps) for row in x] for x in shown if not column.static]
-    moments = [(each.mean(), each.std(), np.median(each)) for each in values]
-    names = "mean", "standard deviation", "median"
-    figures = list(zip(names, moments[0], moments[1], strict=True))
-    return ColumnChart(
-        column.name, _kind(column), [], histograms, lines, value_range, line_range, figures
+    moments = [_moments(column, each.mean(), each.std(), np.median(each)) for each in values]
+    return dataclasses.replace(
+        bare,
+        histograms=_outlines([_shares(each, edges) for each in values]),
+        value_ends=[value_text(column, end) for end in limits],
+        is_logarithmic=bool(is_logarithmic),
+        lines=[[_path(row, line_range, steps) for row in x] for x in shown if not column.static],
+        line_ends=[value_text(column, end) for end in line_range],
+        steps=steps,
+        figures=[(name, text, moments[1][name]) for name, text in moments[0].items()],
     )
 
 
@@ -69,55 +75,83 @@ def shareable_chart(
     column: Column, position: int, real: SequenceSet, generated: SequenceSet, *, with_lines: bool
 ) -> ColumnChart:
     """Its range is the column's stored one, and it shows only the bins that are shared."""
-    plain = chart(column, position, generated, generated)
-    if not plain.histograms:
-        return (
-            chart(column, position, real, generated)
-            if column.is_category or column.discrete
-            else plain
-        )
-    cells, limits = (
-        column_cells(real, position, column),
-        _range(np.array([column.least, column.greatest])),
-    )
-    edges, samples = np.linspace(*limits, BINS + 1), column_cells(generated, position, column)
-    counts = [np.histogram(x[np.isfinite(x)].clip(*limits), edges)[0] for x in (cells, samples)]
+    if column.is_category or column.discrete:
+        return chart(column, position, real, generated)
+    if not (plain := chart(column, position, generated, generated)).histograms:
+        return plain
+    limits = _range(np.array([column.least, column.greatest]))
+    edges = _even_edges(limits)
+    cells, samples = (column_cells(each, position, column) for each in (real, generated))
     assert real.owners is not None
-    rows = Rows(
-        equal_spans(np.zeros(len(real), np.intp), cells.shape[1])._replace(
-            owner=real.owners.numpy()
-        )
-    )
+    spans = equal_spans(np.zeros(len(real), np.intp), cells.shape[1])
+    rows = Rows(spans._replace(owner=real.owners.numpy()))
     bins = np.where(np.isnan(cells), -1, edges[1:-1].searchsorted(cells, "right")).ravel()
-    shares = [each / max(each.sum(), 1) for each in counts]
-    shares[0] *= are_shared(bins, BINS, rows)
-    known = {"mean": column.mean, "standard deviation": column.deviation}
+    shares = [_shares(x[np.isfinite(x)], edges) for x in (cells, samples)]
+    known = _moments(column, column.mean, column.deviation)
     return dataclasses.replace(
         plain,
-        histograms=[_outline(each / np.max(shares)) for each in shares],
-        lines=[[], *plain.lines[1:]] if with_lines else [],
-        value_range=limits,
+        histograms=_outlines([shares[0] * are_shared(bins, BINS, rows), shares[1]]),
+        value_ends=[value_text(column, end) for end in limits],
+        is_logarithmic=False,
+        lines=[[], *plain.lines[1:]] if with_lines and plain.lines else [],
         figures=[(name, known[name], own) for name, _, own in plain.figures if name in known],
     )
+
+
+def _levels(column: Column, values: list[Array]) -> list[tuple[str, list[float]]]:
+    """The commonest, and then all others together."""
+    if column.is_category:
+        found = commonest(np.append(values[0], range(len(column.levels))), MAX_LEVELS)
+        names = [column.levels[int(level)] for level in found]
+    else:
+        found, names = np.array(column.masses), [value_text(column, m) for m in column.masses]
+    shares = [
+        [float(np.isclose(x, level, 1e-9, 0).sum() / max(len(x), 1)) for x in values]
+        for level in found
+    ]
+    if (others := len(column.levels) - len(found)) > 0:
+        names.append(f"{others:,} other levels")
+        shares.append((1 - np.sum(shares, 0)).clip(0).tolist())
+    return list(zip(names, shares, strict=True))
+
+
+def _moments(
+    column: Column, mean: float, deviation: float, median: float | None = None
+) -> dict[str, str]:
+    texts = {"mean": value_text(column, mean), "standard deviation": amount_text(column, deviation)}
+    return texts if median is None else texts | {"median": value_text(column, median)}
 
 
 def _kind(column: Column) -> str:
     if column.is_timing:
         return {"gap": "time since the row before", "start": "time of the first row"}[column.kind]
-    kind = "category" if column.is_category else "integer" if column.decimals == 0 else "number"
+    kind = "integer" if column.kind == "number" and column.decimals == 0 else column.kind
+    kind += (
+        f", as the time since the {'first ' * (column.since == 'first')}row" if column.since else ""
+    )
     return f"static {kind}" if column.static else kind
+
+
+def _even_edges(limits: tuple[float, float]) -> Array:
+    return np.linspace(*limits, BINS + 1)
+
+
+def _shares(values: Array, edges: Array) -> Array:
+    return np.histogram(values.clip(edges[0], edges[-1]), edges)[0] / max(len(values), 1)
+
+
+def _outlines(shares: list[Array]) -> list[str]:
+    across, outlines = np.linspace(0, SIZE, BINS + 1).repeat(2), []
+    for each in shares:
+        down = SIZE * (1 - np.r_[0, each.repeat(2), 0] / np.max(shares))
+        outlines.append(" ".join(f"{x:.1f},{y:.1f}" for x, y in zip(across, down, strict=True)))
+    return outlines
 
 
 def _range(values: Array) -> tuple[float, float]:
     low, high = (float(values.min()), float(values.max())) if values.size else (0, 0)
     margin = 0 if high - low > 1e-12 * abs(high) else max(0.5, 1e-6 * abs(high))
     return low - margin, high + margin
-
-
-def _outline(heights: Array) -> str:
-    across = np.linspace(0, SIZE, BINS + 1).repeat(2)
-    down = SIZE * (1 - np.r_[0, heights.repeat(2), 0])
-    return " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(across, down, strict=True))
 
 
 def _path(values: Array, limits: tuple[float, float], steps: int) -> str:

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from seqwgan._config.schema import IMAGE_SETS
 from seqwgan._errors import DataError, UserError
-from seqwgan._evaluation import charts, findings, report
+from seqwgan._evaluation import advice, charts, findings, page
 from seqwgan._evaluation.baselines import copula_samples, untrained_synthesizer
 from seqwgan._evaluation.column_charts import ColumnChart, chart, shareable_chart
 from seqwgan._evaluation.detection import MAX_SEQUENCES
@@ -93,6 +94,7 @@ def evaluate(request: Request) -> dict[str, Any]:
         share=request.share,
     )
     verdict.notes[:0] = notes
+    verdict.warnings.sort(key=advice.seriousness)
 
     progress.begin("the report")
     source = MEMORY if isinstance(request.samples, InMemory) else request.samples
@@ -102,10 +104,13 @@ def evaluate(request: Request) -> dict[str, Any]:
         "samples": source and str(source),
         "sequences": len(generated),
         "share": request.share,
+        "data": _described(data, with_name=not request.share),
         **verdict.as_dict(),
         "folder": str(folder),
         "report": str(folder / "report.html"),
     }
+    has_times = data.has_dates and generated.ticks is not None
+    result["skipped"] = list(advice.skipped_checks(result, has_times=has_times))
     _write_report(folder, result, data, generated, verdict)
     paths = dict.fromkeys(("checkpoint", "samples", "folder", "report") if request.share else ())
     write_text(folder / "scores.json", json.dumps(result | paths, indent=2) + "\n")
@@ -135,6 +140,20 @@ def _training_data(request: Request, checkpoint: Checkpoint) -> Sequences:
     if len(training) < 2:
         raise UserError("The run has one training sequence, which is too few to compare with.")
     return training
+
+
+def _described(data: Reference, *, with_name: bool) -> dict[str, Any]:
+    spec = data.training.spec
+    name = Path(spec.source).name if spec.name == "file" and spec.source != MEMORY else None
+    return {
+        "name": IMAGE_SETS.get(spec.name) or (name if with_name else None),
+        "kind": data.kind,
+        "sequences": spec.sequences,
+        "held_out": spec.held_out,
+        "steps": sorted({spec.min_steps, spec.steps}),
+        "columns": len(spec.value_columns),
+        "classes": len(spec.classes),
+    }
 
 
 def _lacks_times(given: Sequences) -> bool:
@@ -179,10 +198,10 @@ def _write_report(
     if len(columns) > MAX_CHARTED_COLUMNS:
         result["notes"].append(f"The report charts the first {MAX_CHARTED_COLUMNS} columns.")
     files = {name: png_bytes(pixels) for name, pixels in pictures.items()}
-    for name in report.CAPTIONS.keys() - files.keys():
+    for name in page.CAPTIONS.keys() - files.keys():
         (folder / f"{name}.png").unlink(missing_ok=True)  # an earlier report's may show real data
     for name, content in files.items():
         with replacing(folder / f"{name}.png") as file:
             file.write(content)
     drawn = [draw(c, k, real, generated) for k, c in enumerate(columns[:MAX_CHARTED_COLUMNS])]
-    write_text(folder / "report.html", report.as_html(result, drawn, files))
+    write_text(folder / "report.html", page.as_html(result, data.schema, drawn, files))

@@ -36,6 +36,10 @@ class Reference:
     def width(self) -> int:
         return len(self.schema.columns)
 
+    @property
+    def has_dates(self) -> bool:
+        return self.schema.timeline is not None and self.schema.timeline.scale.kind == "date"
+
     def without_times(self) -> "Reference":
         """Only the columns of `Samples.x`, which come first."""
         width = len(self.training.spec.value_columns)

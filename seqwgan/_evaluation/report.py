@@ -1,13 +1,9 @@
-"""Shows an evaluation: as text for a terminal, and as one HTML file that opens offline."""
+"""An evaluation as text for a terminal. The page shows the same table and sentences."""
 
-import base64
-from collections.abc import Mapping, Sequence
-from importlib import resources
+from collections.abc import Mapping
 from typing import Any
 
-from seqwgan._evaluation import findings
-from seqwgan._evaluation.column_charts import ColumnChart
-from seqwgan._evaluation.validity import Pattern
+from seqwgan._evaluation import advice, findings
 
 SCORES = {
     "detection": "Detection (0 is chance, 0.5 is always)",
@@ -25,62 +21,30 @@ SCORES = {
     "nearest_training": "Distance to the nearest training one",
     "copies": "Share of near copies (lower)",
 }
-CAPTIONS = {
-    "overview": "Each point is one sequence, real or generated.",
-    "samples": "Samples.",
-    "cycles": "Daily, weekly and yearly profiles, those that the samples miss most first.",
-    "columns": "Distributions and autocorrelations of the first columns.",
-}
 
 
 def as_text(result: Mapping[str, Any]) -> str:
-    table = _score_table(result)
+    table = score_table_of(result)
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = [_source(result), "", result["verdict"]]
-    lines += [f"Warning: {warning}" for warning in result["warnings"]]
+    lines = [source_of(result), "", result["verdict"], advice.fitness(result)]
+    for warning in result["warnings"]:
+        lines += [f"Warning: {warning}", f"  Try: {advice.advice_for(warning).remedy}"]
+    lines += [f"Not checked: {check}" for check in result["skipped"]]
     lines += ["", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in table), ""]
-    lines += [*_privacy(result), *result["notes"]]
+    lines += [*privacy_of(result), *result["notes"]]
     shown = "no real row or extreme" if result["share"] else "real data; --share leaves that out"
     lines.append(f"The report is {result['report']}. It and the plots beside it show {shown}.")
     return "\n".join(lines)
 
 
-def as_html(
-    result: Mapping[str, Any], charts: Sequence[ColumnChart], pictures: Mapping[str, bytes]
-) -> str:
-    """`pictures` are PNG files by name."""
-    import jinja2  # noqa: PLC0415 (slow to import)
-
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {"percent": findings.percent, "number": "{:,.6g}".format}
-    template = resources.files(__package__).joinpath("report.html").read_text("utf-8")
-    patterns: dict[str, list[tuple[str, str, str, bool]]] = {}
-    for each in (Pattern(**fields) for fields in result["validity"]["patterns"]):
-        if each.level is None:
-            name = findings.PATTERNS[each.statistic][2].removeprefix("the ")
-            figures = findings.figure(each, each.real), findings.figure(each, each.generated)
-            patterns.setdefault(each.column, []).append((name, *figures, each.significant))
-    return environment.from_string(template).render(
-        result=result,
-        source=_source(result),
-        scores=_score_table(result),
-        privacy=_privacy(result),
-        charts=charts,
-        patterns=patterns,
-        pictures=[(CAPTIONS[k], base64.b64encode(png).decode()) for k, png in pictures.items()],
-    )
-
-
-def _source(result: Mapping[str, Any]) -> str:
+def source_of(result: Mapping[str, Any]) -> str:
     if result["share"]:  # a path may name someone
         return f"{result['sequences']:,} generated sequences"
     source = result["samples"] or f"{result['checkpoint']}, step {result['step']}"
     return f"{result['sequences']:,} sequences from {source}"
 
 
-def _score_table(result: Mapping[str, Any]) -> list[list[str]]:
+def score_table_of(result: Mapping[str, Any]) -> list[list[str]]:
     """A header, and a row for each score."""
 
     def cell(value: float | None, spread: float | None = None) -> str:
@@ -97,7 +61,7 @@ def _score_table(result: Mapping[str, Any]) -> list[list[str]]:
     return rows
 
 
-def _privacy(result: Mapping[str, Any]) -> list[str]:
+def privacy_of(result: Mapping[str, Any]) -> list[str]:
     copies, membership = result["privacy"]["copies"], result["privacy"]["membership"]
     lines = []
     if copies is not None:

@@ -85,7 +85,8 @@ def compare_patterns(
     for position, column in enumerate(columns):
         cells = [column_cells(side, position, column) for side in sides]
         sums = [
-            _sums(column, each, live, cells[0]) for each, live in zip(cells, lives, strict=True)
+            _sums(column, each, live[:, : each.shape[1]], cells[0])
+            for each, live in zip(cells, lives, strict=True)
         ]
         for (statistic, level, *ours), (_, _, *theirs) in zip(*sums, strict=True):
             (a, a_error), (b, b_error) = _ratio(ours, blocks[0]), _ratio(theirs, blocks[1])
@@ -104,11 +105,14 @@ def compare_patterns(
 
 
 def column_cells(sequences: SequenceSet, position: int, column: Column) -> Array:
-    """(N, T), with NaN for the padding and for the gap before a first row."""
+    """(N, T), with NaN for the padding and for the gap before a first row.
+
+    A static column has one step, so that each sequence counts once.
+    """
     cells = np.where(sequences.live(), sequences.x[..., position], np.nan)
     if column.kind == "gap":
         cells[:, 0] = np.nan
-    return cells
+    return cells[:, :1] if column.static else cells
 
 
 def _sums(

@@ -130,7 +130,13 @@ def test_the_report_stands_alone_and_keeps_names_as_text(table_run):
     parser.feed(Path("out/report.html").read_text("utf-8"))
     assert texts[2] == result["verdict"]  # after the title and the style
     assert {ODD_NAME, "<b>north", "day (gap)", "This report shows real data."} <= set(texts)
-    assert not {"script", "link", "a"} & {tag for tag, _ in tags}
+    assert not {"script", "link"} & {tag for tag, _ in tags}
+    targets = {f"#{found['id']}" for _, found in tags if "id" in found}
+    assert {"#terms"} <= {found["href"] for tag, found in tags if tag == "a"} <= targets
+    assert {"What to try:", "Coverage", "TimeGAN's scores. Set --judges above 0 for them."} <= set(
+        texts
+    )
+    assert [text for text in texts if text.endswith("never changes within a sequence")]
     assert [found["src"][:15] for _, found in tags if "src" in found] == ["data:image/png;"] * 3
 
 

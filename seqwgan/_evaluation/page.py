@@ -1,0 +1,107 @@
+"""An evaluation as one HTML file that opens offline."""
+
+import base64
+from collections.abc import Iterator, Mapping, Sequence
+from importlib import resources
+from typing import Any
+
+from seqwgan._evaluation import advice, findings, report
+from seqwgan._evaluation.advice import Result
+from seqwgan._evaluation.column_charts import ColumnChart
+from seqwgan._evaluation.validity import Pattern
+from seqwgan._evaluation.value_text import amount_text
+from seqwgan.data.schema import Schema
+
+CAPTIONS = {
+    "overview": "On the left, each point is one sequence. On the right, samples that lie nearer to "
+    "the training data than real sequences do may be copies.",
+    "samples": "Some of the samples.",
+    "cycles": "Daily, weekly and yearly profiles, those that the samples miss most first.",
+    "columns": "Distributions and autocorrelations of the first columns.",
+}
+_MAX_GIVEAWAYS = 3  # as many as the warning names
+
+
+def as_html(
+    result: Result, schema: Schema, charts: Sequence[ColumnChart], pictures: Mapping[str, bytes]
+) -> str:
+    """`pictures` are PNG files by name."""
+    import jinja2  # noqa: PLC0415 (slow to import)
+
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"percent": findings.percent, "count": "{:,}".format}
+    template = resources.files(__package__).joinpath("report.html").read_text("utf-8")
+    faults = list(_column_faults(result))
+    places = {chart.name: place for place, chart in enumerate(charts)}
+    return environment.from_string(template).render(
+        result=result,
+        source=report.source_of(result),
+        fitness=advice.fitness(result),
+        failures=[_failure(warning, faults, places) for warning in result["warnings"]],
+        scores=report.score_table_of(result),
+        privacy=report.privacy_of(result),
+        rules=[rule.text(schema.columns) for rule in schema.rules] if charts else [],
+        charts=charts,
+        faults={name: [text for _, column, text in faults if column == name] for name in places},
+        patterns=_patterns(result, schema),
+        pictures=[(CAPTIONS[k], base64.b64encode(png).decode()) for k, png in pictures.items()],
+    )
+
+
+def _failure(
+    warning: str, faults: list[tuple[str, str, str]], places: dict[str, int]
+) -> dict[str, Any]:
+    name, _, text = warning.partition(": ")
+    columns = {
+        c: places[c] for fault, c, _ in faults if fault == name and c in places and c in text
+    }
+    return {"name": name, "text": text, "columns": columns, **advice.advice_for(warning)._asdict()}
+
+
+def _column_faults(result: Result) -> Iterator[tuple[str, str, str]]:
+    """For each fault that concerns a column: its name, the column, and what is wrong there."""
+    named, validity = (
+        {warning.partition(":")[0] for warning in result["warnings"]},
+        result["validity"],
+    )
+    for each in result["giveaways"][:_MAX_GIVEAWAYS] if "Detection" in named else ():
+        text = f"Each sequence's {each['statistic']} is {each['direction']} in the samples."
+        yield "Detection", each["column"], text
+    for each in validity["broken_rules"]:
+        for column in each["columns"] if each["significant"] and each["kind"] != "decimals" else ():
+            yield (
+                "Broken rules",
+                column,
+                f'"{each["rule"]}" fails in {findings.percent(each["share"])}.',
+            )
+    for each in (each for each in validity["cycles"] if each["significant"]):
+        yield (
+            "Lost cycles",
+            each["column"],
+            f"Its {findings.CYCLES[each['cycle']]} profile is lost.",
+        )
+    for each in (each for each in validity["patterns"] if each["significant"]):
+        too_little, too_much, what = findings.PATTERNS[each["statistic"]]
+        fault, way = (too_little, "low") if each["generated"] < each["real"] else (too_much, "high")
+        level = "" if each["level"] is None else f" of {each['level']!r}"
+        yield fault, each["column"], f"{fault}: {what}{level} is too {way} in the samples."
+    for column in result["privacy"]["profiles"]["columns"] if "Leak" in named else ():
+        yield "Leak", column, "With the other static columns, it gives real entities away."
+
+
+def _patterns(result: Result, schema: Schema) -> dict[str, list[tuple[str, str, str, bool]]]:
+    columns = {column.name: column for column in schema.columns}
+    rows: dict[str, list[tuple[str, str, str, bool]]] = {}
+    for each in (Pattern(**fields) for fields in result["validity"]["patterns"]):
+        if each.level is None:
+            name = findings.PATTERNS[each.statistic][2].removeprefix("the ")
+            real, generated = (
+                amount_text(columns[each.column], value)
+                if each.statistic == "step"
+                else findings.figure(each, value)
+                for value in (each.real, each.generated)
+            )
+            rows.setdefault(each.column, []).append((name, real, generated, each.significant))
+    return rows
