@@ -123,28 +123,28 @@ class DatasetSpec:
         return int(lengths.max()) if lengths is not None and lengths.is_cpu else self.steps
 
     def draw(
-        self, count: int, rng: torch.Generator, label: int | None = None
+        self, count: int, rng: torch.Generator, among: tuple[int, ...] | None = None
     ) -> tuple[Tensor | None, Tensor | None]:
         """Labels and lengths in random order. Each class is within one of its share of `count`."""
         if not self.classes and not self.has_lengths:
             return None, None
-        total, (labels, lengths, ends) = self._groups_on(rng.device, label)
+        total, (labels, lengths, ends) = self._groups_on(rng.device, among)
         start = torch.randint(total, (), generator=rng, device=rng.device)
         places = torch.randperm(count, generator=rng, device=rng.device)
         chosen = torch.bucketize((places * total + start) // count, ends, right=True)
         labels, lengths = labels[chosen], lengths[chosen]
         return labels if self.classes else None, lengths if self.has_lengths else None
 
-    def _groups_on(self, device: torch.device, label: int | None) -> tuple[int, Tensor]:
+    def _groups_on(self, device: torch.device, among: tuple[int, ...] | None) -> tuple[int, Tensor]:
         """Kept, since a copy to a GPU waits for all that is queued on it."""
-        if (device, label) not in self._kept:
-            groups = torch.tensor([group for group in self.groups if label in (None, group[0])])
+        if (device, among) not in self._kept:
+            groups = torch.tensor([g for g in self.groups if among is None or g[0] in among])
             groups[:, 2] = groups[:, 2].cumsum(0)
-            self._kept[device, label] = int(groups[-1, 2]), groups.T.contiguous().to(device)
-        return self._kept[device, label]
+            self._kept[device, among] = int(groups[-1, 2]), groups.T.contiguous().to(device)
+        return self._kept[device, among]
 
     @functools.cached_property
-    def _kept(self) -> dict[tuple[torch.device, int | None], tuple[int, Tensor]]:
+    def _kept(self) -> dict[tuple[torch.device, tuple[int, ...] | None], tuple[int, Tensor]]:
         return {}
 
 

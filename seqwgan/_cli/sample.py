@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     formats = ".npz, .csv, .parquet or .png"
     add("-o", "--output", type=Path, required=True, metavar="FILE", help=formats)
     add("--like-input", action="store_true", help="give a .csv the input's own columns and times")
-    static = "values of static columns that they all have"
+    static = "values of static columns that they all have, such as sex=f age=40..60 site=a,b"
     add("--where", action="extend", nargs="+", default=[], metavar="COLUMN=VALUE", help=static)
     add("--history", type=Path, metavar="FILE", help="real rows that they all go on from")
     add("--start", metavar="TIME", help="when they begin, such as 2025-01-01")
@@ -51,5 +51,5 @@ def _conditions(entries: list[str]) -> dict[str, str]:
         if not equals:
             raise UserError(f"--where takes COLUMN=VALUE, such as sex=f, not {entry}.")
         if conditions.setdefault(name, value) != value:
-            raise UserError(f"--where gives {name} two values. Sample once for each.")
+            raise UserError(f"--where gives {name} two values. For either of them, write {name}=a,b.")
     return conditions

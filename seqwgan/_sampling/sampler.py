@@ -22,7 +22,8 @@ from seqwgan._sampling.redaction import stored_family
 from seqwgan._sampling.samples import Samples
 from seqwgan._sampling.scenario import read_scenario
 from seqwgan._sampling.stream import SampleStream
-from seqwgan._sampling.where import choose, wanted_values
+from seqwgan._sampling.wanted import choices_in, wanted_values
+from seqwgan._sampling.where import choose
 from seqwgan._seeding import Purpose, seeded_globally, stream
 from seqwgan.data.schema import Sampled
 from seqwgan.data.sequences import Batch
@@ -78,7 +79,8 @@ class Sampler:
             label: The class of all of them. By default, classes follow the training data's shares.
             length: Their number of steps. By default, lengths follow the data's, class by class.
             seed: The same seed gives the same samples. By default every call gives new ones.
-            where: Values of static columns that all of them have, such as {"sex": "f"}.
+            where: Values of static columns that all of them have, such as {"sex": "f"}. A tuple
+                is a range, and a list is a choice: {"age": (40, 60), "site": ["a", "b"]}.
             history: Real rows that all of them go on from: a DataFrame, a file, or a (T, F) array.
                 The samples hold only the `length` new steps.
             start: The time of their first row, such as "2025-01-01".
@@ -158,7 +160,7 @@ class Sampler:
         samples = dataclasses.replace(samples, scenario=scenario)
         if not wanted:
             return samples
-        position = None if label is None else self._position_of(label)
+        position = None if label is None else self._positions_of(label)
 
         def candidates() -> Iterator[Batch]:
             size = max(1, min(STEPS_AT_ONCE // samples.steps, 256 + 4 * samples.count))
@@ -180,7 +182,7 @@ class Sampler:
         spec, n = self._spec, _whole("n", n, least=1)
         steps = spec.steps if length is None else _whole("length", length, least=1)
         seed = secrets.randbits(64) if seed is None else _whole("seed", seed, least=0)
-        position = None if label is None else self._position_of(label)
+        position = None if label is None else self._positions_of(label)
         if steps > spec.steps:
             warnings.warn(
                 f"The generator was trained on {spec.steps} steps, so the rest of these {steps} "
@@ -194,6 +196,11 @@ class Sampler:
         if lengths is not None and length is not None:
             lengths = torch.full((n,), steps)
         return SampleStream(self._synthesizer, rng, n, steps, labels, lengths)
+
+    def _positions_of(self, labels: object) -> tuple[int, ...]:
+        if not (choices := choices_in(labels, self._spec.classes)):
+            raise UserError("The list of labels is empty. Give at least one.")
+        return tuple(map(self._position_of, choices))
 
     def _position_of(self, label: object) -> int:
         """The label as it is spelt, else the only one that differs just in case or by a .0."""
