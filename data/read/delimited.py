@@ -105,7 +105,7 @@ def _looks_grouped(cells: list[str]) -> bool:
 
 def _role_positions(source: Source, names: Row, width: int) -> set[int]:
     """Ids and labels must keep their spelling: 01 is not 1, and a long id is no float."""
-    roles = {source.options.id_column, source.options.label_column, "id", "label"}
+    roles = {*source.options.id_columns, source.options.label_column, "id", "label"}
     wanted = {" ".join(str(role).split()).strip("_").casefold() for role in roles - {None}}
     names = [*names, *[""] * (width - len(names))]
     spellings = [" ".join(name.split()) or f"column_{k + 1}" for k, name in enumerate(names)]

@@ -14,6 +14,7 @@ from seqwgan.data.read.ordering import has_repeats
 from seqwgan.data.read.source import Source
 from seqwgan.data.read.table import Roles, Table, arrange
 from seqwgan.data.read.times import find_time
+from seqwgan.data.sharing import MAX_ENTITIES
 from seqwgan.data.spreadsheet_text import own_roles
 
 _INDEX_NAME = r"index|idx|level_0|row|id|no|nr|#|"
@@ -25,7 +26,7 @@ def assign_roles(source: Source, frame: pd.DataFrame, header: Sequence[Hashable]
     frame = clean(source, frame, header)
     columns = Columns(source, frame)
     expected = columns.claim("columns", source.expected if header else ())
-    given = _named_roles(columns)
+    given, keys = _named_roles(columns, expected)
     columns.chosen = expected or columns.claim("columns", source.use("columns") or ())
     columns.claim("drop_columns", source.use("drop_columns") or ())
     ours = list(frame.columns[: own_roles(list(frame.columns))])
@@ -37,25 +38,46 @@ def assign_roles(source: Source, frame: pd.DataFrame, header: Sequence[Hashable]
             raise source.error("data.layout=wide has no time column: a row is a whole series.")
         return wide.read_wide(columns, given.get("label"))
     roles = Roles(columns.chosen, given.get("id") or _guess_id(columns), given.get("label"))
+    roles.keys = keys
     return _read_long(columns, roles, given.get("time"))
 
 
-def _named_roles(columns: Columns) -> dict[str, str]:
-    """One column may be both the id and the label."""
-    given: dict[str, str] = {}
-    for role in ("id", "time", "label"):
-        if (name := columns.source.use(key := f"{role}_column")) is not None:
-            is_id = role == "label" and str(name).casefold() == given.get("id", "").casefold()
-            for found in [given["id"]] if is_id else columns.claim(key, [name]):
+def _named_roles(columns: Columns, expected: list[str]) -> tuple[dict[str, str], list[str]]:
+    """Also returns the other id columns. The label may be one of the id columns too."""
+    source, given = columns.source, dict[str, str]()
+    source.use("id_column")
+    ids = columns.claim("id_column", source.options.id_columns)
+    named = {name.casefold() for name in source.options.id_columns}
+    if ids:
+        given["id"] = _renewed_id(columns, ids)
+    for role in ("time", "label"):
+        if (name := source.use(key := f"{role}_column")) is not None:
+            among = [n for n in ids if role == "label" and n.casefold() == str(name).casefold()]
+            for found in among or columns.claim(key, [name]):
                 given[role] = found
-    return given
+    ids += [name for name in expected if name.casefold() in named]
+    return given, [name for name in ids if name != given.get("id")]
+
+
+def _renewed_id(columns: Columns, ids: list[str]) -> str:
+    """The one that samples get new values in: the first, unless another's are too rare to learn."""
+    if len(ids) == 1:
+        return ids[0]
+    counts = columns.frame[ids].drop_duplicates()
+    most = max(ids, key=lambda name: counts[name].nunique())
+    name = most if counts[most].nunique() * MAX_ENTITIES > len(counts) else ids[0]
+    columns.source.note(
+        f"Samples get new ids in {quoted(name)}. The other id columns are learned as categories."
+    )
+    return name
 
 
 def _read_long(columns: Columns, roles: Roles, time_column: str | None) -> Table:
     source, frame = columns.source, columns.frame
     ids = np.zeros(len(frame), np.intp)
-    if roles.id:
-        ids = pd.factorize(read_names(source, frame[roles.id]))[0]
+    for name in filter(None, (roles.id, *roles.keys)):
+        codes = pd.factorize(read_names(source, frame[name]))[0]
+        ids = pd.factorize(ids * len(frame) + codes)[0]
     labels = read_names(source, frame[roles.label]) if roles.label else None
     groups = ids if labels is None else pd.factorize(ids * len(labels) + labels.codes)[0]
     _drop_index(columns)
@@ -70,6 +92,8 @@ def _read_long(columns: Columns, roles: Roles, time_column: str | None) -> Table
     roles.learned, roles.time = columns.chosen or columns.free, time.columns if time else []
     if not roles.learned:
         raise source.error("no column is left to learn from. Name one in data.columns.")
+    keys = [name for name in roles.keys if name not in (*roles.learned, roles.label)]
+    roles.learned = roles.learned if source.expected else [*keys, *roles.learned]
     is_one_row_each = ids.max() + 1 == len(ids) > 1
     if not (source.options.layout or source.expected):
         wide.check_long(columns, roles.learned, is_likely=is_one_row_each or not (time or roles.id))

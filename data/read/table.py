@@ -40,6 +40,7 @@ class Roles:
     time: list[str] = field(default_factory=list)
     time_parts: list[str] = field(default_factory=list)  # such as the hour, beside the date
     dates: list[str] = field(default_factory=list)  # other than the time
+    keys: list[str] = field(default_factory=list)  # tell series apart with the id, and are learned
 
 
 @dataclass
@@ -188,7 +189,7 @@ def _order(source: Source, ids: Indices, time: Time | None) -> tuple[Indices, Ti
     if repeats := int((ordering.steps_within(times[order], ids[order]) == 0).sum()):
         source.note(
             f"{repeats:,} row(s) have the time of the row before. If the file holds several "
-            "series, set data.id_column."
+            "series, set data.id_column to the column, or the list of columns, that names them."
         )
     return order, times[order]
 

@@ -27,7 +27,7 @@ from seqwgan.data.schema.time_formats import date_order_of
 from seqwgan.data.spans import Floats
 from seqwgan.data.spreadsheet_text import own_header
 
-MAX_TOTAL_LEVELS = 2048
+MAX_TOTAL_LEVELS = 10_000
 MAX_MIXED_COLUMNS = 256  # in a table that has categories or blanks
 
 
@@ -75,6 +75,8 @@ def _infer(table: Table, name: str, asked: str | None, order: str | None) -> Col
     if cells.isna().all():
         return empty.infer(table, name)
     check_kind(table, name, asked)
+    if name in table.roles.keys and not asked:
+        return category.infer(table, name, asked)
     if number.fits(table, name, asked):
         return number.infer(table, name, asked)
     if not asked and (column := date.infer(table, name, order)):
@@ -94,8 +96,9 @@ def _check_limits(source: Source, columns: Sequence[Column], values: Floats) -> 
         if count > category.MAX_LEVELS or total > MAX_TOTAL_LEVELS:
             raise source.error(
                 f"column {quoted(column.name)} has {count:,} categories, which makes {total:,} so "
-                f"far. The limits are {category.MAX_LEVELS} in a column and {MAX_TOTAL_LEVELS:,} "
-                f"in all. Group them, or set data.drop_columns=[{as_override(column.name)}]."
+                f"far. The limits are {category.MAX_LEVELS:,} in a column and "
+                f"{MAX_TOTAL_LEVELS:,} in all. Group them, or set "
+                f"data.drop_columns=[{as_override(column.name)}]."
             )
     if len(columns) > MAX_MIXED_COLUMNS and (total or np.isnan(values).any()):
         raise source.error(

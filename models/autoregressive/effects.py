@@ -17,20 +17,21 @@ from seqwgan.models.autoregressive.numbers import FEATURES
 class Effects(nn.Module):
     """They read each category's level, and each number's value and flag. Features are (W, N)."""
 
-    def __init__(self, sizes: Sequence[int], numbers: int) -> None:
-        """`sizes` are the categories' numbers of levels."""
+    def __init__(self, sizes: Sequence[int], affected: Sequence[int], numbers: int) -> None:
+        """`sizes` are the categories' numbers of levels, and `affected` how many get effects."""
         super().__init__()
-        self._levels = total = sum(sizes)
+        self._levels, total = sum(affected), sum(sizes)
         starts = list(itertools.accumulate([*sizes, *[FEATURES] * numbers], initial=0))
         places = torch.arange(starts[-1])
         is_read = (places < total) | ((places - total) % FEATURES % (FEATURES - 1) == 0)
         # A row of weights for each level, and then for each number.
-        counts = torch.tensor([*sizes, *[1] * numbers])
+        counts = torch.tensor([*affected, *[1] * numbers])
         ends = torch.tensor(starts[:-1]).repeat_interleave(counts)
         self.mask = constant(((places < ends[:, None]) & is_read).float())
         self.shortcut = nn.Parameter(torch.zeros(self.mask.shape))
-        firsts = torch.tensor(starts[: len(sizes)], dtype=torch.long)[:, None]
-        self.level_rows = constant((firsts + torch.arange(max([1, *sizes]))).clamp(max=total - 1))
+        firsts = torch.tensor([0, *itertools.accumulate(affected)])[:-1, None]
+        rows = firsts + torch.arange(max([1, *affected]))
+        self.level_rows = constant(rows.clamp(max=self._levels - 1))
 
     def on_levels(self, features: Tensor, which: slice) -> Tensor:
         """(categories, most levels, N), to add to the logits."""

@@ -18,6 +18,7 @@ from seqwgan.models.autoregressive.numbers import FEATURES, Numbers
 from seqwgan.models.autoregressive.regression import Expectation, Row
 
 _ALL = slice(None)
+_MAX_PADDED = 257  # levels, with the blank. A category with more has an output layer of its own.
 
 
 class Prediction(NamedTuple):
@@ -25,6 +26,7 @@ class Prediction(NamedTuple):
 
     logits: Tensor | None  # (categories, levels, N)
     mixture: Mixture | None
+    wide: dict[int, Tensor]  # (1, levels, N) for each category that has too many to pad others to
 
 
 def feature_count(codecs: Sequence[Codec]) -> int:
@@ -36,6 +38,18 @@ def values_first(codecs: Sequence[Codec]) -> list[int]:
     width, numbers = feature_count(codecs), sum(not codec.levels for codec in codecs)
     values = range(width - FEATURES * numbers, width, FEATURES)
     return [*values, *(place for place in range(width) if place not in values)]
+
+
+class _Wide(nn.Module):
+    """The output layer of a category with many levels."""
+
+    def __init__(self, size: int, hidden: int) -> None:
+        super().__init__()
+        self.to_levels = nn.Parameter(torch.zeros(1, size + 1, hidden))
+        self.level_bias = nn.Parameter(torch.zeros(1, size + 1, 1))
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        return torch.baddbmm(self.level_bias, self.to_levels, hidden)
 
 
 class RowModel(nn.Module):
@@ -61,7 +75,8 @@ class RowModel(nn.Module):
         self.categories = [codecs[f] for f in drawing_order(codecs) if codecs[f].levels]
         self.numbers = Numbers(codecs, hidden, given, classes, drivers, follows=follows)
         self._sizes = sizes = [codec.levels + codec.has_blanks for codec in self.categories]
-        count, most = len(self.numbers.codecs), max([1, *sizes])
+        padded = [size if size <= _MAX_PADDED else 1 for size in sizes]
+        count, most = len(self.numbers.codecs), max([1, *padded])
         self.width = feature_count(codecs)
         self.networks = MaskedNetworks(context, sizes + [FEATURES] * count, hidden, len(sizes))
         # A number's own features in the row before go straight to its network.
@@ -70,11 +85,15 @@ class RowModel(nn.Module):
         self.to_levels = nn.Parameter(torch.zeros(len(sizes), most + 1, hidden))
         self.level_bias = nn.Parameter(torch.zeros(len(sizes), most + 1, 1))
         self.shortcut = nn.Parameter(torch.zeros(len(sizes), most + 1, given))
-        self.levels = constant(torch.arange(most)[:, None])
-        self.excluded = constant(IMPOSSIBLE * (self.levels >= torch.tensor(sizes).view(-1, 1, 1)))
+        self.levels = constant(torch.arange(max([1, *sizes]))[:, None])
+        self.counts = constant(torch.tensor(padded, dtype=torch.long).view(-1, 1, 1))
+        self.excluded = constant(IMPOSSIBLE * (self.levels[:most] >= self.counts))
         drawn = [not (follows and f.static) for f in self.categories + self.numbers.codecs]
         self.is_drawn = constant(torch.tensor(drawn)[:, None])
-        self.effects = None if follows else Effects(sizes, count)
+        self.effects = None if follows else Effects(sizes, padded, count)
+        self.wide = nn.ModuleDict(
+            {str(k): _Wide(size, hidden) for k, size in enumerate(sizes) if size > _MAX_PADDED}
+        )
 
     def features(self, row: Row, last: Row | None, expected: Expectation | None = None) -> Tensor:
         """(width, N): how the networks read a row."""
@@ -88,10 +107,12 @@ class RowModel(nn.Module):
     def predict(
         self, context: Tensor, row: Row, features: Tensor, last: Row | None, before: Tensor | None
     ) -> Prediction:
-        count, logits, mixture = len(self.categories), None, None
+        count, logits, mixture, wide = len(self.categories), None, None, {}
         if count:
             hidden = self.networks(context, features, None, range(count))
             logits = self._logits(hidden, context, features, last, _ALL)
+            for k in map(int, self.wide):
+                wide[k] = self._logits_of(k, hidden[k : k + 1], context, features, last)
         if self.numbers.codecs:
             columns = range(count, len(self.is_drawn))
             own, added = self._own(before)
@@ -100,13 +121,16 @@ class RowModel(nn.Module):
             given = context[self._given]
             mixture = self.numbers.mixture(hidden, given, own, expected, row, last, _ALL)
             mixture = self._shifted(mixture, features, _ALL)
-        return Prediction(logits, mixture)
+        return Prediction(logits, mixture, wide)
 
     def log_prob(self, row: Row, predicted: Prediction) -> Tensor:
         """(columns, N), and 0 for a static column after the first row."""
         parts = []
         if predicted.logits is not None:
-            parts.append(predicted.logits.log_softmax(1).gather(1, row.codes)[:, 0])
+            codes = row.codes.minimum(self.counts - 1)
+            parts += predicted.logits.log_softmax(1).gather(1, codes)[:, 0].split(1)
+        for k, logits in predicted.wide.items():
+            parts[k] = logits.log_softmax(1).gather(1, row.codes[k : k + 1])[:, 0]
         if predicted.mixture is not None:
             parts.append(self.numbers.log_prob(predicted.mixture, row))
         return torch.cat(parts) * self.is_drawn
@@ -150,10 +174,10 @@ class RowModel(nn.Module):
                 one_hot = self._one_hot(codes[0], column)
             else:
                 hidden = self.networks(context, features, None, range(column, column + 1))
-                logits = self._logits(hidden, context, features, last, which)
+                logits = self._logits_of(column, hidden, context, features, last)
                 codes = pick(logits, noise[which, :1])
                 one_hot = self._one_hot(codes[0], column)
-                one_hot = straight_through(one_hot, logits, slice(self._sizes[column]))
+                one_hot = straight_through(one_hot, logits, _ALL)
             row = row._replace(codes=torch.cat((row.codes, codes)))
             features = torch.cat((features, one_hot))
         for column, codec in enumerate(self.numbers.codecs):
@@ -196,9 +220,20 @@ class RowModel(nn.Module):
         logits = out[:, :-1] + self.excluded[which]
         if self.effects is not None and features.shape[0]:
             logits = logits + self.effects.on_levels(features, which)
-        if last is None:
-            return logits
-        return logits + (self.levels == last.codes[which]) * (2 + 3 * out[:, -1:])
+        return logits if last is None else self._staying(logits, out[:, -1:], last.codes[which])
+
+    def _logits_of(
+        self, column: int, hidden: Tensor, context: Tensor, features: Tensor, last: Row | None
+    ) -> Tensor:
+        """(1, levels, N), of one category."""
+        which = slice(column, column + 1)
+        if str(column) not in self.wide:
+            return self._logits(hidden, context, features, last, which)[:, : self._sizes[column]]
+        logits, stay = self.wide[str(column)](hidden).tensor_split([self._sizes[column]], 1)
+        return logits if last is None else self._staying(logits, stay, last.codes[which])
+
+    def _staying(self, logits: Tensor, stay: Tensor, before: Tensor) -> Tensor:
+        return logits + (self.levels[: logits.shape[1]] == before) * (2 + 3 * stay)
 
     def _shifted(self, mixture: Mixture, features: Tensor, which: slice) -> Mixture:
         if self.effects is None or not features.shape[0]:

@@ -39,7 +39,7 @@ class ReadingConfig:
     """The `data` keys that say how a file is read. None leaves a choice to the reader."""
 
     window: Annotated[int | None, _COUNT] = None
-    id_column: str | None = None
+    id_column: str | list[str] | None = None
     time_column: str | None = None
     label_column: str | None = None
     columns: Annotated[list[str] | None, Rule("at least one name", bool)] = None
@@ -52,6 +52,10 @@ class ReadingConfig:
     layout: Annotated[str | None, one_of(("long", "wide"))] = None
     encoding: str | None = None
     missing_values: list[str] | None = None
+
+    @property
+    def id_columns(self) -> list[str]:
+        return [self.id_column] if isinstance(self.id_column, str) else self.id_column or []
 
 
 @dataclass(frozen=True)

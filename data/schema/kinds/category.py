@@ -17,7 +17,8 @@ from seqwgan.data.sharing import are_shared, is_shared
 from seqwgan.data.spans import Floats, Rows
 
 OTHER = "other"
-MAX_LEVELS = 256  # in one column, after the rare ones are pooled
+MAX_LEVELS = 6000  # in one column, after the rare ones are pooled
+MAX_CODES = 256  # with more distinct values, digits are taken for amounts
 MAX_RARE_SHARE = 0.5  # of a column's rows; with more, it is free text or an identifier
 
 
@@ -58,7 +59,8 @@ def infer(table: Table, name: str, asked: str | None) -> Column | None:
         )
     more: dict[str, Any] = {"literals": literals(levels.values), "pooled": levels.pooled}
     if cells.dtype == "category":
-        used = [level for level in cells.cat.categories if level in levels.values]
+        kept = set(levels.values)
+        used = [level for level in cells.cat.categories if level in kept]
         more["categories"] = literals(dict.fromkeys([*used, *levels.values]))
     if cells.dtype == object and list(map(ast.literal_eval, more["literals"])) != levels.values:
         source.note(f"Column {quoted(name)} holds objects, which samples have as text.")
@@ -128,7 +130,7 @@ def find_levels(cells: pd.Series, rows: Rows) -> Levels:
 def are_codes(cells: pd.Series, rows: Rows) -> bool:
     """Whether numbers that may be names, such as the postcode 01234, have few enough values."""
     levels = find_levels(cells, rows)
-    return len(levels.values) <= MAX_LEVELS and levels.rare_share <= MAX_RARE_SHARE / 5
+    return len(levels.values) <= MAX_CODES and levels.rare_share <= MAX_RARE_SHARE / 5
 
 
 def left_out_note(name: str, what: str, kind: str) -> str:
