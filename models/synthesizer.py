@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from seqwgan._padding import length_mask, zero_padded
 from seqwgan._seeding import Purpose, seeded_globally
-from seqwgan.data.schema import Projection
+from seqwgan.data.schema import Projection, with_ages
 from seqwgan.data.sequences import Batch, DatasetSpec
 from seqwgan.models.noise import Noise, generate
 
@@ -27,6 +27,7 @@ class History(NamedTuple):
     rows: Tensor  # (T, F): the last ones, in the data's units
     length: int  # of all of it
     last_tick: float | None = None  # the time of its last row, if it has times
+    first_tick: float | None = None
 
 
 class Scenario(NamedTuple):
@@ -39,6 +40,11 @@ class Scenario(NamedTuple):
 
 
 NO_SCENARIO = Scenario()
+
+
+def _with_given(x: Tensor, given: Tensor | None) -> Tensor:
+    """Given values stay, whatever the rules say."""
+    return x if given is None else torch.where(given.isnan(), x, given)
 
 
 class Synthesizer(nn.Module, abc.ABC):
@@ -81,16 +87,9 @@ class Synthesizer(nn.Module, abc.ABC):
         time_rng = np.random.default_rng(rng.initial_seed())
         for batch in self.raw_batches(count, steps, labels, lengths, rng, scenario):
             x = self.with_blanks(self.to_data_units(batch.x, batch.lengths), rng)
-            x = x if given is None else torch.where(given.isnan(), x, given)
-            if history is None:
-                x = self.projection(x, batch.lengths)
-            else:  # rules such as "never falls" go on from the history
-                last = history.rows[-1:].expand(len(x), -1, -1)
-                x = self.projection(torch.cat((last, x), 1), None)[:, 1:]
-            x = (
-                x if given is None else torch.where(given.isnan(), x, given)
-            )  # whatever the rules say
-            yield self._timed(batch._replace(x=x), scenario, time_rng)
+            past = None if history is None else history.rows
+            x = self.projection(_with_given(x, given), batch.lengths, past)
+            yield self._timed(batch._replace(x=_with_given(x, given)), scenario, time_rng)
 
     def _timed(self, batch: Batch, scenario: Scenario, rng: np.random.Generator) -> Batch:
         """With its times, and with the columns for the timing set to match them."""
@@ -108,14 +107,21 @@ class Synthesizer(nn.Module, abc.ABC):
             if history is None and scenario.start is None:
                 first = timeline.in_a_like_week(first, live.numpy(), rng)
         after = history.last_tick if history else None
+        before = live[:, :1] if history is None else history.rows[-1:].expand(len(x), -1, -1)
+        gaps = self.projection.least_gaps(torch.cat((before, live[:, :-1]), 1))
+        least = None if gaps is None else gaps.numpy()
         ticks = torch.from_numpy(
-            timeline.ticks(self.spec.columns, live.numpy(), rng, first=first, after=after)
+            timeline.ticks(
+                self.spec.columns, live.numpy(), rng, first=first, after=after, least=least
+            )
         )
         ticks = ticks if scenario.ticks is None else scenario.ticks.expand_as(ticks)
         for position, column in enumerate(self.spec.columns):
             if column.kind == "gap" and timeline.landing:
                 x[:, 1:, position] = ticks.diff()
-        return batch._replace(x=zero_padded(x, lengths), ticks=ticks)
+        began = history.first_tick if history else None
+        x = with_ages(self.spec.schema.rules, timeline.scale, x, ticks, began)
+        return batch._replace(x=zero_padded(_with_given(x, scenario.given), lengths), ticks=ticks)
 
     def raw_batches(
         self,

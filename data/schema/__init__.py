@@ -6,6 +6,9 @@ The names here need no pandas. Those in `frames` do.
 from seqwgan.data.schema import calendar
 from seqwgan.data.schema.column import Column
 from seqwgan.data.schema.projection import Projection
+from seqwgan.data.schema.relations.events import processes_of
+from seqwgan.data.schema.relations.formulas import with_ages
+from seqwgan.data.schema.relations.levels import allowed_pairs
 from seqwgan.data.schema.sampled import Sampled
 from seqwgan.data.schema.schema import Schema
 from seqwgan.data.schema.summary import calendar_note, kinds_of, rules_note, time_of
@@ -15,9 +18,12 @@ __all__ = [
     "Projection",
     "Sampled",
     "Schema",
+    "allowed_pairs",
     "calendar",
     "calendar_note",
     "kinds_of",
+    "processes_of",
     "rules_note",
     "time_of",
+    "with_ages",
 ]

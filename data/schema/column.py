@@ -6,6 +6,8 @@ A column goes into checkpoints and exports, so every value in it keeps the rule 
 import math
 from dataclasses import dataclass, field
 
+_TINY = 2.0**-126  # the least normal float32
+
 
 @dataclass(frozen=True)
 class TimeScale:
@@ -92,6 +94,41 @@ class Column:
     @property
     def is_category(self) -> bool:
         return self.kind == "category"
+
+    @property
+    def is_flag(self) -> bool:
+        return self.discrete and self.masses == [0, 1]
+
+    @property
+    def level_values(self) -> list[float]:
+        """All that a category or a discrete number can be in the matrix, apart from blank."""
+        return self.masses if self.discrete else [float(k) for k in range(len(self.levels))]
+
+    @property
+    def units(self) -> tuple[float, float, float]:
+        """A power of ten, and the step and offset times it, which are whole and therefore exact."""
+        scale = 10.0 ** (self.decimals or 0)
+        return scale, float(round((self.step or 0) * scale) or 1), float(round(self.offset * scale))
+
+    @property
+    def lowest(self) -> float:
+        """The least value that keeps both the bound and the precision."""
+        if self.low is None:
+            return 0.0 if self.is_category else -math.inf
+        if self.decimals is None:
+            return _TINY if self.positive else self.low
+        scale, step, offset = self.units
+        least = round(self.low * scale) + self.positive
+        return (math.ceil((least - offset) / step) * step + offset) / scale
+
+    @property
+    def highest(self) -> float:
+        if self.high is None:
+            return len(self.levels) - 1 if self.is_category else math.inf
+        if self.decimals is None:
+            return self.high
+        scale, step, offset = self.units
+        return (math.floor((round(self.high * scale) - offset) / step) * step + offset) / scale
 
     @property
     def stand_in(self) -> float:

@@ -30,12 +30,13 @@ from seqwgan.data.spans import Floats, numbered_columns
 
 
 def describe_table(
-    table: Table, entries: Sequence[str], stored: Schema | None = None
+    table: Table, entries: Sequence[str], ignored: Sequence[str], stored: Schema | None = None
 ) -> tuple[Schema, Floats]:
     """The schema with its rules, and the matrix.
 
     Args:
         entries: Those of data.kinds.
+        ignored: Those of data.ignore_rules.
         stored: If a run has read this table before, what it took the columns for.
     """
     asked = kinds_asked(table.source, entries, table.roles.learned)
@@ -44,7 +45,9 @@ def describe_table(
     for position, column in enumerate(schema.columns):
         if asked.get(column.name) == "integer":
             values[:, position] = values[:, position].round()
-    return with_kinds(table, schema.described(values, table.spans), asked, values), values
+    is_whole = table.source.options.window is None
+    schema = schema.described(values, table.spans, ignored, is_whole=is_whole)
+    return with_kinds(table, schema, asked, values), values
 
 
 def to_matrix(schema: Schema, table: Table) -> Floats:

@@ -50,11 +50,12 @@ class Landing:
         return self._between(ticks - half, ticks + half, scale, rng)
 
     def after(
-        self, last: Floats, gaps: Floats, scale: TimeScale, rng: np.random.Generator
+        self, last: Floats, gaps: Floats, least: Floats, scale: TimeScale, rng: np.random.Generator
     ) -> Floats:
         leeway = np.minimum(_LEEWAY * gaps, _WEEK / 2 / _tick(scale)) // self.step * self.step
-        landed = self._between(last + gaps - leeway, last + gaps + leeway + self.step, scale, rng)
-        return np.where(gaps > 0, np.maximum(landed, last), last)
+        early = last + np.maximum(gaps - leeway, least)
+        landed = self._between(early, last + gaps + leeway + self.step, scale, rng)
+        return np.where(gaps > 0, np.maximum(landed, last + least), last)
 
     def _between(
         self, early: Floats, late: Floats, scale: TimeScale, rng: np.random.Generator

@@ -1,20 +1,22 @@
 """Moves any generator's output to nearby values that keep every column's kind and every rule.
 
-It uses only elementwise operations, sums, maxima and slices, so that it exports to ONNX.
+It uses only elementwise operations, sums, maxima, slices and lookups, so that it exports to ONNX.
 """
 
+import dataclasses
 import graphlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 
 from seqwgan.data.schema.column import Column
-from seqwgan.data.schema.rules import Rule
-
-_TINY = torch.finfo(torch.float32).tiny
-_CHANGES = ("fixed", "counter", "never_falls", "never_rises")
+from seqwgan.data.schema.relations.conflicts import steps_in_order
+from seqwgan.data.schema.relations.events import processes_of
+from seqwgan.data.schema.relations.formulas import computed, rounded, since_first
+from seqwgan.data.schema.relations.levels import LevelRules
+from seqwgan.data.schema.rules import CHANGE_RULES, EVENT_RULES, LEVEL_RULES, Rule
 
 
 class Projection(nn.Module):
@@ -23,27 +25,94 @@ class Projection(nn.Module):
     def __init__(self, columns: list[Column], rules: list[Rule]) -> None:
         super().__init__()
         self._columns, self._cells = columns, _Cells(columns)
-        self._changes = {rule.columns[0]: rule for rule in rules if rule.kind in _CHANGES}
+        self._changes = {rule.columns[0]: rule for rule in rules if rule.kind in CHANGE_RULES}
         self._copies = {r.columns[1]: r.columns[0] for r in rules if r.kind == "identical"}
-        self._orders = [rule for rule in rules if rule.kind in ("order", "elapsed")]
+        self._steps, self._stays = (
+            steps_in_order(rules),
+            [r for r in rules if r.kind == "before_next"],
+        )
+        self._orders = [r for r in rules if r.kind in ("order", "elapsed") and r not in self._steps]
+        self._processes = processes_of(columns, rules)
+        self._process_modules = nn.ModuleList(self._processes)
+        usual = torch.tensor([[[c.pooled if c.is_category else c.mean for c in columns]]])
+        self._levels = LevelRules(columns, rules, self._cells(usual.double()).flatten().tolist())
+        self._is_by_column = any(
+            len(r.columns) > 1 or r.kind in (*CHANGE_RULES, *EVENT_RULES, *LEVEL_RULES)
+            for r in rules
+        )
         graph = graphlib.TopologicalSorter[int]()
         for rule in self._orders:
             graph.add(rule.columns[1], rule.columns[0])
         self._ascending = list(graph.static_order())
 
-    def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """(B, T, F) in the data's units, with NaN for blanks, to float64. Padding becomes zero."""
-        x = self._cells(x.double())
+    def forward(
+        self, x: Tensor, lengths: Tensor | None = None, history: Tensor | None = None
+    ) -> Tensor:
+        """(B, T, F) in the data's units, with NaN for blanks, to float64. Padding becomes zero.
+
+        Rules such as "never falls" go on from the rows of a `history`, (T, F).
+        """
+        past = None if history is None else history.expand(len(x), -1, -1)
+        if past is not None:
+            x, lengths = torch.cat((past[:, -1:], x), 1), None
+        raw, x = x, self._cells(x.double())
         steps = torch.arange(x.shape[1], device=x.device)
         live = None if lengths is None else (steps < lengths[:, None])[..., None]
-        if self._changes or self._copies or self._orders:
-            padded = x if live is None else torch.where(live, x, math.nan)
-            parts = list(padded.unbind(2))
-            for position, rule in self._changes.items():
-                parts[position] = _following(rule, parts[position], self._columns[position])
-            self._put_in_order(parts)
+        if self._is_by_column:
+            parts = list(x.unbind(2))
+            self._keep_processes(parts, lengths, past)
+            self._levels(parts, raw)
+            if live is not None:
+                parts = [torch.where(live[..., 0], part, math.nan) for part in parts]
+            self._keep_numbers(parts, is_anchored=past is not None)
             x = torch.stack([parts[self._copies.get(f, f)] for f in range(len(parts))], 2)
+        if past is not None:
+            return x[:, 1:]
         return x if live is None else torch.where(live, x, 0.0)
+
+    def least_gaps(self, x: Tensor) -> Tensor | None:
+        """(B, T): the time that must pass after each row, if stays do not overlap."""
+        return self._least_gaps(x.unbind(2))
+
+    def _least_gaps(self, parts: Sequence[Tensor]) -> Tensor | None:
+        least = None
+        for rule in self._stays:
+            position, gap = rule.columns
+            stay = parts[self._copies.get(position, position)]
+            stay = torch.where(stay.isnan(), 0.0, stay) * stay.new_tensor(rule.value)
+            stay = _round_up(dataclasses.replace(self._columns[gap], discrete=False), stay, 1)
+            least = stay if least is None else torch.maximum(least, stay)
+        return least
+
+    def _keep_processes(
+        self, parts: list[Tensor], lengths: Tensor | None, past: Tensor | None
+    ) -> None:
+        for process in self._processes:
+            cells = parts[process.position]
+            if past is None:
+                parts[process.position] = process(cells, lengths, None)
+            else:
+                later = process(cells[:, 1:], None, past[..., process.position])
+                parts[process.position] = torch.cat((cells[:, :1], later), 1)
+
+    def _keep_numbers(self, parts: list[Tensor], *, is_anchored: bool) -> None:
+        for position, rule in self._changes.items():
+            parts[position] = _following(rule, parts[position], self._columns[position])
+        self._put_in_order(parts)
+        if (least := self._least_gaps(parts)) is not None:
+            gaps = parts[position := self._stays[0].columns[1]]
+            later = torch.where(gaps[:, 1:] < least[:, :-1], least[:, :-1], gaps[:, 1:])
+            parts[position] = torch.cat((gaps[:, :1], later), 1)
+            self._put_in_order(parts)  # for what must lie beyond the last row
+        for rule in self._steps:
+            position = rule.columns[0]
+            if rule.kind == "order":
+                parts[position] = self._within(
+                    position, parts[position], [parts[rule.columns[1]]], -1
+                )
+            else:
+                column = self._columns[position]
+                parts[position] = computed(rule, column, parts, is_anchored=is_anchored)
 
     def _put_in_order(self, parts: list[Tensor]) -> None:
         """Lowers what is too high for the columns above it, then raises those columns."""
@@ -69,9 +138,9 @@ class Projection(nn.Module):
             below = [
                 (r.kind, parts[r.columns[0]]) for r in self._orders if r.columns[1] == position
             ]
-            limits = [_elapsed(cells) if kind == "elapsed" else cells for kind, cells in below]
+            limits = [since_first(cells) if kind == "elapsed" else cells for kind, cells in below]
             if column.low is not None and column.kind != "gap":
-                limits.append(torch.full_like(parts[position], _lowest(column)))
+                limits.append(torch.full_like(parts[position], column.lowest))
             if limits:
                 parts[position] = self._within(position, parts[position], limits, 1)
 
@@ -94,7 +163,7 @@ class Projection(nn.Module):
             x = x.amax(1, keepdim=True).expand_as(x)
         elif rule and kind == "counter":
             ramp = sign * rule.value * _steps(x)
-            x = _round_decimals(column, (x - ramp).amax(1, keepdim=True) + ramp)
+            x = rounded(column, (x - ramp).amax(1, keepdim=True) + ramp)
         elif kind:
             x = _running_max(x, forwards=(kind == "never_falls") == (sign > 0))
         return torch.where(is_blank, cells, sign * x + 0.0)
@@ -110,18 +179,18 @@ class _Cells(nn.Module):
             return torch.tensor([value(column) for column in columns], dtype=torch.float64)
 
         self.scale, self.step, self.offset = (
-            nn.Buffer(each(lambda column, part=part: _units(column)[part]), persistent=False)  # type: ignore[misc]
+            nn.Buffer(each(lambda column, part=part: column.units[part]), persistent=False)  # type: ignore[misc]
             for part in range(3)
         )
-        rounded = each(lambda column: column.is_category or column.decimals is not None).bool()
+        on_grid = each(lambda column: column.is_category or column.decimals is not None).bool()
         mirrored = each(lambda column: column.positive and column.decimals is None).bool()
-        self.is_rounded = nn.Buffer(rounded, persistent=False)
+        self.is_rounded = nn.Buffer(on_grid, persistent=False)
         self.is_mirrored = nn.Buffer(mirrored, persistent=False)
         self.is_static = nn.Buffer(each(lambda column: column.static).bool(), persistent=False)
         self.is_withheld = nn.Buffer(each(lambda column: column.withheld).bool(), persistent=False)
         self.stand_in = nn.Buffer(each(lambda column: column.stand_in), persistent=False)
-        self.low = nn.Buffer(each(_lowest), persistent=False)
-        self.high = nn.Buffer(each(_highest), persistent=False)
+        self.low = nn.Buffer(each(lambda column: column.lowest), persistent=False)
+        self.high = nn.Buffer(each(lambda column: column.highest), persistent=False)
 
         # Row k holds each discrete column's k-th value, and the point above which it is taken.
         count = max((len(column.masses) for column in columns if column.discrete), default=0)
@@ -147,31 +216,6 @@ class _Cells(nn.Module):
         return result + 0.0  # turns -0.0 into 0.0
 
 
-def _units(column: Column) -> tuple[float, float, float]:
-    """A power of ten, and the step and offset times it, which are whole and therefore exact."""
-    scale = 10.0 ** (column.decimals or 0)
-    return scale, float(round((column.step or 0) * scale) or 1), float(round(column.offset * scale))
-
-
-def _lowest(column: Column) -> float:
-    if column.low is None:
-        return 0.0 if column.is_category else -math.inf
-    if column.decimals is None:
-        return _TINY if column.positive else column.low
-    scale, step, offset = _units(column)
-    least = round(column.low * scale) + column.positive
-    return (math.ceil((least - offset) / step) * step + offset) / scale
-
-
-def _highest(column: Column) -> float:
-    if column.high is None:
-        return len(column.levels) - 1 if column.is_category else math.inf
-    if column.decimals is None:
-        return column.high
-    scale, step, offset = _units(column)
-    return (math.floor((round(column.high * scale) - offset) / step) * step + offset) / scale
-
-
 def _round_up(column: Column, x: Tensor, sign: int) -> Tensor:
     """The least of the column's values, times `sign`, that is at least `x`."""
     if column.discrete:
@@ -182,14 +226,9 @@ def _round_up(column: Column, x: Tensor, sign: int) -> Tensor:
         return result
     if column.decimals is None:
         return x
-    scale, step, offset = _units(column)
+    scale, step, offset = column.units
     units = ((x * scale - sign * offset) / step).round() * step + sign * offset
     return torch.where(units / scale < x, units + step, units) / scale
-
-
-def _round_decimals(column: Column, x: Tensor) -> Tensor:
-    scale = _units(column)[0]
-    return x if column.decimals is None else (x * scale).round() / scale
 
 
 def _following(rule: Rule, cells: Tensor, column: Column) -> Tensor:
@@ -199,14 +238,14 @@ def _following(rule: Rule, cells: Tensor, column: Column) -> Tensor:
         is_first = ~is_blank & ((~is_blank).double().cumsum(1) == 1)
         x = torch.where(is_first, cells, 0.0).sum(1, keepdim=True).expand_as(cells)
     elif rule.kind == "counter":
-        x = _round_decimals(column, cells[:, :1] + rule.value * _steps(cells))
+        x = rounded(column, cells[:, :1] + rule.value * _steps(cells))
         x = torch.where(is_blank, cells, x)
         if column.high is not None:
-            excess = torch.where(is_blank, -math.inf, x).amax(1, keepdim=True) - _highest(column)
-            x = _round_decimals(column, x - excess.clamp(min=0))
+            excess = torch.where(is_blank, -math.inf, x).amax(1, keepdim=True) - column.highest
+            x = rounded(column, x - excess.clamp(min=0))
         if column.low is not None:
-            lack = _lowest(column) - torch.where(is_blank, math.inf, x).amin(1, keepdim=True)
-            x = _round_decimals(column, x + lack.clamp(min=0))
+            lack = column.lowest - torch.where(is_blank, math.inf, x).amin(1, keepdim=True)
+            x = rounded(column, x + lack.clamp(min=0))
     else:
         sign = 1 if rule.kind == "never_falls" else -1
         x = sign * _running_max(torch.where(is_blank, -math.inf, sign * cells), forwards=True) + 0.0
@@ -215,10 +254,6 @@ def _following(rule: Rule, cells: Tensor, column: Column) -> Tensor:
 
 def _steps(x: Tensor) -> Tensor:
     return torch.arange(x.shape[1], dtype=x.dtype, device=x.device)
-
-
-def _elapsed(gaps: Tensor) -> Tensor:
-    return gaps.cumsum(1) - gaps[:, :1]
 
 
 def _running_max(x: Tensor, *, forwards: bool) -> Tensor:

@@ -13,8 +13,9 @@ from typing import Any
 from seqwgan._errors import UserError, listed, quoted
 from seqwgan.data.schema.column import Column
 from seqwgan.data.schema.describing import describe
+from seqwgan.data.schema.relations.conflicts import overruled
 from seqwgan.data.schema.rules import Rule
-from seqwgan.data.schema.search import find_rules
+from seqwgan.data.schema.search import find_relations, find_rules
 from seqwgan.data.schema.timeline import Timeline
 from seqwgan.data.spans import Floats, Rows, Spans
 from seqwgan.data.spreadsheet_text import own_header
@@ -67,14 +68,25 @@ class Schema:
         by_name = {c.name: c for c in (*self.columns, *self.unlearned) if not c.is_timing}
         return [by_name[name] for name in self.header if labelled or by_name[name].kind != "label"]
 
-    def described(self, values: Floats, spans: Spans) -> "Schema":
-        """With what the matrix shows of each column, and its rules. No windows are cut yet."""
+    def described(
+        self, values: Floats, spans: Spans, ignored: Sequence[str] = (), *, is_whole: bool = True
+    ) -> "Schema":
+        """With what the matrix shows of each column, and its rules. No windows are cut yet.
+
+        Args:
+            ignored: As for `ignoring`. A rule that gives way to one of them is then kept.
+            is_whole: Whether samples will be whole series, and not windows.
+        """
         rows = Rows(spans)
         columns = [describe(c, values[rows.index, f], rows) for f, c in enumerate(self.columns)]
         rules = find_rules(columns, values, rows)
+        rules += find_relations(columns, rules, values, rows, self.timeline, is_whole=is_whole)
+        schema = dataclasses.replace(self, columns=columns, rules=rules).ignoring(ignored)
         # A counter goes on to new values in a longer sequence.
-        counters = [Rule("values", rule.columns) for rule in rules if rule.kind == "counter"]
-        return dataclasses.replace(self, columns=columns, rules=rules).without(counters)
+        counters = [rule for rule in schema.rules if rule.kind == "counter"]
+        passed = [Rule("values", rule.columns) for rule in counters]
+        schema = schema.without(passed + [Rule("max", r.columns) for r in counters if r.value > 0])
+        return schema.without(overruled(schema.columns, schema.rules))
 
     def with_classes(self, kept: Sequence[int], count: int) -> "Schema":
         """Without the names of the classes at any other position among `count`."""
@@ -134,4 +146,5 @@ class Schema:
             columns[position] = dataclasses.replace(columns[position], **claims)
         dropped |= {("values", f) for f, column in enumerate(columns) if not column.discrete}
         rules = [rule for rule in self.rules if (rule.kind, *rule.columns) not in dropped]
+        rules = [rule for rule in rules if rule.fits(columns)]
         return dataclasses.replace(self, columns=columns, rules=rules)

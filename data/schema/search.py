@@ -8,10 +8,16 @@ import numpy as np
 
 from seqwgan.data.schema.column import Column
 from seqwgan.data.schema.describing import MIN_EVIDENCE
-from seqwgan.data.schema.rules import Rule
+from seqwgan.data.schema.relations.conflicts import with_floor
+from seqwgan.data.schema.relations.date_search import age_rules, stay_rules
+from seqwgan.data.schema.relations.event_search import MAX_STEPS, event_rules
+from seqwgan.data.schema.relations.formula_search import FormulaSearch
+from seqwgan.data.schema.relations.level_search import LevelSearch
+from seqwgan.data.schema.rules import CHANGE_RULES, Rule
+from seqwgan.data.schema.timeline import Timeline
 from seqwgan.data.spans import Floats, Indices, Rows
 
-MAX_COMPARED = 256  # columns that are searched for an order
+MAX_COMPARED = 256  # columns that are searched for an order, or for rules between levels
 MAX_ORDERS = 500
 _SCREENED_ROWS = 256
 
@@ -28,6 +34,47 @@ def find_rules(columns: Sequence[Column], values: Floats, rows: Rows) -> list[Ru
     numbers = [f for f, column in enumerate(columns) if not column.is_category and f not in copied]
     counters = {rule.columns[0] for rule in rules if rule.kind == "counter"}
     return rules + copies + _orders(columns, numbers[:MAX_COMPARED], counters, values, rows)
+
+
+def find_relations(
+    columns: Sequence[Column],
+    simple: list[Rule],
+    values: Floats,
+    rows: Rows,
+    timeline: Timeline | None,
+    *,
+    is_whole: bool,
+) -> list[Rule]:
+    """Those that decide a column, given `find_rules`' own. `is_whole` is false for windows."""
+    originals = {rule.columns[1]: rule.columns[0] for rule in simple if rule.kind == "identical"}
+    usable = [
+        f
+        for f, c in enumerate(columns)
+        if not (c.is_timing or c.withheld or c.kind == "marker" or f in originals)
+    ][:MAX_COMPARED]
+    stays = list(stay_rules(columns, values, rows))
+    ages = list(age_rules(columns, usable, values, rows, timeline)) if timeline else []
+    usable = [f for f in usable if all(f != rule.columns[0] for rule in ages)]
+    settled = {originals.get(rule.columns[0], rule.columns[0]) for rule in stays}
+    settled |= {rule.columns[1] for rule in ages}
+    moved = {f for r in simple if r.kind in (*CHANGE_RULES, "order", "elapsed") for f in r.columns}
+
+    levels = LevelSearch(columns, [f for f in usable if f not in settled], values, rows)
+    lookups = levels.lookups(moved)
+    decided = {rule.columns[1] for rule in lookups}
+    roots = list(levels.flags(moved | decided))
+    changing = [f for f in usable if not (columns[f].static or columns[f].blanks)]
+    steps = [f for f in changing if 1 < len(columns[f].levels) <= MAX_STEPS and f not in decided]
+    for f in steps:
+        codes, count = values[rows.index, f].astype(np.intp), len(columns[f].levels)
+        roots += event_rules(f, codes, count, rows, len(steps), is_whole=is_whole)
+    between = roots + levels.pairs(moved, decided, roots) + lookups
+
+    settled |= {f for r in between for f in r.columns[: 1 if r.kind == "present" else None]}
+    settled |= {rule.columns[0] for rule in simple if rule.kind == "counter"}
+    numbers = [f for f in usable if not (columns[f].is_category or columns[f].is_flag)]
+    formulas = FormulaSearch(columns, numbers, values, rows).find(settled)
+    return between + [with_floor(rule, columns) for rule in formulas] + ages + stays
 
 
 def _cell_rules(position: int, column: Column) -> Iterator[Rule]:

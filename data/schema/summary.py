@@ -5,7 +5,7 @@ from typing import Any
 from seqwgan.data.schema.column import Column
 from seqwgan.data.schema.schema import Schema
 
-RELATIONS = ("fixed", "counter", "never_falls", "never_rises", "identical", "order", "elapsed")
+_OF_ONE_CELL = ("static", "whole", "decimals", "values", "positive", "min", "max")
 _MAX_LISTED = 12
 
 
@@ -45,7 +45,7 @@ def calendar_note(schema: Schema) -> list[str]:
 
 def rules_note(schema: Schema) -> list[str]:
     """Names the rules that a user may not expect to be kept."""
-    texts = [r.text(schema.columns) for r in schema.rules if r.kind in RELATIONS]
+    texts = [r.text(schema.columns) for r in schema.rules if r.kind not in _OF_ONE_CELL]
     if not texts:
         return []
     more = f"; and {len(texts) - _MAX_LISTED:,} more" if len(texts) > _MAX_LISTED else ""

@@ -60,10 +60,12 @@ class Timeline:
         *,
         first: Floats | None = None,
         after: float | None = None,
+        least: Floats | None = None,
     ) -> Floats:
         """(B, T) times for generated (B, T, F), whose padding is NaN.
 
-        They begin at `first`, or follow the time `after`, if either is given.
+        They begin at `first`, or follow the time `after`, if either is given. No gap lands below
+        its entry in `least`, (B, T).
         """
         positions = {column.kind: position for position, column in enumerate(columns)}
         gaps = (
@@ -72,10 +74,13 @@ class Timeline:
             else np.nan_to_num(x[..., positions["gap"]])
         )
         elapsed, landing = gaps.cumsum(1) - gaps[:, :1], self.landing
+        least = np.zeros(gaps.shape) if least is None else least
         if first is None and after is not None:
             last = np.full(len(x), after)
             first = (
-                landing.after(last, gaps[:, 0], self.scale, rng) if landing else last + gaps[:, 0]
+                landing.after(last, gaps[:, 0], least[:, 0], self.scale, rng)
+                if landing
+                else last + gaps[:, 0]
             )
         elif first is None and self.origin is not None:
             first = np.full(len(x), self.origin)
@@ -87,5 +92,7 @@ class Timeline:
         ticks = first[:, None] + elapsed
         if landing is not None:
             for step in range(1, x.shape[1]):
-                ticks[:, step] = landing.after(ticks[:, step - 1], gaps[:, step], self.scale, rng)
+                ticks[:, step] = landing.after(
+                    ticks[:, step - 1], gaps[:, step], least[:, step], self.scale, rng
+                )
         return ticks

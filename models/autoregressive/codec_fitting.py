@@ -31,11 +31,17 @@ class _Cells(NamedTuple):
     after: Floats
 
 
-def fit_codecs(values: Floats, spans: Spans, schema: Schema) -> list[Codec]:
+def fit_codecs(
+    values: Floats, spans: Spans, schema: Schema, window: int | None = None
+) -> list[Codec]:
     """From the matrix in the data's units, and its training series, not yet cut into windows."""
     rows, columns = Rows(spans), schema.columns
     cells = [_cells(values[rows.index, f], rows) for f in range(len(columns))]
     codecs = [_warped(column, each) for column, each in zip(columns, cells, strict=True)]
+    for f in (rule.columns[0] for rule in schema.rules if rule.kind == "counter" and not window):
+        # One that always starts alike says no more than the position, so the networks do not see it.
+        if len(starts := np.unique(values[spans.start, f])) == 1:
+            codecs[f] = Codec(1, starts.tolist(), static=True)
     codecs = [
         dataclasses.replace(c, known=column.known)
         for c, column in zip(codecs, columns, strict=True)
@@ -52,7 +58,7 @@ def fit_codecs(values: Floats, spans: Spans, schema: Schema) -> list[Codec]:
         if rule.kind in ("never_falls", "never_rises")
     }
     for f, column in enumerate(columns):
-        if column.period:
+        if column.period and not codecs[f].levels:
             codecs[f] = _angle(codecs[f], column, cells[f])
         elif not codecs[f].levels:
             units = {

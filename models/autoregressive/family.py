@@ -38,7 +38,7 @@ class AutoregressiveFamily(Family):
     @classmethod
     def measure(cls, config: Config, data: Sequences) -> Measured:
         assert data.whole is not None
-        codecs = fit_codecs(data.values.numpy(), data.whole, data.spec.schema)
+        codecs = fit_codecs(data.values.numpy(), data.whole, data.spec.schema, config.data.window)
         return {"codecs": [dataclasses.asdict(codec) for codec in codecs]}
 
     @functools.cached_property
@@ -67,7 +67,7 @@ class AutoregressiveFamily(Family):
             Conditions.of(self.config, self.spec),
             calendar.width_of(self.spec.schema.cycles),
         )
-        return AutoregressiveGenerator(body, conditions, self.codecs, drivers)
+        return AutoregressiveGenerator(body, conditions, self.codecs, drivers, self.spec.schema)
 
     def fit_generator(self, generator: Any, data: Sequences) -> None:
         fit_regressions(generator, self._encoded(data))

@@ -8,8 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from seqwgan._padding import zero_padded
+from seqwgan.data.schema import Schema
 from seqwgan.models.autoregressive.codec import Codec, drawing_order
 from seqwgan.models.autoregressive.grid import constant
+from seqwgan.models.autoregressive.masks import Masks, Progress
 from seqwgan.models.autoregressive.mixture import logistic
 from seqwgan.models.autoregressive.regression import Expectation, Row
 from seqwgan.models.autoregressive.row import Prediction, RowModel
@@ -41,6 +43,7 @@ class State(NamedTuple):
     row: Row
     features: Tensor  # (width, B), of that row
     memory: Any  # the recurrent layers' state, before they have read that row
+    progress: Progress
 
 
 class AutoregressiveGenerator(nn.Module):
@@ -51,8 +54,14 @@ class AutoregressiveGenerator(nn.Module):
     """
 
     def __init__(
-        self, body: Body, conditions: Conditions, codecs: Sequence[Codec], drivers: int = 0
+        self,
+        body: Body,
+        conditions: Conditions,
+        codecs: Sequence[Codec],
+        drivers: int = 0,
+        schema: Schema | None = None,
     ) -> None:
+        """No level is drawn that the rules of `schema` forbid."""
         super().__init__()
         self.codecs, self.conditions, self.drivers = list(codecs), conditions, drivers
         order = drawing_order(codecs)
@@ -67,11 +76,19 @@ class AutoregressiveGenerator(nn.Module):
         given = 1 + size * (bool(positions) + bool(conditions.classes))
         given += 4 * bool(conditions.longest) + drivers
         head = max(body.head_size // 4, 8)
+        self.masks = masks = Masks(codecs, schema)
         self.first = RowModel(
-            codecs, given, given, 2 * head, conditions.classes, drivers, follows=False
+            codecs, given, given, 2 * head, conditions.classes, drivers, masks, follows=False
         )
         self.next = RowModel(
-            codecs, given, given + body.hidden_size, head, conditions.classes, drivers, follows=True
+            codecs,
+            given,
+            given + body.hidden_size,
+            head,
+            conditions.classes,
+            drivers,
+            masks,
+            follows=True,
         )
         self.rnn = body.rnn(given + self.next.width)
 
@@ -114,8 +131,11 @@ class AutoregressiveGenerator(nn.Module):
     ) -> tuple[State, Tensor]:
         """Draws the first row. Also returns the conditions of all steps, (D, T, B)."""
         given = self._given(Segments(noise, labels, lengths))
-        row = self._first_row(given, noise, labels, forced)
-        return State(row, self._opening(row), None), given
+        progress = self.masks.begin(_full_lengths(noise) if lengths is None else lengths)
+        row = self._first_row(
+            given, noise, labels, forced, self.masks.of_steps(progress, must_end=True)
+        )
+        return State(row, self._opening(row), None, self.masks.after(progress, row)), given
 
     def continued(self, history: Segments, noise: Tensor, forced: Tensor | None = None) -> Tensor:
         """The rows that follow `history`, (B, T, F), from noise (B, T, 2 F)."""
@@ -126,27 +146,39 @@ class AutoregressiveGenerator(nn.Module):
         features, memory = self._features(split), None
         if known > 1:
             _, memory = self._read(given[:, 1:known].flatten(1), features[:, :-count], count)
-        state = State(_steps(split, slice(-1, None)), features[:, -count:], memory)
-        return self.join(self._roll_out(state, given[:, known:], noise, forced))
+        progress = self.masks.begin(_full_lengths(noise), history.x)
+        state = State(_steps(split, slice(-1, None)), features[:, -count:], memory, progress)
+        return self.join(self._roll_out(state, given[:, known:], noise, forced, must_end=False))
 
     def step(
-        self, state: State, given: Tensor, noise: Tensor, forced: Tensor | None = None
+        self,
+        state: State,
+        given: Tensor,
+        noise: Tensor,
+        forced: Tensor | None = None,
+        *,
+        must_end: bool = True,
     ) -> State:
         """Draws one row, from its conditions (D, B) and standard normal noise (B, 2 F)."""
         hidden, memory = self.rnn(torch.cat((given, state.features)).T[None], state.memory)
         context = torch.cat((given, hidden[0].T))
-        last = state.row
+        last, steps = state.row, self.masks.of_steps(state.progress, must_end=must_end)
         row, features = self.next.draw(
-            context, self._row_noise(noise), last.label, last, state.features, forced
+            context, self._row_noise(noise), last.label, last, state.features, forced, steps
         )
-        return State(row, features, memory)
+        return State(row, features, memory, self.masks.after(state.progress, row))
 
     def _first_row(
-        self, given: Tensor, noise: Tensor, labels: Tensor | None, forced: Tensor | None = None
+        self,
+        given: Tensor,
+        noise: Tensor,
+        labels: Tensor | None,
+        forced: Tensor | None = None,
+        steps: dict[int, Tensor] | None = None,
     ) -> Row:
         label = self._labels(labels, noise).view(1, 1, -1)
         return self.first.draw(
-            given[:, 0], self._row_noise(noise[:, 0]), label, None, None, forced
+            given[:, 0], self._row_noise(noise[:, 0]), label, None, None, forced, steps
         )[0]
 
     def _labels(self, labels: Tensor | None, x: Tensor) -> Tensor:
@@ -155,12 +187,18 @@ class AutoregressiveGenerator(nn.Module):
         return labels
 
     def _roll_out(
-        self, state: State, given: Tensor, noise: Tensor, forced: Tensor | None
+        self,
+        state: State,
+        given: Tensor,
+        noise: Tensor,
+        forced: Tensor | None,
+        *,
+        must_end: bool = True,
     ) -> list[Row]:
         rows = []
         for step in range(noise.shape[1]):
             own = None if forced is None else forced[step, self.order]
-            state = self.step(state, given[:, step], noise[:, step], own)
+            state = self.step(state, given[:, step], noise[:, step], own, must_end=must_end)
             rows.append(state.row)
         return rows
 
@@ -291,6 +329,10 @@ class AutoregressiveGenerator(nn.Module):
         blank = torch.cat((codes == self.blank_codes.view(-1, 1, 1), blank))
         x = torch.cat((codes.to(values.dtype), values)).masked_fill(blank, math.nan)
         return x[self.places].permute(2, 1, 0)
+
+
+def _full_lengths(x: Tensor) -> Tensor:
+    return torch.full_like(x[:, 0, 0], x.shape[1], dtype=torch.long)
 
 
 def _embedding(count: int, size: int) -> nn.Embedding | None:

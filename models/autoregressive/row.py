@@ -3,7 +3,7 @@
 Tensors are (columns, ..., rows).
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import torch
@@ -13,6 +13,7 @@ from seqwgan.models.autoregressive.codec import Codec, drawing_order
 from seqwgan.models.autoregressive.effects import Effects
 from seqwgan.models.autoregressive.grid import constant
 from seqwgan.models.autoregressive.masked import MaskedNetworks, affine, uniform
+from seqwgan.models.autoregressive.masks import Masks
 from seqwgan.models.autoregressive.mixture import IMPOSSIBLE, Mixture, pick, straight_through
 from seqwgan.models.autoregressive.numbers import FEATURES, Numbers
 from seqwgan.models.autoregressive.regression import Expectation, Row
@@ -67,10 +68,12 @@ class RowModel(nn.Module):
         hidden: int,
         classes: int,
         drivers: int,
+        masks: Masks,
         *,
         follows: bool,
     ) -> None:
         super().__init__()
+        self.masks = masks
         self._given, self._drivers = slice(given), slice(given - drivers, given)
         self.categories = [codecs[f] for f in drawing_order(codecs) if codecs[f].levels]
         self.numbers = Numbers(codecs, hidden, given, classes, drivers, follows=follows)
@@ -143,11 +146,13 @@ class RowModel(nn.Module):
         last: Row | None,
         before: Tensor | None,
         forced: Tensor | None = None,
+        steps: Mapping[int, Tensor] | None = None,
     ) -> tuple[Row, Tensor]:
         """A row and its features, from standard logistic noise (columns, 2, N).
 
         Where autograd is on, the features have gradients to the weights. `forced` has a value for
-        each column in the order of drawing, or NaN for one that is to be drawn.
+        each column in the order of drawing, or NaN for one that is to be drawn. `steps` are from
+        `Masks.of_steps`.
         """
         empty, (own, added) = context[:0, None], self._own(before)
         is_first = torch.full_like(label, int(last is None)).bool()
@@ -175,6 +180,8 @@ class RowModel(nn.Module):
             else:
                 hidden = self.networks(context, features, None, range(column, column + 1))
                 logits = self._logits_of(column, hidden, context, features, last)
+                logits = self.masks.on_levels(logits, column, row, last)
+                logits = logits + steps[column] if steps and column in steps else logits
                 codes = pick(logits, noise[which, :1])
                 one_hot = self._one_hot(codes[0], column)
                 one_hot = straight_through(one_hot, logits, _ALL)
@@ -197,6 +204,7 @@ class RowModel(nn.Module):
                 given = context[self._given]
                 mixture = self.numbers.mixture(hidden, given, own, expected, row, last, which)
                 mixture = self._shifted(mixture, features, which)
+                mixture = mixture._replace(logits=self.masks.on_blank(mixture.logits, place, row))
                 x, blank = self.numbers.draw(mixture, expected, noise[place, None], last, column)
                 flag = straight_through(blank.to(x.dtype), mixture.logits, slice(-1, None))
             row = row._replace(

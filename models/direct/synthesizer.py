@@ -27,9 +27,18 @@ class DirectSynthesizer(CalibratedSynthesizer):
         return self._scaling.decode(x, lengths)
 
     def with_blanks(self, x: Tensor, rng: torch.Generator) -> Tensor:
-        """Blanks cells of (B, T, F) at the data's rates and in its runs, whatever their values."""
+        """Blanks cells of (B, T, F) at the data's rates and in its runs, whatever their values.
+
+        Where a rule says which rows have a value, the projection blanks the others.
+        """
         columns = self.spec.columns
-        positions = [position for position, column in enumerate(columns) if column.blank_chances]
+        ruled = {
+            rule.columns[1]
+            for rule in self.spec.schema.rules
+            if rule.kind == "present"
+            and len(rule.table) >= len(columns[rule.columns[0]].level_values)
+        }
+        positions = [f for f, c in enumerate(columns) if c.blank_chances and f not in ruled]
         if not positions:
             return x
         chances = x.new_tensor([columns[p].blank_chances for p in positions])

@@ -51,5 +51,7 @@ def _conditions(entries: list[str]) -> dict[str, str]:
         if not equals:
             raise UserError(f"--where takes COLUMN=VALUE, such as sex=f, not {entry}.")
         if conditions.setdefault(name, value) != value:
-            raise UserError(f"--where gives {name} two values. For either of them, write {name}=a,b.")
+            raise UserError(
+                f"--where gives {name} two values. For either of them, write {name}=a,b."
+            )
     return conditions

@@ -25,7 +25,6 @@ _TOLERANCE = 1e-6  # relative; it forgives values that were stored in float32
 class Past(NamedTuple):
     history: History
     label: str | None
-    first_tick: float | None
 
 
 def read_history(given: Any, config: DataConfig, synthesizer: Synthesizer) -> Past:
@@ -54,10 +53,13 @@ def read_history(given: Any, config: DataConfig, synthesizer: Synthesizer) -> Pa
         if position >= len(spec.value_columns) and not column.blanks:  # a history may lack times
             rows[:, position].nan_to_num_(column.mean)
     last, first = (None, None) if series.ticks is None else series.ticks[[-1, start]].tolist()
-    synthesizer.check_history(history := History(rows, len(series.values) - int(start), last))
+    synthesizer.check_history(
+        history := History(rows, len(series.values) - int(start), last, first)
+    )
     _check_statics(spec, rows[-1])
+    _check_not_ended(spec, rows[-1])
     label = series.classes[series.spans.label[-1]] if series.classes and spec.classes else None
-    return Past(history, label, first)
+    return Past(history, label)
 
 
 def _check_statics(spec: DatasetSpec, row: Tensor) -> None:
@@ -68,6 +70,15 @@ def _check_statics(spec: DatasetSpec, row: Tensor) -> None:
             raise UserError(
                 f"The history's {column.name} cannot be {value:.12g}, given its precision and "
                 f"bounds in the data. The nearest value is {kept:.12g}."
+            )
+
+
+def _check_not_ended(spec: DatasetSpec, row: Tensor) -> None:
+    for rule in spec.schema.rules:
+        if rule.kind == "ends" and [float(row[rule.columns[0]])] in rule.table:
+            raise UserError(
+                f"The history has ended: in the data, {rule.text(spec.columns)}. Leave out its "
+                "last row."
             )
 
 

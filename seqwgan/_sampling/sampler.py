@@ -138,7 +138,7 @@ class Sampler:
         if (label := past.label if label is None else label) is None and self._spec.classes:
             raise UserError("This run has labels. Give the history's, as label= or --label.")
         samples = self._plain_stream(n, label, self._spec.steps if length is None else length, seed)
-        return dataclasses.replace(samples, scenario=scenario, began=past.first_tick)
+        return dataclasses.replace(samples, scenario=scenario, began=past.history.first_tick)
 
     def _stream_where(
         self,

@@ -126,7 +126,7 @@ def _within(column: Column, low: float, high: float) -> Range:
     valid = Projection([column], [])(torch.tensor([tried], dtype=torch.float64)[..., None])
     values = valid.flatten().tolist()
     inside = [v for v in values if low - 1e-12 * abs(v) <= v <= high + 1e-12 * abs(v)]
-    if least > greatest and not set(inside) & set(column.masses):
+    if least > greatest and not (column.discrete or set(inside) & set(column.masses)):
         raise UserError(
             f"{column.name} cannot be {asked}: in the data it goes from about "
             f"{column.least:.3g} to {column.greatest:.3g}."

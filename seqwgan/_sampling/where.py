@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 
 from seqwgan._errors import UserError
+from seqwgan._padding import zero_padded
 from seqwgan._sampling.wanted import Range, Wanted
-from seqwgan.data.schema import Column, Projection
+from seqwgan.data.schema import Column, Projection, with_ages
 from seqwgan.data.sequences import Batch, DatasetSpec
 
 MAX_CANDIDATES = 200  # for each sequence that is asked for
@@ -21,9 +22,7 @@ TOLERANCE = 0.1  # a number this many standard deviations from a single value co
 _MISMATCH = 1e3  # the distance of another category
 
 
-def choose(
-    spec: DatasetSpec, wanted: Wanted, count: int, candidates: Iterator[Batch]
-) -> Batch:
+def choose(spec: DatasetSpec, wanted: Wanted, count: int, candidates: Iterator[Batch]) -> Batch:
     """The first `count` candidates that match, or else the closest, with the values set exactly."""
     projection, positions = Projection(spec.columns, spec.schema.rules), list(wanted)
     kept, distances, tried = list[Batch](), list[Tensor](), 0
@@ -34,6 +33,9 @@ def choose(
             values, away = _nearest(spec.columns[position], ranges, x[:, 0, position])
             x[..., position], distance = values[:, None], distance + away
         values, x = x[:, 0, positions], projection(x, batch.lengths)
+        if (timeline := spec.schema.timeline) and batch.ticks is not None:
+            x = with_ages(spec.schema.rules, timeline.scale, x, batch.ticks)
+            x = zero_padded(x, batch.lengths)
         survives = torch.isclose(x[:, 0, positions], values, 0, 0, equal_nan=True).all(1)
         kept.append(batch._replace(x=x))
         distances.append(distance.where(survives, math.inf))

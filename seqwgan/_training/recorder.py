@@ -123,7 +123,9 @@ class Recorder:
         # A roll-out is slow, and its first steps do not depend on the rest.
         steps = min(spec.steps, MAX_STEPS) if synthesizer.is_stepwise else spec.steps
         noise = synthesizer.noise.draw(groups * each, steps, rng)
-        drawn = [spec.draw(each, rng, label if spec.classes else None) for label in range(groups)]
+        drawn = [
+            spec.draw(each, rng, (label,) if spec.classes else None) for label in range(groups)
+        ]
         labels, lengths = (None if p[0] is None else torch.cat(p) for p in zip(*drawn, strict=True))
         x = synthesizer(noise, labels, lengths)
         self._log.picture(trainer.step, preview(spec, self._examples, Batch(x, labels, lengths)))

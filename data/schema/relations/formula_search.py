@@ -1,0 +1,198 @@
+"""Finds the formulas that give a column, to its own rounding. They form no cycle."""
+
+import dataclasses
+from collections.abc import Callable, Collection, Iterator, Sequence
+
+import numpy as np
+
+from seqwgan.data.schema.column import Column
+from seqwgan.data.schema.relations.evidence import arrivals, needed_breaks, spread_over
+from seqwgan.data.schema.rules import TOLERANCE, Rule
+from seqwgan.data.spans import Floats, Indices, Rows
+
+MAX_SEARCHED = 128  # columns
+MAX_TERMS = 12
+_SCREENED_ROWS, _TELLING_ROWS = 4096, 256
+_CELLS_AT_ONCE = 1 << 19
+_MAX_CHECKED = 256  # candidates of one form, in all rows
+_RATE_DIGITS = 9
+
+
+class FormulaSearch:
+    def __init__(
+        self, columns: Sequence[Column], numbers: list[int], values: Floats, rows: Rows
+    ) -> None:
+        self._columns, self._values, self._rows = columns, values, rows
+        self._numbers = numbers = numbers[:MAX_SEARCHED]
+        some = spread_over(len(rows.index), _SCREENED_ROWS)
+        self._x = values[rows.index[some]][:, numbers]
+        later = some[rows.step[some] > 0]
+        self._later = values[rows.index[later]][:, numbers]
+        self._changes = self._later - values[rows.index[later - 1]][:, numbers]
+        self._slacks = np.array([max(_slacks(columns[f])) for f in numbers])
+
+    def find(self, settled: Collection[int]) -> list[Rule]:
+        """`settled` are the columns that other rules decide or depend on."""
+        found: dict[int, Rule] = {}
+        sources: dict[int, set[int]] = {}  # all that a column is computed from
+        forms = (self._products, self._rates, self._balances, self._sums, self._long_sums)
+        for choices in (choices for form in forms for choices in form()):
+            for rule in choices:
+                target, *terms = rule.columns
+                used = set(terms).union(*(sources.get(term, ()) for term in terms))
+                if target in found or target in settled or target in used:
+                    continue
+                if checked := self._checked(rule):
+                    found[target], sources[target] = checked, used
+                    for others in (each for each in sources.values() if target in each):
+                        others.update(used)
+                    break
+        return list(found.values())
+
+    def _rule(self, kind: str, places: Sequence[int], factors: Sequence[float]) -> Rule:
+        columns = [self._numbers[place] for place in places]
+        return Rule(kind, columns, factors=[float(factor) for factor in factors])
+
+    def _triples(self) -> Indices:
+        """(3, N): each column, with each pair of others."""
+        t, a, b = np.indices((len(self._numbers),) * 3, np.int16).reshape(3, -1)
+        return np.stack((t, a, b))[:, (a < b) & (t != a) & (t != b)].astype(np.intp)
+
+    def _products(self) -> Iterator[list[Rule]]:
+        x = self._x
+        for factor in (1.0, 0.01):  # the second is for a percentage
+
+            def sides(at: slice, t: Indices, a: Indices, b: Indices, k: float = factor) -> Floats:
+                return k * x[at][:, a] * x[at][:, b]
+
+            for places in _sifted(self._triples(), x, sides, self._slacks):
+                yield [self._rule("product", places, [factor])]
+
+    def _rates(self) -> Iterator[list[Rule]]:
+        x = self._x[:_TELLING_ROWS]
+        for t, slack in enumerate(self._slacks):
+            least, most = _rates_between(x[:, t, None], x, slack)
+            for a in np.flatnonzero((least <= most) & ((least > 0) | (most < 0))):
+                if a != t:
+                    yield list(self._roundest_rates(t, int(a)))
+
+    def _roundest_rates(self, t: int, a: int) -> Iterator[Rule]:
+        target, term = (self._values[self._rows.index, self._numbers[k]] for k in (t, a))
+        for slack in _slacks(self._columns[self._numbers[t]]):
+            least, most = _rates_between(target, term, slack)
+            rates = (float(f"{(least + most) / 2:.{digits}e}") for digits in range(_RATE_DIGITS))
+            if rate := next((rate for rate in rates if least <= rate <= most), None):
+                yield self._rule("rate", [t, a], [rate])
+
+    def _balances(self) -> Iterator[list[Rule]]:
+        x, count = np.nan_to_num(self._later), len(self._numbers)
+        pairs = np.argwhere(~np.eye(count, dtype=np.bool_)).T
+        for signs in ((1,), (-1,), (1, -1), (-1, 1), (1, 1), (-1, -1)):
+
+            def sides(at: slice, _: Indices, *terms: Indices, k: Sequence[int] = signs) -> Floats:
+                return np.sum([s * x[at][:, term] for s, term in zip(k, terms, strict=True)], 0)
+
+            candidates = pairs if len(signs) == 1 else self._triples()
+            for places in _sifted(candidates, self._changes, sides, self._slacks):
+                yield [self._rule("balance", places, signs)]
+
+    def _sums(self) -> Iterator[list[Rule]]:
+        def sides(at: slice, _: Indices, a: Indices, b: Indices) -> Floats:
+            return self._x[at][:, a] + self._x[at][:, b]
+
+        for places in _sifted(self._triples(), self._x, sides, self._slacks):
+            yield self._solved(places, [1, 1])
+
+    def _solved(self, places: Sequence[int], signs: Sequence[float]) -> list[Rule]:
+        """A sum, solved for each of its columns: the forms that subtract least come first."""
+        weights, forms = np.array([-1, *signs]), []
+        for k in reversed(range(len(places))):
+            others = np.delete(-weights * weights[k], k)
+            order = np.argsort(-others, kind="stable")
+            terms = np.delete(places, k)[order]
+            forms.append(self._rule("sum", [places[k], *terms], others[order].tolist()))
+        return sorted(forms, key=lambda rule: -sum(rule.factors))
+
+    def _long_sums(self) -> Iterator[list[Rule]]:
+        """Exact sums of three terms or more, by regressions among the columns without blanks."""
+        full = [k for k, f in enumerate(self._numbers) if not self._columns[f].blanks]
+        x, basis = self._x[: 4 * MAX_SEARCHED], list[int]()
+        for t in full:
+            if (weights := _exact_weights(x[:, basis], x[:, t])) is None:
+                basis.append(t)
+            elif terms := _signed(basis, weights):
+                yield self._solved([t, *terms], list(terms.values()))
+        for t in full:
+            others, some = [k for k in basis if k != t], slice(4 * MAX_SEARCHED)
+            weights = _exact_weights(self._later[some, others], self._changes[some, t])
+            if weights is not None and (terms := _signed(others, weights)):
+                yield [self._rule("balance", [t, *terms], list(terms.values()))]
+
+    def _checked(self, rule: Rule) -> Rule | None:
+        """With its rounding, if it holds in all rows, and would not with any column shuffled."""
+        column, *others = (self._columns[f] for f in rule.columns)
+        if column.static and (rule.kind == "balance" or not all(c.static for c in others)):
+            return None
+        if rule.kind == "balance" and column.blanks:
+            return None
+        cells = [self._values[self._rows.index, f] for f in rule.columns]
+        tried = (dataclasses.replace(rule, value=slack) for slack in _slacks(column))
+        if not (found := next((r for r in tried if not r.misses(cells, self._rows).any()), None)):
+            return None
+        order = np.random.RandomState(0).permutation(len(cells[0]))
+        for k, own in enumerate(cells):
+            missed = found.misses([*cells[:k], own[order], *cells[k + 1 :]], self._rows)
+            is_new = arrivals(own, self._rows) & ~np.isnan(cells[0])
+            if (missed & is_new).sum() < needed_breaks(len(self._numbers) ** len(cells[:3])):
+                return None
+        return found
+
+
+def _slacks(column: Column) -> list[float]:
+    """How far it may be from its formula: by its rounding, or by its terms' as well."""
+    if column.decimals is None:
+        return [0.0]
+    return [10.0**-column.decimals * units for units in ((0.5, 1) if column.decimals else (0.5,))]
+
+
+def _sifted(
+    candidates: Indices, targets: Floats, sides: Callable[..., Floats], slacks: Floats
+) -> list[list[int]]:
+    """The candidates, (columns, N), whose `sides` give their first column in the screened rows."""
+    start, is_told = 0, np.zeros(candidates.shape[1], np.bool_)
+    while start < len(targets) and len(is_told):
+        at = slice(start, start + min(max(_CELLS_AT_ONCE // len(is_told), 1), _TELLING_ROWS))
+        target, found = targets[at][:, candidates[0]], sides(at, *candidates)
+        away = np.abs(found - target)
+        is_kept = ~(away > slacks[candidates[0]] + 4 * TOLERANCE * np.abs(target) + 1e-9).any(0)
+        is_told |= (np.abs(found) > 0).any(0) & (away >= 0).any(0)
+        is_kept &= is_told | (at.stop < _TELLING_ROWS)  # blanks and zeros agree with anything
+        candidates, is_told, start = candidates[:, is_kept], is_told[is_kept], at.stop
+    return candidates[:, is_told].T[:_MAX_CHECKED].tolist()
+
+
+def _rates_between(target: Floats, term: Floats, slack: float) -> tuple[Floats, Floats]:
+    """Along axis 0, the least and the greatest rate that all rows allow."""
+    term = np.where(term == 0, np.nan, term)
+    with np.errstate(over="ignore", invalid="ignore"):
+        rates, margins = target / term, (slack + TOLERANCE * np.abs(target)) / np.abs(term)
+        return np.fmax.reduce(rates - margins), np.fmin.reduce(rates + margins)
+
+
+def _exact_weights(terms: Floats, target: Floats) -> Floats | None:
+    if not 0 < terms.shape[1] < len(terms):
+        return None
+    sizes = np.abs(terms).max(0) + 1e-100
+    scaled = terms / sizes
+    gram = scaled.T @ scaled
+    weights = np.linalg.solve(gram + 1e-13 * np.eye(len(gram)), scaled.T @ target) / sizes
+    is_exact = np.abs(terms @ weights - target).max() <= 1e-6 * np.abs(target).max()
+    return weights if is_exact else None
+
+
+def _signed(places: list[int], weights: Floats) -> dict[int, float]:
+    """The terms and their signs, if the weights are those of a long sum."""
+    signs = weights.round()
+    is_sum = np.abs(weights - signs).max() < 0.01 and np.abs(signs).max() == 1
+    terms = {place: float(sign) for place, sign in zip(places, signs, strict=True) if sign}
+    return terms if is_sum and 3 <= len(terms) <= MAX_TERMS else {}

@@ -1,0 +1,109 @@
+"""Takes the levels that the data's rules forbid out of a draw, so that the rest keep their odds.
+
+The last projection would also keep the rules, but by moving values that later rows have followed.
+"""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from seqwgan.data.schema import Schema, allowed_pairs, processes_of
+from seqwgan.data.spans import Mask
+from seqwgan.models.autoregressive.codec import Codec, drawing_order
+from seqwgan.models.autoregressive.grid import constant
+from seqwgan.models.autoregressive.mixture import IMPOSSIBLE
+from seqwgan.models.autoregressive.regression import Row
+
+_MAX_CELLS = 1 << 20  # of a table of pairs; a larger one is left to the projection
+_PROCESS_WEIGHT = 4  # where a process and other rules leave no level, the process wins
+
+# Each is (B,): the rows that come after the next one, and then each process's state. Or it is empty.
+Progress = tuple[Tensor, ...]
+
+
+class _Pairs(nn.Module):
+    """What one column's code adds to the logits of another. Both are places in the drawing order."""
+
+    def __init__(self, source: int, target: int, allowed: Mask) -> None:
+        super().__init__()
+        self.source, self.target = source, target
+        self.penalties = constant(IMPOSSIBLE * torch.from_numpy(~allowed).float())
+
+
+class Masks(nn.Module):
+    def __init__(self, codecs: Sequence[Codec], schema: Schema | None = None) -> None:
+        super().__init__()
+        order, columns, rules = drawing_order(codecs), [], []
+        if schema is not None:
+            columns = schema.columns
+            # A resumed run keeps its codecs, which may not see a column as today's schema does.
+            alike = [c.levels == len(k.level_values) for c, k in zip(codecs, columns, strict=True)]
+            rules = [rule for rule in schema.rules if all(alike[f] for f in rule.columns)]
+        self._places = places = {position: place for place, position in enumerate(order)}
+        self._is_static = [codecs[position].static for position in order]
+        self._processes, self._pairs = processes_of(columns, rules), list[_Pairs]()
+        self._last_flags: dict[int, list[int]] = {}
+        tables = []
+        for rule in rules:
+            if rule.kind == "one_of":
+                *others, last = sorted(places[f] for f in rule.columns)
+                self._last_flags[last], not_both = others, np.array([[1, 1], [1, 0]], np.bool_)
+                tables += [(*pair, not_both) for pair in itertools.combinations(rule.columns, 2)]
+            elif rule.kind in ("determines", "never", "present"):
+                (a, b), sizes = rule.columns, [codecs[f].levels for f in rule.columns]
+                if (sizes[1] or rule.kind == "present") and sizes[0] * sizes[1] <= _MAX_CELLS:
+                    tables.append((a, b, allowed_pairs(rule, columns)))
+        for a, b, allowed in tables:
+            sizes = [
+                codecs[f].levels + codecs[f].has_blanks if codecs[f].levels else 2 for f in (a, b)
+            ]
+            cut = allowed[: sizes[0], : sizes[1]]
+            self._pairs.append(_Pairs(places[a], places[b], cut))
+            if codecs[b].levels:
+                self._pairs.append(_Pairs(places[b], places[a], cut.T))
+        self.parts = nn.ModuleList([*self._processes, *self._pairs])
+
+    def on_levels(self, logits: Tensor, place: int, row: Row, last: Row | None) -> Tensor:
+        """(1, options, N), given the `row` so far. A number's options are a value and a blank."""
+        for pairs in (pairs for pairs in self._pairs if pairs.target == place):
+            known = row if pairs.source < place else last if self._is_static[pairs.source] else None
+            if known is not None:
+                logits = logits + pairs.penalties[known.codes[pairs.source, 0]].T
+        if others := self._last_flags.get(place):
+            is_unset = sum(row.codes[other, 0] for other in others) == 0
+            logits = torch.cat((logits[:, :1] + IMPOSSIBLE * is_unset, logits[:, 1:]), 1)
+        return logits
+
+    def on_blank(self, logits: Tensor, place: int, row: Row) -> Tensor:
+        """A mixture's logits, whose last one is for a blank."""
+        if not any(pairs.target == place for pairs in self._pairs):
+            return logits
+        both = self.on_levels(torch.zeros_like(logits[:, :2]), place, row, None)
+        return torch.cat((logits[:, :-1] + both[:, :1], logits[:, -1:] + both[:, 1:]), 1)
+
+    def begin(self, lengths: Tensor, past: Tensor | None = None) -> Progress:
+        """Before the first of `lengths` rows, which may follow the rows (B, T, F)."""
+        states = [
+            each.begin(lengths, None if past is None else past[..., each.position])
+            for each in self._processes
+        ]
+        return (lengths - 1, *states) if states else ()
+
+    def of_steps(self, progress: Progress, *, must_end: bool) -> dict[int, Tensor]:
+        """For each process's place, (levels, N) to add to its logits."""
+        found = {}
+        for process, state in zip(self._processes, progress[1:], strict=True):
+            worth = process.worth(state, progress[0], must_end=must_end).T
+            is_worse = (worth < worth.amax(0, keepdim=True)).float()
+            found[self._places[process.position]] = _PROCESS_WEIGHT * IMPOSSIBLE * is_worse
+        return found
+
+    def after(self, progress: Progress, row: Row) -> Progress:
+        states = [
+            process.after(state, row.codes[self._places[process.position], 0])
+            for process, state in zip(self._processes, progress[1:], strict=True)
+        ]
+        return (progress[0] - 1, *states) if states else ()
