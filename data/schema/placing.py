@@ -124,7 +124,7 @@ class Placing:
         """To other rows of the same table. `values` and `ticks` are those of `rows`, in order."""
         left = np.bincount(rows.span)[rows.span] - rows.step
         starts = np.flatnonzero((rows.step == 0) | (left >= (window or math.inf)))
-        cycle = self.cycle and (self.cycle.slot, len(self.cycle.weights))
+        cycle = (self.cycle.slot, len(self.cycle.weights)) if self.cycle else None
         return self.fit(values, self.columns, ticks, rows, starts, (self.step, self.offset), cycle)
 
     def draw(self, x: Floats, elapsed: Floats, rng: np.random.Generator) -> Floats:

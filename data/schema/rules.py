@@ -32,7 +32,7 @@ class Rule:
     """Each row of `table` begins with a code of the first column.
 
     What follows is the second column's value, or nothing for a blank (determines); its code
-    (never); whether it has a value (present); or the next code (moves). A balance's holds its floor.
+    (never); whether it has a value (present); or the next code (moves). A balance's is its floor.
     """
 
     kind: str  # wording.py has the meaning of each

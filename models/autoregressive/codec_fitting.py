@@ -39,7 +39,7 @@ def fit_codecs(
     cells = [_cells(values[rows.index, f], rows) for f in range(len(columns))]
     codecs = [_warped(column, each) for column, each in zip(columns, cells, strict=True)]
     for f in (rule.columns[0] for rule in schema.rules if rule.kind == "counter" and not window):
-        # One that always starts alike says no more than the position, so the networks do not see it.
+        # One that always starts alike says no more than the position, so it is not learned.
         if len(starts := np.unique(values[spans.start, f])) == 1:
             codecs[f] = Codec(1, starts.tolist(), static=True)
     codecs = [

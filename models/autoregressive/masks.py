@@ -20,12 +20,12 @@ from seqwgan.models.autoregressive.regression import Row
 _MAX_CELLS = 1 << 20  # of a table of pairs; a larger one is left to the projection
 _PROCESS_WEIGHT = 4  # where a process and other rules leave no level, the process wins
 
-# Each is (B,): the rows that come after the next one, and then each process's state. Or it is empty.
+# Empty without a process. Else (B,) each: the rows after the next one, and each process's state.
 Progress = tuple[Tensor, ...]
 
 
 class _Pairs(nn.Module):
-    """What one column's code adds to the logits of another. Both are places in the drawing order."""
+    """What one column's code adds to the logits of another. Both are places in a row's order."""
 
     def __init__(self, source: int, target: int, allowed: Mask) -> None:
         super().__init__()

@@ -51,7 +51,7 @@ def chart(column: Column, position: int, real: SequenceSet, generated: SequenceS
         is_amount_of_time(column) and 0 <= limits[0] <= _SKEWED * np.median(values[0]) < limits[1]
     )
     edges = (
-        np.expm1(np.linspace(*np.log1p(limits), BINS + 1))
+        np.expm1(np.linspace(np.log1p(limits[0]), np.log1p(limits[1]), BINS + 1))
         if is_logarithmic
         else _even_edges(limits)
     )

@@ -47,7 +47,7 @@ class Process(nn.Module):
 
         needed = bits[named["once"]].sum()
         can_end = np.append(~named["never_last"], False)[last] & ((seen & needed) == needed)
-        # For each number of rows left: whether a state can go on so long, and whether it can end then.
+        # For each number of rows left: whether a state can go on so long, and can end then.
         ahead = [np.stack((np.ones(len(seen), np.bool_), can_end[:, 0]))]
         while len(ahead) < _HORIZON and (len(ahead) < 2 or (ahead[-1] != ahead[-2]).any()):
             ahead.append((ahead[-1][:, following] & allowed).any(2))

@@ -139,32 +139,29 @@ class LevelSearch:
             expected = _expected(parent, child)
             is_empty = _never_together(parent, child, expected > 0)
             # If every level decides it, the rare ones share the evidence of the rest.
-            is_whole = is_empty.any(1)[parent.shares > 0].all()
+            is_whole = is_empty[parent.shares > 0].any(1).all()
             is_sure = is_empty & (expected >= self._needed + np.log(parent.count))
             if is_whole and expected[is_empty].sum() >= 2 * self._needed:
                 is_sure = is_empty
             if is_sure.any():
-                is_sure &= are_shared(parent.codes.astype(np.intp), parent.count, self._rows)[
-                    :, None
-                ]
+                is_shared = are_shared(parent.codes.astype(np.intp), parent.count, self._rows)
+                is_sure &= is_shared[:, None]
                 rule = Rule("present", [a, b], table=np.argwhere(is_sure).astype(float).tolist())
                 found.append((parent.shares[is_sure.any(1)].sum(), rule))
         return [max(found, key=lambda each: each[0])[1]] if any(s for s, _ in found) else []
 
     def _exclusions(self, parents: list[int], b: int, needed: float) -> Iterator[Rule]:
         child = self._coded[b]
-        left = np.ones(
-            (1, child.count - 1), np.bool_
-        )  # each set of levels that it may be left with
+        # Each set of levels that it may be left with.
+        left = np.ones((1, child.count - 1), np.bool_)
         for a in parents:
             parent = self._coded[a]
             is_sure = _expected(parent, child) >= needed
             is_sure[-1] = is_sure[:, -1] = False  # the blanks
             if not (is_empty := _never_together(parent, child, is_sure)).any():
                 continue
-            is_empty[
-                np.bincount(parent.codes[child.codes < child.count - 1], None, parent.count) == 0
-            ] = 0
+            given = parent.codes[child.codes < child.count - 1]
+            is_empty[np.bincount(given, minlength=parent.count) == 0] = False
             rule = Rule("never", [a, b], table=np.argwhere(is_empty).astype(float).tolist())
             own = np.unique(allowed_pairs(rule, self._columns)[:, :-1], axis=0)
             both = np.unique((left[:, None] & own).reshape(-1, left.shape[1]), axis=0)

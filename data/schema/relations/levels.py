@@ -16,7 +16,7 @@ from seqwgan.data.spans import Mask
 
 
 def allowed_pairs(rule: Rule, columns: Sequence[Column]) -> Mask:
-    """(first column's codes, second's). A number that has no codes has two: a value, and a blank."""
+    """(first column's codes, second's). Any other number has two codes: a value, and a blank."""
     first, second = (columns[position] for position in rule.columns)
     values = second.level_values
     allowed = np.ones((len(first.level_values) + 1, max(len(values), 1) + 1), np.bool_)
