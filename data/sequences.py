@@ -198,10 +198,13 @@ class Sequences:
         }
         return dataclasses.replace(self, **moved)
 
+    @property
+    def spans(self) -> Spans:
+        return Spans(*(x.numpy() for x in (self.starts, self.lengths, self.labels, self.owners)))
+
     def covered(self) -> Mask:
         """(R,): the rows that any of the sequences holds."""
-        starts = self.starts.numpy()
-        return Spans(starts, self.lengths.numpy(), starts, starts).covers(len(self.values))
+        return self.spans.covers(len(self.values))
 
     def take(self, which: Tensor) -> Batch:
         """As the networks are given them: with lengths only if those differ."""

@@ -55,6 +55,7 @@ class Synthesizer(nn.Module, abc.ABC):
     def __init__(self, generator: nn.Module, noise: Noise, spec: DatasetSpec) -> None:
         super().__init__()
         self.generator, self.noise, self.spec = generator, noise, spec
+        self.read_steps = spec.steps  # of a history
         self.projection = Projection(spec.columns, spec.schema.rules)
 
     @abc.abstractmethod
@@ -92,36 +93,50 @@ class Synthesizer(nn.Module, abc.ABC):
             yield self._timed(batch._replace(x=_with_given(x, given)), scenario, time_rng)
 
     def _timed(self, batch: Batch, scenario: Scenario, rng: np.random.Generator) -> Batch:
-        """With its times, and with the columns for the timing set to match them."""
-        if (timeline := self.spec.schema.timeline) is None:
+        """With its times, and with the columns that depend on them set to match."""
+        if (timeline := (schema := self.spec.schema).timeline) is None:
             return batch
         (x, _, lengths, drawn), history = batch, scenario.history
-        live = (
-            x
-            if lengths is None
-            else x.masked_fill(~length_mask(lengths, x.shape[1])[..., None], torch.nan)
-        )
-        first = None if scenario.start is None else np.full(len(x), scenario.start)
-        if drawn is not None:  # the generator was told them
-            first = drawn[:, 0].numpy()
-            if history is None and scenario.start is None:
-                first = timeline.in_a_like_week(first, live.numpy(), rng)
-        after = history.last_tick if history else None
+        live = x
+        if lengths is not None:
+            live = x.masked_fill(~length_mask(lengths, x.shape[1])[..., None], torch.nan)
+        planned = None if drawn is None else drawn.numpy()  # the generator was told these
+        if planned is not None and history is None and scenario.start is None:
+            planned = timeline.in_a_like_week(schema.columns, planned, live.numpy(), rng)
         before = live[:, :1] if history is None else history.rows[-1:].expand(len(x), -1, -1)
-        gaps = self.projection.least_gaps(torch.cat((before, live[:, :-1]), 1))
-        least = None if gaps is None else gaps.numpy()
+        least = self.projection.least_gaps(torch.cat((before, live[:, :-1]), 1))
         ticks = torch.from_numpy(
             timeline.ticks(
-                self.spec.columns, live.numpy(), rng, first=first, after=after, least=least
+                schema.columns,
+                live.numpy(),
+                rng,
+                start=scenario.start,
+                after=history.last_tick if history else None,
+                least=None if least is None else least.numpy(),
+                planned=planned,
             )
         )
         ticks = ticks if scenario.ticks is None else scenario.ticks.expand_as(ticks)
-        for position, column in enumerate(self.spec.columns):
-            if column.kind == "gap" and timeline.landing:
-                x[:, 1:, position] = ticks.diff()
+        if schema.gap is not None and (timeline.landing or planned is not None):
+            x = self._with_gaps(x, ticks.diff(), lengths, history)
         began = history.first_tick if history else None
-        x = with_ages(self.spec.schema.rules, timeline.scale, x, ticks, began)
+        x = with_ages(schema.rules, timeline.scale, x, ticks, began)
         return batch._replace(x=zero_padded(_with_given(x, scenario.given), lengths), ticks=ticks)
+
+    def _with_gaps(
+        self, x: Tensor, gaps: Tensor, lengths: Tensor | None, history: History | None
+    ) -> Tensor:
+        """The gaps as they have landed, (B, T - 1). A time that no row passes keeps its lead."""
+        schema, added = self.spec.schema, torch.zeros_like(x[..., :1])
+        added[:, 1:, 0] = gaps - x[:, 1:, schema.gap]
+        x[:, 1:, schema.gap] = gaps
+        if not (ends := [rule.columns[1] for rule in schema.rules if rule.kind == "elapsed"]):
+            return x
+        static = [end for end in ends if schema.columns[end].static]
+        x[..., static] += zero_padded(added, lengths).sum(1, keepdim=True)
+        x = self.projection(x, lengths, None if history is None else history.rows)
+        x[:, 1:, schema.gap] = gaps
+        return x
 
     def raw_batches(
         self,

@@ -66,12 +66,14 @@ def covered_cycles(seconds: Floats) -> list[str]:
 
 
 def find_cycles(
-    columns: Sequence[Column], values: Floats, seconds: Floats, rows: Rows
+    columns: Sequence[Column], values: Floats, seconds: Floats, rows: Rows, *, is_even: bool
 ) -> list[str]:
-    """Those that the even times cover and resolve, and that some column shows."""
+    """Those that the times cover and resolve, and that some column shows."""
     some = slice(_MAX_TESTED_ROWS)
     step = np.median(np.diff(seconds, prepend=0)[rows.step > 0]) if rows.step.any() else 0
-    cycles = [cycle for cycle in covered_cycles(seconds) if step < SECONDS[cycle] / 2]
+    cycles = [
+        cycle for cycle in covered_cycles(seconds) if step < SECONDS[cycle] / 2 or not is_even
+    ]
     series = [
         cells if level is None else np.where(np.isnan(cells), np.nan, cells == level)
         for column, cells in zip(columns, values.T, strict=True)

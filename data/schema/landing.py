@@ -11,56 +11,58 @@ import numpy as np
 from seqwgan.data import sharing
 from seqwgan.data.schema.calendar import SECONDS, wall_clock
 from seqwgan.data.schema.column import TimeScale
-from seqwgan.data.spans import Floats, Rows
+from seqwgan.data.spans import Floats, Indices, Mask, Rows
 
 _DAY, _WEEK = SECONDS["day"], SECONDS["week"]
 _LEEWAY, _CHANCE, _ROWS_PER_SLOT = 0.2, 1e-4, 10
+_KEPT_SHARE = 0.9  # of the first rows, in slots that several share; else they land as all rows do
 
 
 @dataclass(frozen=True)
 class Landing:
     shares: list[float]  # of the rows, in each of the week's equal slots
+    first_shares: list[float]  # of the first rows
     step: float  # in ticks: times are offset + a multiple of this
     offset: float
 
     @classmethod
     def fit(
-        cls, ticks: Floats, scale: TimeScale, rows: Rows, step: float, offset: float
+        cls, ticks: Floats, scale: TimeScale, rows: Rows, starts: Indices, grid: tuple[float, float]
     ) -> "Landing | None":
-        """None unless the rows clearly prefer some days or hours."""
-        from scipy import stats  # noqa: PLC0415 (slow to import)
-
+        """None unless the rows clearly prefer some days or hours. `starts` are the first rows."""
         seconds = _seconds(ticks, scale)
         daily = 96 if len(ticks) >= 96 * _ROWS_PER_SLOT else 24
-        daily = daily if scale.unit == "second" and step < _DAY else 1
-        shares, is_clear = [], False
-        for length, count in ((_WEEK, 7), (_DAY, daily)):
-            slots = (seconds % length // (length / count)).astype(np.intp)
-            counts = np.bincount(slots, minlength=count)
-            is_clear |= count > 1 and stats.chisquare(counts).pvalue < _CHANCE
-            shares.append(counts * sharing.are_shared(slots, count, rows))
-        week = np.outer(*shares).ravel()
-        if not (is_clear and week.any()) or np.ptp(seconds) < 3 * _WEEK:
+        daily = daily if scale.unit == "second" and grid[0] < _DAY else 1
+        shares, is_clear = _shares(seconds, np.ones(len(ticks), np.bool_), daily, rows)
+        if not (is_clear and shares) or np.ptp(seconds) < 3 * _WEEK:
             return None
-        return cls((week / week.sum()).tolist(), step, offset)
+        first = _shares(seconds, np.isin(np.arange(len(ticks)), starts), daily, rows, _KEPT_SHARE)[
+            0
+        ]
+        return cls(shares, first or shares, *grid)
 
     def near(self, ticks: Floats, scale: TimeScale, rng: np.random.Generator) -> Floats:
         """First times, each moved by up to half a week."""
         half = _WEEK / 2 / _tick(scale)
-        return self._between(ticks - half, ticks + half, scale, rng)
+        return self._between(self.first_shares, ticks - half, ticks + half, scale, rng)
 
     def after(
         self, last: Floats, gaps: Floats, least: Floats, scale: TimeScale, rng: np.random.Generator
     ) -> Floats:
         leeway = np.minimum(_LEEWAY * gaps, _WEEK / 2 / _tick(scale)) // self.step * self.step
         early = last + np.maximum(gaps - leeway, least)
-        landed = self._between(early, last + gaps + leeway + self.step, scale, rng)
+        landed = self._between(self.shares, early, last + gaps + leeway + self.step, scale, rng)
         return np.where(gaps > 0, np.maximum(landed, last + least), last)
 
     def _between(
-        self, early: Floats, late: Floats, scale: TimeScale, rng: np.random.Generator
+        self,
+        slots: list[float],
+        early: Floats,
+        late: Floats,
+        scale: TimeScale,
+        rng: np.random.Generator,
     ) -> Floats:
-        shares, tick = np.array(self.shares), _tick(scale)
+        shares, tick = np.array(slots), _tick(scale)
         totals, edges = np.append(0, shares.cumsum()), np.linspace(0, _WEEK, len(shares) + 1)
         start, length = _seconds(early, scale), (late - early) * tick
         phase = start % _WEEK
@@ -75,10 +77,28 @@ class Landing:
         within = ((drawn % 1 - totals[slot]) / shares[slot]).clip(0, 1 - 1e-9)
         wanted = start - phase + drawn // 1 * _WEEK + (slot + within) * edges[1]
         ticks = early + (wanted - start) / tick
-        ticks += (
-            ((wanted - _seconds(ticks, scale)) / 60).round() * 60 / tick
-        )  # the clock may have changed meanwhile
+        # The clock may have changed meanwhile.
+        ticks += ((wanted - _seconds(ticks, scale)) / 60).round() * 60 / tick
         return (ticks - self.offset) // self.step * self.step + self.offset
+
+
+def _shares(
+    seconds: Floats, chosen: Mask, daily: int, rows: Rows, least: float = 0
+) -> tuple[list[float], bool]:
+    """Of the chosen rows in the week's slots, and whether they are uneven beyond chance.
+
+    There are none unless the slots that are shared hold more than the `least` share of those rows.
+    """
+    from scipy import stats  # noqa: PLC0415 (slow to import)
+
+    parts, is_clear = [], False
+    for length, count in ((_WEEK, 7), (_DAY, daily)):
+        slots = np.where(chosen, seconds % length // (length / count), -1).astype(np.intp)
+        counts = np.bincount(slots[chosen], minlength=count)
+        is_clear |= count > 1 and stats.chisquare(counts).pvalue < _CHANCE
+        parts.append(counts * sharing.are_shared(slots, count, rows) / counts.sum())
+    week = np.outer(*parts).ravel()
+    return (week / week.sum()).tolist() if week.sum() > least else [], is_clear
 
 
 def _tick(scale: TimeScale) -> float:

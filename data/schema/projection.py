@@ -24,18 +24,16 @@ class Projection(nn.Module):
 
     def __init__(self, columns: list[Column], rules: list[Rule]) -> None:
         super().__init__()
-        self._columns, self._cells = columns, _Cells(columns)
+        self._columns, self.cells = columns, _Cells(columns)
         self._changes = {rule.columns[0]: rule for rule in rules if rule.kind in CHANGE_RULES}
         self._copies = {r.columns[1]: r.columns[0] for r in rules if r.kind == "identical"}
-        self._steps, self._stays = (
-            steps_in_order(rules),
-            [r for r in rules if r.kind == "before_next"],
-        )
+        self._steps = steps_in_order(rules)
+        self._stays = [rule for rule in rules if rule.kind == "before_next"]
         self._orders = [r for r in rules if r.kind in ("order", "elapsed") and r not in self._steps]
         self._processes = processes_of(columns, rules)
         self._process_modules = nn.ModuleList(self._processes)
         usual = torch.tensor([[[c.pooled if c.is_category else c.mean for c in columns]]])
-        self._levels = LevelRules(columns, rules, self._cells(usual.double()).flatten().tolist())
+        self._levels = LevelRules(columns, rules, self.cells(usual.double()).flatten().tolist())
         self._is_by_column = any(
             len(r.columns) > 1 or r.kind in (*CHANGE_RULES, *EVENT_RULES, *LEVEL_RULES)
             for r in rules
@@ -55,7 +53,7 @@ class Projection(nn.Module):
         past = None if history is None else history.expand(len(x), -1, -1)
         if past is not None:
             x, lengths = torch.cat((past[:, -1:], x), 1), None
-        raw, x = x, self._cells(x.double())
+        raw, x = x, self.cells(x.double())
         steps = torch.arange(x.shape[1], device=x.device)
         live = None if lengths is None else (steps < lengths[:, None])[..., None]
         if self._is_by_column:

@@ -57,6 +57,11 @@ class Schema:
         return [c for c in self.columns if c.kind not in ("date", "marker") and not c.is_timing]
 
     @property
+    def gap(self) -> int | None:
+        """The position of the time since the row before, if the steps are uneven."""
+        return next((f for f, column in enumerate(self.columns) if column.kind == "gap"), None)
+
+    @property
     def has_dates(self) -> bool:
         return any(column.kind == "date" for column in self.columns)
 

@@ -36,11 +36,12 @@ def time_of(schema: Schema) -> str | None:
 
 
 def calendar_note(schema: Schema) -> list[str]:
-    if schema.timeline and schema.timeline.landing:
-        return ["The times keep to the days and hours of the week on which real rows fall."]
     names = {"day": "the time of day", "week": "the day of the week", "year": "the time of year"}
     found = ", ".join(names[cycle] for cycle in schema.cycles)
-    return [f"The values follow the calendar: {found}."] if found else []
+    notes = [f"The values follow the calendar: {found}."] if found else []
+    if schema.timeline and schema.timeline.landing:
+        notes.append("The times keep to the days and hours of the week on which real rows fall.")
+    return notes
 
 
 def rules_note(schema: Schema) -> list[str]:

@@ -21,36 +21,57 @@ class Timeline:
     step: float | None  # between rows; None if the matrix has a column of gaps
     origin: float | None = None  # the first time, if all sequences share it
     placing: Placing | None = None  # draws it; with neither, it is in the matrix
-    cycles: list[str] = field(default_factory=list)  # of the calendar, that even steps' values show
+    cycles: list[str] = field(default_factory=list)  # of the calendar, that the networks are told
     landing: Landing | None = None  # for uneven steps
 
     def calendar_of(self, ticks: Floats) -> Floats:
         """(..., width): what the networks are told of these times."""
         return calendar.features_of(calendar.wall_clock(ticks, self.scale), self.cycles)
 
-    def evenly_from(self, first: Floats, steps: int) -> Floats:
-        """(B,) to (B, T)."""
-        assert self.step is not None
-        return first[:, None] + self.step * np.arange(steps)
+    def usual_starts(self, columns: list[Column], count: int, rng: np.random.Generator) -> Floats:
+        """(B,) for sequences whose values are yet to be drawn."""
+        x = np.array([column.mean if column.kind == "start" else np.nan for column in columns])
+        return self.first_ticks(columns, np.tile(x, (count, 1, 1)), np.zeros((count, 1)), rng)
 
-    def first_ticks(self, x: Floats, rng: np.random.Generator) -> Floats:
-        """(B,) that suit the values (B, T, F), at even steps. For blanks, any usual ones."""
-        if self.placing is None:
+    def first_ticks(
+        self, columns: list[Column], x: Floats, elapsed: Floats, rng: np.random.Generator
+    ) -> Floats:
+        """(B,) that suit the values (B, T, F), whose rows come so long after the first."""
+        if self.origin is not None:
             return np.full(len(x), self.origin)
-        return self.placing.draw(x, self.evenly_from(np.zeros(len(x)), x.shape[1]), rng)
+        if self.placing:
+            first = self.placing.draw(x, elapsed, rng)
+        else:
+            first = x[:, 0, [column.kind for column in columns].index("start")]
+        return self.landing.near(first, self.scale, rng) if self.landing else first
 
-    def in_a_like_week(self, first: Floats, x: Floats, rng: np.random.Generator) -> Floats:
-        """Moves first times by whole weeks, to the part of the data that the values resemble.
+    def in_a_like_week(
+        self, columns: list[Column], ticks: Floats, x: Floats, rng: np.random.Generator
+    ) -> Floats:
+        """Moves (B, T) times by whole weeks, to the part of the data that the values resemble.
 
         A time of year says that already, and keeps them where they are.
         """
-        if self.placing is None or "year" in self.cycles:
-            return first
-        week = _TICKS_IN_A_WEEK[self.scale.unit]
-        moved = first + ((self.first_ticks(x, rng) - first) / week).round() * week
-        before, after = (calendar.wall_clock(each, self.scale) for each in (first, moved))
-        is_inside = (moved >= self.placing.edges[0]) & (moved <= self.placing.edges[-1])
-        return np.where(is_inside & ((after - before) % calendar.SECONDS["day"] == 0), moved, first)
+        if self.origin is not None or "year" in self.cycles:
+            return ticks
+        week, first = _TICKS_IN_A_WEEK[self.scale.unit], ticks[:, :1]
+        wanted = self.first_ticks(columns, x, ticks - first, rng)[:, None]
+        moved = ticks + ((wanted - first) / week).round() * week
+        before, after = (calendar.wall_clock(each, self.scale) for each in (ticks, moved))
+        day = calendar.SECONDS["day"]
+        lost = ((before - after + day / 2) % day - day / 2).round()  # to daylight saving
+        if self.step is None:
+            moved, lost = moved + lost, 0 * lost
+        low, *_, high = self.placing.edges if self.placing else (-np.inf, np.inf)
+        is_kept = (moved[:, :1] >= low) & (moved[:, :1] <= high) & (lost[:, :1] == 0)
+        return np.where(is_kept, moved, ticks)
+
+    def landed(self, last: Floats, gaps: Floats, least: Floats, rng: np.random.Generator) -> Floats:
+        """The times about `gaps` after the `last`, and at `least` so long after them."""
+        if self.landing:
+            return self.landing.after(last, gaps, least, self.scale, rng)
+        gaps = np.maximum(gaps, least)
+        return last + (gaps if self.scale.decimals is None else gaps.round(self.scale.decimals))
 
     def ticks(
         self,
@@ -58,41 +79,43 @@ class Timeline:
         x: Floats,
         rng: np.random.Generator,
         *,
-        first: Floats | None = None,
+        start: float | None = None,
         after: float | None = None,
         least: Floats | None = None,
+        planned: Floats | None = None,
     ) -> Floats:
         """(B, T) times for generated (B, T, F), whose padding is NaN.
 
-        They begin at `first`, or follow the time `after`, if either is given. No gap lands below
-        its entry in `least`, (B, T).
+        They begin at `start`, or follow the time `after`, if either is given. No gap lands below
+        its entry in `least`, (B, T). The `planned` times stay, as far as that allows.
         """
-        positions = {column.kind: position for position, column in enumerate(columns)}
-        gaps = (
-            np.full(x.shape[:2], self.step)
-            if self.step is not None
-            else np.nan_to_num(x[..., positions["gap"]])
+        if self.step is None:
+            gaps = np.nan_to_num(x[..., [column.kind for column in columns].index("gap")])
+        else:
+            gaps = np.full(x.shape[:2], self.step)
+        elapsed, least = (
+            gaps.cumsum(1) - gaps[:, :1],
+            np.zeros(gaps.shape) if least is None else least,
         )
-        elapsed, landing = gaps.cumsum(1) - gaps[:, :1], self.landing
-        least = np.zeros(gaps.shape) if least is None else least
-        if first is None and after is not None:
-            last = np.full(len(x), after)
+
+        def following(last: Floats, step: int) -> Floats:
+            if planned is not None and (planned[:, step] >= last + least[:, step]).all():
+                return planned[:, step]
+            landed = self.landed(last, gaps[:, step], least[:, step], rng)
+            if planned is None:
+                return landed
+            return np.where(planned[:, step] >= last + least[:, step], planned[:, step], landed)
+
+        if start is not None:
+            first = np.full(len(x), start)
+        elif after is not None:
             first = (
-                landing.after(last, gaps[:, 0], least[:, 0], self.scale, rng)
-                if landing
-                else last + gaps[:, 0]
+                following(np.full(len(x), after), 0) if self.step is None else after + gaps[:, 0]
             )
-        elif first is None and self.origin is not None:
-            first = np.full(len(x), self.origin)
-        elif first is None:
-            first = (
-                self.placing.draw(x, elapsed, rng) if self.placing else x[:, 0, positions["start"]]
-            )
-            first = landing.near(first, self.scale, rng) if landing else first
+        else:
+            first = self.first_ticks(columns, x, elapsed, rng) if planned is None else planned[:, 0]
         ticks = first[:, None] + elapsed
-        if landing is not None:
+        if self.step is None and (self.landing or planned is not None):
             for step in range(1, x.shape[1]):
-                ticks[:, step] = landing.after(
-                    ticks[:, step - 1], gaps[:, step], least[:, step], self.scale, rng
-                )
+                ticks[:, step] = following(ticks[:, step - 1], step)
         return ticks

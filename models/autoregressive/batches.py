@@ -3,11 +3,15 @@
 Long sequences are trained on in segments, so a step's time and memory do not grow with them.
 """
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from seqwgan.data.sequences import Sequences
+from seqwgan.data.spans import windows
 from seqwgan.models.autoregressive.generator import Segments
+
+MAX_CONTEXT, _CONTEXT_WINDOWS = 256, 4
 
 
 def draw_segments(data: Sequences, count: int, max_steps: int, rng: torch.Generator) -> Segments:
@@ -35,3 +39,29 @@ def _take(data: Sequences, which: Tensor, offsets: Tensor | None, max_steps: int
     lengths = data.lengths[which] if spec.has_lengths else None
     x = data.rows(which, min(spec.steps_for(lengths), max_steps), offsets)
     return Segments(x, data.labels[which] if spec.classes else None, lengths, offsets)
+
+
+def context_of(data: Sequences, window: int | None) -> int:
+    """How many rows in a run the networks see at times, so that they can go on beyond a window.
+
+    It is 0 if they only see the sequences.
+    """
+    if window is None or data.whole is None or data.spec.has_lengths:
+        return 0
+    usual = int(np.median(np.repeat(data.whole.length, data.whole.length)))
+    context = min(_CONTEXT_WINDOWS * window, MAX_CONTEXT, usual // 2)
+    return context if context >= 2 * window else 0
+
+
+def long_windows(data: Sequences, context: int) -> Sequences:
+    assert data.whole is not None
+    spans = windows(data.whole.select(data.whole.length >= context), context, 1)
+    return Sequences.of(data.values, spans, data.spec)
+
+
+def draw_runs(data: Sequences, count: int, steps: int, rng: torch.Generator) -> Segments:
+    """From `long_windows`."""
+    which = torch.randint(len(data), (count,), generator=rng, device=rng.device)
+    return Segments(
+        data.rows(which, steps), data.labels[which] if data.spec.classes else None, None
+    )

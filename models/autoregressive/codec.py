@@ -32,6 +32,7 @@ class Codec:
     lower: float | None = None  # natural bounds
     upper: float | None = None
     usual_range: list[float] = field(default_factory=lambda: [-4.0, 4.0])
+    limits: list[float] = field(default_factory=list)  # of a new entity, if many show the range
     masses: list[float] = field(default_factory=list)
     lattice: list[float] = field(default_factory=list)  # the common values, if few others occur
     borders: list[float] = field(default_factory=list)  # of what rounds to each; one more than them
@@ -39,6 +40,7 @@ class Codec:
     direction: int = 0  # 1 if it never falls, and -1 if it never rises
     at_least: list[int] = field(default_factory=list)  # earlier columns, in the same units
     at_most: list[int] = field(default_factory=list)
+    after_end: bool = False  # a time that no row passes. What is learned is its lead over the last.
     exact: list[list[float]] = field(default_factory=list)  # masses and bounds, in both units
 
     def encode(self, x: Tensor) -> Tensor:

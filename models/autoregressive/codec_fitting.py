@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from seqwgan.data.schema import Column, Schema
-from seqwgan.data.sharing import MIN_ROWS, are_shared
+from seqwgan.data.schema import Column, Schema, describe
+from seqwgan.data.sharing import MIN_ROWS, are_shared, extremes, is_crowd, shared_end
 from seqwgan.data.spans import Floats, Rows, Spans
 from seqwgan.models.autoregressive.codec import Codec, drawing_order
+from seqwgan.models.autoregressive.leads import find_ends, with_leads
 
 MAX_LATTICE = 1024  # values
 MAX_ORDERS = 4  # earlier columns that bound a column, on each side
@@ -22,6 +23,7 @@ _COARSE = 0.05  # a precision matters once it is this share of a typical change
 _LINEAR_WIDTH = 1e3  # standard deviations, within which asinh is a straight line
 _TAIL_WIDTH = 3  # typical deviations, beyond which a heavy tail is pulled in
 _MIN_TAIL_GAIN = 0.1  # in nats for each change
+_MIN_MARGIN = 0.15  # of the range, by which a new entity may pass it
 _SPIKE = 30  # typical deviations
 
 
@@ -35,7 +37,12 @@ def fit_codecs(
     values: Floats, spans: Spans, schema: Schema, window: int | None = None
 ) -> list[Codec]:
     """From the matrix in the data's units, and its training series, not yet cut into windows."""
-    rows, columns = Rows(spans), schema.columns
+    rows, ends = Rows(spans), [] if window else find_ends(values, Rows(spans), schema)
+    values, columns = with_leads(values, rows, schema, ends), list(schema.columns)
+    for end in ends:
+        columns[end] = describe(Column(columns[end].name), values[rows.index, end], rows)
+    rules = [rule for rule in schema.rules if not set(rule.columns) & set(ends)]
+    schema = dataclasses.replace(schema, columns=columns, rules=rules)
     cells = [_cells(values[rows.index, f], rows) for f in range(len(columns))]
     codecs = [_warped(column, each) for column, each in zip(columns, cells, strict=True)]
     for f in (rule.columns[0] for rule in schema.rules if rule.kind == "counter" and not window):
@@ -43,8 +50,8 @@ def fit_codecs(
         if len(starts := np.unique(values[spans.start, f])) == 1:
             codecs[f] = Codec(1, starts.tolist(), static=True)
     codecs = [
-        dataclasses.replace(c, known=column.known)
-        for c, column in zip(codecs, columns, strict=True)
+        dataclasses.replace(codec, known=columns[f].known, after_end=f in ends)
+        for f, codec in enumerate(codecs)
     ]
     place = np.argsort(drawing_order(codecs))
     orders = _tight_orders(values, rows, schema, codecs, cells)
@@ -57,6 +64,7 @@ def fit_codecs(
         for rule in schema.rules
         if rule.kind in ("never_falls", "never_rises")
     }
+    growing = {*directions, *(r.columns[0] for r in rules if r.kind in ("counter", "balance"))}
     for f, column in enumerate(columns):
         if column.period and not codecs[f].levels:
             codecs[f] = _angle(codecs[f], column, cells[f])
@@ -76,6 +84,8 @@ def fit_codecs(
                 ],
             )
             codec = _described(codec, column, cells[f])
+            if is_crowd(rows.entities) and f not in growing:
+                codec = _with_limits(codec, values[rows.index, f], rows)
             codecs[f] = _with_lattice(codec, values[rows.index, f], rows)
     return codecs
 
@@ -229,6 +239,18 @@ def _described(codec: Codec, column: Column, cells: _Cells) -> Codec:
         masses=_encoded(codec, column.masses).tolist(),
         exact=[list(pair) for pair in zip(_encoded(codec, exact).tolist(), exact, strict=True)],
     )
+
+
+def _with_limits(codec: Codec, cells: Floats, rows: Rows) -> Codec:
+    """Somewhat beyond the range that several entities reach: the more there are, the less far."""
+    if not (ends := extremes(cells, rows)).size:
+        return codec
+    shared = np.array([shared_end(own, rows.entities) for own in ends])
+    margins = np.array([-1, 1]) * max(_MIN_MARGIN, 3 / math.sqrt(ends.shape[1]))
+    in_data = _encoded(codec, shared + margins * np.ptp(shared))
+    in_codec = _encoded(codec, shared) + margins * np.ptp(_encoded(codec, shared))
+    low, high = max(in_data[0], in_codec[0]), min(in_data[1], in_codec[1])
+    return dataclasses.replace(codec, limits=[math.floor(20 * low) / 20, math.ceil(20 * high) / 20])
 
 
 def _with_lattice(codec: Codec, cells: Floats, rows: Rows) -> Codec:

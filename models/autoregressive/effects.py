@@ -1,4 +1,4 @@
-"""Linear effects of a row's earlier columns on its later ones.
+"""Linear effects of a row's earlier columns, and of the row before, on its later ones.
 
 They are too simple to hold a record, so the prior leaves them nearly free. That keeps a small
 table's relations, which a network under a prior strong enough for privacy would lose.
@@ -11,13 +11,19 @@ import torch
 from torch import Tensor, nn
 
 from seqwgan.models.autoregressive.grid import constant
+from seqwgan.models.autoregressive.mixture import Mixture
 from seqwgan.models.autoregressive.numbers import FEATURES
 
 
 class Effects(nn.Module):
-    """They read each category's level, and each number's value and flag. Features are (W, N)."""
+    """They read each category's level, and each number's value and flag.
 
-    def __init__(self, sizes: Sequence[int], affected: Sequence[int], numbers: int) -> None:
+    In the methods, `features` are those of the row so far, (W, N), and `before` of the row before.
+    """
+
+    def __init__(
+        self, sizes: Sequence[int], affected: Sequence[int], numbers: int, *, follows: bool
+    ) -> None:
         """`sizes` are the categories' numbers of levels, and `affected` how many get effects."""
         super().__init__()
         self._levels, total = sum(affected), sum(sizes)
@@ -27,21 +33,45 @@ class Effects(nn.Module):
         # A row of weights for each level, and then for each number.
         counts = torch.tensor([*affected, *[1] * numbers])
         ends = torch.tensor(starts[:-1]).repeat_interleave(counts)
-        self.mask = constant(((places < ends[:, None]) & is_read).float())
-        self.shortcut = nn.Parameter(torch.zeros(self.mask.shape))
+        mask = (places < ends[:, None]) & is_read
+        mask = torch.cat((is_read.expand_as(mask), mask), 1) if follows else mask
+        self.mask = constant(mask.float())
+        self.shortcut = nn.Parameter(torch.zeros(mask.shape))
+        self.tilt_shortcut = None if follows else nn.Parameter(torch.zeros(numbers, len(places)))
         firsts = torch.tensor([0, *itertools.accumulate(affected)])[:-1, None]
         rows = firsts + torch.arange(max([1, *affected]))
         self.level_rows = constant(rows.clamp(max=self._levels - 1))
 
-    def on_levels(self, features: Tensor, which: slice) -> Tensor:
-        """(categories, most levels, N), to add to the logits."""
+    def on_levels(
+        self, logits: Tensor, features: Tensor, before: Tensor | None, which: slice
+    ) -> Tensor:
+        """`logits` are (categories, most levels, N)."""
+        if not (read := _joined(features, before)).shape[0]:
+            return logits
         rows = self.level_rows[which]
-        return self._of(features, rows.flatten()).unflatten(0, rows.shape)
+        weights = (self.shortcut * self.mask)[rows.flatten(), : read.shape[0]]
+        return logits + (weights @ read).unflatten(0, rows.shape)
 
-    def on_numbers(self, features: Tensor, which: slice) -> Tensor:
-        """(numbers, 1, N), to add to the means."""
-        rows = range(self._levels, len(self.mask))[which]
-        return self._of(features, slice(rows.start, rows.stop))[:, None]
+    def on_numbers(
+        self, mixture: Mixture, features: Tensor, before: Tensor | None, unit: Tensor, which: slice
+    ) -> Mixture:
+        """A later row's number moves by so many `unit`s. A first row's moves, and is tilted.
 
-    def _of(self, features: Tensor, rows: Tensor | slice) -> Tensor:
-        return (self.shortcut[rows] * self.mask[rows])[:, : features.shape[0]] @ features
+        A tilt favours the higher components, so it reaches the long tail of a skewed number. A
+        move alone would leave that tail, which weighs most in a regression, without any relation.
+        """
+        if not (read := _joined(features, before)).shape[0]:
+            return mixture
+        mask, width = self.mask[self._levels :][which], read.shape[0]
+        move = ((self.shortcut[self._levels :][which] * mask)[:, :width] @ read)[:, None]
+        if self.tilt_shortcut is None:
+            return mixture._replace(means=mixture.means + unit * move)
+        tilt = ((self.tilt_shortcut[which] * mask)[:, :width] @ read)[:, None]
+        means, count = mixture.means, mixture.means.shape[1]
+        tilted = mixture.logits[:, :count] + tilt * (means - means.mean(1, keepdim=True))
+        logits = torch.cat((tilted, mixture.logits[:, count:]), 1)
+        return mixture._replace(logits=logits, means=means + move)
+
+
+def _joined(features: Tensor, before: Tensor | None) -> Tensor:
+    return features if before is None else torch.cat((before, features))

@@ -9,9 +9,13 @@ import torch
 from seqwgan._config.schema import Config
 from seqwgan.data.schema import calendar
 from seqwgan.data.sequences import DatasetSpec, Sequences
+from seqwgan.data.spans import Rows
+from seqwgan.models.autoregressive.batches import context_of
+from seqwgan.models.autoregressive.clock import gap_ahead, shifted
 from seqwgan.models.autoregressive.codec import Codec, encode
 from seqwgan.models.autoregressive.codec_fitting import fit_codecs, spike_notes
 from seqwgan.models.autoregressive.generator import NOISE_PER_COLUMN, AutoregressiveGenerator
+from seqwgan.models.autoregressive.leads import with_leads
 from seqwgan.models.autoregressive.objective import AutoregressiveObjective
 from seqwgan.models.autoregressive.regression_data import fit_regressions
 from seqwgan.models.autoregressive.row import feature_count
@@ -39,7 +43,8 @@ class AutoregressiveFamily(Family):
     def measure(cls, config: Config, data: Sequences) -> Measured:
         assert data.whole is not None
         codecs = fit_codecs(data.values.numpy(), data.whole, data.spec.schema, config.data.window)
-        return {"codecs": [dataclasses.asdict(codec) for codec in codecs]}
+        context = context_of(data, config.data.window)
+        return {"codecs": [dataclasses.asdict(codec) for codec in codecs], "context": context}
 
     @functools.cached_property
     def codecs(self) -> list[Codec]:
@@ -63,10 +68,8 @@ class AutoregressiveFamily(Family):
 
     def build_generator(self) -> AutoregressiveGenerator:
         body = Body.of(self.config.model, self.config.model.generator)
-        conditions, drivers = (
-            Conditions.of(self.config, self.spec),
-            calendar.width_of(self.spec.schema.cycles),
-        )
+        conditions = Conditions.of(self.config, self.spec)
+        drivers = calendar.width_of(self.spec.schema.cycles)
         return AutoregressiveGenerator(body, conditions, self.codecs, drivers, self.spec.schema)
 
     def fit_generator(self, generator: Any, data: Sequences) -> None:
@@ -76,18 +79,28 @@ class AutoregressiveFamily(Family):
         self, generator: AutoregressiveGenerator, data: Sequences, device: torch.device
     ) -> AutoregressiveObjective:
         encoded = self._encoded(data)
-        return AutoregressiveObjective(generator, self.noise, encoded, self.config, device)
+        return AutoregressiveObjective(
+            generator, self.noise, encoded, self.config, device, self.measured["context"]
+        )
 
     def synthesizer(self, generator: AutoregressiveGenerator) -> AutoregressiveSynthesizer:
         return AutoregressiveSynthesizer(
-            generator, self.noise, self.spec, is_clipped=self.config.data.clip
+            generator,
+            self.noise,
+            self.spec,
+            is_clipped=self.config.data.clip,
+            context=self.measured["context"],
         )
 
     def _encoded(self, data: Sequences) -> Sequences:
         """In the codecs' units, and followed by the calendar."""
-        values, timeline = encode(self.codecs, data.values), self.spec.schema.timeline
+        schema, values = self.spec.schema, data.values.numpy()
+        ends = [f for f, codec in enumerate(self.codecs) if codec.after_end]
+        for part in (data, data.held_out) if ends else ():
+            values = values if part is None else with_leads(values, Rows(part.spans), schema, ends)
+        encoded = shifted(encode(self.codecs, torch.from_numpy(values)), gap_ahead(schema), -1)
+        timeline = schema.timeline
         if timeline is not None and timeline.cycles and data.ticks is not None:
-            values = torch.cat(
-                (values, torch.from_numpy(timeline.calendar_of(data.ticks)).float()), 1
-            )
-        return data.with_values(values)
+            drivers = torch.from_numpy(timeline.calendar_of(data.ticks)).float()
+            encoded = torch.cat((encoded, drivers), 1)
+        return data.with_values(encoded)

@@ -1,7 +1,7 @@
 """A recurrent network reads the rows so far, and a row model draws the next from its state."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -19,6 +19,9 @@ from seqwgan.models.blocks import Body, Conditions
 
 NOISE_PER_COLUMN = 2  # one value picks a component or a level, and the other a place within it
 MAX_POSITIONS = 256  # learned terms; the steps of a longer sequence share them
+
+# From the row before, (B, F), to the next row's drivers, (B, K), if they depend on what is drawn.
+Clock = Callable[[Tensor], Tensor]
 
 
 class Segments(NamedTuple):
@@ -90,6 +93,8 @@ class AutoregressiveGenerator(nn.Module):
             masks,
             follows=True,
         )
+        # How much stronger than configured the prior is for first rows and later ones, as logs.
+        self.prior_factors = nn.Buffer(torch.zeros(2))
         self.rnn = body.rnn(given + self.next.width)
 
     def fit(self, openings: Segments, runs: Segments, starts: int, rows: int) -> None:
@@ -112,13 +117,14 @@ class AutoregressiveGenerator(nn.Module):
         labels: Tensor | None,
         lengths: Tensor | None,
         forced: Tensor | None = None,
+        clock: Clock | None = None,
     ) -> Tensor:
         """(B, T, 2 F) to (B, T, F), which is NaN for a blank and zero beyond a length."""
         state, given = self.start(
             noise, labels, lengths, None if forced is None else forced[0, self.order]
         )
         later = self._roll_out(
-            state, given[:, 1:], noise[:, 1:], None if forced is None else forced[1:]
+            state, given[:, 1:], noise[:, 1:], None if forced is None else forced[1:], clock
         )
         return zero_padded(self.join([state.row, *later]), lengths)
 
@@ -137,7 +143,13 @@ class AutoregressiveGenerator(nn.Module):
         )
         return State(row, self._opening(row), None, self.masks.after(progress, row)), given
 
-    def continued(self, history: Segments, noise: Tensor, forced: Tensor | None = None) -> Tensor:
+    def continued(
+        self,
+        history: Segments,
+        noise: Tensor,
+        forced: Tensor | None = None,
+        clock: Clock | None = None,
+    ) -> Tensor:
         """The rows that follow `history`, (B, T, F), from noise (B, T, 2 F)."""
         count, known, _ = history.x.shape
         drivers = torch.cat((self._drivers(history.x), self._drivers(noise)), 1)
@@ -148,7 +160,9 @@ class AutoregressiveGenerator(nn.Module):
             _, memory = self._read(given[:, 1:known].flatten(1), features[:, :-count], count)
         progress = self.masks.begin(_full_lengths(noise), history.x)
         state = State(_steps(split, slice(-1, None)), features[:, -count:], memory, progress)
-        return self.join(self._roll_out(state, given[:, known:], noise, forced, must_end=False))
+        return self.join(
+            self._roll_out(state, given[:, known:], noise, forced, clock, is_new=False)
+        )
 
     def step(
         self,
@@ -157,14 +171,21 @@ class AutoregressiveGenerator(nn.Module):
         noise: Tensor,
         forced: Tensor | None = None,
         *,
-        must_end: bool = True,
+        is_new: bool = True,
     ) -> State:
         """Draws one row, from its conditions (D, B) and standard normal noise (B, 2 F)."""
         hidden, memory = self.rnn(torch.cat((given, state.features)).T[None], state.memory)
         context = torch.cat((given, hidden[0].T))
-        last, steps = state.row, self.masks.of_steps(state.progress, must_end=must_end)
+        last, steps = state.row, self.masks.of_steps(state.progress, must_end=is_new)
         row, features = self.next.draw(
-            context, self._row_noise(noise), last.label, last, state.features, forced, steps
+            context,
+            self._row_noise(noise),
+            last.label,
+            last,
+            state.features,
+            forced,
+            steps,
+            is_new=is_new,
         )
         return State(row, features, memory, self.masks.after(state.progress, row))
 
@@ -192,13 +213,18 @@ class AutoregressiveGenerator(nn.Module):
         given: Tensor,
         noise: Tensor,
         forced: Tensor | None,
+        clock: Clock | None,
         *,
-        must_end: bool = True,
+        is_new: bool = True,
     ) -> list[Row]:
         rows = []
         for step in range(noise.shape[1]):
             own = None if forced is None else forced[step, self.order]
-            state = self.step(state, given[:, step], noise[:, step], own, must_end=must_end)
+            conditions = given[:, step]
+            if clock is not None:
+                drivers = clock(self.join([state.row])[:, 0])
+                conditions = torch.cat((conditions[: -self.drivers], drivers.T))
+            state = self.step(state, conditions, noise[:, step], own, is_new=is_new)
             rows.append(state.row)
         return rows
 

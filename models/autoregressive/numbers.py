@@ -160,13 +160,22 @@ class Numbers(nn.Module):
         return mixture.log_prob(row.values, row.blank, *self.grid.cells(row.values, mixture.margin))
 
     def draw(
-        self, mixture: Mixture, expected: Expectation, noise: Tensor, last: Row | None, column: int
+        self,
+        mixture: Mixture,
+        expected: Expectation,
+        noise: Tensor,
+        last: Row | None,
+        column: int,
+        *,
+        is_new: bool,
     ) -> tuple[Tensor, Tensor]:
         """One column's values, and whether they are blank, from logistic noise (1, 2, N)."""
         drawn, is_mass, blank = mixture.draw(noise[:, :1], noise[:, 1:])
         # A component's tail can go far beyond any real error, so it is reflected back, unless a
         # bound is nearer: what lies beyond that stands for the bound.
         low, high = expected.value - expected.reach[:, :1], expected.value + expected.reach[:, 1:]
+        if is_new and (limits := self.codecs[column].limits):
+            low, high = low.clamp(*limits), high.clamp(*limits)
         low = torch.where(low <= mixture.lower + mixture.margin, -FAR, low)
         high = torch.where(high >= mixture.upper - mixture.margin, FAR, high)
         x = (2 * drawn.clamp(low, high) - drawn).clamp(low, high)

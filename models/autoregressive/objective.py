@@ -15,8 +15,14 @@ from seqwgan._padding import zero_padded
 from seqwgan.data.batches import BatchSource
 from seqwgan.data.sequences import Sequences
 from seqwgan.losses import Metrics
-from seqwgan.models.autoregressive.batches import draw_first_rows, draw_segments
+from seqwgan.models.autoregressive.batches import (
+    draw_first_rows,
+    draw_runs,
+    draw_segments,
+    long_windows,
+)
 from seqwgan.models.autoregressive.generator import AutoregressiveGenerator, Segments
+from seqwgan.models.autoregressive.prior import Prior, smallness
 from seqwgan.models.autoregressive.regression_data import later_rows
 from seqwgan.models.autoregressive.row import values_first
 from seqwgan.models.noise import Noise
@@ -25,8 +31,7 @@ from seqwgan.models.objective import Pair, WarmStartObjective
 # A sequence has one first row and many later ones, so a step takes several batches of first rows:
 # the more, the more of them there are to learn.
 _STARTS_PER_BATCH, _MIN_FIRST_BATCHES, _MAX_FIRST_BATCHES = 1500, 2, 16
-_CONDITION_SHARE = 0.02
-_SMALL_DATA = 2000  # rows; beyond this the prior and dropout fade, as there is more to learn
+_ADAPT_EVERY, _HELD_OUT_BATCH = 20, 64  # steps; sequences
 _DROPOUT = 0.1
 _NEGLIGIBLE_WEIGHT = 1e-12
 
@@ -40,9 +45,6 @@ class SegmentBatch(NamedTuple):
 
 
 class AutoregressiveObjective(WarmStartObjective[SegmentBatch]):
-    """The prior on the weights is divided by the size of the data, so it is strongest on small
-    data, where a network would otherwise learn the records by heart."""
-
     can_replay = False
 
     def __init__(
@@ -52,18 +54,31 @@ class AutoregressiveObjective(WarmStartObjective[SegmentBatch]):
         data: Sequences,
         config: Config,
         device: torch.device,
+        context: int,
     ) -> None:
         """`data` is in the codecs' units, and on the CPU."""
         super().__init__(generator, config, data.spec.features)
         self._generator, self._noise, self._data = generator, noise, data.to(device)
-        self._model, self._prior = config.model, config.likelihood.prior
+        self._model, self._prior_weight = config.model, config.likelihood.prior
         self._rows = max(int(later_rows(data).sum()), 1)  # distinct ones, after a first row
+        held_out = None if data.is_split_by_time else data.held_out
+        entities = 0 if held_out is None else len(held_out.owners.unique())
+        self._prior = Prior(generator, (data.spec.independent, self._rows), entities)
+        self._held_out = held_out.to(device) if held_out and self._prior.can_adapt else None
+        self._context = context
+        self._runs = long_windows(data, context).to(device) if context and data.whole else None
         steps = float(data.lengths.clamp(max=config.model.segment_length).float().mean())
         self._rows_per_segment = max(steps - 1, 1)
         self._feature_order = torch.tensor(values_first(generator.codecs), device=device)
 
     def warm_batch(self, source: BatchSource) -> SegmentBatch:
-        return source.own(self._for_likelihood(source))
+        """Half of the time, as many rows come as a few long runs. Every process takes all those."""
+        batch = self._for_likelihood(source)
+        if self._runs is None or source.uniform()[0] < 0.5:
+            return source.own(batch)
+        count = max(source.size * batch.segments.x.shape[1] // self._context, 1)
+        runs = draw_runs(self._runs, count, self._context, source.rng)
+        return SegmentBatch(source.own(batch.first_rows), runs, batch.dropout[:count])
 
     def batch(self, source: BatchSource, *, with_real: bool) -> SegmentBatch:
         batch = self._for_likelihood(source)
@@ -84,19 +99,29 @@ class AutoregressiveObjective(WarmStartObjective[SegmentBatch]):
         return Pair(real, fake, batch.segments.labels, batch.at + 1)
 
     def likelihood(self, batch: SegmentBatch) -> tuple[Tensor, Metrics]:
-        generator, columns = self._generator, self._data.spec.features
-        first = -generator.first_log_prob(batch.first_rows).mean()
-        later = torch.zeros_like(first)
-        if batch.segments.x.shape[1] > 1:
-            each = generator.next_log_prob(batch.segments, batch.dropout).sum(1)
-            later = -each.mean() / (self._rows_per_segment * columns)
-        prior = sum(
-            self._share(name) * weight.square().sum()
-            for name, weight in generator.named_parameters()
-            if "bias" not in name
-        )
-        loss = first + later + self._prior * prior / columns
-        return loss, {"first_row_nll": first, "nll": later}
+        first, later = self._losses(batch.first_rows, batch.segments, batch.dropout)
+        prior = self._prior_weight * self._prior.penalty() / self._data.spec.features
+        return first + later + prior, {"first_row_nll": first, "nll": later}
+
+    def _losses(
+        self, first_rows: Segments, segments: Segments, dropout: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """Of first rows, and of later ones."""
+        first = -self._generator.first_log_prob(first_rows).mean()
+        if (steps := segments.x.shape[1]) == 1:
+            return first, torch.zeros_like(first)
+        each = self._generator.next_log_prob(segments, dropout).sum(1)
+        rows = self._rows_per_segment if self._data.spec.has_lengths else steps - 1
+        return first, -each.mean() / (rows * self._data.spec.features)
+
+    def end_step(self, step: int) -> None:
+        if self._held_out is not None and step % _ADAPT_EVERY == 0:
+            rng = torch.Generator(self._held_out.starts.device).manual_seed(step)
+            first_rows = draw_first_rows(self._held_out, 8 * _HELD_OUT_BATCH, rng)
+            segments = draw_segments(
+                self._held_out, _HELD_OUT_BATCH, self._model.segment_length, rng
+            )
+            self._prior.adapt(self._losses(first_rows, segments, None))
 
     def step_generator(self, optimizer: Optimizer) -> None:
         """The prior would shrink unused weights to denormal numbers, which slow many CPUs."""
@@ -110,19 +135,6 @@ class AutoregressiveObjective(WarmStartObjective[SegmentBatch]):
         batches = min(max(len(data) // _STARTS_PER_BATCH, _MIN_FIRST_BATCHES), _MAX_FIRST_BATCHES)
         first_rows = draw_first_rows(data, batches * size, rng)
         segments = draw_segments(data, size, self._model.segment_length, rng)
-        dropout = _DROPOUT * _smallness(self._rows)
+        dropout = _DROPOUT * smallness(self._rows)
         kept = source.uniform(self._model.generator.hidden_size) >= dropout
         return SegmentBatch(first_rows, segments, kept / (1 - dropout))
-
-    def _share(self, name: str) -> float:
-        """Linear effects of the conditions, of earlier columns and of the last row are nearly free.
-
-        They are too simple to hold records, and small data needs them as much as large data does.
-        """
-        is_condition = name.startswith(("embedding.", "position.")) or name.endswith("shortcut")
-        rows = self._data.spec.independent if name.startswith("first.") else self._rows
-        return (_CONDITION_SHARE if is_condition else 1) * _smallness(rows) / rows
-
-
-def _smallness(rows: int) -> float:
-    return min(_SMALL_DATA / rows, 1)

@@ -93,7 +93,9 @@ class RowModel(nn.Module):
         self.excluded = constant(IMPOSSIBLE * (self.levels[:most] >= self.counts))
         drawn = [not (follows and f.static) for f in self.categories + self.numbers.codecs]
         self.is_drawn = constant(torch.tensor(drawn)[:, None])
-        self.effects = None if follows else Effects(sizes, padded, count)
+        # Between numbers alone, a later row's effects would only repeat its regression.
+        has_effects = bool(sizes) or not follows
+        self.effects = Effects(sizes, padded, count, follows=follows) if has_effects else None
         self.wide = nn.ModuleDict(
             {str(k): _Wide(size, hidden) for k, size in enumerate(sizes) if size > _MAX_PADDED}
         )
@@ -113,9 +115,9 @@ class RowModel(nn.Module):
         count, logits, mixture, wide = len(self.categories), None, None, {}
         if count:
             hidden = self.networks(context, features, None, range(count))
-            logits = self._logits(hidden, context, features, last, _ALL)
+            logits = self._logits(hidden, context, features, last, before, _ALL)
             for k in map(int, self.wide):
-                wide[k] = self._logits_of(k, hidden[k : k + 1], context, features, last)
+                wide[k] = self._logits_of(k, hidden[k : k + 1], context, features, last, before)
         if self.numbers.codecs:
             columns = range(count, len(self.is_drawn))
             own, added = self._own(before)
@@ -123,7 +125,7 @@ class RowModel(nn.Module):
             expected = self.numbers.expected(row, last, _ALL)
             given = context[self._given]
             mixture = self.numbers.mixture(hidden, given, own, expected, row, last, _ALL)
-            mixture = self._shifted(mixture, features, _ALL)
+            mixture = self._affected(mixture, features, before, expected, _ALL)
         return Prediction(logits, mixture, wide)
 
     def log_prob(self, row: Row, predicted: Prediction) -> Tensor:
@@ -147,12 +149,14 @@ class RowModel(nn.Module):
         before: Tensor | None,
         forced: Tensor | None = None,
         steps: Mapping[int, Tensor] | None = None,
+        *,
+        is_new: bool = True,
     ) -> tuple[Row, Tensor]:
         """A row and its features, from standard logistic noise (columns, 2, N).
 
         Where autograd is on, the features have gradients to the weights. `forced` has a value for
         each column in the order of drawing, or NaN for one that is to be drawn. `steps` are from
-        `Masks.of_steps`.
+        `Masks.of_steps`. A sequence `is_new` unless it goes on from a history.
         """
         empty, (own, added) = context[:0, None], self._own(before)
         is_first = torch.full_like(label, int(last is None)).bool()
@@ -179,7 +183,7 @@ class RowModel(nn.Module):
                 one_hot = self._one_hot(codes[0], column)
             else:
                 hidden = self.networks(context, features, None, range(column, column + 1))
-                logits = self._logits_of(column, hidden, context, features, last)
+                logits = self._logits_of(column, hidden, context, features, last, before)
                 logits = self.masks.on_levels(logits, column, row, last)
                 logits = logits + steps[column] if steps and column in steps else logits
                 codes = pick(logits, noise[which, :1])
@@ -203,9 +207,11 @@ class RowModel(nn.Module):
                 hidden = self.networks(context, features, extra, range(place, place + 1))
                 given = context[self._given]
                 mixture = self.numbers.mixture(hidden, given, own, expected, row, last, which)
-                mixture = self._shifted(mixture, features, which)
+                mixture = self._affected(mixture, features, before, expected, which)
                 mixture = mixture._replace(logits=self.masks.on_blank(mixture.logits, place, row))
-                x, blank = self.numbers.draw(mixture, expected, noise[place, None], last, column)
+                x, blank = self.numbers.draw(
+                    mixture, expected, noise[place, None], last, column, is_new=is_new
+                )
                 flag = straight_through(blank.to(x.dtype), mixture.logits, slice(-1, None))
             row = row._replace(
                 values=torch.cat((row.values, x)), blank=torch.cat((row.blank, blank))
@@ -221,32 +227,52 @@ class RowModel(nn.Module):
         return (codes == self.levels[: self._sizes[column]]).to(self.to_levels.dtype)
 
     def _logits(
-        self, hidden: Tensor, context: Tensor, features: Tensor, last: Row | None, which: slice
+        self,
+        hidden: Tensor,
+        context: Tensor,
+        features: Tensor,
+        last: Row | None,
+        before: Tensor | None,
+        which: slice,
     ) -> Tensor:
         given = self.shortcut[which], context[self._given]
         out = affine(self.level_bias[which], self.to_levels[which], hidden, *given)
         logits = out[:, :-1] + self.excluded[which]
-        if self.effects is not None and features.shape[0]:
-            logits = logits + self.effects.on_levels(features, which)
+        if self.effects is not None:
+            logits = self.effects.on_levels(logits, features, before, which)
         return logits if last is None else self._staying(logits, out[:, -1:], last.codes[which])
 
     def _logits_of(
-        self, column: int, hidden: Tensor, context: Tensor, features: Tensor, last: Row | None
+        self,
+        column: int,
+        hidden: Tensor,
+        context: Tensor,
+        features: Tensor,
+        last: Row | None,
+        before: Tensor | None,
     ) -> Tensor:
         """(1, levels, N), of one category."""
         which = slice(column, column + 1)
         if str(column) not in self.wide:
-            return self._logits(hidden, context, features, last, which)[:, : self._sizes[column]]
+            logits = self._logits(hidden, context, features, last, before, which)
+            return logits[:, : self._sizes[column]]
         logits, stay = self.wide[str(column)](hidden).tensor_split([self._sizes[column]], 1)
         return logits if last is None else self._staying(logits, stay, last.codes[which])
 
     def _staying(self, logits: Tensor, stay: Tensor, before: Tensor) -> Tensor:
         return logits + (self.levels[: logits.shape[1]] == before) * (2 + 3 * stay)
 
-    def _shifted(self, mixture: Mixture, features: Tensor, which: slice) -> Mixture:
-        if self.effects is None or not features.shape[0]:
+    def _affected(
+        self,
+        mixture: Mixture,
+        features: Tensor,
+        before: Tensor | None,
+        expected: Expectation,
+        which: slice,
+    ) -> Mixture:
+        if self.effects is None:
             return mixture
-        return mixture._replace(means=mixture.means + self.effects.on_numbers(features, which))
+        return self.effects.on_numbers(mixture, features, before, expected.residual, which)
 
     def _own(self, before: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
         """Each number's features in the row before, and what they add to its network."""

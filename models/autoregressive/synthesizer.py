@@ -11,11 +11,13 @@ from torch import Tensor, nn
 from seqwgan._errors import UserError
 from seqwgan.data.sequences import Batch, DatasetSpec
 from seqwgan.data.spans import Floats
+from seqwgan.models.autoregressive.clock import UnevenClock, gap_ahead, planned_ticks, shifted
 from seqwgan.models.autoregressive.codec import Codec, decode, encode
 from seqwgan.models.autoregressive.generator import AutoregressiveGenerator, Segments
+from seqwgan.models.autoregressive.leads import with_ends
 from seqwgan.models.clusters import pick_cluster
 from seqwgan.models.noise import Noise, generate
-from seqwgan.models.synthesizer import History, Scenario, Synthesizer
+from seqwgan.models.synthesizer import NO_SCENARIO, History, Scenario, Synthesizer
 
 if TYPE_CHECKING:
     import onnx
@@ -37,15 +39,21 @@ class AutoregressiveSynthesizer(Synthesizer):
         spec: DatasetSpec,
         *,
         is_clipped: bool,
+        context: int,
     ) -> None:
         super().__init__(generator, noise, spec)
-        self._is_clipped, self._timeline = is_clipped, spec.schema.timeline
+        self._is_clipped, self._gap_ahead = is_clipped, gap_ahead(spec.schema)
+        self._ends = [f for f, codec in enumerate(generator.codecs) if codec.after_end]
+        self.read_steps = max(context, spec.steps)
 
     def forward(self, noise: Tensor, labels: Tensor | None, lengths: Tensor | None) -> Tensor:
         return super().forward(noise.to(self.generator.next.to_levels.dtype), labels, lengths)
 
     def to_data_units(self, x: Tensor, lengths: Tensor | None) -> Tensor:
-        plain = decode(self.generator.codecs, x)
+        plain = decode(self.generator.codecs, shifted(x, self._gap_ahead, 1))
+        if self._ends:
+            gaps = self.projection.cells(plain)[..., self.spec.schema.gap]
+            plain = with_ends(plain, gaps, lengths, self._ends)
         if not self._is_clipped:
             return plain
         return plain.clamp(*plain.new_tensor([[c.least, c.greatest] for c in self.spec.columns]).T)
@@ -56,80 +64,89 @@ class AutoregressiveSynthesizer(Synthesizer):
     def check_history(self, history: History) -> None:
         parts = self.spec.value_columns, self.generator.codecs, history.rows.T
         for name, codec, cells in zip(*parts, strict=False):
-            _check(name, codec, cells)
+            if not codec.after_end:
+                _check(name, codec, cells)
 
     def inputs(self, normal: Tensor) -> Tensor:
-        """With a calendar, the last noise value picks a usual start, since ONNX has no clock."""
+        """With a calendar, the last noise value picks usual times, since ONNX has no clock."""
         if not self.generator.drivers:
             return normal
-        assert self._timeline is not None
-        steps = int(normal.shape[1])
+        schema, steps, rng = self.spec.schema, int(normal.shape[1]), np.random.default_rng(0)
         count = max(min(_MAX_STARTS, _MAX_CALENDAR_ROWS // steps), 1)
-        first = self._usual_starts(count, np.random.default_rng(0))
-        table = torch.from_numpy(
-            self._timeline.calendar_of(self._timeline.evenly_from(first, steps))
-        )
+        ticks = planned_ticks(schema, NO_SCENARIO, count, steps, rng)
+        if schema.timeline and schema.timeline.landing:
+            ticks = schema.timeline.landing.near(ticks.ravel(), schema.timeline.scale, rng).reshape(
+                count, steps
+            )
         ends = (torch.arange(1, count + 1) / count)[None]
-        return torch.cat(
-            (normal[..., :-1], table.to(normal)[pick_cluster(ends, normal[:, 0, -1].float())]), -1
-        )
+        chosen = pick_cluster(ends, normal[:, 0, -1].float())
+        return torch.cat((normal[..., :-1], self._calendar_of(ticks).to(normal)[chosen]), -1)
 
     @torch.no_grad()
     def generated(
         self, noise: Tensor, labels: Tensor | None, lengths: Tensor | None, scenario: Scenario
     ) -> Batch:
         generator, (count, steps, _), history = self.generator, noise.shape, scenario.history
-        known, ticks, calendar = 0 if history is None else len(history.rows), None, None
+        known, ticks, clock = 0 if history is None else len(history.rows), None, None
+        calendar = noise.new_zeros(count, known + steps, 0)
         if generator.drivers:
-            assert self._timeline is not None
-            ticks = self._timeline.evenly_from(self._first_ticks(noise, scenario), known + steps)
-            calendar = torch.from_numpy(self._timeline.calendar_of(ticks)).float()
-            noise = torch.cat((noise[..., :-1], calendar[:, known:]), -1)
-        forced = None if scenario.given is None else encode(generator.codecs, scenario.given)
-        if history is not None:
-            past = encode(generator.codecs, history.rows).expand(count, -1, -1)
-            past = past if calendar is None else torch.cat((past, calendar[:, :known]), -1)
+            rng = np.random.default_rng(noise[:, 0, -1].contiguous().numpy().view(np.uint32))
+            ticks = planned_ticks(self.spec.schema, scenario, count, steps, rng)
+            noise, calendar = noise[..., :-1], self._calendar_of(ticks)
+        rows = self._fixed_rows(scenario, steps)
+        read = known
+        if ticks is not None and self._gap_ahead is not None:
+            # A history's last row lacks the gap that follows it, so it is run again to draw that.
+            read, noise = (
+                max(known - 1, 0),
+                torch.cat((noise[:, -1:], noise), 1) if known else noise,
+            )
+            if scenario.ticks is None:
+                is_fixed = known and scenario.start is not None
+                clock = UnevenClock(
+                    self.spec.schema,
+                    generator.codecs,
+                    ticks,
+                    max(read, 1),
+                    known + bool(is_fixed),
+                    rng,
+                )
+        noise = torch.cat((noise, calendar[:, read:]), -1)
+        forced = rows[read:] if scenario.given is not None or read < known else None
+        if history is not None and read:
+            past = torch.cat((rows[:read].expand(count, -1, -1), calendar[:, :read]), -1)
             # The steps of a window are all alike, so for windows only the rows that are read count.
             before = history.length - known if generator.conditions.positions else 0
             whole, offsets = (
                 torch.full((count,), before + known + steps),
                 torch.full((count,), before),
             )
-            x = generator.continued(Segments(past, labels, whole, offsets), noise, forced)
+            x = generator.continued(Segments(past, labels, whole, offsets), noise, forced, clock)
+        elif forced is None and clock is None:
+            x = generate(generator, noise, labels, lengths)
         else:
-            x = (
-                generate(generator, noise, labels, lengths)
-                if forced is None
-                else generator(noise, labels, lengths, forced)
+            x = generator(
+                noise, labels, None if lengths is None else lengths + known, forced, clock
             )
+        if read < known:  # `to_data_units` takes the first new row's gap from the last row
+            x[:, -1, self._gap_ahead] = x[:, 0, self._gap_ahead]
+            x = x[:, 1:]
         return Batch(
             x, labels, lengths, None if ticks is None else torch.from_numpy(ticks[:, known:])
         )
 
-    def _first_ticks(self, noise: Tensor, scenario: Scenario) -> Floats:
-        """Of the first row that the generator reads or draws."""
-        timeline, history, count = self._timeline, scenario.history, len(noise)
-        assert timeline is not None
-        assert timeline.step is not None
-        rng = np.random.default_rng(noise[:, 0, -1].contiguous().numpy().view(np.uint32))
-        if history is None:
-            return (
-                self._usual_starts(count, rng)
-                if scenario.start is None
-                else np.full(count, scenario.start)
-            )
-        start = scenario.start if history.last_tick is None else history.last_tick + timeline.step
-        if start is not None:
-            return np.full(count, start - len(history.rows) * timeline.step)
-        unread = 0 if timeline.placing else history.length - len(history.rows)
-        return (
-            timeline.first_ticks(history.rows.expand(count, -1, -1).numpy(), rng)
-            + unread * timeline.step
-        )
+    def _fixed_rows(self, scenario: Scenario, steps: int) -> Tensor:
+        """The history and then what is given, as the networks read them. The rest is NaN."""
+        future = torch.full((steps, self.spec.features), torch.nan, dtype=torch.float64)
+        parts = [] if scenario.history is None else [scenario.history.rows]
+        rows = torch.cat([*parts, future if scenario.given is None else scenario.given])
+        rows = encode(self.generator.codecs, rows)
+        rows[:-steps, self._ends] *= 0  # any lead serves, as the projection restores the end
+        return shifted(rows, self._gap_ahead, -1)
 
-    def _usual_starts(self, count: int, rng: np.random.Generator) -> Floats:
-        assert self._timeline is not None
-        return self._timeline.first_ticks(np.full((count, 1, self.spec.features), np.nan), rng)
+    def _calendar_of(self, ticks: Floats) -> Tensor:
+        assert self.spec.schema.timeline is not None
+        return torch.from_numpy(self.spec.schema.timeline.calendar_of(ticks)).float()
 
     def portable(self) -> "AutoregressiveSynthesizer":
         """A roll-out reads small differences of its own values, so float32's rounding would grow
@@ -137,7 +154,7 @@ class AutoregressiveSynthesizer(Synthesizer):
         generator: Any = copy.deepcopy(self.generator).double()
         generator.rnn = _InFloat32(generator.rnn)
         return AutoregressiveSynthesizer(
-            generator, self.noise, self.spec, is_clipped=self._is_clipped
+            generator, self.noise, self.spec, is_clipped=self._is_clipped, context=self.read_steps
         )
 
     def onnx_graph(self, example: Mapping[str, Tensor]) -> "onnx.ModelProto":

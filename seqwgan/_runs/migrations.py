@@ -93,7 +93,7 @@ def _to_4(contents: Values) -> None:
 
     contents["measured"] = {"quantiles": contents.pop("quantiles")}
     if generator["kind"] == "autoregressive":
-        contents["measured"] = {"codecs": fields}
+        contents["measured"] = {"codecs": fields, "context": 0}
         _add_effects(state, fields)
         if "critic" in state:
             state["critic"] = state["critic_optimizer"] = None  # it had a critic of its own
@@ -141,17 +141,27 @@ def _put_skip_before_level(state: Values) -> None:
 
 
 def _add_effects(state: Values, codecs: list[Values]) -> None:
-    """First rows gained linear effects between their columns, which start as zeros."""
+    """Rows gained linear effects, and the prior gained its factors. All start as zeros."""
     levels = sum(each["levels"] + each["has_blanks"] for each in codecs if each["levels"])
     numbers = sum(not each["levels"] for each in codecs)
-    for weights in (state[name] for name in ("generator", "average") if name in state):
-        zeros = weights["first.to_levels"].new_zeros(levels + numbers, levels + 6 * numbers)
-        weights["first.effects.shortcut"] = zeros
+    width = levels + 6 * numbers
+    # Each new parameter's shape, and how the name of the old one after it begins.
+    added = {
+        "first.effects.shortcut": ((levels + numbers, width), "next."),
+        "first.effects.tilt_shortcut": ((numbers, width), "next."),
+    }
+    if levels:
+        added["next.effects.shortcut"] = ((levels + numbers, 2 * width), "rnn.")
     if optimizer := state.get("generator_optimizer"):
         names = [n for n in state["generator"] if not n.endswith(("slopes", "intercept", "errors"))]
-        place = next(k for k, name in enumerate(names) if name.startswith("next."))
-        optimizer["state"] = {k + (k >= place): own for k, own in optimizer["state"].items()}
-        optimizer["param_groups"][0]["params"] = list(range(len(names)))
+        places = [[n.startswith(after) for n in names].index(True) for _, after in added.values()]
+        moments = optimizer["state"].items()
+        optimizer["state"] = {k + sum(k >= place for place in places): own for k, own in moments}
+        optimizer["param_groups"][0]["params"] = list(range(len(names) + len(added)))
+    for weights in (state[name] for name in ("generator", "average") if name in state):
+        zeros = weights["first.to_levels"].new_zeros
+        weights |= {name: zeros(shape) for name, (shape, _) in added.items()}
+        weights["prior_factors"] = zeros(2)
 
 
 def _is_scored_otherwise(config: Values, data: Values) -> bool:

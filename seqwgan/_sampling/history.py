@@ -47,7 +47,9 @@ def read_history(given: Any, config: DataConfig, synthesizer: Synthesizer) -> Pa
         raise UserError(f"The history holds {count:,} series, and must be one. Give one's rows.")
 
     start = series.spans.start[-1]
-    rows = torch.tensor(series.values[start:][-min(max(spec.steps, 2), MAX_READ_STEPS) :])
+    rows = torch.tensor(
+        series.values[start:][-min(max(synthesizer.read_steps, 2), MAX_READ_STEPS) :]
+    )
     for position, column in enumerate(spec.columns):
         rows[:, position] = torch.from_numpy(withheld(column, rows[:, position].numpy()))
         if position >= len(spec.value_columns) and not column.blanks:  # a history may lack times

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from seqwgan.data.read import Table
-from seqwgan.data.schema.calendar import find_cycles, wall_clock
+from seqwgan.data.schema.calendar import covered_cycles, find_cycles, wall_clock
 from seqwgan.data.schema.column import Column, TimeScale
 from seqwgan.data.schema.describing import describe, grid_of
 from seqwgan.data.schema.landing import Landing
@@ -32,16 +32,18 @@ def find_timeline(table: Table, columns: Sequence[Column], values: Floats) -> Ti
     step = _regular_step(gaps, scale, window, table.source.note)
     starts, grid = windows(spans, window, 1).start, grid_of(np.unique(ticks), scale.decimals)
     timeline = Timeline(scale, step)
-    if scale.kind == "date" and step:
-        cycles = find_cycles(columns, values, wall_clock(ticks, scale), rows)
-        timeline = dataclasses.replace(timeline, cycles=cycles)
-    elif scale.kind == "date" and scale.unit in ("second", "day") and grid[0] and step is None:
-        timeline = dataclasses.replace(
-            timeline, landing=Landing.fit(ticks, scale, rows, grid[0], grid[1])
-        )
+    if scale.kind == "date" and (step or scale.unit in ("second", "day")):
+        seconds, landing = wall_clock(ticks, scale), None
+        if step is None and grid[0]:
+            landing = Landing.fit(ticks, scale, rows, starts, (grid[0], grid[1]))
+        cycles = find_cycles(columns, values, seconds, rows, is_even=step is not None)
+        if landing:  # the gaps then depend on the time, whatever the values do
+            cycles = [c for c in covered_cycles(seconds) if c != "year" or c in cycles]
+        timeline = Timeline(scale, step, cycles=cycles, landing=landing)
     if (ticks[starts] == ticks[0]).all():
         return dataclasses.replace(timeline, origin=float(ticks[0]))
-    if window is None and not timeline.cycles:  # the start is then learned as a static column
+    is_placed = "year" in timeline.cycles or (timeline.cycles and not timeline.landing)
+    if window is None and not is_placed:  # the start is then learned as a static column
         return timeline
     cycle = _cycle(scale, grid[0], gaps, len(ticks))
     numbers = [position for position, column in enumerate(columns) if not column.is_category]

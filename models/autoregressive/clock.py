@@ -1,0 +1,85 @@
+"""The times of a roll-out, and the calendar that the networks are told for them.
+
+At uneven steps, the networks draw in each row the gap to the next one, where the matrix has the gap
+since the last. So a row's time is known before its values are drawn.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from seqwgan.data.schema import Schema
+from seqwgan.data.spans import Floats
+from seqwgan.models.autoregressive.codec import Codec
+from seqwgan.models.synthesizer import Scenario
+
+
+def gap_ahead(schema: Schema) -> int | None:
+    """The position of the column that holds the gap to the next row, if the networks have one."""
+    return schema.gap if schema.cycles else None
+
+
+def shifted(x: Tensor, column: int | None, rows: int) -> Tensor:
+    """(..., T, F) with that column so many rows later. What leaves one end enters at the other."""
+    if column is None:
+        return x
+    before, own, after = x.tensor_split([column, column + 1], -1)
+    return torch.cat((before, own.roll(rows, -2), after), -1)
+
+
+def planned_ticks(
+    schema: Schema, scenario: Scenario, count: int, steps: int, rng: np.random.Generator
+) -> Floats:
+    """(B, T) for the history's rows and `steps` more. Gaps yet to be drawn are of the mean size."""
+    timeline, history = schema.timeline, scenario.history
+    assert timeline is not None
+    known = 0 if history is None else len(history.rows)
+    gaps = np.full(known + steps, timeline.step or schema.columns[schema.gap or 0].mean)
+    if schema.gap is not None and history is not None:
+        gaps[:known] = history.rows[:, schema.gap]
+    elapsed = np.tile(gaps.cumsum() - gaps[0], (count, 1))
+    if history is not None and history.last_tick is not None:
+        first = np.full(count, history.last_tick) - elapsed[:, known - 1]
+    elif scenario.start is not None:
+        first = scenario.start - elapsed[:, known]
+    elif history is None or schema.gap is not None:
+        first = timeline.usual_starts(schema.columns, count, rng)
+    else:
+        past = history.rows.expand(count, -1, -1).numpy()
+        unread = 0 if timeline.placing else history.length - known
+        first = (
+            timeline.first_ticks(schema.columns, past, elapsed[:, :known], rng) + unread * gaps[0]
+        )
+    ticks = first[:, None] + elapsed
+    if scenario.ticks is not None:
+        ticks[:, known:] = scenario.ticks.numpy()
+    return ticks
+
+
+class UnevenClock:
+    """Lands each gap as it is drawn. Its first call is for column `step` of `ticks`, (B, T), which
+    it fills in from column `fixed` on."""
+
+    def __init__(
+        self,
+        schema: Schema,
+        codecs: list[Codec],
+        ticks: Floats,
+        step: int,
+        fixed: int,
+        rng: np.random.Generator,
+    ) -> None:
+        assert schema.timeline is not None
+        assert schema.gap is not None
+        self._timeline, self._gap, self._codec = schema.timeline, schema.gap, codecs[schema.gap]
+        self._least = max(schema.columns[schema.gap].lowest, 0)
+        self._ticks, self._step, self._fixed, self._rng = ticks, step, fixed, rng
+
+    def __call__(self, row: Tensor) -> Tensor:
+        timeline, ticks, step = self._timeline, self._ticks, self._step
+        if step >= self._fixed:
+            gaps = self._codec.decode(row[:, self._gap].double()).clamp(min=self._least).numpy()
+            least = np.full(len(gaps), self._least)
+            ticks[:, step] = timeline.landed(ticks[:, step - 1], gaps, least, self._rng)
+        self._step += 1
+        return torch.from_numpy(timeline.calendar_of(ticks[:, step])).float()
