@@ -25,6 +25,11 @@ _MEMORISED = Advice(
 _UNDERTRAINED = Advice(
     "Serious", "Train for longer, with train.steps. If eval/score jumps about, lower optim.lr."
 )
+_UNRELATED = Advice(
+    "Serious",
+    "Do not analyse these columns together in the samples. Train a new run with the default "
+    "generator, with more train.steps or a weaker likelihood.prior, and check it for leaks.",
+)
 _PATTERN = Advice(
     "Moderate",
     "Look at the column's charts. Check how seqwgan inspect reads it, set data.kinds or "
@@ -38,6 +43,7 @@ _ADVICE = {
         "Samples of this run keep the rules that seqwgan inspect lists. If these are another "
         "tool's or an older run's, train a new run, or drop the rows that break one.",
     ),
+    **dict.fromkeys(("Lost relations", "False relations", "Poor predictions"), _UNRELATED),
     "Lost cycles": Advice(
         "Serious", "Train a new run with the default generator, and with the dates as its time."
     ),
@@ -81,6 +87,13 @@ def skipped_checks(result: Result, *, has_times: bool) -> Iterator[str]:
     if data["kind"] != "images":
         if privacy["profiles"] is None:
             yield "Leaks of static columns, which needs such columns and 10 entities."
+        if result["analyses"]["relations"] is None:
+            yield "Relations between columns, which needs two that vary in enough sequences."
+        if result["analyses"]["predictions"] is None:
+            yield (
+                "Predictions of held-out data, which needs two columns that vary, 50 rows to learn "
+                "from and 10 held-out entities. Raise data.holdout, or give --test."
+            )
         if not has_times:
             yield "Daily, weekly and yearly cycles, which needs dates on both sides."
         if "discriminative" not in scores:

@@ -2,13 +2,16 @@
 
 import dataclasses
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from seqwgan._evaluation.cycles import Cycle
 from seqwgan._evaluation.detection import Detection, Giveaway
+from seqwgan._evaluation.prediction import Prediction
 from seqwgan._evaluation.privacy import Copies, Membership
 from seqwgan._evaluation.profiles import Profiles
+from seqwgan._evaluation.relations import Relation
 from seqwgan._evaluation.validity import BrokenRule, Pattern
 
 MAX_DETECTION, MIN_DETECTION, STANDARD_ERRORS = 0.1, -0.05, 3
@@ -21,6 +24,7 @@ NO_GUARANTEE = (
 LEAKS = ("Copying", "Membership", "Leak")  # the faults of samples that give real data away
 CYCLES = {"day": "daily", "week": "weekly", "year": "yearly"}
 BASELINES = {"copula": "a Gaussian copula", "untrained": "the untrained generator"}
+RELATIONS = {"Lost relations": "lose much of", "False relations": "make up or exaggerate"}
 # The fault if the samples have too little of a statistic, if they have too much, and its name.
 PATTERNS = {
     "roughness": ("Too smooth", "Too rough", "the roughness"),
@@ -158,6 +162,56 @@ def of_cycles(cycles: Sequence[Cycle]) -> Iterator[str]:
         yield f"Lost cycles: the samples miss most of {_listed(lost)}."
 
 
+def of_relations(relations: Sequence[Relation]) -> Iterator[str]:
+    for fault, verb in RELATIONS.items():
+        if found := [each for each in relations if each.significant and fault_of(each) == fault]:
+            worst = max(found, key=lambda each: abs(each.real - each.generated))
+            yield (
+                f"{fault}: the samples {verb} the relation of {_listed(_by_column(found), 6)}. "
+                f"{describe_relation(worst)}"
+            )
+
+
+def fault_of(relation: Relation) -> str:
+    return "Lost relations" if relation.is_weaker else "False relations"
+
+
+def describe_relation(relation: Relation) -> str:
+    return (
+        f"In {relation.rows}, the correlation of {' with '.join(terms_of(relation))} is "
+        f"{relation.real:.2f} in the data and {relation.generated:.2f} in the samples."
+    )
+
+
+def terms_of(relation: Relation) -> list[str]:
+    pairs = zip(relation.columns, relation.levels, strict=True)
+    return [name if level is None else f"{name} = {level}" for name, level in pairs]
+
+
+def _by_column(relations: Sequence[Relation]) -> list[str]:
+    """The column that is in most pairs with all its partners, and so on for the remaining pairs."""
+    pairs, texts = [each.columns for each in relations], []
+    while pairs:
+        [(name, _)] = Counter(column for pair in pairs for column in pair).most_common(1)
+        partners = [a if b == name else b for a, b in pairs if name in (a, b)]
+        texts.append(f"{name} with {_listed(partners, 4 * MAX_LISTED, ', ')}")
+        pairs = [pair for pair in pairs if name not in pair]
+    return texts
+
+
+def of_predictions(predictions: Sequence[Prediction]) -> Iterator[str]:
+    if poor := [describe_prediction(each) for each in predictions if each.significant]:
+        yield (
+            "Poor predictions: a model that learns from the samples fails on held-out real data. "
+            f"Where a constant's error is 1, its error is {_listed(poor)}."
+        )
+
+
+def describe_prediction(prediction: Prediction) -> str:
+    errors, where = prediction.errors, f"{prediction.column} in {prediction.rows}"
+    return f"{errors['generated']:.2f} against real data's {errors['real']:.2f} for {where}"
+
+
 def figure(pattern: Pattern, value: float) -> str:
     return f"{value:.3g}" if pattern.statistic in ("step", "roughness") else percent(value)
 
@@ -166,6 +220,6 @@ def percent(share: float) -> str:
     return f"{100 * share:.2g}%" if share < 0.1 else f"{share:.0%}"
 
 
-def _listed(items: Sequence[str], limit: int = MAX_LISTED) -> str:
-    more = f"; and {len(items) - limit:,} more" if len(items) > limit else ""
-    return "; ".join(items[:limit]) + more
+def _listed(items: Sequence[str], limit: int = MAX_LISTED, between: str = "; ") -> str:
+    more = [f"and {len(items) - limit:,} more"] if len(items) > limit else []
+    return between.join([*items[:limit], *more])

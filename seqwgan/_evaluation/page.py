@@ -8,6 +8,7 @@ from typing import Any
 from seqwgan._evaluation import advice, findings, report
 from seqwgan._evaluation.advice import Result
 from seqwgan._evaluation.column_charts import ColumnChart
+from seqwgan._evaluation.relations import Relation
 from seqwgan._evaluation.validity import Pattern
 from seqwgan._evaluation.value_text import amount_text
 from seqwgan.data.schema import Schema
@@ -33,7 +34,8 @@ def as_html(
     )
     environment.filters |= {"percent": findings.percent, "count": "{:,}".format}
     template = resources.files(__package__).joinpath("report.html").read_text("utf-8")
-    faults = list(_column_faults(result))
+    relations = [Relation(**fields) for fields in result["analyses"]["relations"] or ()]
+    faults = [*_column_faults(result), *_analysis_faults(result, relations)]
     places = {chart.name: place for place, chart in enumerate(charts)}
     return environment.from_string(template).render(
         result=result,
@@ -43,6 +45,7 @@ def as_html(
         scores=report.score_table_of(result),
         privacy=report.privacy_of(result),
         rules=[rule.text(schema.columns) for rule in schema.rules] if charts else [],
+        relations=[(findings.terms_of(each), each) for each in relations],
         charts=charts,
         faults={name: [text for _, column, text in faults if column == name] for name in places},
         patterns=_patterns(result, schema),
@@ -89,6 +92,18 @@ def _column_faults(result: Result) -> Iterator[tuple[str, str, str]]:
         yield fault, each["column"], f"{fault}: {what}{level} is too {way} in the samples."
     for column in result["privacy"]["profiles"]["columns"] if "Leak" in named else ():
         yield "Leak", column, "With the other static columns, it gives real entities away."
+
+
+def _analysis_faults(result: Result, relations: list[Relation]) -> Iterator[tuple[str, str, str]]:
+    partners: dict[tuple[str, str], list[str]] = {}
+    for each in (each for each in relations if each.significant):
+        for own, other in (each.columns, each.columns[::-1]):
+            partners.setdefault((findings.fault_of(each), own), []).append(other)
+    for (fault, column), others in partners.items():
+        yield fault, column, f"{fault}: with {', '.join(others)}."
+    for found in (each for each in result["analyses"]["predictions"] or () if each["significant"]):
+        text = f"A model that learns from the samples predicts it poorly in {found['rows']}."
+        yield "Poor predictions", found["column"], text
 
 
 def _patterns(result: Result, schema: Schema) -> dict[str, list[tuple[str, str, str, bool]]]:

@@ -10,6 +10,7 @@ SCORES = {
     "label_agreement": "Label agreement (higher is better)",
     "train_on_synthetic": "Train on these, test on real (higher)",
     "frechet": "Fréchet distance in the classifier (lower)",
+    "column_prediction": "Error in predicting real columns (lower)",
     "discriminative": "Discriminative score (lower)",
     "discriminative_32": "The same, by a 32-unit judge (lower)",
     "predictive": "Predictive score (lower)",

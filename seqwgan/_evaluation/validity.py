@@ -58,8 +58,7 @@ def broken_rules(schema: Schema, real: SequenceSet, generated: SequenceSet) -> l
         is_broken = rule.broken(schema.columns, values, rows)
         if not is_broken.any():
             continue
-        # A series may stay beyond a bound for many rows, so there each sequence counts once.
-        events = len(np.unique(rows.span[is_broken])) if rule.kind in _BOUNDS else is_broken.sum()
+        events = _events(rule.kind, is_broken, values[:, rule.columns][rows.index], rows)
         # If real and generated rows were alike, each event could have been in either.
         log_p = events * separate / count * math.log(separate / (separate + real_separate))
         text, names = rule.text(schema.columns), [schema.columns[f].name for f in rule.columns]
@@ -67,6 +66,14 @@ def broken_rules(schema: Schema, real: SequenceSet, generated: SequenceSet) -> l
         is_significant = bool(log_p < math.log(SIGNIFICANCE / len(schema.rules)))
         found.append(BrokenRule(text, rule.kind, names, broken, share, is_significant))
     return sorted(found, key=lambda each: -each.rows)
+
+
+def _events(kind: str, is_broken: Array, cells: Array, rows: Rows) -> int:
+    """How many separate breaks there are. A row that repeats a broken one is no new break."""
+    if kind in _BOUNDS:  # a series may stay beyond a bound for many rows
+        return len(np.unique(rows.span[is_broken]))
+    repeats = np.isclose(cells, np.roll(cells, 1, 0), 0, 0, equal_nan=True).all(1)
+    return int((is_broken & ~(repeats & np.roll(is_broken, 1) & (rows.step > 0))).sum())
 
 
 def compare_patterns(

@@ -14,11 +14,14 @@ from seqwgan._evaluation import findings, privacy, published, validity
 from seqwgan._evaluation.cycles import Cycle, compare_cycles
 from seqwgan._evaluation.detection import FOLDS, MAX_SEQUENCES, Detection, Detector, TooFewError
 from seqwgan._evaluation.neighbours import Neighbours, coverage, variety
+from seqwgan._evaluation.prediction import HELD_OUT, Prediction, compare_predictions, mean_errors
 from seqwgan._evaluation.profiles import Profiles, compare_profiles
 from seqwgan._evaluation.published import Scores
 from seqwgan._evaluation.reference import Reference
+from seqwgan._evaluation.relations import Relation, compare_relations
 from seqwgan._evaluation.report import SCORES
 from seqwgan._evaluation.sets import SequenceSet
+from seqwgan._evaluation.views import MAX_COLUMNS, views_of
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +62,8 @@ class Verdict:
     broken_rules: list[validity.BrokenRule] = field(default_factory=list)
     patterns: list[validity.Pattern] = field(default_factory=list)
     cycles: list[Cycle] = field(default_factory=list)
+    relations: list[Relation] | None = None  # None if the check could not run
+    predictions: list[Prediction] | None = None
 
     def as_dict(self) -> dict[str, Any]:
         """The part of `evaluate --json` that is about the samples' quality."""
@@ -92,6 +97,10 @@ class Verdict:
                 "broken_rules": list(map(dataclasses.asdict, self.broken_rules)),
                 "patterns": list(map(dataclasses.asdict, self.patterns)),
                 "cycles": list(map(dataclasses.asdict, self.cycles)),
+            },
+            "analyses": {
+                "relations": self.relations and list(map(dataclasses.asdict, self.relations)),
+                "predictions": self.predictions and list(map(dataclasses.asdict, self.predictions)),
             },
         }
 
@@ -136,12 +145,15 @@ def judge(
     if share:  # the remaining scores could reveal an outlier
         data = dataclasses.replace(data, training=data.training.learnable())
         real = SequenceSet.drawn_from(data.training, MAX_SERIES)
+        if unseen is not None and data.training.held_out is not None:
+            unseen = SequenceSet.drawn_from(data.training.held_out, MAX_SEQUENCES)
+    test = unseen if test is None else test
     if data.kind != "images":
-        progress.begin("rules and patterns")
+        progress.begin("rules, patterns and relations")
         _add_validity(verdict, data, real, samples["generated"])
+        _add_analyses(verdict, data, {"real": real, **samples}, test)
     if len(data.training.spec.classes) > 1:
         progress.begin("classifiers")
-        test = unseen if test is None else test
         verdict.scores |= published.classifier_scores(data, test, samples, cache, verdict.notes)
     if data.kind != "images":
         progress.begin("moments and TimeGAN's judges (--judges 0 skips the judges)")
@@ -311,3 +323,16 @@ def _add_validity(
     verdict.warnings += findings.of_cycles(verdict.cycles)
     if real.ticks is not None and generated.ticks is None:
         verdict.notes.append("The samples have no times, so their cycles are not checked.")
+
+
+def _add_analyses(
+    verdict: Verdict, data: Reference, sets: dict[str, SequenceSet], test: SequenceSet | None
+) -> None:
+    views = views_of(data, sets if test is None else sets | {HELD_OUT: test})
+    verdict.relations, verdict.predictions = compare_relations(views), compare_predictions(views)
+    verdict.warnings += findings.of_relations(verdict.relations or ())
+    verdict.warnings += findings.of_predictions(verdict.predictions or ())
+    if verdict.predictions:
+        verdict.scores["column_prediction"] = {**mean_errors(verdict.predictions), "constant": 1.0}
+    if data.width > MAX_COLUMNS:
+        verdict.notes.append(f"Relations and predictions use the first {MAX_COLUMNS} columns.")
