@@ -123,7 +123,7 @@ def _within(column: Column, low: float, high: float) -> Range:
     reach, step = _REACH * column.deviation, column.step or 0.0
     least, greatest = max(low, column.least - reach), min(high, column.greatest + reach)
     tried = [least, least + step, greatest - step, greatest, *column.masses]
-    valid = Projection([column], [])(torch.tensor([tried], dtype=torch.float64)[..., None])
+    valid = Projection([column], [])(torch.tensor(tried, dtype=torch.float64)[:, None, None])
     values = valid.flatten().tolist()
     inside = [v for v in values if low - 1e-12 * abs(v) <= v <= high + 1e-12 * abs(v)]
     if least > greatest and not (column.discrete or set(inside) & set(column.masses)):

@@ -139,7 +139,8 @@ class LevelSearch:
             expected = _expected(parent, child)
             is_empty = _never_together(parent, child, expected > 0)
             # If every level decides it, the rare ones share the evidence of the rest.
-            is_whole = is_empty[parent.shares > 0].any(1).all()
+            is_empty[-1] = False  # a blank is no level
+            is_whole = is_empty[:-1].any(1).all()
             is_sure = is_empty & (expected >= self._needed + np.log(parent.count))
             if is_whole and expected[is_empty].sum() >= 2 * self._needed:
                 is_sure = is_empty

@@ -44,7 +44,7 @@ def check_shop(f):
     assert (f.groupby("id").balance.diff() + f.paid).abs().max() < 1e-6
 
 
-def cases(entities=300):
+def cases(entities=1000):
     rng, rows = np.random.default_rng(0), []
     for who in range(entities):
         path = ["open"]

@@ -151,8 +151,8 @@ def test_a_wrong_setting_is_named(options, message):
 
 
 def test_too_many_categories_are_refused():
-    frame = panel(500, 4, code=[f"c{k % 300}" for k in range(2000)])
-    with pytest.raises(ValueError, match=r"'code' has 300 categories.*256 in a column"):
+    frame = panel(7625, 4, code=[f"c{k % 6100}" for k in range(30_500)])
+    with pytest.raises(ValueError, match=r"'code' has 6,100 categories.*6,000 in a column"):
         described(frame, **ROLES)
 
 
