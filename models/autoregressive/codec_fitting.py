@@ -45,6 +45,10 @@ def fit_codecs(
     schema = dataclasses.replace(schema, columns=columns, rules=rules)
     cells = [_cells(values[rows.index, f], rows) for f in range(len(columns))]
     codecs = [_warped(column, each) for column, each in zip(columns, cells, strict=True)]
+    for end in (end for end in ends if not codecs[end].levels):
+        # Other columns relate to the end itself, which is linear in the lead.
+        width = _round(4 * _typical(cells[end].given) or 1)
+        codecs[end] = _in_units(codecs[end], 0.0, width, cells[end].given)
     for f in (rule.columns[0] for rule in schema.rules if rule.kind == "counter" and not window):
         # One that always starts alike says no more than the position, so it is not learned.
         if len(starts := np.unique(values[spans.start, f])) == 1:
@@ -157,6 +161,10 @@ def _warped(column: Column, cells: _Cells) -> Codec:
         return float(slopes.mean() - np.log(np.abs(changes).mean() + 1e-300)) - cost
 
     center, width, _ = max(choices, key=lambda choice: likelihood(*choice))
+    return _in_units(codec, center, width, given)
+
+
+def _in_units(codec: Codec, center: float, width: float, given: Floats) -> Codec:
     warped = np.arcsinh((given - center) / width)
     mean, scale = float(warped.mean()), float(warped.std()) or 1.0
     return dataclasses.replace(codec, center=center, width=width, mean=mean, scale=scale)

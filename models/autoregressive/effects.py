@@ -18,13 +18,17 @@ from seqwgan.models.autoregressive.numbers import FEATURES
 class Effects(nn.Module):
     """They read each category's level, and each number's value and flag.
 
-    In the methods, `features` are those of the row so far, (W, N), and `before` of the row before.
+    In the methods, `features` are those of the row so far, (W, N). `before` are those of the row
+    before, or the conditions of a first row.
     """
 
     def __init__(
-        self, sizes: Sequence[int], affected: Sequence[int], numbers: int, *, follows: bool
+        self, sizes: Sequence[int], affected: Sequence[int], numbers: int, conditions: int | None
     ) -> None:
-        """`sizes` are the categories' numbers of levels, and `affected` how many get effects."""
+        """`sizes` are the categories' numbers of levels, and `affected` how many get effects.
+
+        Only a first row has a number of `conditions`.
+        """
         super().__init__()
         self._levels, total = sum(affected), sum(sizes)
         starts = list(itertools.accumulate([*sizes, *[FEATURES] * numbers], initial=0))
@@ -33,35 +37,31 @@ class Effects(nn.Module):
         # A row of weights for each level, and then for each number.
         counts = torch.tensor([*affected, *[1] * numbers])
         ends = torch.tensor(starts[:-1]).repeat_interleave(counts)
-        mask = (places < ends[:, None]) & is_read
-        mask = torch.cat((is_read.expand_as(mask), mask), 1) if follows else mask
+        before = is_read if conditions is None else torch.ones(conditions, dtype=torch.bool)
+        mask = torch.cat((before.expand(len(ends), -1), (places < ends[:, None]) & is_read), 1)
         self.mask = constant(mask.float())
         self.shortcut = nn.Parameter(torch.zeros(mask.shape))
-        self.tilt_shortcut = None if follows else nn.Parameter(torch.zeros(numbers, len(places)))
+        tilts = torch.zeros(numbers, mask.shape[1])
+        self.tilt_shortcut = None if conditions is None else nn.Parameter(tilts)
         firsts = torch.tensor([0, *itertools.accumulate(affected)])[:-1, None]
         rows = firsts + torch.arange(max([1, *affected]))
         self.level_rows = constant(rows.clamp(max=self._levels - 1))
 
-    def on_levels(
-        self, logits: Tensor, features: Tensor, before: Tensor | None, which: slice
-    ) -> Tensor:
+    def on_levels(self, logits: Tensor, features: Tensor, before: Tensor, which: slice) -> Tensor:
         """`logits` are (categories, most levels, N)."""
-        if not (read := _joined(features, before)).shape[0]:
-            return logits
-        rows = self.level_rows[which]
+        read, rows = torch.cat((before, features)), self.level_rows[which]
         weights = (self.shortcut * self.mask)[rows.flatten(), : read.shape[0]]
         return logits + (weights @ read).unflatten(0, rows.shape)
 
     def on_numbers(
-        self, mixture: Mixture, features: Tensor, before: Tensor | None, unit: Tensor, which: slice
+        self, mixture: Mixture, features: Tensor, before: Tensor, unit: Tensor, which: slice
     ) -> Mixture:
         """A later row's number moves by so many `unit`s. A first row's moves, and is tilted.
 
         A tilt favours the higher components, so it reaches the long tail of a skewed number. A
         move alone would leave that tail, which weighs most in a regression, without any relation.
         """
-        if not (read := _joined(features, before)).shape[0]:
-            return mixture
+        read = torch.cat((before, features))
         mask, width = self.mask[self._levels :][which], read.shape[0]
         move = ((self.shortcut[self._levels :][which] * mask)[:, :width] @ read)[:, None]
         if self.tilt_shortcut is None:
@@ -71,7 +71,3 @@ class Effects(nn.Module):
         tilted = mixture.logits[:, :count] + tilt * (means - means.mean(1, keepdim=True))
         logits = torch.cat((tilted, mixture.logits[:, count:]), 1)
         return mixture._replace(logits=logits, means=means + move)
-
-
-def _joined(features: Tensor, before: Tensor | None) -> Tensor:
-    return features if before is None else torch.cat((before, features))

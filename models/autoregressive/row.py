@@ -95,7 +95,9 @@ class RowModel(nn.Module):
         self.is_drawn = constant(torch.tensor(drawn)[:, None])
         # Between numbers alone, a later row's effects would only repeat its regression.
         has_effects = bool(sizes) or not follows
-        self.effects = Effects(sizes, padded, count, follows=follows) if has_effects else None
+        self.effects = (
+            Effects(sizes, padded, count, None if follows else given) if has_effects else None
+        )
         self.wide = nn.ModuleDict(
             {str(k): _Wide(size, hidden) for k, size in enumerate(sizes) if size > _MAX_PADDED}
         )
@@ -125,7 +127,9 @@ class RowModel(nn.Module):
             expected = self.numbers.expected(row, last, _ALL)
             given = context[self._given]
             mixture = self.numbers.mixture(hidden, given, own, expected, row, last, _ALL)
-            mixture = self._affected(mixture, features, before, expected, _ALL)
+            mixture = self._affected(
+                mixture, features, given if before is None else before, expected, _ALL
+            )
         return Prediction(logits, mixture, wide)
 
     def log_prob(self, row: Row, predicted: Prediction) -> Tensor:
@@ -207,7 +211,9 @@ class RowModel(nn.Module):
                 hidden = self.networks(context, features, extra, range(place, place + 1))
                 given = context[self._given]
                 mixture = self.numbers.mixture(hidden, given, own, expected, row, last, which)
-                mixture = self._affected(mixture, features, before, expected, which)
+                mixture = self._affected(
+                    mixture, features, given if before is None else before, expected, which
+                )
                 mixture = mixture._replace(logits=self.masks.on_blank(mixture.logits, place, row))
                 x, blank = self.numbers.draw(
                     mixture, expected, noise[place, None], last, column, is_new=is_new
@@ -239,7 +245,9 @@ class RowModel(nn.Module):
         out = affine(self.level_bias[which], self.to_levels[which], hidden, *given)
         logits = out[:, :-1] + self.excluded[which]
         if self.effects is not None:
-            logits = self.effects.on_levels(logits, features, before, which)
+            logits = self.effects.on_levels(
+                logits, features, given[1] if before is None else before, which
+            )
         return logits if last is None else self._staying(logits, out[:, -1:], last.codes[which])
 
     def _logits_of(
@@ -266,7 +274,7 @@ class RowModel(nn.Module):
         self,
         mixture: Mixture,
         features: Tensor,
-        before: Tensor | None,
+        before: Tensor,
         expected: Expectation,
         which: slice,
     ) -> Mixture:

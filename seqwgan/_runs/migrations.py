@@ -144,11 +144,11 @@ def _add_effects(state: Values, codecs: list[Values]) -> None:
     """Rows gained linear effects, and the prior gained its factors. All start as zeros."""
     levels = sum(each["levels"] + each["has_blanks"] for each in codecs if each["levels"])
     numbers = sum(not each["levels"] for each in codecs)
-    width = levels + 6 * numbers
+    width, given = levels + 6 * numbers, state["average"]["first.shortcut"].shape[2]
     # Each new parameter's shape, and how the name of the old one after it begins.
     added = {
-        "first.effects.shortcut": ((levels + numbers, width), "next."),
-        "first.effects.tilt_shortcut": ((numbers, width), "next."),
+        "first.effects.shortcut": ((levels + numbers, given + width), "next."),
+        "first.effects.tilt_shortcut": ((numbers, given + width), "next."),
     }
     if levels:
         added["next.effects.shortcut"] = ((levels + numbers, 2 * width), "rnn.")
