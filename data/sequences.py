@@ -43,7 +43,7 @@ class Batch(NamedTuple):
     lengths: Tensor | None  # (B,); None if all are as long as x
     ticks: Tensor | None = None  # (B, T): the times of finished samples
 
-    def select(self, rows: slice | list[int]) -> "Batch":
+    def select(self, rows: slice | list[int] | Tensor) -> "Batch":
         return Batch._make(None if part is None else part[rows] for part in self)
 
     @classmethod

@@ -1,6 +1,7 @@
 """A trained generator, with all that sampling does to its output."""
 
 import abc
+import functools
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,6 +13,7 @@ from seqwgan._padding import length_mask, zero_padded
 from seqwgan._seeding import Purpose, seeded_globally
 from seqwgan.data.schema import Projection, with_ages
 from seqwgan.data.sequences import Batch, DatasetSpec
+from seqwgan.models.length_groups import by_length
 from seqwgan.models.noise import Noise, generate
 
 if TYPE_CHECKING:
@@ -86,11 +88,17 @@ class Synthesizer(nn.Module, abc.ABC):
         """`count` finished sequences, a few at a time. Each batch is made when it is asked for."""
         history, given = scenario.history, scenario.given
         time_rng = np.random.default_rng(rng.initial_seed())
-        for batch in self.raw_batches(count, steps, labels, lengths, rng, scenario):
+
+        def finished(noise: Batch, start: int) -> Batch:
+            batch = self._raw(noise, rng, start, scenario)
             x = self.with_blanks(self.to_data_units(batch.x, batch.lengths), rng)
             past = None if history is None else history.rows
             x = self.projection(_with_given(x, given), batch.lengths, past)
-            yield self._timed(batch._replace(x=_with_given(x, given)), scenario, time_rng)
+            return self._timed(batch._replace(x=_with_given(x, given)), scenario, time_rng)
+
+        for start, noise in self._noises(count, steps, labels, lengths, rng):
+            make = functools.partial(finished, start=start)
+            yield by_length(make, noise) if self.is_stepwise else make(noise)
 
     def _timed(self, batch: Batch, scenario: Scenario, rng: np.random.Generator) -> Batch:
         """With its times, and with the columns that depend on them set to match."""
@@ -145,18 +153,33 @@ class Synthesizer(nn.Module, abc.ABC):
         labels: Tensor | None,
         lengths: Tensor | None,
         rng: torch.Generator,
-        scenario: Scenario = NO_SCENARIO,
     ) -> Iterator[Batch]:
         """As the generator gives them."""
+        for start, noise in self._noises(count, steps, labels, lengths, rng):
+            yield self._raw(noise, rng, start, NO_SCENARIO)
+
+    def _noises(
+        self,
+        count: int,
+        steps: int,
+        labels: Tensor | None,
+        lengths: Tensor | None,
+        rng: torch.Generator,
+    ) -> Iterator[tuple[int, Batch]]:
         size = self.batch_size(steps)
         for start in range(0, count, size):
-            rows = slice(start, start + size)
-            given = [None if part is None else part[rows] for part in (labels, lengths)]
-            noise = self.noise.draw(min(size, count - start), steps, rng)
-            # A user's generator may draw from torch's global state, even in eval mode.
-            with seeded_globally(rng.initial_seed(), Purpose.DROPOUT, start):
-                batch = self.generated(noise, given[0], given[1], scenario)
-            yield batch
+            own = [
+                None if part is None else part[start : start + size] for part in (labels, lengths)
+            ]
+            yield (
+                start,
+                Batch(self.noise.draw(min(size, count - start), steps, rng), own[0], own[1]),
+            )
+
+    def _raw(self, noise: Batch, rng: torch.Generator, start: int, scenario: Scenario) -> Batch:
+        # A user's generator may draw from torch's global state, even in eval mode.
+        with seeded_globally(rng.initial_seed(), Purpose.DROPOUT, start):
+            return self.generated(noise.x, noise.labels, noise.lengths, scenario)
 
     def generated(
         self, noise: Tensor, labels: Tensor | None, lengths: Tensor | None, scenario: Scenario

@@ -7,7 +7,7 @@ from seqwgan.data.schema import calendar
 from seqwgan.data.schema.column import Column
 from seqwgan.data.schema.describing import describe
 from seqwgan.data.schema.projection import Projection
-from seqwgan.data.schema.relations.events import processes_of
+from seqwgan.data.schema.relations.events import Process, processes_of
 from seqwgan.data.schema.relations.formulas import with_ages
 from seqwgan.data.schema.relations.levels import allowed_pairs
 from seqwgan.data.schema.sampled import Sampled
@@ -17,6 +17,7 @@ from seqwgan.data.schema.timeline import Timeline
 
 __all__ = [
     "Column",
+    "Process",
     "Projection",
     "Sampled",
     "Schema",

@@ -48,12 +48,18 @@ class Cycle:
         count, usual = len(self.weights), np.array(self.changes)
         changes = np.diff(x, axis=1) / np.array(self.spreads)
         given, changes = ~np.isnan(changes), np.nan_to_num(changes)
-        later = ((first % self.slot)[:, None] + elapsed[:, 1:]) // self.slot
-        fits = []
-        for start in range(count):
-            expected = usual[(start + later.astype(np.intp)) % count] * given
-            fits.append((changes * expected - expected**2 / 2).sum((1, 2)))
-        move = _choose(self.weights, np.stack(fits, 1), rng) - first // self.slot
+        later = (((first % self.slot)[:, None] + elapsed[:, 1:]) // self.slot).astype(np.intp)
+        alike: dict[bytes, list[int]] = {}  # at even steps, all sequences have the same slots
+        for row, slots in enumerate(later):
+            alike.setdefault(slots.tobytes(), []).append(row)
+        fits = np.empty((len(x), count))
+        for rows in alike.values():
+            expected = usual[(np.arange(count)[:, None] + later[rows[0]]) % count].reshape(
+                count, -1
+            )
+            own, is_given = (each[rows].reshape(len(rows), -1) for each in (changes, given))
+            fits[rows] = own @ expected.T - is_given @ (expected**2 / 2).T
+        move = _choose(self.weights, fits, rng) - first // self.slot
         return first + self.slot * ((move + count // 2) % count - count // 2)
 
 

@@ -78,7 +78,9 @@ class UnevenClock:
     def __call__(self, row: Tensor) -> Tensor:
         timeline, ticks, step = self._timeline, self._ticks, self._step
         if step >= self._fixed:
-            gaps = self._codec.decode(row[:, self._gap].double()).clamp(min=self._least).numpy()
+            gaps = (
+                self._codec.decode(row[:, self._gap].cpu().double()).clamp(min=self._least).numpy()
+            )
             least = np.full(len(gaps), self._least)
             ticks[:, step] = timeline.landed(ticks[:, step - 1], gaps, least, self._rng)
         self._step += 1

@@ -47,10 +47,14 @@ class Effects(nn.Module):
         rows = firsts + torch.arange(max([1, *affected]))
         self.level_rows = constant(rows.clamp(max=self._levels - 1))
 
+    def weights(self) -> Tensor:
+        """A row for each level, and then for each number."""
+        return self.shortcut * self.mask
+
     def on_levels(self, logits: Tensor, features: Tensor, before: Tensor, which: slice) -> Tensor:
         """`logits` are (categories, most levels, N)."""
         read, rows = torch.cat((before, features)), self.level_rows[which]
-        weights = (self.shortcut * self.mask)[rows.flatten(), : read.shape[0]]
+        weights = self.weights()[rows.flatten(), : read.shape[0]]
         return logits + (weights @ read).unflatten(0, rows.shape)
 
     def on_numbers(

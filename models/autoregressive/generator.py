@@ -1,7 +1,7 @@
 """A recurrent network reads the rows so far, and a row model draws the next from its state."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -11,17 +11,15 @@ from seqwgan._padding import zero_padded
 from seqwgan.data.schema import Schema
 from seqwgan.models.autoregressive.codec import Codec, drawing_order
 from seqwgan.models.autoregressive.grid import constant
-from seqwgan.models.autoregressive.masks import Masks, Progress
+from seqwgan.models.autoregressive.masks import Masks
 from seqwgan.models.autoregressive.mixture import logistic
 from seqwgan.models.autoregressive.regression import Expectation, Row
+from seqwgan.models.autoregressive.roll_out import Clock, Course, RollOut, State
 from seqwgan.models.autoregressive.row import Prediction, RowModel
 from seqwgan.models.blocks import Body, Conditions
 
 NOISE_PER_COLUMN = 2  # one value picks a component or a level, and the other a place within it
 MAX_POSITIONS = 256  # learned terms; the steps of a longer sequence share them
-
-# From the row before, (B, F), to the next row's drivers, (B, K), if they depend on what is drawn.
-Clock = Callable[[Tensor], Tensor]
 
 
 class Segments(NamedTuple):
@@ -38,15 +36,6 @@ class Segments(NamedTuple):
         if self.lengths is None or self.offsets is None:
             return self.lengths
         return (self.lengths - self.offsets).clamp(max=self.x.shape[1])
-
-
-class State(NamedTuple):
-    """What a roll-out carries from one step to the next."""
-
-    row: Row
-    features: Tensor  # (width, B), of that row
-    memory: Any  # the recurrent layers' state, before they have read that row
-    progress: Progress
 
 
 class AutoregressiveGenerator(nn.Module):
@@ -118,15 +107,17 @@ class AutoregressiveGenerator(nn.Module):
         lengths: Tensor | None,
         forced: Tensor | None = None,
         clock: Clock | None = None,
+        roll_out: RollOut | None = None,
     ) -> Tensor:
         """(B, T, 2 F) to (B, T, F), which is NaN for a blank and zero beyond a length."""
-        state, given = self.start(
-            noise, labels, lengths, None if forced is None else forced[0, self.order]
-        )
-        later = self._roll_out(
-            state, given[:, 1:], noise[:, 1:], None if forced is None else forced[1:], clock
-        )
-        return zero_padded(self.join([state.row, *later]), lengths)
+        first, rest = (None, None) if forced is None else (forced[0, self.order], forced[1:])
+        state, given = self.start(noise, labels, lengths, first)
+        x = self.join([state.row])
+        if noise.shape[1] > 1:
+            left = None if lengths is None else lengths - 1
+            course = Course(given[:, 1:], noise[:, 1:], rest, clock, left)
+            x = torch.cat((x, (roll_out or self.roll_out)(state, course)), 1)
+        return zero_padded(x, lengths)
 
     def start(
         self,
@@ -149,6 +140,7 @@ class AutoregressiveGenerator(nn.Module):
         noise: Tensor,
         forced: Tensor | None = None,
         clock: Clock | None = None,
+        roll_out: RollOut | None = None,
     ) -> Tensor:
         """The rows that follow `history`, (B, T, F), from noise (B, T, 2 F)."""
         count, known, _ = history.x.shape
@@ -160,9 +152,8 @@ class AutoregressiveGenerator(nn.Module):
             _, memory = self._read(given[:, 1:known].flatten(1), features[:, :-count], count)
         progress = self.masks.begin(_full_lengths(noise), history.x)
         state = State(_steps(split, slice(-1, None)), features[:, -count:], memory, progress)
-        return self.join(
-            self._roll_out(state, given[:, known:], noise, forced, clock, is_new=False)
-        )
+        course = Course(given[:, known:], noise, forced, clock, is_new=False)
+        return (roll_out or self.roll_out)(state, course)
 
     def step(
         self,
@@ -207,26 +198,17 @@ class AutoregressiveGenerator(nn.Module):
             return torch.zeros_like(x[:, 0, 0], dtype=torch.long)
         return labels
 
-    def _roll_out(
-        self,
-        state: State,
-        given: Tensor,
-        noise: Tensor,
-        forced: Tensor | None,
-        clock: Clock | None,
-        *,
-        is_new: bool = True,
-    ) -> list[Row]:
+    def roll_out(self, state: State, course: Course) -> Tensor:
+        """In plain torch, for any device."""
         rows = []
-        for step in range(noise.shape[1]):
-            own = None if forced is None else forced[step, self.order]
-            conditions = given[:, step]
-            if clock is not None:
-                drivers = clock(self.join([state.row])[:, 0])
-                conditions = torch.cat((conditions[: -self.drivers], drivers.T))
-            state = self.step(state, conditions, noise[:, step], own, is_new=is_new)
+        for step in range(course.noise.shape[1]):
+            given = course.given[:, step]
+            if course.clock is not None:
+                given = course.conditions(step, self.join([state.row])[:, 0])
+            forced = None if course.forced is None else course.forced[step, self.order]
+            state = self.step(state, given, course.noise[:, step], forced, is_new=course.is_new)
             rows.append(state.row)
-        return rows
+        return self.join(rows)
 
     def first_log_prob(self, sequences: Segments) -> Tensor:
         """(F, B): of each value in the first rows, given the columns that are drawn before it."""

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -21,6 +22,16 @@ def affine(bias: Tensor, weight: Tensor, hidden: Tensor, shortcut: Tensor, given
     """An output layer for each column, which also reads the conditions (G, N) directly."""
     direct = torch.addmm(bias.flatten(0, 1), shortcut.flatten(0, 1), given)
     return torch.baddbmm(direct.unflatten(0, bias.shape[:2]), weight, hidden)
+
+
+class Layers(NamedTuple):
+    """One column's. The first reads the context, and then the features from `first_read` on."""
+
+    first_read: int
+    first: Tensor
+    first_bias: Tensor
+    second: Tensor
+    second_bias: Tensor
 
 
 class MaskedNetworks(nn.Module):
@@ -53,6 +64,14 @@ class MaskedNetworks(nn.Module):
                 which = slice(first - group.columns.start, end - group.columns.start)
                 parts.append(group(context, features, own, which))
         return parts[0] if len(parts) == 1 else torch.cat(parts)
+
+    def layers_of(self, column: int) -> Layers:
+        group = next(g for g in self.groups if isinstance(g, _Group) and column in g.columns)
+        k = column - group.columns.start
+        first = group.first[k, :, : int(group.mask[k].sum())]
+        return Layers(
+            group.read.start, first, group.first_bias[k], group.second[k], group.second_bias[k]
+        )
 
 
 class _Group(nn.Module):

@@ -18,7 +18,7 @@ from seqwgan.models.autoregressive.mixture import IMPOSSIBLE
 from seqwgan.models.autoregressive.regression import Row
 
 _MAX_CELLS = 1 << 20  # of a table of pairs; a larger one is left to the projection
-_PROCESS_WEIGHT = 4  # where a process and other rules leave no level, the process wins
+PROCESS_WEIGHT = 4  # where a process and other rules leave no level, the process wins
 
 # Empty without a process. Else (B,) each: the rows after the next one, and each process's state.
 Progress = tuple[Tensor, ...]
@@ -44,13 +44,13 @@ class Masks(nn.Module):
             rules = [rule for rule in schema.rules if all(alike[f] for f in rule.columns)]
         self._places = places = {position: place for place, position in enumerate(order)}
         self._is_static = [codecs[position].static for position in order]
-        self._processes, self._pairs = processes_of(columns, rules), list[_Pairs]()
-        self._last_flags: dict[int, list[int]] = {}
+        self.processes, self._pairs = processes_of(columns, rules), list[_Pairs]()
+        self.last_flags: dict[int, list[int]] = {}
         tables = []
         for rule in rules:
             if rule.kind == "one_of":
                 *others, last = sorted(places[f] for f in rule.columns)
-                self._last_flags[last], not_both = others, np.array([[1, 1], [1, 0]], np.bool_)
+                self.last_flags[last], not_both = others, np.array([[1, 1], [1, 0]], np.bool_)
                 tables += [(*pair, not_both) for pair in itertools.combinations(rule.columns, 2)]
             elif rule.kind in ("determines", "never", "present"):
                 (a, b), sizes = rule.columns, [codecs[f].levels for f in rule.columns]
@@ -64,22 +64,26 @@ class Masks(nn.Module):
             self._pairs.append(_Pairs(places[a], places[b], cut))
             if codecs[b].levels:
                 self._pairs.append(_Pairs(places[b], places[a], cut.T))
-        self.parts = nn.ModuleList([*self._processes, *self._pairs])
+        self.parts = nn.ModuleList([*self.processes, *self._pairs])
+
+    def pairs_for(self, place: int) -> list[_Pairs]:
+        """Those from an earlier column, or from a static one, which the row before has."""
+        own = (pairs for pairs in self._pairs if pairs.target == place)
+        return [pairs for pairs in own if pairs.source < place or self._is_static[pairs.source]]
 
     def on_levels(self, logits: Tensor, place: int, row: Row, last: Row | None) -> Tensor:
         """(1, options, N), given the `row` so far. A number's options are a value and a blank."""
-        for pairs in (pairs for pairs in self._pairs if pairs.target == place):
-            known = row if pairs.source < place else last if self._is_static[pairs.source] else None
-            if known is not None:
+        for pairs in self.pairs_for(place):
+            if (known := row if pairs.source < place else last) is not None:
                 logits = logits + pairs.penalties[known.codes[pairs.source, 0]].T
-        if others := self._last_flags.get(place):
+        if others := self.last_flags.get(place):
             is_unset = sum(row.codes[other, 0] for other in others) == 0
             logits = torch.cat((logits[:, :1] + IMPOSSIBLE * is_unset, logits[:, 1:]), 1)
         return logits
 
     def on_blank(self, logits: Tensor, place: int, row: Row) -> Tensor:
         """A mixture's logits, whose last one is for a blank."""
-        if not any(pairs.target == place for pairs in self._pairs):
+        if not self.pairs_for(place):
             return logits
         both = self.on_levels(torch.zeros_like(logits[:, :2]), place, row, None)
         return torch.cat((logits[:, :-1] + both[:, :1], logits[:, -1:] + both[:, 1:]), 1)
@@ -88,22 +92,22 @@ class Masks(nn.Module):
         """Before the first of `lengths` rows, which may follow the rows (B, T, F)."""
         states = [
             each.begin(lengths, None if past is None else past[..., each.position])
-            for each in self._processes
+            for each in self.processes
         ]
         return (lengths - 1, *states) if states else ()
 
     def of_steps(self, progress: Progress, *, must_end: bool) -> dict[int, Tensor]:
         """For each process's place, (levels, N) to add to its logits."""
         found = {}
-        for process, state in zip(self._processes, progress[1:], strict=True):
+        for process, state in zip(self.processes, progress[1:], strict=True):
             worth = process.worth(state, progress[0], must_end=must_end).T
             is_worse = (worth < worth.amax(0, keepdim=True)).float()
-            found[self._places[process.position]] = _PROCESS_WEIGHT * IMPOSSIBLE * is_worse
+            found[self._places[process.position]] = PROCESS_WEIGHT * IMPOSSIBLE * is_worse
         return found
 
     def after(self, progress: Progress, row: Row) -> Progress:
         states = [
             process.after(state, row.codes[self._places[process.position], 0])
-            for process, state in zip(self._processes, progress[1:], strict=True)
+            for process, state in zip(self.processes, progress[1:], strict=True)
         ]
         return (progress[0] - 1, *states) if states else ()

@@ -124,24 +124,33 @@ class Numbers(nn.Module):
         if own is not None and self.own_shortcut is not None:
             out = torch.baddbmm(out, self.own_shortcut[which], own[which])
         logits, shifts, log_scales = out.split(self._sizes, 1)
-        step = self.grid.step[which]
         units, means = self.on_regression * expected.residual, self.on_regression * expected.value
         masses = self.grid.masses[which, :, None].expand(-1, -1, out.shape[-1])
         if last is None:
             units = units + self.on_mean
-        else:  # a column that moves slowly never jumps to its mean
-            wide = (8 * step).clamp(max=1)
-            units = units + (self.on_last + self.on_trend / 10) * step + self.on_mean * wide
-            stays = self.on_last + self.on_trend + self.on_mean * (wide < 1)
-            means = means + stays * last.values[which] + self.on_trend * last.change[which]
+        else:
+            on_last, on_trend, own_units = self.centers(which)
+            units = units + own_units
+            means = means + on_last * last.values[which] + on_trend * last.change[which]
             masses = torch.cat((last.values[which], masses), 1)
-        margin = (_MARGIN * self.regression.errors[which, :1]).clamp(min=2e-6)
+        margin = self.margins()[which]
         widest = expected.reach.amax(1, keepdim=True) / 3
         log_scales = (log_scales + units.log()).clamp((margin / 4).log(), widest.log())
         bounds = [self._bounds(row, last, column) for column in range(len(self.codecs))[which]]
         lower, upper = (torch.stack(side) for side in zip(*bounds, strict=True))
         logits = logits + self.excluded[which]
         return Mixture(logits, means + units * shifts, log_scales, masses, lower, upper, margin)
+
+    def centers(self, which: slice) -> tuple[Tensor, Tensor, Tensor]:
+        """(C, K, 1): each later component's weights of the last value and change, and its unit."""
+        step = self.grid.step[which]
+        wide = (8 * step).clamp(max=1)  # a column that moves slowly never jumps to its mean
+        units = (self.on_last + self.on_trend / 10) * step + self.on_mean * wide
+        on_last = self.on_last + self.on_trend + self.on_mean * (wide < 1)
+        return on_last, self.on_trend.expand_as(units), units
+
+    def margins(self) -> Tensor:
+        return (_MARGIN * self.regression.errors[:, :1]).clamp(min=2e-6)
 
     def _bounds(self, row: Row, last: Row | None, column: int) -> tuple[Tensor, Tensor]:
         codec, shape = self.codecs[column], (1, row.values.shape[-1])

@@ -8,7 +8,8 @@ from onnx import helper
 from torch import Tensor
 from torch.utils import _pytree as pytree
 
-from seqwgan.models.autoregressive.generator import AutoregressiveGenerator, State
+from seqwgan.models.autoregressive.generator import AutoregressiveGenerator
+from seqwgan.models.autoregressive.roll_out import State
 from seqwgan.models.synthesizer import Synthesizer
 from seqwgan.models.tracing import trace
 

@@ -73,11 +73,11 @@ class RowModel(nn.Module):
         follows: bool,
     ) -> None:
         super().__init__()
-        self.masks = masks
+        self.masks, self.given_size = masks, given
         self._given, self._drivers = slice(given), slice(given - drivers, given)
         self.categories = [codecs[f] for f in drawing_order(codecs) if codecs[f].levels]
         self.numbers = Numbers(codecs, hidden, given, classes, drivers, follows=follows)
-        self._sizes = sizes = [codec.levels + codec.has_blanks for codec in self.categories]
+        self.sizes = sizes = [codec.levels + codec.has_blanks for codec in self.categories]
         padded = [size if size <= _MAX_PADDED else 1 for size in sizes]
         count, most = len(self.numbers.codecs), max([1, *padded])
         self.width = feature_count(codecs)
@@ -230,7 +230,7 @@ class RowModel(nn.Module):
         ), features
 
     def _one_hot(self, codes: Tensor, column: int) -> Tensor:
-        return (codes == self.levels[: self._sizes[column]]).to(self.to_levels.dtype)
+        return (codes == self.levels[: self.sizes[column]]).to(self.to_levels.dtype)
 
     def _logits(
         self,
@@ -263,8 +263,8 @@ class RowModel(nn.Module):
         which = slice(column, column + 1)
         if str(column) not in self.wide:
             logits = self._logits(hidden, context, features, last, before, which)
-            return logits[:, : self._sizes[column]]
-        logits, stay = self.wide[str(column)](hidden).tensor_split([self._sizes[column]], 1)
+            return logits[:, : self.sizes[column]]
+        logits, stay = self.wide[str(column)](hidden).tensor_split([self.sizes[column]], 1)
         return logits if last is None else self._staying(logits, stay, last.codes[which])
 
     def _staying(self, logits: Tensor, stay: Tensor, before: Tensor) -> Tensor:
@@ -286,5 +286,5 @@ class RowModel(nn.Module):
         """Each number's features in the row before, and what they add to its network."""
         if self.own is None or before is None or not self.numbers.codecs:
             return None, None
-        own = before[sum(self._sizes) :].unflatten(0, (-1, FEATURES))
+        own = before[sum(self.sizes) :].unflatten(0, (-1, FEATURES))
         return own, self.own @ own

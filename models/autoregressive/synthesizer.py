@@ -1,6 +1,7 @@
 """Samples of the autoregressive generator, by a roll-out from nothing or in a scenario."""
 
 import copy
+import functools
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +16,10 @@ from seqwgan.models.autoregressive.clock import UnevenClock, gap_ahead, planned_
 from seqwgan.models.autoregressive.codec import Codec, decode, encode
 from seqwgan.models.autoregressive.generator import AutoregressiveGenerator, Segments
 from seqwgan.models.autoregressive.leads import with_ends
+from seqwgan.models.autoregressive.native.binding import fastest_roll_out
+from seqwgan.models.autoregressive.roll_out import Clock, RollOut
 from seqwgan.models.clusters import pick_cluster
-from seqwgan.models.noise import Noise, generate
+from seqwgan.models.noise import Noise
 from seqwgan.models.synthesizer import NO_SCENARIO, History, Scenario, Synthesizer
 
 if TYPE_CHECKING:
@@ -47,7 +50,30 @@ class AutoregressiveSynthesizer(Synthesizer):
         self.read_steps = max(context, spec.steps)
 
     def forward(self, noise: Tensor, labels: Tensor | None, lengths: Tensor | None) -> Tensor:
-        return super().forward(noise.to(self.generator.next.to_levels.dtype), labels, lengths)
+        noise = self.inputs(noise.to(self.generator.next.to_levels.dtype))
+        return self.finish(self._from_nothing(noise, labels, lengths), lengths)
+
+    @functools.cached_property
+    def _roll_out(self) -> RollOut:
+        return fastest_roll_out(self.generator)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A loaded kernel cannot be pickled."""
+        return {key: value for key, value in super().__getstate__().items() if key != "_roll_out"}
+
+    @torch.no_grad()
+    def _from_nothing(
+        self,
+        noise: Tensor,
+        labels: Tensor | None,
+        lengths: Tensor | None,
+        forced: Tensor | None = None,
+        clock: Clock | None = None,
+    ) -> Tensor:
+        """On the generator's own device. The arguments and the result are on the CPU."""
+        device = self.generator.order.device
+        inputs = (None if x is None else x.to(device) for x in (noise, labels, lengths, forced))
+        return self.generator(*inputs, clock=clock, roll_out=self._roll_out).cpu()
 
     def to_data_units(self, x: Tensor, lengths: Tensor | None) -> Tensor:
         plain = decode(self.generator.codecs, shifted(x, self._gap_ahead, 1))
@@ -121,12 +147,12 @@ class AutoregressiveSynthesizer(Synthesizer):
                 torch.full((count,), before + known + steps),
                 torch.full((count,), before),
             )
-            x = generator.continued(Segments(past, labels, whole, offsets), noise, forced, clock)
-        elif forced is None and clock is None:
-            x = generate(generator, noise, labels, lengths)
+            x = generator.continued(
+                Segments(past, labels, whole, offsets), noise, forced, clock, self._roll_out
+            )
         else:
-            x = generator(
-                noise, labels, None if lengths is None else lengths + known, forced, clock
+            x = self._from_nothing(
+                noise, labels, lengths if lengths is None else lengths + known, forced, clock
             )
         if read < known:  # `to_data_units` takes the first new row's gap from the last row
             x[:, -1, self._gap_ahead] = x[:, 0, self._gap_ahead]

@@ -8,11 +8,15 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from tqdm import tqdm
 
+from seqwgan._console import hides_progress
 from seqwgan.data.schema import Sampled
 from seqwgan.data.sequences import Batch, DatasetSpec
 from seqwgan.data.spans import typed_classes
 from seqwgan.models.synthesizer import NO_SCENARIO, Scenario, Synthesizer
+
+_QUIET_SECONDS = 2  # before a progress bar shows
 
 
 @dataclass(frozen=True)
@@ -47,16 +51,17 @@ class SampleStream:
 
     def parts(self) -> Iterator[Sampled]:
         """The batches as users get them: arrays of the value columns, and the times apart."""
-        spec = self.spec
-        for batch in self.batches():
-            x = batch.x.numpy()
-            lengths = (
-                np.full(len(x), self.steps) if batch.lengths is None else batch.lengths.numpy()
-            )
-            labels = None if batch.labels is None else batch.labels.numpy()
-            ticks = None if batch.ticks is None else batch.ticks.numpy()
-            x, rest = np.split(x, [len(spec.value_columns)], 2)
-            dates = rest if spec.schema.has_dates else None
-            yield Sampled(
-                x.astype(spec.dtype, copy=False), lengths, labels, ticks, dates, self.began
-            )
+        hidden = hides_progress()
+        with tqdm(total=self.count, unit="sequence", disable=hidden, delay=_QUIET_SECONDS) as bar:
+            for batch in self.batches():
+                yield self._as_part(batch)
+                bar.update(len(batch.x))
+
+    def _as_part(self, batch: Batch) -> Sampled:
+        spec, x = self.spec, batch.x.numpy()
+        lengths = np.full(len(x), self.steps) if batch.lengths is None else batch.lengths.numpy()
+        labels = None if batch.labels is None else batch.labels.numpy()
+        ticks = None if batch.ticks is None else batch.ticks.numpy()
+        x, rest = np.split(x, [len(spec.value_columns)], 2)
+        dates = rest if spec.schema.has_dates else None
+        return Sampled(x.astype(spec.dtype, copy=False), lengths, labels, ticks, dates, self.began)

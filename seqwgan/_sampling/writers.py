@@ -11,7 +11,6 @@ from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.lib import format as npy
-from tqdm import tqdm
 
 from seqwgan._errors import UserError
 from seqwgan._plots.picture import png_bytes
@@ -34,22 +33,18 @@ def check_output(path: Path, *, overwrite: bool, like_input: bool = False) -> No
 
 
 def write_samples(path: Path, stream: SampleStream, *, overwrite: bool, like_input: bool) -> None:
-    with replacing(path) as file, tqdm(total=stream.count, unit="sequence", disable=None) as bar:
-
-        def parts() -> Parts:
-            for part in stream.parts():
-                yield part
-                bar.update(len(part.x))
-
+    with replacing(path) as file:
         ending = path.suffix.lower()
         if ending == ".png":
             file.write(png_bytes(sample_picture(stream.spec, None, stream.batches())))
         elif like_input or ending == ".parquet":
             from seqwgan._sampling import tables  # noqa: PLC0415 (pandas is slow to import)
 
-            (tables.write_csv if ending == ".csv" else tables.write_parquet)(file, stream, parts())
+            (tables.write_csv if ending == ".csv" else tables.write_parquet)(
+                file, stream, stream.parts()
+            )
         else:
-            (_write_csv if ending == ".csv" else _write_npz)(file, stream, parts())
+            (_write_csv if ending == ".csv" else _write_npz)(file, stream, stream.parts())
         check_output(path, overwrite=overwrite)  # again, as this can take long
 
 

@@ -15,7 +15,6 @@ from seqwgan.data.schema.relations.levels import nearest_best
 from seqwgan.data.schema.rules import EVENT_RULES, Rule
 
 _HORIZON = 256  # rows that are looked ahead
-_GOES_ON = 2  # the worth of a step after which there are enough moves; a proper end adds 1
 
 
 def processes_of(columns: Sequence[Column], rules: Sequence[Rule]) -> list["Process"]:
@@ -27,6 +26,8 @@ def processes_of(columns: Sequence[Column], rules: Sequence[Rule]) -> list["Proc
 
 
 class Process(nn.Module):
+    GOES_ON = 2  # the worth of a step after which there are enough moves; a proper end adds 1
+
     def __init__(self, position: int, count: int, rules: list[Rule]) -> None:
         super().__init__()
         self.position, self._start = position, count
@@ -69,7 +70,7 @@ class Process(nn.Module):
         """(B, levels): the steps to choose from have the most. `left` rows come after this one."""
         row = left.clamp(0, len(self.ahead) - 1)[:, None] * self.ahead.shape[1]
         worth = self.allowed[state] * self.ahead.flatten()[row + self.following[state]]
-        return worth if must_end else worth.clamp(max=_GOES_ON)
+        return worth if must_end else worth.clamp(max=self.GOES_ON)
 
     def forward(self, cells: Tensor, lengths: Tensor | None, past: Tensor | None) -> Tensor:
         """The nearest (B, T) steps that keep the rules. After a `past`, they need not end."""

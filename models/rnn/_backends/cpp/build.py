@@ -37,16 +37,22 @@ Trial = Callable[[ctypes.CDLL], str | None]  # says what a library gets wrong, i
 
 
 def load_kernel(cell: str, dtype: torch.dtype, trial: Trial) -> ctypes.CDLL:
-    """Load the library for this cell, dtype and CPU, building it if the cache has no sound one.
+    return load_library(
+        cell, SOURCES / "kernel.cpp", dtype, trial, f"-DSEQWGAN_CELL={_CELL_TYPES[cell]}"
+    )
 
-    A build enters the cache only after it has passed `trial`.
+
+def load_library(
+    name: str, source: Path, dtype: torch.dtype, trial: Trial, *defines: str
+) -> ctypes.CDLL:
+    """Load a kernel for this dtype and CPU, building it if the cache has no sound one.
+
+    It may include the headers beside it, and those of the layers. A build enters the cache only
+    after it has passed `trial`.
     """
-    flags = [
-        *flags_for_this_cpu(),
-        f"-DSEQWGAN_CELL={_CELL_TYPES[cell]}",
-        f"-DSEQWGAN_REAL={REAL_TYPES[dtype]}",
-    ]
-    name = f"{cell}-{REAL_TYPES[dtype]}-{_fingerprint(flags)}.so"
+    flags = [*flags_for_this_cpu(), *defines, f"-DSEQWGAN_REAL={REAL_TYPES[dtype]}"]
+    name = f"{name}-{REAL_TYPES[dtype]}-{_fingerprint(flags, source.parent)}.so"
+    flags += [f"-I{SOURCES}", str(source)]
     try:
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         return _load(cache / "seqwgan" / "kernels" / name, flags, trial)
@@ -66,10 +72,10 @@ def flags_for_this_cpu() -> list[str]:
     return [*_FLAGS, *_INSTRUCTION_SETS.get(torch.backends.cpu.get_cpu_capability(), ())]
 
 
-def _fingerprint(flags: list[str]) -> str:
+def _fingerprint(flags: list[str], folder: Path) -> str:
     host = (platform.system(), platform.machine(), platform.libc_ver(), os.environ.get("CXX"))
     digest = hashlib.sha256(repr((host, flags)).encode())
-    for source in sorted([*SOURCES.glob("*.h"), *SOURCES.glob("*.cpp")]):
+    for source in sorted({*SOURCES.glob("*.h"), *folder.glob("*.h"), *folder.glob("*.cpp")}):
         digest.update(source.read_bytes())
     return digest.hexdigest()[:16]
 
@@ -104,7 +110,7 @@ def _build(library: Path, flags: list[str], trial: Trial) -> None:
     compiler = find_compiler()
     with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
         built = Path(scratch) / library.name
-        command = [*compiler, *flags, str(SOURCES / "kernel.cpp"), "-o", str(built)]
+        command = [*compiler, *flags, "-o", str(built)]
         result = subprocess.run(
             command, capture_output=True, text=True, errors="replace", check=False
         )

@@ -15,8 +15,8 @@
 namespace seqwgan {
 
 // Runs body(0) to body(count - 1), each on its own thread where there are enough.
-template <class Body>
-void in_parallel(const Call& call, Index count, Body body) {
+template <class SomeCall, class Body>
+void in_parallel(const SomeCall& call, Index count, Body body) {
   const Task task = [](Index begin, Index end, void* context) {
     const FlushDenormals flush;
     for (Index i = begin; i < end; ++i) (*static_cast<Body*>(context))(i);

@@ -1,0 +1,1 @@
+"""A roll-out as one call of C++. `AutoregressiveGenerator.roll_out` is its oracle."""

@@ -1,0 +1,126 @@
+"""Builds the kernel, and calls it. No pointer reaches it unchecked."""
+
+import ctypes
+import functools
+import struct
+import warnings
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from seqwgan._seeding import Purpose, seeded_globally
+from seqwgan.models.autoregressive.codec import Codec
+from seqwgan.models.autoregressive.generator import AutoregressiveGenerator
+from seqwgan.models.autoregressive.native.program import Program
+from seqwgan.models.autoregressive.roll_out import Course, RollOut, State
+from seqwgan.models.blocks import Body, Conditions
+from seqwgan.models.rnn import GRU, LSTM, BackendUnavailableError, load_library, torch_parallel_for
+
+_ARGUMENTS = struct.Struct("14q")  # mirrors `RollOut` in kernel.cpp
+_TRIAL_AGREEMENT = 0.9  # the share of values; rounding may tip a choice, and what follows it
+
+
+class NativeRollOut:
+    """It has the weights that the generator had when it was made."""
+
+    def __init__(self, generator: AutoregressiveGenerator, library: ctypes.CDLL) -> None:
+        self._program, self._library = Program(generator, library.seqwgan_panel()), library
+        self._order, self._sizes = generator.order, generator.next.sizes
+        self._classes = max(generator.conditions.classes, 1)
+        self._join = generator.join
+
+    def __call__(self, state: State, course: Course) -> Tensor:
+        (count, steps, _), program = course.noise.shape, self._program
+        self._check(state, course)
+        states, dtype = program.states_of(state), program.data.dtype
+        given, noise = course.given.permute(1, 2, 0), course.noise[..., : 2 * program.columns]
+        forced = None if course.forced is None else course.forced[:, self._order]
+        lengths = torch.full((count,), steps) if course.lengths is None else course.lengths
+        order = lengths.argsort(descending=True, stable=True)
+
+        def run(given: Tensor, at: slice) -> Tensor:
+            out = torch.zeros(count, len(given), program.columns, dtype=dtype)
+            inputs = given, noise[:, at], None if forced is None else forced[at]
+            live = (lengths - at.start).clamp(0, len(given)).long()
+            reals = [None if x is None else x.to(dtype).contiguous() for x in inputs]
+            tensors = program.code, program.data, order, live, states, *reals, out
+            code, data, *rest = (0 if x is None else x.data_ptr() for x in tensors)
+            sizes = len(given), count, course.is_new, torch.get_num_threads(), torch_parallel_for()
+            if count and self._library.seqwgan_roll_out(_ARGUMENTS.pack(code, data, *sizes, *rest)):
+                raise MemoryError("the roll-out ran out of memory or threads")
+            return out
+
+        if course.clock is None or not steps:
+            return run(given, slice(0, steps))
+        rows = [self._join([state.row])]
+        for step in range(steps):
+            conditions = course.conditions(step, rows[-1][:, 0])
+            rows.append(run(conditions.T[None], slice(step, step + 1)))
+        return torch.cat(rows[1:], 1)
+
+    def _check(self, state: State, course: Course) -> None:
+        """The kernel uses codes and labels as indices."""
+        (count, steps, width), program = course.noise.shape, self._program
+        fits = (
+            course.given.shape == (program.given_size, steps, count)
+            and width >= 2 * program.columns
+        )
+        fits &= state.features.shape[1] == count and (
+            course.lengths is None or course.lengths.shape == (count,)
+        )
+        codes = state.row.codes[:, 0].T
+        if course.forced is not None:
+            fits &= course.forced.shape == (steps, program.columns)
+            forced = course.forced[:, self._order[: len(self._sizes)]]
+            codes = torch.cat((codes, forced.nan_to_num(0).clamp(-1, 1e6).floor().long()))
+        for indices, ends in ((codes, torch.tensor(self._sizes)), (state.row.label, self._classes)):
+            fits &= bool(((indices >= 0) & (indices < ends)).all())
+        if not fits:
+            raise ValueError("The roll-out's inputs do not fit its generator")
+
+
+def fastest_roll_out(generator: AutoregressiveGenerator) -> RollOut:
+    """The kernel, where the generator's layers would use theirs."""
+    weight, rnn = generator.next.to_levels, generator.rnn
+    if not (isinstance(rnn, (LSTM, GRU)) and rnn.backend in ("auto", "cpp") and weight.is_cpu):
+        return generator.roll_out
+    if not isinstance(library := _library(weight.dtype), str):
+        return NativeRollOut(generator, library)
+    if rnn.backend == "cpp":
+        raise BackendUnavailableError(f"The cpp backend cannot run: {library}")
+    warnings.warn(
+        f"seqwgan samples more slowly, since cpp cannot run: {library}",
+        RuntimeWarning,
+        stacklevel=1,
+    )
+    return generator.roll_out
+
+
+@functools.cache
+def _library(dtype: torch.dtype) -> ctypes.CDLL | str:
+    """Or why it cannot be had: a failed build is not tried again."""
+    try:
+        return load_library(
+            "roll_out",
+            Path(__file__).with_name("kernel.cpp"),
+            dtype,
+            functools.partial(_fault, dtype),
+        )
+    except BackendUnavailableError as error:
+        return str(error)
+
+
+@torch.no_grad()
+def _fault(dtype: torch.dtype, library: ctypes.CDLL) -> str | None:
+    if not hasattr(library, "seqwgan_roll_out"):
+        return "it was not built whole"
+    with seeded_globally(0, Purpose.WEIGHTS), torch.device("cpu"):
+        codecs = [Codec(precision=0.1, has_blanks=True), Codec(levels=3), Codec()]
+        generator = AutoregressiveGenerator(
+            Body("lstm", "torch", 37, 1, 8, 0), Conditions(0, 0, None, 0), codecs
+        ).to(dtype)
+        noise = torch.randn(20, 4, 6, dtype=dtype)
+        native = generator(noise, None, None, roll_out=NativeRollOut(generator, library))
+        agree = torch.isclose(native, generator(noise, None, None), atol=1e-3, equal_nan=True)
+    return None if agree.double().mean() > _TRIAL_AGREEMENT else "its roll-out differs from torch's"

@@ -1,0 +1,168 @@
+"""The roll-out's kernel against the plain torch version, given the same noise."""
+
+import dataclasses
+import pickle
+
+import numpy as np
+import pytest
+import torch
+
+import seqwgan
+from seqwgan.data.sequences import Batch
+from seqwgan.models.autoregressive.codec import Codec
+from seqwgan.models.autoregressive.generator import AutoregressiveGenerator, Segments
+from seqwgan.models.autoregressive.native import binding
+from seqwgan.models.autoregressive.native.binding import NativeRollOut, fastest_roll_out
+from seqwgan.models.autoregressive.regression import Regression
+from seqwgan.models.autoregressive.roll_out import Course
+from seqwgan.models.blocks import Body, Conditions
+from seqwgan.models.length_groups import by_length
+from tests.data.tables import processes
+
+PLAIN = Codec(width=1000.0, scale=0.001, step=0.3)
+CODECS = [
+    dataclasses.replace(
+        PLAIN, precision=0.25, offset=0.05, lower=-1.0, masses=[0.0, 0.5], has_blanks=True
+    ),
+    Codec(levels=3, has_blanks=True),
+    dataclasses.replace(PLAIN, at_least=[0], lattice=[-1, 0, 1], borders=[-2, -0.2, 0.7, 1.5]),
+    dataclasses.replace(PLAIN, static=True, has_blanks=True),
+    Codec(levels=2, static=True),
+    dataclasses.replace(PLAIN, direction=1, has_blanks=True, upper=3.0),
+    dataclasses.replace(PLAIN, direction=-1, at_most=[5], step=0.01, usual_range=[0, 0.5]),
+    dataclasses.replace(PLAIN, period=360.0, known=True),
+    dataclasses.replace(PLAIN, limits=[-0.5, 0.8]),
+    Codec(levels=300),
+]
+QUICK = {"experiment": "smoke", "train.steps": 2, "eval.every": 0, "log.samples_every": 0}
+
+
+def shaken(generator):
+    for weight in generator.requires_grad_(False).parameters():
+        weight += 0.1 * torch.randn_like(weight)
+    return generator
+
+
+def generator_of(codecs=CODECS, cell="lstm", layers=1, hidden=19, dtype=torch.float64):
+    body, conditions = Body(cell, "auto", hidden, layers, 8, 0), Conditions(3, 2, 9, 9)
+    generator = shaken(AutoregressiveGenerator(body, conditions, codecs, drivers=2).to(dtype))
+    for regression in (part for part in generator.modules() if isinstance(part, Regression)):
+        count, width = regression.slopes.shape
+        regression.slopes.copy_((0.05 * torch.randn(count, width)).tril(width - count - 1))
+        regression.intercept.normal_(0, 0.1)
+        regression.errors.copy_(torch.rand(count, 3, 1) + torch.tensor([[0.1], [1], [1]]))
+    return generator
+
+
+def native_of(generator):
+    native = fastest_roll_out(generator)
+    assert isinstance(native, NativeRollOut)
+    return native
+
+
+def inputs_for(generator, count):
+    noise = torch.randn(
+        count, 9, 2 * len(generator.codecs) + 2, dtype=generator.next.shortcut.dtype
+    )
+    return noise, torch.randint(3, (count,)), torch.randint(1, 10, (count,))
+
+
+def assert_same(found, expected):
+    torch.testing.assert_close(found, expected, rtol=0, atol=1e-7, equal_nan=True)
+
+
+@pytest.mark.parametrize("count", [1, 101])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {},
+        {"cell": "gru", "layers": 2},
+        {"layers": 2, "hidden": 32},
+        {"codecs": [PLAIN] * 42},
+        {"codecs": [Codec(levels=4)]},
+    ],
+)
+def test_new_sequences_agree(arguments, count):
+    generator = generator_of(**arguments)
+    inputs = inputs_for(generator, count)
+    inputs[2][0] = 9
+    assert_same(generator(*inputs, roll_out=native_of(generator)), generator(*inputs))
+
+
+@pytest.mark.parametrize("cell", ["lstm", "gru"])
+@pytest.mark.parametrize("has_clock", [False, True])
+def test_scenarios_agree(cell, has_clock):
+    generator = generator_of(cell=cell, layers=2)
+    noise, labels, _ = inputs_for(generator, 60)
+    lengths, forced = torch.full((60,), 9), torch.full((5, len(CODECS)), torch.nan).double()
+    forced[:, 7], forced[1:3, 1] = torch.tensor([1.9, -1.9, 0, 1, -1.5]), 2
+    past = torch.cat((generator(noise, labels, lengths), noise[..., -2:]), -1)[:, :4]
+    clock = (lambda row: row[:, [2, 8]].sin()) if has_clock else None
+    arguments = Segments(past, labels, lengths), noise[:, 4:], forced, clock
+    assert_same(
+        generator.continued(*arguments, native_of(generator)), generator.continued(*arguments)
+    )
+
+
+@pytest.mark.parametrize("table", ["shop", "cases"])
+def test_the_rules_are_masked_alike(table):
+    frame = getattr(processes, table)()
+    sampler = seqwgan.fit(frame, QUICK, run_dir="run", id_column=frame.columns[0])
+    synthesizer = pickle.loads(pickle.dumps(sampler._synthesizer))
+    generator, spec, rng = (
+        shaken(synthesizer.generator.double()),
+        synthesizer.spec,
+        torch.Generator(),
+    )
+    generator.rnn.backend = "auto"
+    assert generator.masks.parts
+    noise = synthesizer.inputs(synthesizer.noise.draw(200, spec.steps, rng).double())
+    inputs = noise, *spec.draw(200, rng)
+    assert_same(generator(*inputs, roll_out=native_of(generator)), generator(*inputs))
+
+
+def test_float32_agrees_until_rounding_tips_a_choice_and_threads_change_nothing():
+    generator, threads = generator_of(dtype=torch.float32), torch.get_num_threads()
+    inputs, found = inputs_for(generator, 150), []
+    state, given = generator.start(*inputs)
+    course = Course(given[:, 1:], inputs[0][:, 1:], None, None)
+    for count in (1, 3, threads):
+        torch.set_num_threads(count)
+        found.append(native_of(generator)(state, course))
+    np.testing.assert_array_equal(found[0], found[1])
+    plain = generator.roll_out(state, course)
+    assert (
+        torch.isclose(found[0], plain, atol=1e-3, equal_nan=True).all(2).all(1).float().mean()
+        > 0.95
+    )
+
+
+def test_a_code_beyond_its_levels_never_reaches_the_kernel():
+    generator, forced = generator_of(), torch.full((9, len(CODECS)), torch.nan).double()
+    forced[3, 1] = 4
+    with pytest.raises(ValueError, match="do not fit"):
+        generator(*inputs_for(generator, 2), forced, roll_out=native_of(generator))
+
+
+def test_without_a_compiler_it_falls_back_unless_the_kernel_was_named(monkeypatch):
+    monkeypatch.setattr(binding, "_library", lambda _: "no compiler")
+    generator = generator_of()
+    with pytest.warns(RuntimeWarning, match="no compiler"):
+        assert fastest_roll_out(generator) == generator.roll_out
+    generator.rnn.backend = "cpp"
+    with pytest.raises(RuntimeError, match="no compiler"):
+        fastest_roll_out(generator)
+
+
+def test_short_sequences_beside_a_long_one_are_the_same_and_cost_no_padding():
+    generator, padded = generator_of(), []
+    noise, labels, lengths = inputs_for(generator, 50)
+    noise, lengths[7] = noise.repeat(1, 30, 1), 270
+
+    def make(batch):
+        padded.append(batch.x.shape[:2].numel())
+        return batch._replace(x=generator(*batch[:3], roll_out=native_of(generator)))
+
+    whole = Batch(noise, labels, lengths)
+    assert_same(by_length(make, whole).x, make(whole).x)
+    assert padded == [49 * 9, 270, 50 * 270]
