@@ -22,10 +22,18 @@ import pandas as pd
 import yaml
 
 import seqwgan
+from benchmarks.analyses import analyse
 from benchmarks.detection import detect_arrays
 from benchmarks.measuring import machine, print_header, print_row
 from seqwgan._evaluation.detection import Detection
+from seqwgan._evaluation.profiles import compare_profiles
+from seqwgan._evaluation.reference import Reference
+from seqwgan._evaluation.sets import SequenceSet
+from seqwgan._runs.checkpoint import read_best
+from seqwgan.data.inputs import InMemory
+from seqwgan.data.loading import load_data
 
+_ANALYSED = 10  # times the real entities, so that the samples add little noise of their own
 DRAWS = 5  # sets of samples, or splits, for each figure
 _FIT_AND_SAMPLE = """import json, sys, seqwgan
 path, run, count, config = sys.argv[1:]
@@ -88,9 +96,12 @@ def mostlyai_samples(real: pd.DataFrame, id_column: str) -> list[pd.DataFrame]:
 
 def compare(args: argparse.Namespace, config: dict[str, object], folder: Path) -> None:
     real = pd.read_csv(args.file)
-    if real[args.time].dtype.kind == "O":
-        real[args.time] = pd.to_datetime(real[args.time])
+    for name in (args.time, *args.dates):
+        if real[name].dtype.kind not in "iuf":
+            times = pd.to_datetime(real[name], format="ISO8601", utc=bool(args.zone))
+            real[name] = times.dt.tz_convert(args.zone) if args.zone else times
     real, count, rows = real.sort_values([args.id, args.time]), real[args.id].nunique(), []
+    analyses, matches = {"real": analyse(args.file.stem, real, real)}, {}
 
     def add(name: str, pairs: list[tuple[pd.DataFrame, pd.DataFrame]], *rest: str) -> Detection:
         found = [detection(*pair, args.id, seed) for seed, pair in enumerate(pairs)]
@@ -112,6 +123,9 @@ def compare(args: argparse.Namespace, config: dict[str, object], folder: Path) -
         fakes = [sampler.sample(count, seed=draw).to_frame() for draw in range(DRAWS)]
         kept = real[fakes[0].columns]
         warnings = seqwgan.evaluate(sampler, data=real, judges=0)["warnings"]
+        many = sampler.sample(_ANALYSED * count, seed=0).to_frame()
+        analyses[f"seed {seed}"] = analyse(args.file.stem, many, real)
+        matches |= matches_of(sampler, real, seed)
         pairs = [(kept, fake) for fake in fakes]
         found = add(f"seqwgan, seed {seed}", pairs, seconds, " ".join(warnings) or "none")
         print(f"Seed {seed} differs most in:", *found.giveaways, sep="\n  ")
@@ -124,6 +138,29 @@ def compare(args: argparse.Namespace, config: dict[str, object], folder: Path) -
     print_header(machine(), [args.file.name, "detection", "CPU seconds", "evaluate's warnings"])
     for row in rows:
         print_row(row)
+    print_header("Matches for each entity in 1,000 samples", ["", "in training", "held out", "AUC"])
+    for name, cells in matches.items():
+        print_row([name, *cells])
+    print_header(f"On {_ANALYSED} times as many entities", ["", "standard error", *analyses])
+    for name, (_, error) in analyses["real"].items():
+        print_row([name, f"{error:.3g}", *(f"{each[name][0]:.3g}" for each in analyses.values())])
+
+
+def matches_of(sampler: seqwgan.Sampler, real: pd.DataFrame, seed: int) -> dict[str, list[str]]:
+    """By the verdict's own check, for the samples and for a generator that copies."""
+    config = read_best(sampler.run_dir)[1].config
+    reference = Reference.of(data := load_data(config, InMemory(real)), config.data)
+    sets = {f"seed {seed}": reference.sample(sampler._synthesizer, 2000)}
+    sets["copies"] = SequenceSet.drawn_from(data, 2000)
+    return {
+        name: [
+            f"{p.matches_in_training:.2f}",
+            f"{p.matches_held_out:.2f}",
+            f"{p.membership.auc:.2f} ± {p.membership.error:.2f}",
+        ]
+        for name, each in sets.items()
+        if (p := compare_profiles(reference, each))
+    }
 
 
 def made_up_table(entities: int) -> pd.DataFrame:
@@ -162,6 +199,8 @@ def main() -> None:
     add("file", type=Path, nargs="?", help="a .csv with a row for each step")
     add("--id", help="its id column")
     add("--time", help="its time column")
+    add("--dates", nargs="+", default=[], help="its other columns of dates")
+    add("--zone", help="of its times, if they have offsets")
     add("--seeds", nargs="+", type=int, default=[0])
     add("--set", nargs="+", default=[], metavar="KEY=VALUE", help="config keys")
     add("--scaling", type=int, metavar="N", help="time N and 10 N made-up entities instead")

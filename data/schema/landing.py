@@ -70,11 +70,10 @@ class Landing:
             t // _WEEK + np.interp(t % _WEEK, edges, totals) for t in (phase, phase + length)
         )
         if_open = length * shares.max() / edges[1]
-        drawn = before + np.where(until > before, until - before, if_open) * rng.uniform(
-            1e-6, 1, len(early)
-        )
+        reached = np.where(until - before > 1e-9, until - before, if_open)
+        drawn = before + reached * rng.uniform(1e-3, 1, len(early))
         slot = (totals / totals[-1]).searchsorted(drawn % 1, "right") - 1
-        within = ((drawn % 1 - totals[slot]) / shares[slot]).clip(0, 1 - 1e-9)
+        within = ((drawn % 1 - totals[slot]) / shares[slot]).clip(0, 1 - 1e-6)
         wanted = start - phase + drawn // 1 * _WEEK + (slot + within) * edges[1]
         ticks = early + (wanted - start) / tick
         # The clock may have changed meanwhile.
