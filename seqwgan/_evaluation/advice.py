@@ -86,15 +86,15 @@ def skipped_checks(result: Result, *, has_times: bool) -> Iterator[str]:
         yield "Label agreement, since the samples have no labels."
     if data["kind"] != "images":
         if privacy["profiles"] is None:
-            yield "Leaks of static columns, which needs such columns and 10 entities."
+            yield "Leaks of static columns. That needs such columns, and 10 entities."
         if result["analyses"]["relations"] is None:
-            yield "Relations between columns, which needs two that vary in enough sequences."
+            yield "Relations between columns. That needs two that vary in enough sequences."
         if result["analyses"]["predictions"] is None:
             yield (
-                "Predictions of held-out data, which needs two columns that vary, 50 rows to learn "
+                "Predictions of held-out data. That needs two columns that vary, 50 rows to learn "
                 "from and 10 held-out entities. Raise data.holdout, or give --test."
             )
         if not has_times:
-            yield "Daily, weekly and yearly cycles, which needs dates on both sides."
+            yield "Daily, weekly and yearly cycles. That needs dates on both sides."
         if "discriminative" not in scores:
             yield "TimeGAN's scores. Set --judges above 0 for them."

@@ -12,7 +12,7 @@ import numpy as np
 from seqwgan._evaluation.features import Array, commonest
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._evaluation.validity import column_cells
-from seqwgan._evaluation.value_text import amount_text, is_amount_of_time, value_text
+from seqwgan._plots.value_text import amount_text, is_amount_of_time, value_text
 from seqwgan.data.schema import Column
 from seqwgan.data.sharing import are_shared
 from seqwgan.data.spans import Rows, equal_spans
@@ -31,7 +31,8 @@ class ColumnChart:
     counted: str  # what its shares and its histogram count
     levels: list[tuple[str, list[float]]] = field(default_factory=list)  # with their shares
     histograms: list[str] = field(default_factory=list)  # the points of an outline
-    value_ends: Sequence[str] = ()  # of the histograms
+    ticks: Sequence[str] = ()  # the histograms' least, middle and greatest value
+    peak: float = 0.0  # the share in their highest bin
     is_logarithmic: bool = False
     lines: list[list[str]] = field(default_factory=list)  # the path of each sequence
     line_ends: Sequence[str] = ()
@@ -46,10 +47,10 @@ def chart(column: Column, position: int, real: SequenceSet, generated: SequenceS
     if column.is_category or column.discrete or not all(map(len, values)):
         return dataclasses.replace(bare, levels=_levels(column, values))
 
-    limits = _range(np.concatenate([np.quantile(each, (0.002, 0.998)) for each in values]))
-    is_logarithmic = (
-        is_amount_of_time(column) and 0 <= limits[0] <= _SKEWED * np.median(values[0]) < limits[1]
-    )
+    ends = [np.quantile(each, (0.002, 0.998), method="nearest") for each in values]
+    limits = _range(np.concatenate(ends))
+    is_skewed = limits[0] <= _SKEWED * np.median(values[0]) < limits[1]
+    is_logarithmic = is_amount_of_time(column) and is_skewed and min(map(np.min, values)) >= 0
     edges = (
         np.expm1(np.linspace(np.log1p(limits[0]), np.log1p(limits[1]), BINS + 1))
         if is_logarithmic
@@ -58,13 +59,17 @@ def chart(column: Column, position: int, real: SequenceSet, generated: SequenceS
     shown = [x[:LINES, :MAX_STEPS] for x in sides]
     line_range = _range(np.concatenate([x[np.isfinite(x)] for x in shown]))
     steps = min(MAX_STEPS, max(int(each.lengths[:LINES].max()) for each in (real, generated)))
+    scaled = np.log1p if is_logarithmic else np.asarray
+    paths = [
+        [_path(row, scaled(np.array(line_range)), steps) for row in scaled(x)]
+        for x in shown
+        if not column.static
+    ]
     moments = [_moments(column, each.mean(), each.std(), np.median(each)) for each in values]
     return dataclasses.replace(
-        bare,
-        histograms=_outlines([_shares(each, edges) for each in values]),
-        value_ends=[value_text(column, end) for end in limits],
+        _with_histograms(bare, column, edges, [_shares(each, edges) for each in values]),
         is_logarithmic=bool(is_logarithmic),
-        lines=[[_path(row, line_range, steps) for row in x] for x in shown if not column.static],
+        lines=paths,
         line_ends=[value_text(column, end) for end in line_range],
         steps=steps,
         figures=[(name, text, moments[1][name]) for name, text in moments[0].items()],
@@ -89,9 +94,9 @@ def shareable_chart(
     shares = [_shares(x[np.isfinite(x)], edges) for x in (cells, samples)]
     known = _moments(column, column.mean, column.deviation)
     return dataclasses.replace(
-        plain,
-        histograms=_outlines([shares[0] * are_shared(bins, BINS, rows), shares[1]]),
-        value_ends=[value_text(column, end) for end in limits],
+        _with_histograms(
+            plain, column, edges, [shares[0] * are_shared(bins, BINS, rows), shares[1]]
+        ),
         is_logarithmic=False,
         lines=[[], *plain.lines[1:]] if with_lines and plain.lines else [],
         figures=[(name, known[name], own) for name, _, own in plain.figures if name in known],
@@ -140,12 +145,15 @@ def _shares(values: Array, edges: Array) -> Array:
     return np.histogram(values.clip(edges[0], edges[-1]), edges)[0] / max(len(values), 1)
 
 
-def _outlines(shares: list[Array]) -> list[str]:
+def _with_histograms(
+    chart: ColumnChart, column: Column, edges: Array, shares: list[Array]
+) -> ColumnChart:
     across, outlines = np.linspace(0, SIZE, BINS + 1).repeat(2), []
     for each in shares:
         down = SIZE * (1 - np.r_[0, each.repeat(2), 0] / np.max(shares))
         outlines.append(" ".join(f"{x:.1f},{y:.1f}" for x, y in zip(across, down, strict=True)))
-    return outlines
+    ticks = [value_text(column, edge) for edge in edges[:: BINS // 2]]
+    return dataclasses.replace(chart, histograms=outlines, ticks=ticks, peak=float(np.max(shares)))
 
 
 def _range(values: Array) -> tuple[float, float]:
@@ -154,7 +162,7 @@ def _range(values: Array) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def _path(values: Array, limits: tuple[float, float], steps: int) -> str:
+def _path(values: Array, limits: Array, steps: int) -> str:
     """A blank breaks the line, and a lone value is a dot."""
     down, commands = SIZE * (limits[1] - values) / (limits[1] - limits[0]), []
     for step in np.flatnonzero(np.isfinite(down)):

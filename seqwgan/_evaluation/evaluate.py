@@ -151,7 +151,7 @@ def _described(data: Reference, *, with_name: bool) -> dict[str, Any]:
         "sequences": spec.sequences,
         "held_out": spec.held_out,
         "steps": sorted({spec.min_steps, spec.steps}),
-        "columns": len(spec.value_columns),
+        "columns": sum(not column.is_timing for column in spec.columns),
         "classes": len(spec.classes),
     }
 
@@ -197,11 +197,10 @@ def _write_report(
         pictures["cycles"] = charts.profiles(verdict.cycles)
     if len(columns) > MAX_CHARTED_COLUMNS:
         result["notes"].append(f"The report charts the first {MAX_CHARTED_COLUMNS} columns.")
-    files = {name: png_bytes(pixels) for name, pixels in pictures.items()}
-    for name in page.CAPTIONS.keys() - files.keys():
+    for name in page.CAPTIONS.keys() - pictures.keys():
         (folder / f"{name}.png").unlink(missing_ok=True)  # an earlier report's may show real data
-    for name, content in files.items():
+    for name, picture in pictures.items():
         with replacing(folder / f"{name}.png") as file:
-            file.write(content)
+            file.write(png_bytes(picture.pixels))
     drawn = [draw(c, k, real, generated) for k, c in enumerate(columns[:MAX_CHARTED_COLUMNS])]
-    write_text(folder / "report.html", page.as_html(result, data.schema, drawn, files))
+    write_text(folder / "report.html", page.as_html(result, data.schema, drawn, pictures))

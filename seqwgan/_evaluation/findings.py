@@ -13,6 +13,8 @@ from seqwgan._evaluation.privacy import Copies, Membership
 from seqwgan._evaluation.profiles import Profiles
 from seqwgan._evaluation.relations import Relation
 from seqwgan._evaluation.validity import BrokenRule, Pattern
+from seqwgan._plots.value_text import amount_text
+from seqwgan.data.schema import Column
 
 MAX_DETECTION, MIN_DETECTION, STANDARD_ERRORS = 0.1, -0.05, 3
 MIN_LEAD = 0.01  # over a baseline, in detection
@@ -143,12 +145,13 @@ def of_rules(rules: Sequence[BrokenRule]) -> Iterator[str]:
         )
 
 
-def of_patterns(patterns: Sequence[Pattern]) -> Iterator[str]:
+def of_patterns(patterns: Sequence[Pattern], columns: Sequence[Column]) -> Iterator[str]:
+    by_name = {column.name: column for column in columns}
     faults: dict[tuple[str, str], list[str]] = {}
     for pattern in (each for each in patterns if each.significant):
         too_little, too_much, name = PATTERNS[pattern.statistic]
         fault = too_little if pattern.generated < pattern.real else too_much
-        generated, real = (figure(pattern, each) for each in (pattern.generated, pattern.real))
+        real, generated = figures(pattern, by_name[pattern.column])
         where = "" if pattern.level is None else f"for {pattern.level!r} "
         faults.setdefault((fault, name), []).append(
             f"{generated} against {real} {where}in {pattern.column}"
@@ -212,8 +215,14 @@ def describe_prediction(prediction: Prediction) -> str:
     return f"{errors['generated']:.2f} against real data's {errors['real']:.2f} for {where}"
 
 
-def figure(pattern: Pattern, value: float) -> str:
-    return f"{value:.3g}" if pattern.statistic in ("step", "roughness") else percent(value)
+def figures(pattern: Pattern, column: Column) -> list[str]:
+    """The real one, and the generated one."""
+    values = pattern.real, pattern.generated
+    if pattern.statistic == "step":
+        return [amount_text(column, value, digits=3) for value in values]
+    return [
+        f"{value:.3g}" if pattern.statistic == "roughness" else percent(value) for value in values
+    ]
 
 
 def percent(share: float) -> str:

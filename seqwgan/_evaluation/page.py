@@ -1,6 +1,7 @@
 """An evaluation as one HTML file that opens offline."""
 
 import base64
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import resources
 from typing import Any
@@ -10,23 +11,22 @@ from seqwgan._evaluation.advice import Result
 from seqwgan._evaluation.column_charts import ColumnChart
 from seqwgan._evaluation.relations import Relation
 from seqwgan._evaluation.validity import Pattern
-from seqwgan._evaluation.value_text import amount_text
+from seqwgan._plots.picture import Picture, png_bytes
 from seqwgan.data.schema import Schema
 
 CAPTIONS = {
-    "overview": "On the left, each point is one sequence. On the right, samples that lie nearer to "
-    "the training data than real sequences do may be copies.",
+    "overview": "Each point is one sequence. Samples that lie nearer to the training data than "
+    "real sequences do may be copies.",
     "samples": "Some of the samples.",
     "cycles": "Daily, weekly and yearly profiles, those that the samples miss most first.",
-    "columns": "Distributions and autocorrelations of the first columns.",
+    "columns": "How the first numbers follow their own past, or else their distributions.",
 }
 _MAX_GIVEAWAYS = 3  # as many as the warning names
 
 
 def as_html(
-    result: Result, schema: Schema, charts: Sequence[ColumnChart], pictures: Mapping[str, bytes]
+    result: Result, schema: Schema, charts: Sequence[ColumnChart], pictures: Mapping[str, Picture]
 ) -> str:
-    """`pictures` are PNG files by name."""
     import jinja2  # noqa: PLC0415 (slow to import)
 
     environment = jinja2.Environment(
@@ -36,6 +36,7 @@ def as_html(
     template = resources.files(__package__).joinpath("report.html").read_text("utf-8")
     relations = [Relation(**fields) for fields in result["analyses"]["relations"] or ()]
     faults = [*_column_faults(result), *_analysis_faults(result, relations)]
+    rules = sorted(schema.rules, key=lambda rule: len(rule.columns) == 1)
     places = {chart.name: place for place, chart in enumerate(charts)}
     return environment.from_string(template).render(
         result=result,
@@ -44,13 +45,19 @@ def as_html(
         failures=[_failure(warning, faults, places) for warning in result["warnings"]],
         scores=report.score_table_of(result),
         privacy=report.privacy_of(result),
-        rules=[rule.text(schema.columns) for rule in schema.rules] if charts else [],
+        rules=[rule.text(schema.columns) for rule in rules] if charts else [],
         relations=[(findings.terms_of(each), each) for each in relations],
         charts=charts,
         faults={name: [text for _, column, text in faults if column == name] for name in places},
         patterns=_patterns(result, schema),
-        pictures=[(CAPTIONS[k], base64.b64encode(png).decode()) for k, png in pictures.items()],
+        pictures=[(CAPTIONS[name], _panels(picture)) for name, picture in pictures.items()],
     )
+
+
+def _panels(picture: Picture) -> dict[str, str]:
+    """By title, as base64. Unlike the whole picture, they can be read on a narrow page."""
+    parts = picture.details or {"the whole picture": picture.pixels}
+    return {title: base64.b64encode(png_bytes(each)).decode() for title, each in parts.items()}
 
 
 def _failure(
@@ -58,9 +65,13 @@ def _failure(
 ) -> dict[str, Any]:
     name, _, text = warning.partition(": ")
     columns = {
-        c: places[c] for fault, c, _ in faults if fault == name and c in places and c in text
+        c: places[c] for fault, c, _ in faults if fault == name and c in places and _names(text, c)
     }
     return {"name": name, "text": text, "columns": columns, **advice.advice_for(warning)._asdict()}
+
+
+def _names(text: str, column: str) -> bool:
+    return re.search(rf"(?<!\w){re.escape(column)}(?!\w)", text) is not None
 
 
 def _column_faults(result: Result) -> Iterator[tuple[str, str, str]]:
@@ -98,9 +109,10 @@ def _analysis_faults(result: Result, relations: list[Relation]) -> Iterator[tupl
     partners: dict[tuple[str, str], list[str]] = {}
     for each in (each for each in relations if each.significant):
         for own, other in (each.columns, each.columns[::-1]):
-            partners.setdefault((findings.fault_of(each), own), []).append(other)
+            text = f"{other} ({each.real:.2f}, {each.generated:.2f})"
+            partners.setdefault((findings.fault_of(each), own), []).append(text)
     for (fault, column), others in partners.items():
-        yield fault, column, f"{fault}: with {', '.join(others)}."
+        yield fault, column, f"{fault} (real, generated): with {', '.join(others)}."
     for found in (each for each in result["analyses"]["predictions"] or () if each["significant"]):
         text = f"A model that learns from the samples predicts it poorly in {found['rows']}."
         yield "Poor predictions", found["column"], text
@@ -112,11 +124,6 @@ def _patterns(result: Result, schema: Schema) -> dict[str, list[tuple[str, str, 
     for each in (Pattern(**fields) for fields in result["validity"]["patterns"]):
         if each.level is None:
             name = findings.PATTERNS[each.statistic][2].removeprefix("the ")
-            real, generated = (
-                amount_text(columns[each.column], value)
-                if each.statistic == "step"
-                else findings.figure(each, value)
-                for value in (each.real, each.generated)
-            )
+            real, generated = findings.figures(each, columns[each.column])
             rows.setdefault(each.column, []).append((name, real, generated, each.significant))
     return rows

@@ -318,7 +318,7 @@ def _add_validity(
     verdict.broken_rules = validity.broken_rules(data.schema, real, generated)
     verdict.patterns = validity.compare_patterns(data.schema.columns, real, generated)
     verdict.warnings += findings.of_rules(verdict.broken_rules)
-    verdict.warnings += findings.of_patterns(verdict.patterns)
+    verdict.warnings += findings.of_patterns(verdict.patterns, data.schema.columns)
     verdict.cycles = compare_cycles(data.schema, real, generated)
     verdict.warnings += findings.of_cycles(verdict.cycles)
     if real.ticks is not None and generated.ticks is None:

@@ -12,7 +12,9 @@ Pixels = NDArray[np.uint8]  # (height, width) in grey, or (height, width, 3)
 
 class Picture(NamedTuple):
     pixels: Pixels
-    details: dict[str, Pixels]  # by title: parts that can be read in a small TensorBoard card
+    details: dict[
+        str, Pixels
+    ]  # by title: parts that can be read in a TensorBoard card, or on a phone
 
 
 def png_bytes(pixels: Pixels) -> bytes:

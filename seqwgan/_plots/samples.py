@@ -9,7 +9,7 @@ import torch
 from seqwgan._errors import UserError
 from seqwgan._plots import series
 from seqwgan._plots.images import grid
-from seqwgan._plots.picture import Picture, Pixels
+from seqwgan._plots.picture import Picture
 from seqwgan.data.sequences import Batch, DatasetSpec, Sequences
 
 _GRID_ROWS, _GRID_COLUMNS = 10, 16
@@ -36,7 +36,7 @@ def preview(spec: DatasetSpec, real: Batch | None, generated: Batch) -> Picture:
     return series.plot(real, generated, spec)
 
 
-def sample_picture(spec: DatasetSpec, real: Batch | None, batches: Iterable[Batch]) -> Pixels:
+def sample_picture(spec: DatasetSpec, real: Batch | None, batches: Iterable[Batch]) -> Picture:
     """All of the images, or the first series of each class. They are in the data's units."""
     if spec.image_shape:
         x, labels, *_ = Batch.concatenate(batches)
@@ -45,11 +45,11 @@ def sample_picture(spec: DatasetSpec, real: Batch | None, batches: Iterable[Batc
                 f"A picture needs whole images of {spec.steps} steps. "
                 "Leave out --length, or write a .npz or .csv."
             )
-        return grid(spec.as_images(x), labels)
+        return Picture(grid(spec.as_images(x), labels), {})
     generated = _first_of_each_class(batches)
     if real is not None and generated.labels is None:
         real = real._replace(labels=None)
-    return series.plot(real, generated, spec).pixels
+    return series.plot(real, generated, spec)
 
 
 def _first_of_each_class(batches: Iterable[Batch]) -> Batch:

@@ -11,14 +11,15 @@ import torch
 from numpy.typing import NDArray
 
 from seqwgan._plots.picture import Picture
+from seqwgan._plots.value_text import value_text
 from seqwgan.data.schema import Column
 from seqwgan.data.sequences import Batch, DatasetSpec, Sequences
 
 LINES = 8  # of each kind in a panel
 PANELS = 24
 _MAX_DETAILS = 9  # panels that TensorBoard also shows one by one
-_MAX_NAMED_LEVELS = 8
-_DPI = 100
+_MAX_TICKS, _TICK_LETTERS = 8, 10  # of a category's axis
+DPI = 100
 MAX_STEPS = 2000
 COLOURS = {"real": "#1f5fa8", "generated": "#d95f02"}
 
@@ -61,14 +62,16 @@ def plot(real: Batch | None, generated: Batch, data: DatasetSpec) -> Picture:
             )
             names = [data.columns[column].name, *([] if label is None else [data.classes[label]])]
             name = ", class ".join(map(printable, names))
-            axes.set_title(name, loc="right", fontsize=8, pad=15)
-            real_lines = [] if real is None else _lines(real, label, column)
-            _panel(axes, real_lines, _lines(generated, label, column))
-            _label_values(axes, data.columns[column])
+            axes.set_title(name, fontsize=8, pad=15)
+            shown = data.columns[column]
+            real_lines = [] if real is None else _lines(real, label, column, shown)
+            _panel(axes, real_lines, _lines(generated, label, column, shown))
+            axes.set_ylabel(_shortened(printable(shown.name), 20), labelpad=1)
+            label_values(axes.yaxis, shown)
             if index < _MAX_DETAILS:
                 box = (top - 0.37, top + 1.6), (left - 0.9, left + 3.7)
                 boxes[f"{index + 1} {name} (real, generated)"] = tuple(
-                    slice(round(_DPI * start), round(_DPI * end)) for start, end in box
+                    slice(round(DPI * start), round(DPI * end)) for start, end in box
                 )
         pixels = rendered(figure)
     return Picture(pixels, {name: pixels[box] for name, box in boxes.items()})
@@ -84,7 +87,7 @@ def drawing(width: float, height: float, **options: Any) -> Iterator[Any]:
     style = {"text.parse_math": False, "font.size": 8}
     with matplotlib.style.context(["default", style]), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about letters that the font lacks
-        yield FigureCanvasAgg(Figure((width, height), dpi=_DPI, **options)).figure
+        yield FigureCanvasAgg(Figure((width, height), dpi=DPI, **options)).figure
 
 
 def rendered(figure: Any) -> NDArray[np.uint8]:
@@ -92,13 +95,15 @@ def rendered(figure: Any) -> NDArray[np.uint8]:
     return np.asarray(figure.canvas.buffer_rgba())[..., :3].copy()
 
 
-def _lines(batch: Batch, label: int | None, column: int) -> list[NDArray[np.float64]]:
+def _lines(
+    batch: Batch, label: int | None, position: int, column: Column
+) -> list[NDArray[np.float64]]:
     labels = [None] * len(batch.x) if batch.labels is None else batch.labels.tolist()
     rows = [row for row, found in enumerate(labels) if found == label]
-    return [
-        batch.x[row, : None if batch.lengths is None else batch.lengths[row], column].numpy()
-        for row in rows[:LINES]
-    ]
+    x = batch.x[..., position].numpy().copy()
+    if column.kind == "gap":  # nothing comes before a first row
+        x[:, 0] = np.nan
+    return [x[row, : None if batch.lengths is None else batch.lengths[row]] for row in rows[:LINES]]
 
 
 def _panel(axes: Any, real: list[NDArray[np.float64]], fake: list[NDArray[np.float64]]) -> None:
@@ -117,11 +122,23 @@ def _panel(axes: Any, real: list[NDArray[np.float64]], fake: list[NDArray[np.flo
     axes.legend(handles.values(), handles.keys(), ncols=2, frameon=False, handlelength=1, **place)
 
 
-def _label_values(axes: Any, column: Column) -> None:
-    axes.set_ylabel(printable(column.name)[:20], labelpad=1)
-    axes.locator_params(axis="y", nbins=3)
-    if 0 < len(column.levels) <= _MAX_NAMED_LEVELS:
-        axes.set_yticks(range(len(column.levels)), [printable(k)[:8] for k in column.levels])
+def label_values(axis: Any, column: Column) -> None:
+    """Levels by name, and times as dates and durations."""
+
+    def text(value: float, _: int) -> str:
+        shown = printable(value_text(column, value))
+        return _shortened(shown, _TICK_LETTERS) if column.levels else shown.replace(" ", "\n")
+
+    most = _MAX_TICKS if column.levels and axis.axis_name == "y" else 3
+    axis.get_major_locator().set_params(nbins=most)
+    if column.levels:
+        axis.set_ticks(range(0, len(column.levels), math.ceil(len(column.levels) / most)))
+    if column.levels or (column.scale and column.scale.kind != "number"):
+        axis.set_major_formatter(text)
+
+
+def _shortened(text: str, letters: int) -> str:
+    return text if len(text) <= letters else text[: letters - 1] + "…"
 
 
 def printable(text: str) -> str:

@@ -36,7 +36,7 @@ def write_samples(path: Path, stream: SampleStream, *, overwrite: bool, like_inp
     with replacing(path) as file:
         ending = path.suffix.lower()
         if ending == ".png":
-            file.write(png_bytes(sample_picture(stream.spec, None, stream.batches())))
+            file.write(png_bytes(sample_picture(stream.spec, None, stream.batches()).pixels))
         elif like_input or ending == ".parquet":
             from seqwgan._sampling import tables  # noqa: PLC0415 (pandas is slow to import)
 

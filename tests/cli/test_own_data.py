@@ -89,7 +89,7 @@ def test_the_plot_has_real_beside_generated_and_no_padding(monkeypatch):
     monkeypatch.setattr(_plots, "_panel", lambda *given: panels.append(given) or panel(*given))
     assert train_on(up_and_down(), *ROLES, "train.steps=1").status == 0
     axes, real, generated = panels[-2]
-    assert axes.get_title("right") == "huge, class up"
+    assert axes.get_title() == "huge, class up"
     assert [text.get_text() for text in axes.get_legend().get_texts()] == ["real", "generated"]
     assert (axes.get_xlabel(), axes.get_ylabel()) == ("step", "huge")
     assert (len(real), len(generated)) == (8, 8)

@@ -8,7 +8,7 @@ from seqwgan._evaluation import advice
 from seqwgan._evaluation.column_charts import chart
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._evaluation.validity import compare_patterns
-from seqwgan._evaluation.value_text import value_text
+from seqwgan._plots.value_text import value_text
 from seqwgan.data.schema import Column
 from seqwgan.data.schema.column import TimeScale
 

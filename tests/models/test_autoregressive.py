@@ -64,7 +64,7 @@ def test_no_column_sees_itself_or_a_later_one():
     generator, x = generator_of([Codec(levels=2)] * 3 + [PLAIN] * 42), torch.rand(2, 3, 45).round()
 
     def predicted(x):
-        _, (logits, mixture) = generator._teacher_forced(Segments(x, None, None), None)
+        _, (logits, mixture, _) = generator._teacher_forced(Segments(x, None, None), None)
         return [*logits[..., -2:], *mixture.means[..., -2:]]
 
     before = predicted(x)

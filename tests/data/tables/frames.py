@@ -31,8 +31,8 @@ def imitated(data, noise=0.0, **options):
     x = Projection(schema.columns, schema.rules)(
         torch.tensor(x), torch.tensor(spans.length)
     ).numpy()
-    timeline = schema.timeline
-    ticks = timeline and timeline.ticks(schema.columns, x, spans.length, rng)
+    timeline, live = schema.timeline, (np.arange(x.shape[1]) < spans.length[:, None])[..., None]
+    ticks = timeline and timeline.ticks(schema.columns, np.where(live, x, np.nan), rng)
     labels = spans.label if series.classes else None
     x, rest = np.split(x, [len(schema.value_columns)], 2)
     return to_frame(schema, Sampled(x, spans.length, labels, ticks, rest))

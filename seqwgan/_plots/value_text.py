@@ -1,4 +1,4 @@
-"""A column's values as people read them: numbers, dates and lengths of time."""
+"""A column's values as people read them: numbers, levels, dates and lengths of time."""
 
 import numpy as np
 
@@ -16,6 +16,8 @@ def is_amount_of_time(column: Column) -> bool:
 
 
 def value_text(column: Column, value: float) -> str:
+    if column.is_category:
+        return column.levels[round(value)] if 0 <= round(value) < len(column.levels) else ""
     if column.scale is None or column.scale.kind != "date" or is_amount_of_time(column):
         return amount_text(column, value)
     seconds = calendar.wall_clock(np.array([round(value)], float), column.scale)
@@ -23,10 +25,14 @@ def value_text(column: Column, value: float) -> str:
     return moment if column.scale.unit == "second" else moment.partition(" ")[0]
 
 
-def amount_text(column: Column, amount: float) -> str:
+def amount_text(column: Column, amount: float, digits: int = 5) -> str:
     """A difference between two of its values."""
     if column.scale is None or column.scale.kind == "number":
-        return f"{amount:,.0f}" if 1e4 <= abs(amount) < 1e15 else f"{amount:,.5g}"
+        return (
+            f"{amount:,.0f}"
+            if 10 ** (digits - 1) <= abs(amount) < 1e15
+            else f"{amount:,.{digits}g}"
+        )
     seconds = amount * _TICK_SECONDS[column.scale.unit]
     unit = next((name for name, size in _SECONDS.items() if abs(seconds) >= 2 * size), "seconds")
-    return f"{seconds / _SECONDS[unit]:.3g} {unit}"
+    return f"{seconds / _SECONDS[unit]:.3g} {unit}" if seconds else "0"
