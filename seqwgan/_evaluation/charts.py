@@ -11,6 +11,7 @@ from torch import Tensor
 
 from seqwgan._evaluation import moments
 from seqwgan._evaluation.cycles import Cycle
+from seqwgan._evaluation.features import Array
 from seqwgan._evaluation.neighbours import MAX_DIMENSIONS
 from seqwgan._evaluation.reference import Reference
 from seqwgan._evaluation.sets import SequenceSet
@@ -62,12 +63,8 @@ def by_column(data: Reference, real: SequenceSet, generated: SequenceSet) -> Pic
     changing = [k for k, c in enumerate(columns) if not (c.static or c.is_category)][:MAX_COLUMNS]
     with _panels(len(changing) + len(columns[:MAX_COLUMNS]), 220) as panels:
         for k, column in enumerate(columns[:MAX_COLUMNS]):
-            axes = panels.add(printable(column.name), "value", "share up to it", is_detail=False)
-            for name, side in sides.items():
-                cells = torch.from_numpy(column_cells(side, k, column))
-                if len(values := cells[cells.isfinite()][:, None]):
-                    axes.ecdf(moments.quantiles(values)[:, 0], color=COLOURS[name], label=name)
-            label_values(axes.xaxis, column)
+            cells = {name: column_cells(side, k, column) for name, side in sides.items()}
+            _distribution(panels, column, {name: x[np.isfinite(x)] for name, x in cells.items()})
         for k in changing:
             axes = panels.add(printable(columns[k].name), "lag, in steps", "autocorrelation")
             standardise = Standardiser(
@@ -80,6 +77,20 @@ def by_column(data: Reference, real: SequenceSet, generated: SequenceSet) -> Pic
                 axes.plot(range(1, lags + 1), found, ".-", color=COLOURS[name], label=name)
             axes.locator_params(axis="x", integer=True)
         return panels.picture()
+
+
+def _distribution(panels: "_Panels", column: Column, sides: Mapping[str, Array]) -> None:
+    labels = ("share", "") if column.is_category else ("value", "share up to it")
+    axes = panels.add(printable(column.name), *labels, is_detail=False)
+    for name, values in ((name, values) for name, values in sides.items() if len(values)):
+        style: dict[str, Any] = {"color": COLOURS[name], "label": name}
+        if column.is_category:
+            levels, counts = np.unique(values.round(), return_counts=True)
+            height = 0.4 if name == "real" else -0.4
+            axes.barh(levels, counts / len(values), height, align="edge", **style)
+        else:
+            axes.ecdf(moments.quantiles(torch.from_numpy(values)[:, None])[:, 0], **style)
+    label_values(axes.yaxis if column.is_category else axes.xaxis, column)
 
 
 def profiles(cycles: Sequence[Cycle]) -> Picture:
@@ -111,7 +122,7 @@ class _Panels:
             self._details[f"{title}: {ylabel} by {xlabel}"] = box
         width, height = self._figure.bbox.size
         bottom, tall = height - top - self._height + 56, self._height - 82
-        inside = ((left + 66) / width, bottom / height, (_WIDTH - 96) / width, tall / height)
+        inside = ((left + 76) / width, bottom / height, (_WIDTH - 106) / width, tall / height)
         axes = self._figure.add_axes(inside, xlabel=xlabel, ylabel=ylabel)
         axes.set_title(title, fontsize=9)
         return axes

@@ -34,7 +34,7 @@ class ColumnChart:
     ticks: Sequence[str] = ()  # the histograms' least, middle and greatest value
     peak: float = 0.0  # the share in their highest bin
     is_logarithmic: bool = False
-    lines: list[list[str]] = field(default_factory=list)  # the path of each sequence
+    lines: list[list[tuple[str, str]]] = field(default_factory=list)  # each one's path, and dots
     line_ends: Sequence[str] = ()
     steps: int = 0
     figures: list[tuple[str, str, str]] = field(default_factory=list)
@@ -162,10 +162,14 @@ def _range(values: Array) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def _path(values: Array, limits: Array, steps: int) -> str:
-    """A blank breaks the line, and a lone value is a dot."""
-    down, commands = SIZE * (limits[1] - values) / (limits[1] - limits[0]), []
-    for step in np.flatnonzero(np.isfinite(down)):
+def _path(values: Array, limits: Array, steps: int) -> tuple[str, str]:
+    """A line that each blank breaks, and a dot for each lone value."""
+    down, line, dots = SIZE * (limits[1] - values) / (limits[1] - limits[0]), "", ""
+    is_given = np.append(np.isfinite(down), False)  # which is also before the first
+    for step in np.flatnonzero(is_given):
         point = f"{SIZE * step / max(steps - 1, 1):.1f},{down[step]:.1f}"
-        commands.append(f"L{point}" if step and np.isfinite(down[step - 1]) else f"M{point}h0")
-    return "".join(commands)
+        if is_given[step - 1] or is_given[step + 1]:
+            line += f"L{point}" if is_given[step - 1] else f"M{point}"
+        else:
+            dots += f"M{point}h0"
+    return line, dots

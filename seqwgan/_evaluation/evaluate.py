@@ -19,7 +19,8 @@ from seqwgan._evaluation.reference import Reference
 from seqwgan._evaluation.sets import SequenceSet, affordable
 from seqwgan._evaluation.verdict import MAX_SERIES, Progress, Verdict, judge
 from seqwgan._plots.picture import png_bytes
-from seqwgan._plots.samples import examples_for, sample_picture
+from seqwgan._plots.samples import examples_for, first_of_each_class, sample_picture
+from seqwgan._plots.series import LINES
 from seqwgan._runs.checkpoint import Checkpoint, read_best
 from seqwgan._runs.files import replacing, write_text
 from seqwgan._runs.resume import READS_DIFFERENTLY, resumed_config
@@ -31,7 +32,7 @@ from seqwgan.data.sequences import Batch, Sequences
 from seqwgan.models.own_networks import NetworkFactory
 
 MIN_SAMPLES, MIN_BASELINE_SAMPLES = 2000, 100
-MAX_CHARTED_SEQUENCES, MAX_CHARTED_COLUMNS = 2000, 256
+MAX_CHARTED_SEQUENCES, MAX_CHARTED_COLUMNS, SHOWN_SEQUENCES = 2000, 256, 160
 
 
 @dataclasses.dataclass(frozen=True)
@@ -179,8 +180,9 @@ def _write_report(
     training = data.training.learnable() if result["share"] else data.training
     real = SequenceSet.drawn_from(training, MAX_CHARTED_SEQUENCES)
     generated = generated[:MAX_CHARTED_SEQUENCES]
-    shown = generated[: 160 if data.kind == "images" else 400]
-    batches = [Batch(shown.x, shown.labels, shown.lengths)]
+    classes = 1 if generated.labels is None else len(training.spec.classes)
+    batch = Batch(generated.x, generated.labels, generated.lengths)
+    batches = [first_of_each_class([batch], max(SHOWN_SEQUENCES // classes, LINES))]
     spec = dataclasses.replace(training.spec, schema=data.schema)
     columns, pictures = [] if data.kind == "images" else data.schema.columns, {}
     draw: Callable[..., ColumnChart] = chart

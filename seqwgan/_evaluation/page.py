@@ -19,7 +19,7 @@ CAPTIONS = {
     "real sequences do may be copies.",
     "samples": "Some of the samples.",
     "cycles": "Daily, weekly and yearly profiles, those that the samples miss most first.",
-    "columns": "How the first numbers follow their own past, or else their distributions.",
+    "columns": "Real and generated, for the first columns.",
 }
 _MAX_GIVEAWAYS = 3  # as many as the warning names
 

@@ -46,7 +46,9 @@ def compare_predictions(views: Sequence[View]) -> list[Prediction] | None:
             error = (losses["generated"] - losses["real"]).std(ddof=1) * count**0.5 / constant.sum()
             noise = error * stats.t.isf(SIGNIFICANCE / tests, count - 1)
             limit = max(MAX_LOST * (1 - errors["real"]), MIN_GAIN, noise)
-            found.append(Prediction(column, view.rows, errors, float(error), bool(lost > limit)))
+            # The held-out end of a series may suit one model by drift alone.
+            is_poor = view.has_crowd and bool(lost > limit)
+            found.append(Prediction(column, view.rows, errors, float(error), is_poor))
     found.sort(
         key=lambda each: (not each.significant, each.errors["real"] - each.errors["generated"])
     )

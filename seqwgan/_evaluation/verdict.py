@@ -334,5 +334,7 @@ def _add_analyses(
     verdict.warnings += findings.of_predictions(verdict.predictions or ())
     if verdict.predictions:
         verdict.scores["column_prediction"] = {**mean_errors(verdict.predictions), "constant": 1.0}
+        if not views[0].has_crowd:
+            verdict.notes.append("There are few series, so poor predictions raise no warning.")
     if data.width > MAX_COLUMNS:
         verdict.notes.append(f"Relations and predictions use the first {MAX_COLUMNS} columns.")

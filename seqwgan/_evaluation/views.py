@@ -50,6 +50,7 @@ class View:
     is_own: Array  # for each column: no other view says all that this one says of it
     terms: list[Term]
     tables: dict[str, Table]  # "real", and each other set
+    has_crowd: bool  # the real groups are entities, and not stretches of a few long series
 
     @property
     def columns(self) -> Array:
@@ -80,7 +81,7 @@ def views_of(data: Reference, sets: Mapping[str, SequenceSet]) -> list[View]:
     for rows in (FIRST_ROWS, ALL_ROWS)[not has_entities : 1 + (int(real.lengths.max()) > 1)]:
         raw = {}
         for name, each in sets.items():
-            which, steps, groups = _chosen_rows(each, rows, most)
+            which, steps, groups = _chosen_rows(each, rows, most, has_crowd=has_crowd)
             parts = [getattr(each, whole).numpy()[which, None] for whole in wholes]
             cells = np.hstack([each.x.numpy()[which[:, None], steps[:, None], positions], *parts])
             cells[np.ix_(steps == 0, [column.kind == "gap" for column in columns])] = np.nan
@@ -94,11 +95,13 @@ def views_of(data: Reference, sets: Mapping[str, SequenceSet]) -> list[View]:
             is_own = np.array([not (column.static and is_repeated) for column in columns])
             tables = {name: Table(each.x[:, kept], each.groups) for name, each in tables.items()}
             names = [column.name for column in columns]
-            views.append(View(rows, names, is_own, [terms[k] for k in kept], tables))
+            views.append(View(rows, names, is_own, [terms[k] for k in kept], tables, has_crowd))
     return views
 
 
-def _chosen_rows(sequences: SequenceSet, rows: str, most: int) -> tuple[Array, Array, Array]:
+def _chosen_rows(
+    sequences: SequenceSet, rows: str, most: int, *, has_crowd: bool
+) -> tuple[Array, Array, Array]:
     """Each row's sequence, step and group. A row that several windows hold comes once."""
     lengths = sequences.lengths.numpy() if rows == ALL_ROWS else np.ones(len(sequences), np.intp)
     ends = lengths.cumsum()
@@ -109,7 +112,7 @@ def _chosen_rows(sequences: SequenceSet, rows: str, most: int) -> tuple[Array, A
         _, once = np.unique(sequences.starts.numpy()[which] + steps, return_index=True)
         which, steps = which[once], steps[once]
         groups = sequences.owners.numpy()[which]
-        if not is_crowd(len(np.unique(groups))):
+        if not (has_crowd or is_crowd(len(np.unique(groups)))):
             groups = np.arange(len(which)) * _STRETCHES // len(which)
     return which, steps, np.unique(groups, return_inverse=True)[1]
 

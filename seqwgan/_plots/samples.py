@@ -46,18 +46,18 @@ def sample_picture(spec: DatasetSpec, real: Batch | None, batches: Iterable[Batc
                 "Leave out --length, or write a .npz or .csv."
             )
         return Picture(grid(spec.as_images(x), labels), {})
-    generated = _first_of_each_class(batches)
+    generated = first_of_each_class(batches, series.LINES)
     if real is not None and generated.labels is None:
         real = real._replace(labels=None)
     return series.plot(real, generated, spec)
 
 
-def _first_of_each_class(batches: Iterable[Batch]) -> Batch:
+def first_of_each_class(batches: Iterable[Batch], count: int) -> Batch:
     kept, seen = [], Counter[int]()
     for batch in batches:
         rows = []
         for row in range(len(batch.x)):
             seen[label := 0 if batch.labels is None else int(batch.labels[row])] += 1
-            rows += [row] if seen[label] <= series.LINES else []
+            rows += [row] if seen[label] <= count else []
         kept.append(batch.select(rows))
     return Batch.concatenate(kept)

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from seqwgan._plots.picture import Picture
-from seqwgan._plots.value_text import value_text
+from seqwgan._plots.value_text import is_amount_of_time, value_text
 from seqwgan.data.schema import Column
 from seqwgan.data.sequences import Batch, DatasetSpec, Sequences
 
@@ -127,12 +127,13 @@ def label_values(axis: Any, column: Column) -> None:
 
     def text(value: float, _: int) -> str:
         shown = printable(value_text(column, value))
-        return _shortened(shown, _TICK_LETTERS) if column.levels else shown.replace(" ", "\n")
+        if column.levels:
+            return _shortened(shown, _TICK_LETTERS)
+        return shown if is_amount_of_time(column) else shown.replace(" ", "\n")
 
-    most = _MAX_TICKS if column.levels and axis.axis_name == "y" else 3
-    axis.get_major_locator().set_params(nbins=most)
+    axis.get_major_locator().set_params(nbins=3)
     if column.levels:
-        axis.set_ticks(range(0, len(column.levels), math.ceil(len(column.levels) / most)))
+        axis.set_ticks(range(0, len(column.levels), math.ceil(len(column.levels) / _MAX_TICKS)))
     if column.levels or (column.scale and column.scale.kind != "number"):
         axis.set_major_formatter(text)
 

@@ -1,5 +1,6 @@
 """`seqwgan evaluate`, with judges that train for only a moment."""
 
+import html
 import json
 import shutil
 from html.parser import HTMLParser
@@ -123,21 +124,29 @@ def test_times_are_judged_if_the_samples_have_them(table_run):
 
 
 def test_the_report_stands_alone_and_keeps_names_as_text(table_run):
-    result = evaluate(table_run, "--judges", 0, "-o", "out")
+    frame = pd.read_csv(table_run.parent / "real.csv")
+    frame.assign(**{ODD_NAME: 0.0}).to_csv("zeros.csv", index=False)
+    result = evaluate(table_run, "--samples", "zeros.csv", "--judges", 0, "-o", "out")
     tags, texts, parser = [], [], HTMLParser()
     parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
     parser.handle_data = lambda text: texts.extend([text.strip()] if text.strip() else [])
-    parser.feed(Path("out/report.html").read_text("utf-8"))
+    parser.feed(page := Path("out/report.html").read_text("utf-8"))
     assert texts[2] == result["verdict"]  # after the title and the style
     assert {ODD_NAME, "<b>north", "day (gap)", "This report shows real data."} <= set(texts)
     assert not {"script", "link"} & {tag for tag, _ in tags}
     targets = {f"#{found['id']}" for _, found in tags if "id" in found}
-    assert {"#terms"} <= {found["href"] for tag, found in tags if tag == "a"} <= targets
+    assert {found["href"] for tag, found in tags if tag == "a"} <= targets
+    failure = next(text for text in page.split("<li>") if text.startswith("<b>Zeros</b>"))
+    assert f'<a href="#column-0">{html.escape(ODD_NAME)}</a>' in failure.partition("</li>")[0]
+    section = page.partition('<h3 id="column-0">')[2].partition("<h3")[0]
+    assert section.startswith(html.escape(ODD_NAME))
+    assert "Zeros: the share of exact zeros is too high" in section
+    assert "The data is real.csv, 36 training sequences" in " ".join(page.split())
     assert {"What to try:", "Coverage", "TimeGAN's scores. Set --judges above 0 for them."} <= set(
         texts
     )
     assert [text for text in texts if text.endswith("never changes within a sequence")]
-    assert [found["src"][:15] for _, found in tags if "src" in found] == ["data:image/png;"] * 3
+    assert {found["src"][:15] for _, found in tags if "src" in found} == {"data:image/png;"}
 
 
 @pytest.mark.parametrize("score", ["detection", "features"])
@@ -184,7 +193,7 @@ def test_the_run_s_own_samples_as_text_and_again_the_same(run):
     state, first = torch.get_rng_state(), evaluate("run", "--judges", 2)
     assert first["checkpoint"] == "run/checkpoints/best.pt"
     assert first["scores"]["predictive"].keys() >= {"generated_spread", "real", "constant"}
-    assert len(first["scores"]) == 14
+    assert len(first["scores"]) == 15
     assert [each.keys() for each in first["baselines"].values()] == [first["scores"].keys()] * 2
     text = seqwgan_command("evaluate", "run", "--judges", 2).out
     assert f"{first['scores']['discriminative_32']['generated']:.4f} ±" in text

@@ -1,16 +1,20 @@
 """What the report says of a column, and of a failure."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 
-from seqwgan._evaluation import advice
+from seqwgan._evaluation import advice, findings
 from seqwgan._evaluation.column_charts import chart
 from seqwgan._evaluation.sets import SequenceSet
-from seqwgan._evaluation.validity import compare_patterns
+from seqwgan._evaluation.validity import Pattern, compare_patterns
+from seqwgan._plots import series
 from seqwgan._plots.value_text import value_text
 from seqwgan.data.schema import Column
 from seqwgan.data.schema.column import TimeScale
+from seqwgan.data.sequences import Batch
 
 SECONDS, DAYS = TimeScale("date"), TimeScale("date", "day", is_local=True)
 
@@ -32,6 +36,44 @@ def sequences(x, lengths=None):
 )
 def test_times_are_shown_as_dates_and_durations(column, value, text):
     assert value_text(column, value) == text
+
+
+def test_a_warning_gives_a_gap_as_a_duration():
+    step = Pattern("t", "step", None, 1.6e5, 1.36e6, significant=True)
+    (text,) = findings.of_patterns([step], [Column("t", "gap", scale=SECONDS)])
+    assert "15.7 days against 44.4 hours in t" in text
+
+
+def test_plots_name_their_times_and_levels_and_keep_every_label_in_its_panel(monkeypatch):
+    levels = [f"Send confirmation {k}" for k in range(20)]
+    columns = [Column("t", "start", scale=SECONDS), Column("gap", "gap", scale=SECONDS)]
+    columns.append(Column("activity", "category", levels=levels))
+    x = torch.from_numpy(
+        np.random.default_rng(0).random((4, 5, 3)) * [3e7, 1e6, 19] + [1.4e9, 0, 0]
+    )
+    figures, rendered = [], series.rendered
+    monkeypatch.setattr(series, "rendered", lambda each: figures.append(each) or rendered(each))
+    batch = Batch(x, None, None)
+    picture = series.plot(batch, batch, SimpleNamespace(features=3, columns=columns, classes=[]))
+    start, gap, activity = ([t.get_text() for t in a.get_yticklabels()] for a in figures[0].axes)
+    assert all(text.startswith("201") for text in start)
+    assert any(text.endswith(" days") for text in gap)
+    assert activity[0] == "Send conf…"
+    assert np.isnan(figures[0].axes[1].lines[0].get_ydata()[0])  # a first row has no gap
+    for panel in picture.details.values():
+        assert (panel[[0, -1]] == 255).all()
+        assert (panel[:, [0, -1]] == 255).all()
+
+
+def test_a_blank_breaks_a_line_and_a_lone_value_is_a_dot():
+    x = sequences([[0, np.nan, 1, 2, np.nan]])
+    assert chart(Column("v"), 0, x, x).lines[0] == [("M50.0,50.0L75.0,0.0", "M0.0,100.0h0")]
+
+
+def test_a_histogram_has_both_its_scales():
+    x = sequences([[0.0, 0.0, 0.0, 10.0]])
+    drawn = chart(Column("v"), 0, x, x)
+    assert (drawn.ticks, drawn.peak) == (["0", "5", "10"], 0.75)
 
 
 def test_gaps_from_seconds_to_months_fill_their_histogram():
