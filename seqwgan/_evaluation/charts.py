@@ -1,6 +1,7 @@
 """Charts that compare real and generated sequences as wholes."""
 
 import contextlib
+import dataclasses
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -11,7 +12,7 @@ from torch import Tensor
 
 from seqwgan._evaluation import moments
 from seqwgan._evaluation.cycles import Cycle
-from seqwgan._evaluation.features import Array
+from seqwgan._evaluation.features import MAX_LEVELS, Array, commonest
 from seqwgan._evaluation.neighbours import MAX_DIMENSIONS
 from seqwgan._evaluation.reference import Reference
 from seqwgan._evaluation.sets import SequenceSet
@@ -53,7 +54,7 @@ def overview(
             for name, distances in nearest.items():
                 label, colour, style = _DISTANCES[name]
                 axes.ecdf(distances.numpy(), color=colour, linestyle=style, label=label)
-            axes.set_xlim(0, 1.2 * max(float(d.quantile(0.95)) for d in nearest.values()) or 1)
+            axes.set_xlim(0, 1.6 * max(float(d.quantile(0.95)) for d in nearest.values()) or 1)
         return panels.picture()
 
 
@@ -80,17 +81,22 @@ def by_column(data: Reference, real: SequenceSet, generated: SequenceSet) -> Pic
 
 
 def _distribution(panels: "_Panels", column: Column, sides: Mapping[str, Array]) -> None:
-    labels = ("share", "") if column.is_category else ("value", "share up to it")
+    labels = (
+        ("share, of the commonest levels", "")
+        if column.is_category
+        else ("value", "share up to it")
+    )
     axes = panels.add(printable(column.name), *labels, is_detail=False)
+    codes = commonest(sides["real"], MAX_LEVELS)[::-1] if column.is_category else np.empty(0)
     for name, values in ((name, values) for name, values in sides.items() if len(values)):
         style: dict[str, Any] = {"color": COLOURS[name], "label": name}
         if column.is_category:
-            levels, counts = np.unique(values.round(), return_counts=True)
-            height = 0.4 if name == "real" else -0.4
-            axes.barh(levels, counts / len(values), height, align="edge", **style)
+            shares, height = (values == codes[:, None]).mean(1), 0.4 if name == "real" else -0.4
+            axes.barh(range(len(codes)), shares, height, align="edge", **style)
         else:
             axes.ecdf(moments.quantiles(torch.from_numpy(values)[:, None])[:, 0], **style)
-    label_values(axes.yaxis if column.is_category else axes.xaxis, column)
+    shown = dataclasses.replace(column, levels=[column.levels[int(code)] for code in codes])
+    label_values(axes.yaxis if column.is_category else axes.xaxis, shown)
 
 
 def profiles(cycles: Sequence[Cycle]) -> Picture:

@@ -15,6 +15,7 @@ from seqwgan.data.sharing import MIN_CROWD, is_crowd
 FIRST_ROWS, ALL_ROWS = "first rows", "all rows"
 LENGTH = "the number of rows"
 MAX_COLUMNS, _MAX_TERMS, _MAX_ROWS, _MAX_CELLS = 256, 512, 50_000, 1 << 21
+_RANKS = 128  # more would only be slower
 _STRETCHES = 20  # into which long series are cut, where there is no crowd of entities
 
 
@@ -87,7 +88,8 @@ def views_of(data: Reference, sets: Mapping[str, SequenceSet]) -> list[View]:
             cells[np.ix_(steps == 0, [column.kind == "gap" for column in columns])] = np.nan
             raw[name] = Table(cells.astype(np.float64), groups)
         terms = list(_terms(columns, raw["real"].x))
-        known = np.sort(raw["real"].x, axis=0).T
+        known = [np.sort(cells[~np.isnan(cells)]) for cells in raw["real"].x.T]
+        known = [each[:: 1 + len(each) // _RANKS].copy() for each in known]
         tables = {k: Table(_encoded(terms, t.x, known), t.groups) for k, t in raw.items()}
         kept = np.flatnonzero(tables["real"].varying())
         if len({terms[k].column for k in kept}) > 1:
@@ -131,13 +133,13 @@ def _terms(columns: list[Column], real: Array) -> Iterator[Term]:
             yield from (Term(k, f"{mass:.12g}", mass) for mass in column.masses)
 
 
-def _encoded(terms: list[Term], cells: Array, known: Array) -> Array:
-    """`known` has each column's real values in order."""
+def _encoded(terms: list[Term], cells: Array, known: list[Array]) -> Array:
+    """`known` has some of each column's real values, in order."""
     x = np.empty((len(cells), len(terms)), np.float32, order="F")
     for k, (column, level, code) in enumerate(terms):
-        own, real = cells[:, column], known[column]
+        own, real = cells[:, column].copy(), known[column]
         if level is None:
-            x[:, k] = (real.searchsorted(own) + real.searchsorted(own, "right")) / (2 * len(real))
+            x[:, k] = real.searchsorted(own) + real.searchsorted(own, "right")
         else:
             x[:, k] = np.isclose(own, code, 1e-6, 0)
         x[np.isnan(own), k] = np.nan

@@ -18,8 +18,9 @@ from seqwgan.data.sequences import Batch, DatasetSpec, Sequences
 LINES = 8  # of each kind in a panel
 PANELS = 24
 _MAX_DETAILS = 9  # panels that TensorBoard also shows one by one
-_MAX_TICKS, _TICK_LETTERS = 8, 10  # of a category's axis
+_MAX_TICKS, _TICK_LETTERS = 8, 9  # of a category's axis
 DPI = 100
+_WIDTH = 3.45  # of a panel, in inches: TensorBoard shrinks a wider one, and drops thin lines
 MAX_STEPS = 2000
 COLOURS = {"real": "#1f5fa8", "generated": "#d95f02"}
 
@@ -51,14 +52,14 @@ def plot(real: Batch | None, generated: Batch, data: DatasetSpec) -> Picture:
     title += f"; {columns} of {data.features} columns" if columns < data.features else ""
     title += f"; {len(classes)} of {len(found)} classes" if len(classes) < len(found) else ""
 
-    width, height = 4.6 * across + 0.2, 2 * down + 0.4
+    width, height = _WIDTH * across + 0.2, 2 * down + 0.4
     boxes = {}
     with drawing(width, height) as figure:
         figure.suptitle(title, y=1 - 0.08 / height, fontsize=9)
         for index, (label, column) in enumerate(panels):
-            left, top = 0.95 + 4.6 * (index % across), 0.7 + 2 * (index // across)
+            left, top = 0.95 + _WIDTH * (index % across), 0.7 + 2 * (index // across)
             axes = figure.add_axes(
-                (left / width, 1 - (top + 1.2) / height, 3.6 / width, 1.2 / height)
+                (left / width, 1 - (top + 1.2) / height, (_WIDTH - 1.05) / width, 1.2 / height)
             )
             names = [data.columns[column].name, *([] if label is None else [data.classes[label]])]
             name = ", class ".join(map(printable, names))
@@ -69,7 +70,7 @@ def plot(real: Batch | None, generated: Batch, data: DatasetSpec) -> Picture:
             axes.set_ylabel(_shortened(printable(shown.name), 20), labelpad=1)
             label_values(axes.yaxis, shown)
             if index < _MAX_DETAILS:
-                box = (top - 0.37, top + 1.6), (left - 0.9, left + 3.7)
+                box = (top - 0.37, top + 1.6), (left - 0.9, left - 0.9 + _WIDTH)
                 boxes[f"{index + 1} {name} (real, generated)"] = tuple(
                     slice(round(DPI * start), round(DPI * end)) for start, end in box
                 )
@@ -109,13 +110,13 @@ def _lines(
 def _panel(axes: Any, real: list[NDArray[np.float64]], fake: list[NDArray[np.float64]]) -> None:
     """Both halves share one vertical scale. A blank is a gap, and a lone value a dot."""
     steps = min(max(map(len, real + fake)), MAX_STEPS)
-    shift, handles = 1.15 * steps if real else 0, {}
+    shift, handles = 1.25 * steps if real else 0, {}
     for start, lines, (side, colour) in zip((0, shift), (real, fake), COLOURS.items(), strict=True):
         for line in (line[:steps] for line in lines):
             is_blank = np.pad(np.isnan(line), 1, constant_values=True)
             dots = {"marker": ".", "ms": 3, "markevery": is_blank[:-2] & is_blank[2:]}
             across = start + np.arange(len(line))
-            (handles[side],) = axes.plot(across, line, color=colour, lw=0.8, **dots)
+            (handles[side],) = axes.plot(across, line, color=colour, lw=1, **dots)
     axes.set_xticks([0, steps - 1, shift, shift + steps - 1], [0, steps - 1] * 2)
     axes.set_xlabel("step", labelpad=0)
     place = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 0}

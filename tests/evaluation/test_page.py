@@ -58,7 +58,7 @@ def test_plots_name_their_times_and_levels_and_keep_every_label_in_its_panel(mon
     start, gap, activity = ([t.get_text() for t in a.get_yticklabels()] for a in figures[0].axes)
     assert all(text.startswith("201") for text in start)
     assert any(text.endswith(" days") for text in gap)
-    assert activity[0] == "Send conf…"
+    assert activity[0] == "Send con…"
     assert np.isnan(figures[0].axes[1].lines[0].get_ydata()[0])  # a first row has no gap
     for panel in picture.details.values():
         assert (panel[[0, -1]] == 255).all()
