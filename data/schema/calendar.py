@@ -15,7 +15,7 @@ _DAY = 86_400
 SECONDS = {"day": _DAY, "week": 7 * _DAY, "year": 365.2425 * _DAY}
 SLOTS = {"day": 24, "week": 7, "year": 12}
 _MIN_REPEATS = {"day": 3.0, "week": 3.0, "year": 0.9}
-_HARMONICS = {"day": 4, "year": 2}  # more would let a network learn one year's weather by heart
+_HARMONICS = {"day": 4, "year": 4}  # more would let a network learn one year's weather by heart
 _WEEKDAY_SIZE = 3  # a large input needs only small weights, which the prior favours
 _CHANCE, _MIN_EXPLAINED = 1e-4, 0.005
 _MIN_YEARLY_EXPLAINED = 0.9  # in one year, only so smooth a wave can be told from a random walk
@@ -102,6 +102,7 @@ def _has_seasons(cells: Floats, seconds: Floats, chance: float) -> bool:
     months, which = np.unique(_months(seconds[given]), return_inverse=True)
     means = np.bincount(which, cells[given]) / np.bincount(which)
     waves = features_of(months * SECONDS["year"] / 12, ["year"])
+    waves = waves[:, np.arange(waves.shape[1]) % _HARMONICS["year"] < 2]  # the longest two
     if len(months) >= 10 and _fit(waves, means)[0] > _MIN_YEARLY_EXPLAINED:
         return True
     return _fit(np.diff(waves, axis=0), np.diff(means))[1] < chance

@@ -50,6 +50,7 @@ class Landing:
         self, last: Floats, gaps: Floats, least: Floats, scale: TimeScale, rng: np.random.Generator
     ) -> Floats:
         leeway = np.minimum(_LEEWAY * gaps, _WEEK / 2 / _tick(scale)) // self.step * self.step
+        leeway *= leeway * _tick(scale) >= _WEEK / len(self.shares) / 2  # or it only blurs the gap
         early = last + np.maximum(gaps - leeway, least)
         landed = self._between(self.shares, early, last + gaps + leeway + self.step, scale, rng)
         return np.where(gaps > 0, np.maximum(landed, last + least), last)

@@ -40,6 +40,8 @@ class Codec:
     direction: int = 0  # 1 if it never falls, and -1 if it never rises
     at_least: list[int] = field(default_factory=list)  # earlier columns, in the same units
     at_most: list[int] = field(default_factory=list)
+    # Of a process: the steps that too few entities take, as the tables of rules of these kinds.
+    rare_steps: dict[str, list[list[float]]] = field(default_factory=dict)
     after_end: bool = False  # a time that no row passes. What is learned is its lead over the last.
     exact: list[list[float]] = field(default_factory=list)  # masses and bounds, in both units
 

@@ -13,6 +13,7 @@ from seqwgan.data.sharing import MIN_ROWS, are_shared, extremes, is_crowd, share
 from seqwgan.data.spans import Floats, Rows, Spans
 from seqwgan.models.autoregressive.codec import Codec, drawing_order
 from seqwgan.models.autoregressive.leads import find_ends, with_leads
+from seqwgan.models.autoregressive.rare_steps import rare_steps
 
 MAX_LATTICE = 1024  # values
 MAX_ORDERS = 4  # earlier columns that bound a column, on each side
@@ -57,6 +58,9 @@ def fit_codecs(
         dataclasses.replace(codec, known=columns[f].known, after_end=f in ends)
         for f, codec in enumerate(codecs)
     ]
+    for f in (rule.columns[0] for rule in rules if rule.kind == "moves"):
+        rare = rare_steps(values[rows.index, f], codecs[f].levels, rows, is_whole=not window)
+        codecs[f] = dataclasses.replace(codecs[f], rare_steps=rare)
     place = np.argsort(drawing_order(codecs))
     orders = _tight_orders(values, rows, schema, codecs, cells)
     group = list(range(len(columns)))

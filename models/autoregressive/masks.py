@@ -3,6 +3,7 @@
 The last projection would also keep the rules, but by moving values that later rows have followed.
 """
 
+import dataclasses
 import itertools
 from collections.abc import Sequence
 
@@ -42,6 +43,12 @@ class Masks(nn.Module):
             # A resumed run keeps its codecs, which may not see a column as today's schema does.
             alike = [c.levels == len(k.level_values) for c, k in zip(codecs, columns, strict=True)]
             rules = [rule for rule in schema.rules if all(alike[f] for f in rule.columns)]
+        rules += [
+            dataclasses.replace(rule, kind=kind, table=table)
+            for rule in rules
+            if rule.kind == "moves"
+            for kind, table in codecs[rule.columns[0]].rare_steps.items()
+        ]
         self._places = places = {position: place for place, position in enumerate(order)}
         self._is_static = [codecs[position].static for position in order]
         self.processes, self._pairs = processes_of(columns, rules), list[_Pairs]()

@@ -31,7 +31,7 @@ from seqwgan.models.objective import Pair, WarmStartObjective
 # A sequence has one first row and many later ones, so a step takes several batches of first rows:
 # the more, the more of them there are to learn.
 _STARTS_PER_BATCH, _MIN_FIRST_BATCHES, _MAX_FIRST_BATCHES = 1500, 2, 16
-_ADAPT_EVERY, _HELD_OUT_BATCH = 20, 64  # steps; sequences
+_ADAPT_EVERY, _ADAPT_BATCH = 20, 64  # steps; sequences
 _DROPOUT = 0.1
 _NEGLIGIBLE_WEIGHT = 1e-12
 
@@ -59,7 +59,7 @@ class AutoregressiveObjective(WarmStartObjective[SegmentBatch]):
         """`data` is in the codecs' units, and on the CPU."""
         super().__init__(generator, config, data.spec.features)
         self._generator, self._noise, self._data = generator, noise, data.to(device)
-        self._model, self._prior_weight = config.model, config.likelihood.prior
+        self._model, self._prior_weight = config.model, config.likelihood.prior / data.spec.features
         self._rows = max(int(later_rows(data).sum()), 1)  # distinct ones, after a first row
         held_out = None if data.is_split_by_time else data.held_out
         entities = 0 if held_out is None else len(held_out.owners.unique())
@@ -100,7 +100,7 @@ class AutoregressiveObjective(WarmStartObjective[SegmentBatch]):
 
     def likelihood(self, batch: SegmentBatch) -> tuple[Tensor, Metrics]:
         first, later = self._losses(batch.first_rows, batch.segments, batch.dropout)
-        prior = self._prior_weight * self._prior.penalty() / self._data.spec.features
+        prior = self._prior_weight * self._prior.penalty()
         return first + later + prior, {"first_row_nll": first, "nll": later}
 
     def _losses(
@@ -115,13 +115,21 @@ class AutoregressiveObjective(WarmStartObjective[SegmentBatch]):
         return first, -each.mean() / (rows * self._data.spec.features)
 
     def end_step(self, step: int) -> None:
-        if self._held_out is not None and step % _ADAPT_EVERY == 0:
-            rng = torch.Generator(self._held_out.starts.device).manual_seed(step)
-            first_rows = draw_first_rows(self._held_out, 8 * _HELD_OUT_BATCH, rng)
-            segments = draw_segments(
-                self._held_out, _HELD_OUT_BATCH, self._model.segment_length, rng
+        if self._held_out is None or step % _ADAPT_EVERY:
+            return
+        rng, steps = (
+            torch.Generator(self._data.starts.device).manual_seed(step),
+            self._model.segment_length,
+        )
+        training, held_out = (
+            self._losses(
+                draw_first_rows(side, 4 * _ADAPT_BATCH, rng),
+                draw_segments(side, _ADAPT_BATCH, steps, rng),
+                None,
             )
-            self._prior.adapt(self._losses(first_rows, segments, None))
+            for side in (self._data, self._held_out)
+        )
+        self._prior.adapt(training, held_out, self._prior_weight)
 
     def step_generator(self, optimizer: Optimizer) -> None:
         """The prior would shrink unused weights to denormal numbers, which slow many CPUs."""

@@ -51,18 +51,21 @@ class Prior:
             ]
         ).sum()
 
-    def adapt(self, held_out_losses: Sequence[Tensor]) -> None:
-        """Grows stronger if smaller weights would serve the held-out entities better, else weaker.
+    def adapt(self, training: Sequence[Tensor], held_out: Sequence[Tensor], weight: float) -> None:
+        """From each side's losses of first rows and of later ones, and the `penalty`'s weight.
 
-        It comes to rest where the networks are just as sure of new entities as they should be.
+        It comes to rest where the networks are as sure of new entities as they should be: where
+        the held-out loss would neither gain nor lose from smaller weights. The training loss is
+        taken off, with the penalty, since their slope is zero but for the optimiser's own noise.
         """
-        for k, (loss, weights) in enumerate(zip(held_out_losses, self._networks, strict=True)):
-            if loss.requires_grad:
-                grads = torch.autograd.grad(loss, weights, materialize_grads=True)
+        for k, weights in enumerate(self._networks):
+            if held_out[k].requires_grad:
+                penalty = weight * self._shares[k] * self._factors[k].exp() * _size(weights)
+                grads = torch.autograd.grad(held_out[k] - training[k] - penalty, weights)
                 slope = torch.stack(
-                    [(g * w.detach()).sum() for g, w in zip(grads, weights, strict=True)]
+                    [(g * w).sum() for g, w in zip(grads, weights, strict=True)]
                 ).sum()
-                self._factors[k] += _RATE * slope.nan_to_num(0).sign()
+                self._factors[k] += _RATE * slope.detach().nan_to_num(0).sign()
         self._factors.clamp_(self._least, _MAX_LOG_FACTOR)
 
 

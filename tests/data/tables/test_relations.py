@@ -175,6 +175,17 @@ def test_an_onnx_graph_keeps_the_rules(name, samplers):
     assert [rule.key(spec.columns) for rule, count in counts if count] == []
 
 
+def test_a_move_that_few_cases_make_is_no_rule_but_is_never_drawn():
+    frame = processes.cases()
+    frame.loc[frame.index[frame.state == "wait"][:8], "state"] = "escalate"
+    frame.loc[frame.index[frame.state == "escalate"][0] + 1, "state"] = "wait"
+    settings = {"experiment": "smoke", "train.steps": 2, "eval.every": 0, "log.samples_every": 0}
+    sampler = seqwgan.fit(frame, settings, run_dir="run")
+    new = sampler.sample(2000, seed=0).to_frame()
+    assert set(new.state.shift(-1)[new.state == "escalate"]) == {"work"}
+    assert set(new.state.shift(1)[new.state == "escalate"]) == {"work"}
+
+
 def test_a_counter_goes_on_past_its_last_value_and_moves_nothing_else():
     rng, who = np.random.default_rng(0), np.arange(40).repeat(8)
     frame = pd.DataFrame({"id": who, "v": rng.normal(100, 2, 320), "visit": np.arange(320) % 8 + 1})
