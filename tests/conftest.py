@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from seqwgan._cli.overrides import compose
-from seqwgan._evaluation import classifier, detection, evaluate, timegan
+from seqwgan._evaluation import evaluate
 from seqwgan._plots.samples import preview
 from seqwgan._training import recorder
 from seqwgan._training.trainer import Trainer
@@ -14,7 +14,12 @@ from seqwgan.data.images import load_images
 from tests.commands import ROOT, SMOKE, seqwgan_command
 from tests.data.settings import data_config
 from tests.image_sets import write_set
-from tests.shortcuts import sketch_previews, spare_hydra, unpack_the_bundled_digits_once
+from tests.shortcuts import (
+    hurry_judges,
+    sketch_previews,
+    spare_hydra,
+    unpack_the_bundled_digits_once,
+)
 
 # Triton reads this when it is imported. Its kernels then run on the CPU, in numpy.
 os.environ["TRITON_INTERPRET"] = "1"
@@ -90,14 +95,8 @@ def make_trainer(tmp_path):
 @pytest.fixture(autouse=True)
 def quick_judges(request, monkeypatch):
     """Every judge trains for only a moment, except in the slow tests."""
-    if request.node.get_closest_marker("slow"):
-        return
-    for name in ("DISCRIMINATIVE_STEPS", "PREDICTIVE_STEPS"):
-        monkeypatch.setattr(timegan, name, 3)
-    for name in ("MIN_STEPS", "MAX_STEPS"):
-        monkeypatch.setattr(classifier, name, 40)
-    monkeypatch.setattr(detection, "ROUNDS", dict.fromkeys(detection.ROUNDS, 3))
-    monkeypatch.setattr(evaluate, "MIN_SAMPLES", 100)
+    if not request.node.get_closest_marker("slow"):
+        hurry_judges(monkeypatch)
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from hydra._internal.hydra import Hydra
 from hydra._internal.sources_registry import SourcesRegistry
 from hydra.core.plugins import Plugins
 
+from seqwgan._evaluation import classifier, detection, evaluate, timegan
 from seqwgan._plots.picture import Picture
 from seqwgan._training import recorder
 from seqwgan.data import _idx
@@ -62,3 +63,12 @@ def sketch_previews(patch):
         return Picture(np.frombuffer(digest, np.uint8).reshape(4, 8), {})
 
     patch.setattr(recorder, "preview", preview)
+
+
+def hurry_judges(patch):
+    for name in ("DISCRIMINATIVE_STEPS", "PREDICTIVE_STEPS"):
+        patch.setattr(timegan, name, 3)
+    for name in ("MIN_STEPS", "MAX_STEPS"):
+        patch.setattr(classifier, name, 40)
+    patch.setattr(detection, "ROUNDS", dict.fromkeys(detection.ROUNDS, 3))
+    patch.setattr(evaluate, "MIN_SAMPLES", 100)
