@@ -66,10 +66,14 @@ def prepare(
     protected = protect(series, whole, entities, how)
     notes += protected.notes
     if notes:
-        notes.append("If the series are not confidential, data.confidential=false keeps all that.")
+        notes.append(
+            "These changes protect privacy. If the series are not confidential, "
+            "data.confidential=false turns them off."
+        )
     if how.confidential and series.has_ids and entities > 1 and not is_crowd(entities):
         notes.append(
-            f"{entities} series are too few to hide one another, so samples may resemble them."
+            f"There are only {entities} series, which is too few to protect their privacy. Samples "
+            "may resemble them."
         )
     spec = DatasetSpec(
         name=name,

@@ -77,7 +77,8 @@ def _with_like_weights(spans: Spans, window: int, entities: int, notes: list[str
     if (totals <= most).all() or not np.isin(spans.label, spans.label[room > 0]).all():
         return spans
     notes.append(
-        f"{(totals > most).sum():,} series would outweigh the rest, so only their first rows count."
+        f"{(totals > most).sum():,} series are far longer than the rest and would dominate "
+        "training, so only their first rows are used."
     )
     return spans._replace(length=np.minimum(spans.length, room + window - 1)).select(room > 0)
 
@@ -149,7 +150,7 @@ def _without_far_values(cells: Floats, rows: Rows, everyone: Rows) -> tuple[Floa
             cells[at] = sign * np.minimum(
                 sign * cells[at], sign * sharing.shared_end(own[count:], rows.entities)
             )
-    return cells, f"{sum(counts)} series lie far from all others, and are moved to the usual range"
+    return cells, f"{sum(counts)} series lie far from all others, and are clipped to their range"
 
 
 def _withholding(column: Column, value: float | None) -> Column:

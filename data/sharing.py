@@ -14,7 +14,9 @@ import numpy as np
 
 from seqwgan.data.spans import Floats, Indices, Mask, Rows
 
-MIN_ROWS = 5
+MIN_ROWS = 5  # that must share a value before it is stored or sampled
+# Fewer than MIN_CROWD entities cannot hide one another. In a crowd, a tenth of them must share a
+# value, but no fewer than MIN_ENTITIES and no more than MAX_ENTITIES.
 MIN_CROWD, MIN_ENTITIES, MAX_ENTITIES = 10, 3, 5
 _FAR = 2  # widths of all other entities' range, beyond which a value stands apart
 _SIMILAR_SHARE, _SIMILAR_ROWS = 0.2, 1  # by which lengths may differ, and still hide each other

@@ -10,7 +10,7 @@ Indices = NDArray[np.intp]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-_MAX_BLOCKS = 12
+_MAX_BLOCKS = 12  # held out from all through a yearly cycle, so that every season is trained on
 
 
 class Spans(NamedTuple):

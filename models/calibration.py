@@ -25,7 +25,7 @@ _SHARES = (1 - np.cos(np.linspace(0, np.pi, 257))) / 2  # closer together in the
 # A column that moves less within a sequence has values that show mostly where the few sequences
 # lie. Matching those would distort the movement.
 _MIN_SPREAD = 0.25
-_MAX_VALUES = 1 << 14
+_MAX_VALUES = 1 << 14  # in one sequence; larger ones are not calibrated
 _MEASURED_STEPS, _OWN_SEED = 1 << 19, 1 << 64  # a seed that nobody draws
 _MIN_MASS_SHARE = 0.02
 

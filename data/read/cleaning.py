@@ -13,7 +13,7 @@ from seqwgan.data.read.layout import is_value
 from seqwgan.data.read.numbers import is_missing, is_number
 from seqwgan.data.read.source import Source, column_name
 
-MAX_FOOTER_ROWS = 20
+MAX_FOOTER_ROWS = 20  # the last rows, among which totals and remarks are looked for
 _TOTAL = r"(?i)((.* )?(sub-?)?totals?( .*)?|sum|average|mean|count|summe|gesamt|[合总]计):?"
 
 

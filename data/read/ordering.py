@@ -47,6 +47,8 @@ def without_summer_time(times: Times, ids: Indices) -> Times:
 
 def gaps(times: Times, ids: Indices, *, are_dates: bool) -> NDArray[np.bool_]:
     """Which rows follow a gap. The rows must be in order."""
+    # A gap is over a week for working days, over 1.5 median steps where most steps are regular,
+    # and else over 20 times the 95th percentile, as between a patient's visits.
     steps = pd.Series(times).groupby(ids).diff().where(lambda step: step > 0)
     ratios = steps / steps.groupby(ids).transform("median")
     if are_dates and abs(steps.dropna().median() - DAY) <= HOUR:

@@ -84,7 +84,7 @@ def _read_long(columns: Columns, roles: Roles, time_column: str | None) -> Table
     time = find_time(columns, time_column, ids, groups)
     times = time.values if time and roles.label else None
     if times is not None and has_repeats(times, ids) and not has_repeats(times, groups):
-        source.note("The labels have times in common, so each label's rows are a series.")
+        source.note("The same times occur under several labels, so each label is its own series.")
         ids = groups
     if not columns.chosen:
         roles.dates, roles.time_parts = columns.take("date"), columns.time_parts

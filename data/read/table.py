@@ -84,7 +84,7 @@ def arrange(
 
     starts = _starts(ids, codes)
     if len(starts) > len(_starts(ids)):
-        source.note(f"Series are cut where their label changes, which gives {len(starts):,}.")
+        source.note(f"Series are cut where their label changes, giving {len(starts):,} pieces.")
     if time and source.options.window:
         follows_gap = ordering.gaps(times, ids, are_dates=time.kind == "date")
         if len(gaps := np.setdiff1d(np.flatnonzero(follows_gap), starts)):
@@ -182,7 +182,9 @@ def _order(source: Source, ids: Indices, time: Time | None) -> tuple[Indices, Ti
     if time.kind == "date" and time.is_local:
         times = ordering.without_summer_time(times, ids)
     if times is not time.values:
-        source.note("Where the clock changes for summer time, the rows follow each other as usual.")
+        source.note(
+            "The clock changes for daylight saving. That is not taken as a gap or a repeat."
+        )
     if (way := ordering.direction(times, ids)) != 1:
         source.note("The rows are put in time order.")
         order = np.lexsort((np.arange(len(ids)) * (way or 1), times, ids))

@@ -26,7 +26,7 @@ def find_time(columns: Columns, main: str | None, ids: Indices, groups: Indices)
     if time and time.kind == "time of day":
         has_jumps = (abs(steps_within(time.values, ids)) > DAY / 2).any()
         if has_jumps and (way := direction(time.values, ids, is_clock=True)):
-            source.note("The times of day pass midnight.")
+            source.note("The times of day pass midnight, so they are read as several days.")
             time = Time(time.columns, "order", way * np.arange(len(ids), dtype=np.float64))
         elif main is None:
             _check_order(columns, time.columns[0], time.values, ids, groups)

@@ -29,7 +29,7 @@ def read_wide(columns: Columns, label: str | None) -> Table:
             label = columns.guess(name, "the label")
         else:
             hint = "" if label else f" (for a class, set data.label_column={as_override(name)})"
-            columns.guess(name, f"no step of the series, and left out{hint}")
+            columns.guess(name, f"something other than a step, and left out{hint}")
     values = np.array([columns.numbers(name) for name in steps]).T
     codes = [number(str(code), ".") for code in source.options.missing_values or ()]
     is_value = ~np.isnan(values) & ~np.isin(values, np.array(codes, float))

@@ -11,8 +11,8 @@ from seqwgan.data.spans import Floats, Indices, Mask, Rows
 
 MAX_DISCRETE = 20  # distinct values, up to which every shared one is a point mass
 MAX_MASSES = 8  # in a column with more distinct values than that
-MIN_MASS_SHARE = 0.02
-MIN_BOUND_SHARE = 0.01
+MIN_MASS_SHARE = 0.02  # of the rows; a point mass is also three times as common as its neighbours
+MIN_BOUND_SHARE = 0.01  # of the rows, which must equal an extreme for it to be a bound
 MAX_DECIMALS = 12
 _FULL_TURN = 360.0
 MIN_EVIDENCE = 10  # values or steps, below which a pattern may well be chance

@@ -71,7 +71,9 @@ def check_history(schema: Schema, table: Table) -> None:
         name, cells = quoted(column.name), table.frame[column.name]
         if column.since == "first" and _times_like(schema, table) is None:
             times = listed([time.name for time in schema.of_kind("time")][:1])
-            raise source.error(f"{name} counts from the first time, so add the column {times}.")
+            raise source.error(
+                f"{name} is relative to the first row's time. Add the column {times}."
+            )
         if column.is_category and (unknown := category.unknown_values(column, cells)):
             fault = f"column {name} has {listed(unknown)}, which the run has not learned"
             if position in fixed:

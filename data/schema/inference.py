@@ -82,7 +82,9 @@ def _infer(table: Table, name: str, asked: str | None, order: str | None) -> Col
     if not asked and (column := date.infer(table, name, order)):
         return column
     if name in table.roles.dates:
-        table.source.note(f"Column {quoted(name)} is taken as another time, and left out.")
+        table.source.note(
+            f"Column {quoted(name)} looks like a second time column, and is left out."
+        )
         return None
     if not asked and cells.dtype.kind == "m":
         return duration.infer(table, name)

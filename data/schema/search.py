@@ -18,7 +18,7 @@ from seqwgan.data.schema.timeline import Timeline
 from seqwgan.data.spans import Floats, Indices, Rows
 
 MAX_COMPARED = 256  # columns that are searched for an order, or for rules between levels
-MAX_ORDERS = 500
+MAX_ORDERS = 500  # order rules; the loosest beyond these are not kept
 _SCREENED_ROWS = 256
 
 

@@ -40,7 +40,7 @@ def calendar_note(schema: Schema) -> list[str]:
     found = ", ".join(names[cycle] for cycle in schema.cycles)
     notes = [f"The values follow the calendar: {found}."] if found else []
     if schema.timeline and schema.timeline.landing:
-        notes.append("The times keep to the days and hours of the week on which real rows fall.")
+        notes.append("Generated times keep to the days of the week and the hours of real rows.")
     return notes
 
 

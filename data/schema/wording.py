@@ -24,7 +24,7 @@ _TEXTS = {
     "identical": "{b} equals {a}",
     "order": "{a} is at most {b}",
     "elapsed": "the time since the first row is at most {b}",
-    "before_next": "{a} is over by the time of the next row",
+    "before_next": "{a} is no later than the time of the next row",
     "sum": "{a} = {details}",
     "rate": "{a} = {details}",
     "product": "{a} = {details}",
@@ -38,21 +38,40 @@ _TEXTS = {
     "ends": "nothing follows a row whose {a} is {details}",
     "never_first": "{a} is never {details} in a first row",
     "never_last": "{a} is never {details} in a last row",
-    "once": "in each sequence, {a} is exactly once {details}",
-    "at_most_once": "in each sequence, {a} is at most once {details}",
+    "once": "each sequence has exactly one row whose {a} is {details}",
+    "at_most_once": "each sequence has at most one row whose {a} is {details}",
 }
+# Dates and durations are numbers of a unit, and a date may count from another time.
+_TIME_TEXTS = {
+    "whole": "{a} is given in whole {unit}",
+    "decimals": "{a} is given to the nearest {resolution} {unit}",
+    "values": "{amount} is one of {masses} {unit}",
+    "positive": "{amount} is above 0",
+    "min": "{amount} is at least {value} {unit}",
+    "max": "{amount} is at most {value} {unit}",
+    "counter": "{amount} changes by {value} {unit} at every step",
+    "fixed": "{amount} never changes within a sequence, apart from its blanks",
+    "never_falls": "{amount} never falls",
+    "never_rises": "{amount} never rises",
+}
+_ORIGINS = {"row": "each row", "first": "the first row", None: "1970"}
 _MAX_LISTED = 6
 
 
 def in_words(rule: "Rule", columns: Sequence[Column]) -> str:
     named = [columns[position] for position in rule.columns]
-    return _TEXTS[rule.kind].format(
-        a=named[0].name,
+    a, scale = named[0], named[0].scale
+    texts = _TEXTS | _TIME_TEXTS if a.kind in ("date", "duration") else _TEXTS
+    return texts[rule.kind].format(
+        a=a.name,
+        amount=f"the time from {_ORIGINS[a.since]} to {a.name}" if a.kind == "date" else a.name,
+        unit=scale and scale.unit.replace("_", " ") + "s",
+        resolution=f"0.{'1'.zfill(int(rule.value))}" if rule.kind == "decimals" else "",
         b=named[:2][-1].name,
         names=", ".join(column.name for column in named),
         value=f"{rule.value:.12g}",
-        masses=", ".join(f"{mass:.12g}" for mass in named[0].masses),
-        details=_formula(rule, named[1:]) if rule.factors else _levels(rule, named[0], named[-1]),
+        masses=", ".join(f"{mass:.12g}" for mass in a.masses),
+        details=_formula(rule, named[1:]) if rule.factors else _levels(rule, a, named[-1]),
     )
 
 
@@ -74,16 +93,30 @@ def _levels(rule: "Rule", a: Column, b: Column) -> str:
         }
         said = (f"{text} if {a.name} is {_some(of, 'or')}" for text, of in cases.items() if of)
         return ", and ".join(said)
-    form = {"never": "({}, {})", "moves": "from {} to {}"}.get(rule.kind, "{}")
+    if rule.kind == "moves":
+        targets: dict[float, list[str]] = {}
+        for before, after in rule.table:
+            targets.setdefault(before, []).append(_level(a, after))
+        moves = [f"from {_level(a, code)} to {_some(to, 'or')}" for code, to in targets.items()]
+        return "; nor ".join(_shortened(moves, "from {:,} more levels to some others"))
+    form = "({}, {})" if rule.kind == "never" else "{}"
     texts = [form.format(*map(_level, (a, b), codes)) for codes in rule.table]
-    return _some(texts, "and" if rule.kind.endswith("once") else "or")
+    if rule.kind.endswith("once") and len(texts) > 1:
+        return f"{texts[0]}, and likewise for {_some(texts[1:], 'and')}"
+    return _some(texts, "or")
 
 
 def _level(column: Column, code: float) -> str:
-    return [*(column.levels or (f"{mass:.12g}" for mass in column.masses)), "blank"][int(code)]
+    names = [f"'{level}'" for level in column.levels] or [f"{m:.12g}" for m in column.masses]
+    return [*names, "blank"][int(code)]
+
+
+def _shortened(texts: list[str], rest: str) -> list[str]:
+    if len(texts) <= _MAX_LISTED:
+        return texts
+    return [*texts[: _MAX_LISTED - 1], rest.format(len(texts) - _MAX_LISTED + 1)]
 
 
 def _some(texts: list[str], word: str) -> str:
-    if len(texts) > _MAX_LISTED:
-        texts = [*texts[: _MAX_LISTED - 1], f"{len(texts) - _MAX_LISTED + 1:,} more"]
+    texts = _shortened(texts, "{:,} more")
     return f" {word} ".join(filter(None, (", ".join(texts[:-1]), *texts[-1:])))

@@ -14,9 +14,9 @@ from seqwgan.data.sharing import MIN_ENTITIES
 from seqwgan.models.blocks import at_steps
 from seqwgan.models.clusters import k_means, pick_cluster
 
-_SEQUENCES_PER_ANCHOR = 4
+_SEQUENCES_PER_ANCHOR = 4  # a cluster with one member would reveal that sequence's mean
 _MAX_REACH = 32
-_MAX_MIXED_COLUMNS = 512  # columns
+_MAX_MIXED_COLUMNS = 512  # up to which shaping also gives the columns' correlations
 _MIN_GAIN = 1e-3
 _SHAPING = 0.8  # below 1, so that a sudden jump stays within reach of the network
 

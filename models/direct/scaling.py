@@ -17,6 +17,8 @@ from seqwgan.data.schema import Column
 from seqwgan.data.sequences import Sequences
 from seqwgan.data.standardising import standardised_range
 
+# If this share of a column sits at an extreme, the critic sees samples clipped there, so that they
+# can learn to rest there too.
 _RESTING_SHARE = 0.01
 _SAMPLE_VALUES = 1 << 21  # how many are looked at to measure the movement
 

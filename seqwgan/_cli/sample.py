@@ -21,14 +21,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     formats = ".npz, .csv, .parquet or .png"
     add("-o", "--output", type=Path, required=True, metavar="FILE", help=formats)
     add("--like-input", action="store_true", help="give a .csv the input's own columns and times")
-    static = "values of static columns that they all have, such as sex=f age=40..60 site=a,b"
+    static = "the samples' static values, such as sex=f age=40..60 site=a,b"
     add("--where", action="extend", nargs="+", default=[], metavar="COLUMN=VALUE", help=static)
-    add("--history", type=Path, metavar="FILE", help="real rows that they all go on from")
-    add("--start", metavar="TIME", help="when they begin, such as 2025-01-01")
+    add("--history", type=Path, metavar="FILE", help="real rows that every sample continues")
+    add("--start", metavar="TIME", help="the first time, such as 2025-01-01")
     add("--given", type=Path, metavar="FILE", help="the future of the run's known columns")
-    add("--label", metavar="L", help="their class (default: the training data's shares)")
-    add("--length", type=int, metavar="T", help="their steps (default: as in the training data)")
-    add("--seed", type=int, metavar="S", help="makes them repeatable (default: a new one)")
+    add("--label", metavar="L", help="the samples' class (default: the training data's shares)")
+    add("--length", type=int, metavar="T", help="steps in each (default: as in the training data)")
+    add("--seed", type=int, metavar="S", help="for repeatable samples (default: a new one)")
     add("--force", action="store_true", help="replace FILE if it exists")
 
 

@@ -70,16 +70,16 @@ def fitness(result: Result) -> str:
     if result["warnings"]:
         return SEVERITIES[advice_for(result["warnings"][0]).severity]
     if result["verdict"].startswith("No check failed"):
-        return "Nothing speaks against the samples, but these checks cannot vouch for them."
+        return "No fault was found, but with so little data these checks may miss one."
     return "As far as these checks can tell, the samples are fit to use."
 
 
 def skipped_checks(result: Result, *, has_times: bool) -> Iterator[str]:
     scores, privacy, data = result["scores"], result["privacy"], result["data"]
     if "detection" not in scores:
-        yield "Detection, since there are too few separate sequences."
+        yield "Detection, since there are too few non-overlapping sequences."
     if privacy["copies"] is None:
-        yield "Copying, collapse and coverage, since there are too few separate sequences."
+        yield "Copying, collapse and coverage, since there are too few non-overlapping sequences."
     elif not (privacy["membership"] or {}).get("conclusive"):
         yield "Membership, since no whole entities are held out."
     if data["classes"] > 1 and "label_agreement" not in scores:

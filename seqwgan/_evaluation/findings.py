@@ -16,6 +16,8 @@ from seqwgan._evaluation.validity import BrokenRule, Pattern
 from seqwgan._plots.value_text import amount_text
 from seqwgan.data.schema import Column
 
+# Detection warns above the first, and means copying below the second, if it is also this many
+# standard errors from 0.
 MAX_DETECTION, MIN_DETECTION, STANDARD_ERRORS = 0.1, -0.05, 3
 MIN_LEAD = 0.01  # over a baseline, in detection
 MIN_CLUE = 1.4  # over the root of the count; chance takes one feature in 1,000 this far
@@ -114,8 +116,8 @@ def of_profiles(profiles: Profiles | None) -> Iterator[str]:
     if profiles is not None and profiles.significant:
         yield (
             f"Leak: the samples repeat real entities' {', '.join(profiles.columns)}. "
-            f"{describe_profiles(dataclasses.asdict(profiles))} The most matched one has "
-            f"{profiles.most_matches:.2g} times its share."
+            f"{describe_profiles(dataclasses.asdict(profiles))} One entity is matched "
+            f"{profiles.most_matches:.2g} times as often as an even spread would give."
         )
 
 

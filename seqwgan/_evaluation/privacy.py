@@ -14,9 +14,10 @@ from torch import Tensor
 from seqwgan._evaluation.neighbours import Nearness, Neighbours, distance_to_nearest
 from seqwgan._evaluation.sets import SequenceSet
 
-SIGNIFICANCE = 0.002
+SIGNIFICANCE = 0.002  # the p-value below which copies or membership raise a warning
 MIN_EXCESS = 1.5  # copies must be this many times as common as among real sequences
-MIN_MEMBERSHIP_AUC = 0.55
+MIN_MEMBERSHIP_AUC = 0.55  # for a warning; chance is 0.5
+# With more in a column, and no near copies among real sequences, one exact copy is a warning.
 MIN_DISTINCT_VALUES = 100
 _EVENTS_PER_WINDOW = 2  # how many overlapping windows of one length count as separate evidence
 

@@ -20,7 +20,7 @@ Scores = dict[str, dict[str, float | None]]
 _Task = TypeVar("_Task")
 
 MAX_TO_TEACH, MAX_FOR_EXPERT, MAX_EXPERT_VALUES = 10_000, 60_000, 1 << 26
-STRONG_UNITS, MAX_STRONG_JUDGES, MAX_REAL_JUDGES = 32, 2, 2
+STRONG_UNITS, MAX_STRONG_JUDGES, MAX_REAL_JUDGES = 32, 2, 2  # these cap --judges, to bound its cost
 # Larger sequences are cut to the smaller size for TimeGAN's judges.
 MAX_STEPS, CUT_STEPS, MAX_CHANNELS, CUT_CHANNELS = 32, 24, 32, 8
 

@@ -56,7 +56,9 @@ class DetectionScorer:
         self._neighbours = Neighbours(data.training, data.standardise, MAX_SEARCHED_VALUES)
         self._usual_copies = self._copies(real, is_real=True)
         if not detection.can_split(real):
-            log.info("There are few separate sequences, so the score that picks best.pt is rough.")
+            log.info(
+                "With so few non-overlapping sequences, the score that picks best.pt is noisy."
+            )
             repeated = torch.arange(max(len(real), detection.MIN_SEQUENCES)) % len(real)
             real = dataclasses.replace(real[repeated], starts=None)
         self._detector = data.detector(real, count)

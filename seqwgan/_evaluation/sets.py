@@ -12,6 +12,7 @@ from seqwgan.data.sequences import Sequences
 
 # In one set. The larger limit holds all of the published data sets, whose windows are small.
 MAX_VALUES, MAX_SMALL_VALUES, MAX_SMALL_SIZE = 1 << 22, 1 << 24, 1024
+# Windows are dealt to folds in blocks of this many window lengths, or fewer in a short series.
 BLOCK_WINDOWS, MIN_BLOCKS = 5, 8
 
 

@@ -16,6 +16,8 @@ from seqwgan._evaluation.fitting import BATCH, batch_of, fit
 from seqwgan._evaluation.sets import SequenceSet, joined, shuffled
 from seqwgan.models.rnn import GRU
 
+# As in the paper, with Adam's defaults and TensorFlow's initialisation. The GRU is torch's, whose
+# reset gate acts after the recurrent product; TensorFlow's acts before it.
 DISCRIMINATIVE_STEPS, PREDICTIVE_STEPS = 2000, 5000
 MAX_PANEL_UNITS = 48
 _AT_ONCE = 1024

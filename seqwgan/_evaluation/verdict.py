@@ -228,7 +228,9 @@ def _add_neighbours(
     apart = real.apart()[:MAX_POINTS]
     half = min(len(apart) // 2, len(samples["generated"]))
     if half < 2:
-        verdict.notes.append("There are too few separate sequences to test collapse or copying.")
+        verdict.notes.append(
+            "There are too few non-overlapping sequences to test collapse or copying."
+        )
         return
     neighbours = Neighbours(data.training, data.standardise)
     _add_privacy(verdict, data, neighbours, real, held_out, test, samples)
@@ -307,7 +309,7 @@ def _add_entities(verdict: Verdict, data: Reference, generated: SequenceSet) -> 
         verdict.could_leak_unseen = True
         verdict.notes.append(
             "Too few entities are held out to tell whether the samples show who was in training. "
-            "That takes 4 or more, whole: raise data.holdout."
+            "The test needs at least 4 whole entities. Raise data.holdout."
         )
 
 

@@ -44,7 +44,7 @@ def read_history(given: Any, config: DataConfig, synthesizer: Synthesizer) -> Pa
         data = given if hasattr(given, "columns") else _one_sequence(given, len(spec.value_columns))
         series = read_like(spec, config, InMemory(data), is_history=True)
     if (count := len(np.unique(series.spans.owner))) > 1:
-        raise UserError(f"The history holds {count:,} series, and must be one. Give one's rows.")
+        raise UserError(f"The history holds {count:,} series, but must hold only one.")
 
     start = series.spans.start[-1]
     rows = torch.tensor(

@@ -57,7 +57,7 @@ def _read_given(spec: DatasetSpec, config: DataConfig, given: Any) -> Series:
     config = dataclasses.replace(config, interpolate=False, window=None)
     series = read_like(part, config, Path(given) if is_path else InMemory(given))
     if len(series.spans.start) > 1:
-        raise UserError("given holds several series, and must be one. Give one's rows.")
+        raise UserError("given holds several series, but must hold only one.")
     for column, cells in zip(known, series.values.T, strict=True):
         if not (is_finite := np.isfinite(cells)).all():
             raise UserError(

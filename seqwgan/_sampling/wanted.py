@@ -27,8 +27,8 @@ def wanted_values(spec: DatasetSpec, where: Mapping[object, object]) -> Wanted:
         if (position := _find(str(name), list(static))) is None:
             known = f"Those are {', '.join(static)}." if static else "This run has none."
             raise UserError(
-                f"{name} is not a static column of numbers or categories, one that never changes "
-                f"within a sequence, so it cannot be chosen. {known}"
+                f"{name} is not a static column, so it cannot be chosen. where takes numbers and "
+                f"categories that never change within a sequence. {known}"
             )
         position = list(static.values())[position]
         ranges, position = _ranges(columns[position], value), originals.get(position, position)

@@ -54,8 +54,9 @@ def choose(spec: DatasetSpec, wanted: Wanted, count: int, candidates: Iterator[B
         )
     if matches < count:
         warnings.warn(
-            f"Only {matches:,} of {tried:,} generated sequences came close to those values. They "
-            "were set in the closest others, whose remaining columns may not agree with them.",
+            f"Only {matches:,} of {tried:,} generated sequences came close to those values. In "
+            "the other samples the values were overwritten, so their remaining columns may not "
+            "agree with them.",
             stacklevel=4,
         )
     return kept[0]

@@ -40,7 +40,10 @@ def infer(table: Table, name: str, order: str | None) -> Column | None:
             since = "row"
         elif source.options.window is None:
             since = "first"
-    source.note(f"Column {quoted(name)} holds dates, which only samples as tables have.")
+    source.note(
+        f"Column {quoted(name)} holds dates. To get them in samples, use --like-input, a .parquet "
+        "or to_frame()."
+    )
     column = typed_like(source, name, "date", cells, scale=scale, format=format, since=since)
     return marker.with_markers(table, column, markers, which) if markers else column
 

@@ -46,8 +46,9 @@ def with_markers(table: Table, column: Column, markers: list[Marker], which: Ind
     is_whole = table.source.options.window is None
     at_end = is_whole and np.array_equal(which == 0, is_last)
     table.source.note(
-        f"In column {quoted(column.name)}, samples keep {listed([m.text for m in markers])} "
-        f"as a marker, far from the other dates{', in each last row' * at_end}."
+        f"In column {quoted(column.name)}, {listed([m.text for m in markers])} is far from the "
+        "other dates, and is taken as a placeholder. "
+        f"Samples have it too{', in the last row of each sequence' * at_end}."
     )
     return dataclasses.replace(column, markers=markers, ends_in_marker=at_end)
 

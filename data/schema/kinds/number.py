@@ -47,8 +47,8 @@ def fits(table: Table, name: str, asked: str | None) -> bool:
     cells, floats = table.frame[name], table.numbers[name].astype(float)
     if category.are_codes(cells, table.rows):
         table.source.note(
-            f"Column {quoted(name)} is taken as codes. If it holds amounts, set "
-            f"data.kinds=[{as_override(name)}:decimal]."
+            f"Column {quoted(name)} looks like codes, and is learned as a category. If it holds "
+            f"amounts, set data.kinds=[{as_override(name)}:decimal]."
         )
         return False
     return floats.abs().max() < 2**53 or floats.nunique() == cells.nunique()

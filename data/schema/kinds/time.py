@@ -52,7 +52,7 @@ def infer_parts(table: Table, candidates: Sequence[str]) -> list[Column]:
     if found.keys() >= set(roles.learned):  # something must be left to learn
         found = {name: found[name] for name in roles.time_parts if name in found}
     for name in (name for name in candidates if name in found):
-        source.note(f"Column {quoted(name)} is a part of the time, and is not learned.")
+        source.note(f"Column {quoted(name)} is computed from the time, and is not learned.")
     return [
         typed_like(source, name, "time", frame[name], format=format, shift=shift)
         for name, (format, shift) in found.items()

@@ -83,7 +83,7 @@ def _regular_step(
     if is_usual.mean() < (1 if window is None else MIN_REGULAR_SHARE):
         return None
     if not is_usual.all():
-        note(f"{(~is_usual).sum():,} time step(s) differ from the rest. Samples have even steps.")
+        note(f"{(~is_usual).sum():,} time step(s) are irregular. In samples, all steps are even.")
     return usual if (gaps[is_usual] == usual).all() else float(gaps[is_usual].mean())
 
 

@@ -11,7 +11,8 @@ import torch
 import seqwgan
 from seqwgan._config.validation import build
 from seqwgan.data.schema import Projection, Schema
-from seqwgan.data.schema.rules import EVENT_RULES, FORMULAS, LEVEL_RULES
+from seqwgan.data.schema.column import Column, TimeScale
+from seqwgan.data.schema.rules import EVENT_RULES, FORMULAS, LEVEL_RULES, Rule
 from tests.data.tables import processes
 from tests.data.tables.frames import described
 from tests.data.tables.matrices import breaks, find, spans_of
@@ -76,9 +77,30 @@ def test_rules_are_put_in_plain_words():
     assert {rule.text(schema.columns) for rule in schema.rules} >= {
         "tax = 0.19 x total",
         "balance = the balance before - paid",
-        "depot and kind are never (a, swap)",
-        "refund has a value if kind is back, and is blank if kind is sale or swap",
+        "depot and kind are never ('a', 'swap')",
+        "refund has a value if kind is 'back', and is blank if kind is 'sale' or 'swap'",
     }
+
+
+def test_rules_of_dates_name_their_unit_and_origin():
+    left = Column("left", "date", scale=TimeScale("date", "day"), since="row")
+    due = Column("due", "date", scale=TimeScale("date", "second", 3))
+    assert Rule("whole", [0]).text([left]) == "left is given in whole days"
+    assert Rule("min", [0]).text([left]) == "the time from each row to left is at least 0 days"
+    assert Rule("decimals", [0], 3).text([due]) == "due is given to the nearest 0.001 seconds"
+
+
+def test_rules_of_a_process_quote_its_steps_and_group_its_moves():
+    columns = [Column("step", "category", levels=["open", "check and sign", *"abcdef"])]
+    assert Rule("moves", [0], table=[[0, 0], [0, 1], [1, 0]]).text(columns) == (
+        "step never goes from 'open' to 'open' or 'check and sign'; "
+        "nor from 'check and sign' to 'open'"
+    )
+    many = Rule("moves", [0], table=[[k, 0] for k in range(8)])
+    assert many.text(columns).endswith("'c' to 'open'; nor from 3 more levels to some others")
+    assert Rule("at_most_once", [0], table=[[0], [2], [3]]).text(columns) == (
+        "each sequence has at most one row whose step is 'open', and likewise for 'a' and 'b'"
+    )
 
 
 def test_a_bound_comes_back_when_its_formula_is_turned_off():

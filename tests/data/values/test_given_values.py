@@ -39,7 +39,7 @@ def test_statics_carry_over(sampler, changes):
     [
         (PAST.assign(sex="x"), "'sex' has 'x'.*one of 'f', 'm'"),
         (PAST.assign(dose=7), "dose cannot be 7"),
-        (PAST.drop(columns="when"), "'born' counts from the first time.*'when'"),
+        (PAST.drop(columns="when"), "'born' is relative to the first row's time.*'when'"),
     ],
 )
 def test_a_static_that_would_change_is_refused(sampler, history, words):
