@@ -50,12 +50,13 @@ def read_series(
 ) -> tuple[Series, list[str]]:
     """Also returns the guesses that were made. `stored` is of a run that has read it before."""
     notes, ignored = list[str](), config.ignore_rules or ()
+    known = config.known_columns or ()
     if config.name == "file":
         from seqwgan.data.read import open_source, read_table  # noqa: PLC0415 (pandas is slow)
         from seqwgan.data.schema.frames import describe_table, ticks_of  # noqa: PLC0415
 
         table = read_table(open_source(memory or Path(str(config.path)), config))
-        schema, values = describe_table(table, config.kinds or (), ignored, stored)
+        schema, values = describe_table(table, config.kinds or (), ignored, stored, known)
         spans, notes = without_short_pieces(table.spans, config.window or 0), table.source.notes
         if pieces := len(table.spans.start) - len(spans.start):
             notes.append(
@@ -66,8 +67,7 @@ def read_series(
         series = Series(values, spans, table.classes, schema, table.roles.id is not None, ticks)
     else:
         series = sines()
-        schema = series.schema.ignoring(ignored)
-    schema = schema.with_known(config.known_columns or ())
+        schema = series.schema.ignoring(ignored).with_known(known)
     return dataclasses.replace(series, schema=schema), notes
 
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from seqwgan._padding import length_mask, zero_padded
 from seqwgan._seeding import Purpose, seeded_globally
-from seqwgan.data.schema import Projection, with_ages
+from seqwgan.data.schema import Projection, with_ages, with_given
 from seqwgan.data.sequences import Batch, DatasetSpec
 from seqwgan.models.length_groups import by_length
 from seqwgan.models.noise import Noise, generate
@@ -39,14 +39,10 @@ class Scenario(NamedTuple):
     start: float | None = None  # the time of their first row
     given: Tensor | None = None  # (T, F): the values of some columns, and NaN in the others
     ticks: Tensor | None = None  # (T,): the times of the given rows
+    must_end: bool = False  # the futures of a history take its process to an end
 
 
 NO_SCENARIO = Scenario()
-
-
-def _with_given(x: Tensor, given: Tensor | None) -> Tensor:
-    """Given values stay, whatever the rules say."""
-    return x if given is None else torch.where(given.isnan(), x, given)
 
 
 class Synthesizer(nn.Module, abc.ABC):
@@ -93,8 +89,8 @@ class Synthesizer(nn.Module, abc.ABC):
             batch = self._raw(noise, rng, start, scenario)
             x = self.with_blanks(self.to_data_units(batch.x, batch.lengths), rng)
             past = None if history is None else history.rows
-            x = self.projection(_with_given(x, given), batch.lengths, past)
-            return self._timed(batch._replace(x=_with_given(x, given)), scenario, time_rng)
+            x = self.projection(x, batch.lengths, past, given)
+            return self._timed(batch._replace(x=x), scenario, time_rng)
 
         for start, noise in self._noises(count, steps, labels, lengths, rng):
             make = functools.partial(finished, start=start)
@@ -126,13 +122,13 @@ class Synthesizer(nn.Module, abc.ABC):
         )
         ticks = ticks if scenario.ticks is None else scenario.ticks.expand_as(ticks)
         if schema.gap is not None and (timeline.landing or planned is not None):
-            x = self._with_gaps(x, ticks.diff(), lengths, history)
+            x = self._with_gaps(x, ticks.diff(), lengths, scenario)
         began = history.first_tick if history else None
         x = with_ages(schema.rules, timeline.scale, x, ticks, began)
-        return batch._replace(x=zero_padded(_with_given(x, scenario.given), lengths), ticks=ticks)
+        return batch._replace(x=zero_padded(with_given(x, scenario.given), lengths), ticks=ticks)
 
     def _with_gaps(
-        self, x: Tensor, gaps: Tensor, lengths: Tensor | None, history: History | None
+        self, x: Tensor, gaps: Tensor, lengths: Tensor | None, scenario: Scenario
     ) -> Tensor:
         """The gaps as they have landed, (B, T - 1). A time that no row passes keeps its lead."""
         schema, added = self.spec.schema, torch.zeros_like(x[..., :1])
@@ -142,7 +138,8 @@ class Synthesizer(nn.Module, abc.ABC):
             return x
         static = [end for end in ends if schema.columns[end].static]
         x[..., static] += zero_padded(added, lengths).sum(1, keepdim=True)
-        x = self.projection(x, lengths, None if history is None else history.rows)
+        past = None if scenario.history is None else scenario.history.rows
+        x = self.projection(x, lengths, past, scenario.given)
         x[:, 1:, schema.gap] = gaps
         return x
 

@@ -53,6 +53,7 @@ def kind_of(cells: pd.Series) -> Kind:
         return "date" if cells.dtype.kind == "M" else "number"
     cells = cells if cells.iloc[:100].notna().all() else cells.dropna()
     sample = [c for c in as_text(cells.iloc[:: max(1, len(cells) // 100)]) if not is_missing(c)]
+    sample = sample or [c for c in as_text(cells.drop_duplicates()[:100]) if not is_missing(c)]
     for kind, test in (("number", is_number), ("date", is_date), ("time of day", is_time_of_day)):
         if 2 * sum(map(test, sample)) >= len(sample):
             return kind  # type: ignore[return-value]

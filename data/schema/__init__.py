@@ -6,16 +6,18 @@ The names here need no pandas. Those in `frames` do.
 from seqwgan.data.schema import calendar
 from seqwgan.data.schema.column import Column
 from seqwgan.data.schema.describing import describe
-from seqwgan.data.schema.projection import Projection
+from seqwgan.data.schema.projection import Projection, with_given
 from seqwgan.data.schema.relations.events import Process, processes_of
 from seqwgan.data.schema.relations.formulas import with_ages
 from seqwgan.data.schema.relations.levels import allowed_pairs
+from seqwgan.data.schema.rules import EVENT_RULES
 from seqwgan.data.schema.sampled import Sampled
 from seqwgan.data.schema.schema import Schema
 from seqwgan.data.schema.summary import calendar_note, kinds_of, rules_note, time_of
 from seqwgan.data.schema.timeline import Timeline
 
 __all__ = [
+    "EVENT_RULES",
     "Column",
     "Process",
     "Projection",
@@ -31,4 +33,5 @@ __all__ = [
     "rules_note",
     "time_of",
     "with_ages",
+    "with_given",
 ]

@@ -30,7 +30,11 @@ from seqwgan.data.spans import Floats, numbered_columns
 
 
 def describe_table(
-    table: Table, entries: Sequence[str], ignored: Sequence[str], stored: Schema | None = None
+    table: Table,
+    entries: Sequence[str],
+    ignored: Sequence[str],
+    stored: Schema | None = None,
+    known: Sequence[str] = (),
 ) -> tuple[Schema, Floats]:
     """The schema with its rules, and the matrix.
 
@@ -38,9 +42,10 @@ def describe_table(
         entries: Those of data.kinds.
         ignored: Those of data.ignore_rules.
         stored: If a run has read this table before, what it took the columns for.
+        known: Those of data.known_columns.
     """
     asked = kinds_asked(table.source, entries, table.roles.learned)
-    schema = stored or infer_schema(table, asked)
+    schema = (stored or infer_schema(table, asked)).with_known(known)
     values = to_matrix(schema, table)
     for position, column in enumerate(schema.columns):
         if asked.get(column.name) == "integer":

@@ -34,12 +34,13 @@ class Landing:
         daily = 96 if len(ticks) >= 96 * _ROWS_PER_SLOT else 24
         daily = daily if scale.unit == "second" and grid[0] < _DAY else 1
         shares, is_clear = _shares(seconds, np.ones(len(ticks), np.bool_), daily, rows)
-        if not (is_clear and shares) or np.ptp(seconds) < 3 * _WEEK:
+        if not (is_clear and shares) or np.ptp(seconds) < 3 * _DAY:
             return None
         first = _shares(seconds, np.isin(np.arange(len(ticks)), starts), daily, rows, _KEPT_SHARE)[
             0
         ]
-        return cls(shares, first or shares, *grid)
+        first = [own * bool(usual) for own, usual in zip(first, shares, strict=False)]
+        return cls(shares, [own / sum(first) for own in first] if any(first) else shares, *grid)
 
     def near(self, ticks: Floats, scale: TimeScale, rng: np.random.Generator) -> Floats:
         """First times, each moved by up to half a week."""
@@ -91,14 +92,41 @@ def _shares(
     """
     from scipy import stats  # noqa: PLC0415 (slow to import)
 
-    parts, is_clear = [], False
-    for length, count in ((_WEEK, 7), (_DAY, daily)):
+    def counted(length: float, count: int) -> tuple[Indices, Indices, Mask]:
         slots = np.where(chosen, seconds % length // (length / count), -1).astype(np.intp)
-        counts = np.bincount(slots[chosen], minlength=count)
-        is_clear |= count > 1 and stats.chisquare(counts).pvalue < _CHANCE
-        parts.append(counts * sharing.are_shared(slots, count, rows) / counts.sum())
-    week = np.outer(*parts).ravel()
+        return (
+            slots,
+            np.bincount(slots[chosen], minlength=count),
+            sharing.are_shared(slots, count, rows),
+        )
+
+    days, day_counts, is_usual_day = counted(_WEEK, 7)
+    times, time_counts, is_usual_time = counted(_DAY, daily)
+    is_clear = daily > 1 and stats.chisquare(time_counts).pvalue < _CHANCE
+    by_day = np.full(7, 1 / 7)
+    dates = np.arange(seconds.min() // _DAY, seconds.max() // _DAY + 1).astype(np.intp)
+    if len(dates) >= 7:  # a short log has some weekdays more often than others
+        repeats = np.bincount(dates % 7)
+        is_clear |= (
+            stats.chisquare(day_counts, repeats / len(dates) * chosen.sum()).pvalue < _CHANCE
+        )
+        by_day = day_counts / repeats * is_usual_day / (day_counts / repeats).sum()
+    by_time = time_counts * is_usual_time / chosen.sum()
+    hours = np.stack([_open_on(by_time, times[days == day]) for day in range(7)])
+    week = (by_day[:, None] * hours).ravel()
     return (week / week.sum()).tolist() if week.sum() > least else [], is_clear
+
+
+def _open_on(shares: Floats, taken: Indices) -> Floats:
+    """The `shares` of a day's slots, without the hours before and after a weekday's own rows, if
+    those are empty beyond chance."""
+    if not len(taken) or not shares.any():
+        return shares
+    hours, kept = np.arange(len(shares)) * 24 // len(shares), shares.copy()
+    for is_shut in (hours < hours[taken.min()], hours > hours[taken.max()]):
+        if len(taken) * shares[is_shut].sum() > -np.log(_CHANCE):
+            kept[is_shut] = 0
+    return kept * shares.sum() / kept.sum() if kept.any() else shares
 
 
 def _tick(scale: TimeScale) -> float:

@@ -19,6 +19,10 @@ from seqwgan.data.schema.relations.levels import LevelRules
 from seqwgan.data.schema.rules import CHANGE_RULES, EVENT_RULES, LEVEL_RULES, Rule
 
 
+def with_given(x: Tensor, given: Tensor | None) -> Tensor:
+    return x if given is None else torch.where(given.isnan(), x, given)
+
+
 class Projection(nn.Module):
     """Values that already keep the rules come out unchanged, apart from a float's last digit."""
 
@@ -44,29 +48,37 @@ class Projection(nn.Module):
         self._ascending = list(graph.static_order())
 
     def forward(
-        self, x: Tensor, lengths: Tensor | None = None, history: Tensor | None = None
+        self,
+        x: Tensor,
+        lengths: Tensor | None = None,
+        history: Tensor | None = None,
+        given: Tensor | None = None,
     ) -> Tensor:
         """(B, T, F) in the data's units, with NaN for blanks, to float64. Padding becomes zero.
 
-        Rules such as "never falls" go on from the rows of a `history`, (T, F).
+        Rules such as "never falls" go on from the rows of a `history`, (T, F). The values in
+        `given`, (T, F), stay whatever the rules say, and other columns follow from them.
         """
         past = None if history is None else history.expand(len(x), -1, -1)
         if past is not None:
-            x, lengths = torch.cat((past[:, -1:], x), 1), None
-        raw, x = x, self.cells(x.double())
+            x, lengths = torch.cat((past[:, -1:], x), 1), None if lengths is None else lengths + 1
+            given = None if given is None else torch.cat((given[:1] * math.nan, given))
+        raw, x = x, with_given(self.cells(x.double()), given)
         steps = torch.arange(x.shape[1], device=x.device)
         live = None if lengths is None else (steps < lengths[:, None])[..., None]
         if self._is_by_column:
             parts = list(x.unbind(2))
-            self._keep_processes(parts, lengths, past)
-            self._levels(parts, raw)
+            self._keep_levels(parts, raw, lengths, past)
             if live is not None:
                 parts = [torch.where(live[..., 0], part, math.nan) for part in parts]
-            self._keep_numbers(parts, is_anchored=past is not None)
+            self._keep_bounds(parts)
+            if given is not None:
+                parts = list(map(with_given, parts, given.T))
+            self._keep_formulas(parts, is_anchored=past is not None)
             x = torch.stack([parts[self._copies.get(f, f)] for f in range(len(parts))], 2)
-        if past is not None:
-            return x[:, 1:]
-        return x if live is None else torch.where(live, x, 0.0)
+        x = with_given(x, given)
+        x = x if live is None else torch.where(live, x, 0.0)
+        return x if past is None else x[:, 1:]
 
     def least_gaps(self, x: Tensor) -> Tensor | None:
         """(B, T): the time that must pass after each row, if stays do not overlap."""
@@ -82,18 +94,25 @@ class Projection(nn.Module):
             least = stay if least is None else torch.maximum(least, stay)
         return least
 
-    def _keep_processes(
-        self, parts: list[Tensor], lengths: Tensor | None, past: Tensor | None
+    def _keep_levels(
+        self, parts: list[Tensor], raw: Tensor, lengths: Tensor | None, past: Tensor | None
     ) -> None:
+        """A process may follow static columns, and other columns may follow the process."""
+        settled = list(parts)
+        if self._levels.for_steps:
+            self._levels(settled, raw)
         for process in self._processes:
-            cells = parts[process.position]
+            cells, position = parts[process.position], process.position
+            preferred = self._levels.preferred(position, settled)
             if past is None:
-                parts[process.position] = process(cells, lengths, None)
+                parts[position] = process(cells, lengths, None, preferred)
             else:
-                later = process(cells[:, 1:], None, past[..., process.position])
-                parts[process.position] = torch.cat((cells[:, :1], later), 1)
+                left = None if lengths is None else lengths - 1
+                later = process(cells[:, 1:], left, past[..., position], preferred)
+                parts[position] = torch.cat((cells[:, :1], later), 1)
+        self._levels(parts, raw)
 
-    def _keep_numbers(self, parts: list[Tensor], *, is_anchored: bool) -> None:
+    def _keep_bounds(self, parts: list[Tensor]) -> None:
         for position, rule in self._changes.items():
             parts[position] = _following(rule, parts[position], self._columns[position])
         self._put_in_order(parts)
@@ -102,6 +121,8 @@ class Projection(nn.Module):
             later = torch.where(gaps[:, 1:] < least[:, :-1], least[:, :-1], gaps[:, 1:])
             parts[position] = torch.cat((gaps[:, :1], later), 1)
             self._put_in_order(parts)  # for what must lie beyond the last row
+
+    def _keep_formulas(self, parts: list[Tensor], *, is_anchored: bool) -> None:
         for rule in self._steps:
             position = rule.columns[0]
             if rule.kind == "order":

@@ -12,8 +12,9 @@ from seqwgan.data.schema.wording import in_words
 from seqwgan.data.spans import Floats, Indices, Mask, Rows
 
 CHANGE_RULES = ("fixed", "counter", "never_falls", "never_rises")
-FORMULAS = ("sum", "product", "rate", "balance", "age")  # they give their first column
-LEVEL_RULES = ("determines", "never", "present", "one_of")
+BALANCES, PRODUCTS = ("balance", "signed"), ("product", "rate", "discounted")
+FORMULAS = ("sum", "change", "age", *PRODUCTS, *BALANCES)  # they give their first column
+LEVEL_RULES = ("determines", "never", "present", "one_of", "either")
 EVENT_RULES = ("moves", "ends", "never_first", "never_last", "once", "at_most_once")
 TOLERANCE = 2.0**-22  # relative; it forgives values that were stored in float32
 YEAR = 365.25
@@ -40,6 +41,8 @@ class Rule:
     value: float = 0.0  # a bound or a step; how far a formula may be off; the days in an age's year
     factors: list[float] = field(default_factory=list)  # of a formula's terms, or of its product
     table: list[list[float]] = field(default_factory=list)
+    blank_is_zero: bool = False  # in a sum's terms. For `either`: it is 0 that says "not this one".
+    opening: float | None = None  # a balance before its first row, if all have the same
 
     def key(self, columns: Sequence[Column]) -> str:
         """What a user types to turn it off, such as order:Low:High."""
@@ -53,12 +56,19 @@ class Rule:
     def fits(self, columns: Sequence[Column]) -> bool:
         """A rule between levels goes when a number is no longer held to its few values."""
         coded = {"determines": 1, "present": 1, "never": 2, "one_of": len(self.columns)}
-        return all(columns[f].level_values for f in self.columns[: coded.get(self.kind, 0)])
+        named = (
+            self.columns[2:] if self.kind == "signed" else self.columns[: coded.get(self.kind, 0)]
+        )
+        return all(columns[f].level_values for f in named)
 
     def result(self, terms: Sequence[Any]) -> Any:
         """Of a formula, for numbers, arrays or tensors: a balance's change, and an age's days."""
         if self.kind == "product":
             return math.prod(terms) / (1 / self.factors[0])
+        if self.kind == "discounted":
+            return math.prod(terms[:-1]) * (1 - terms[-1] / (1 / self.factors[0]))
+        if self.kind == "signed":  # it has a factor for each level
+            return terms[0] * sum(sign * (terms[1] == k) for k, sign in enumerate(self.factors))
         return sum(factor * term for factor, term in zip(self.factors, terms, strict=True))
 
     def lookup(self, columns: Sequence[Column]) -> Floats:
@@ -112,10 +122,14 @@ class Rule:
             days = self.result([terms[0], rows.elapsed(terms[1]) if terms[1:] else rows.step])
             return np.abs(days - (target + 0.5) * YEAR) > YEAR / 2 + _LEAP_DAYS
         size = np.abs(target)
-        if self.kind == "balance":
+        if self.kind in BALANCES or self.blank_is_zero:
             terms = [np.nan_to_num(term) for term in terms]
-            target = np.where(rows.step > 0, target - np.roll(target, 1), np.nan)
-        size = size + (size if self.kind in ("product", "rate") else sum(map(np.abs, terms)))
+        size = size + (size if self.kind in PRODUCTS else sum(map(np.abs, terms)))
+        if self.kind in BALANCES:
+            opening = np.nan if self.opening is None else self.opening
+            target = target - np.where(rows.step > 0, np.roll(target, 1), opening)
+        elif self.kind == "change":
+            terms = [np.where(rows.step > 0, terms[0] - np.roll(terms[0], 1), np.nan)]
         # A column with a fixed precision is not forgiven a whole last digit more for being large.
         slack = np.minimum(TOLERANCE * size, self.value / 2 or np.inf)
         return np.abs(self.result(terms) - target) > self.value + slack
@@ -123,6 +137,9 @@ class Rule:
     def _broken_by_levels(self, columns: Sequence[Column], cells: list[Floats]) -> Mask:
         if self.kind == "one_of":
             return np.sum(np.array(cells) > 0.5, 0) != 1
+        if self.kind == "either":
+            a, b = ((each == 0) if self.blank_is_zero else np.isnan(each) for each in cells)
+            return a == b
         codes, b = codes_of(columns[self.columns[0]], cells[0]), cells[1]
         if self.kind == "never":
             return self._has_pair(codes, codes_of(columns[self.columns[1]], b))

@@ -17,6 +17,7 @@ from seqwgan.data.schema.relations.conflicts import overruled
 from seqwgan.data.schema.rules import Rule
 from seqwgan.data.schema.search import find_relations, find_rules
 from seqwgan.data.schema.timeline import Timeline
+from seqwgan.data.schema.wording import KINDS_OF_RULES
 from seqwgan.data.spans import Floats, Rows, Spans
 from seqwgan.data.spreadsheet_text import own_header
 
@@ -134,7 +135,7 @@ class Schema:
             pairs = zip(self.rules, known, strict=True)
             matching = [r for r, own in pairs if key.casefold() in ("all", r.kind, own.casefold())]
             is_moot = any(c.withheld and c.name in key.split(":") for c in self.columns)
-            if not (matching or is_moot) and key != "all":
+            if not (matching or is_moot) and key.casefold() not in ("all", *KINDS_OF_RULES):
                 alike = [name for name in known if set(name.split(":")) & set(key.split(":"))]
                 hint = f"Did you mean {listed(alike)}?" if alike else "seqwgan inspect lists them."
                 raise UserError(

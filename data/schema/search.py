@@ -8,7 +8,6 @@ import numpy as np
 
 from seqwgan.data.schema.column import Column
 from seqwgan.data.schema.describing import MIN_EVIDENCE
-from seqwgan.data.schema.relations.conflicts import with_floor
 from seqwgan.data.schema.relations.date_search import age_rules, stay_rules
 from seqwgan.data.schema.relations.event_search import MAX_STEPS, event_rules
 from seqwgan.data.schema.relations.formula_search import FormulaSearch
@@ -69,12 +68,16 @@ def find_relations(
         codes, count = values[rows.index, f].astype(np.intp), len(columns[f].levels)
         roots += event_rules(f, codes, count, rows, len(steps), is_whole=is_whole)
     between = roots + levels.pairs(moved, decided, roots) + lookups
+    between += levels.alternatives(moved, {f for rule in between for f in rule.columns})
 
     settled |= {f for r in between for f in r.columns[: 1 if r.kind == "present" else None]}
     settled |= {rule.columns[0] for rule in simple if rule.kind == "counter"}
+    settled |= {f for f, column in enumerate(columns) if column.known}
     numbers = [f for f in usable if not (columns[f].is_category or columns[f].is_flag)]
-    formulas = FormulaSearch(columns, numbers, values, rows).find(settled)
-    return between + [with_floor(rule, columns) for rule in formulas] + ages + stays
+    formulas = FormulaSearch(columns, numbers, values, rows).find(
+        settled, simple + between, is_whole=is_whole
+    )
+    return between + formulas + ages + stays
 
 
 def _cell_rules(position: int, column: Column) -> Iterator[Rule]:

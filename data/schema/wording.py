@@ -29,6 +29,10 @@ _TEXTS = {
     "rate": "{a} = {details}",
     "product": "{a} = {details}",
     "balance": "{a} = the {a} before {details}",
+    "discounted": "{a} = {details}",
+    "signed": "{a} = the {a} before {details}",
+    "change": "{a} = {details}",
+    "either": "each row has a value in exactly one of {names}",
     "age": "{a} is the whole years since {b}",
     "determines": "{a} determines {b}",
     "never": "{a} and {b} are never {details}",
@@ -41,6 +45,7 @@ _TEXTS = {
     "once": "each sequence has exactly one row whose {a} is {details}",
     "at_most_once": "each sequence has at most one row whose {a} is {details}",
 }
+KINDS_OF_RULES = tuple(_TEXTS)
 # Dates and durations are numbers of a unit, and a date may count from another time.
 _TIME_TEXTS = {
     "whole": "{a} is given in whole {unit}",
@@ -79,12 +84,19 @@ def _formula(rule: "Rule", terms: list[Column]) -> str:
     names = [term.name for term in terms]
     if rule.kind in ("rate", "product"):
         return " x ".join([f"{rule.factors[0]:.9g}"] * (rule.factors[0] != 1) + names)
+    if rule.kind == "discounted":
+        return " x ".join([*names[:-1], f"(1 - {names[-1]}{' / 100' * (rule.factors[0] != 1)})"])
+    if rule.kind == "change":
+        return " - ".join([names[0], f"the {names[0]} before"][:: int(rule.factors[0])])
+    if rule.kind == "signed":
+        falling = [_level(terms[1], code) for code, sign in enumerate(rule.factors) if sign < 0]
+        return f"- {names[0]} if {names[1]} is {_some(falling, 'or')}, and else + {names[0]}"
     signed = (f"{'+' if k > 0 else '-'} {n}" for k, n in zip(rule.factors, names, strict=False))
     return " ".join(signed).removeprefix("+ " if rule.kind == "sum" else "")
 
 
 def _levels(rule: "Rule", a: Column, b: Column) -> str:
-    if rule.kind == "determines":
+    if rule.kind in ("determines", "either"):
         return ""
     if rule.kind == "present":
         cases = {

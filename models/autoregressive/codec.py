@@ -42,6 +42,7 @@ class Codec:
     at_most: list[int] = field(default_factory=list)
     # Of a process: the steps that too few entities take, as the tables of rules of these kinds.
     rare_steps: dict[str, list[list[float]]] = field(default_factory=dict)
+    counts_by: float = 0.0  # at each step. Only its first value is learned, as a static one.
     after_end: bool = False  # a time that no row passes. What is learned is its lead over the last.
     exact: list[list[float]] = field(default_factory=list)  # masses and bounds, in both units
 

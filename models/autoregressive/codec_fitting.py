@@ -12,7 +12,7 @@ from seqwgan.data.schema import Column, Schema, describe
 from seqwgan.data.sharing import MIN_ROWS, are_shared, extremes, is_crowd, shared_end
 from seqwgan.data.spans import Floats, Rows, Spans
 from seqwgan.models.autoregressive.codec import Codec, drawing_order
-from seqwgan.models.autoregressive.leads import find_ends, with_leads
+from seqwgan.models.autoregressive.leads import find_ends, with_leads, with_starts
 from seqwgan.models.autoregressive.rare_steps import rare_steps
 
 MAX_LATTICE = 1024  # values
@@ -39,23 +39,32 @@ def fit_codecs(
 ) -> list[Codec]:
     """From the matrix in the data's units, and its training series, not yet cut into windows."""
     rows, ends = Rows(spans), [] if window else find_ends(values, Rows(spans), schema)
-    values, columns = with_leads(values, rows, schema, ends), list(schema.columns)
-    for end in ends:
-        columns[end] = describe(Column(columns[end].name), values[rows.index, end], rows)
-    rules = [rule for rule in schema.rules if not set(rule.columns) & set(ends)]
+    counters = {r.columns[0]: r.value for r in schema.rules if r.kind == "counter"}
+    starts = {f: step for f, step in counters.items() if not (window or schema.columns[f].known)}
+    values = with_starts(with_leads(values, rows, schema, ends), rows, starts)
+    columns = list(schema.columns)
+    for f in (*ends, *starts):
+        columns[f] = describe(Column(columns[f].name), values[rows.index, f], rows)
+    rules = [rule for rule in schema.rules if not set(rule.columns) & {*ends, *starts}]
     schema = dataclasses.replace(schema, columns=columns, rules=rules)
     cells = [_cells(values[rows.index, f], rows) for f in range(len(columns))]
+    if any(column.known and not (column.is_category or column.is_flag) for column in columns):
+        # Levels are drawn before numbers, so a count could not follow a known number as levels.
+        for f, column in enumerate(columns):
+            if column.discrete and not (column.known and column.is_flag):
+                columns[f] = dataclasses.replace(column, discrete=False, masses=[])
     codecs = [_warped(column, each) for column, each in zip(columns, cells, strict=True)]
     for end in (end for end in ends if not codecs[end].levels):
         # Other columns relate to the end itself, which is linear in the lead.
         width = _round(4 * _typical(cells[end].given) or 1)
         codecs[end] = _in_units(codecs[end], 0.0, width, cells[end].given)
-    for f in (rule.columns[0] for rule in schema.rules if rule.kind == "counter" and not window):
-        # One that always starts alike says no more than the position, so it is not learned.
-        if len(starts := np.unique(values[spans.start, f])) == 1:
-            codecs[f] = Codec(1, starts.tolist(), static=True)
+    for f in (f for f in counters if not codecs[f].levels):  # on any other scale its steps differ
+        middle, spread = (_round(measure(cells[f].given)) for measure in (np.mean, np.std))
+        codecs[f] = _in_units(codecs[f], middle, _LINEAR_WIDTH * (spread or 1), cells[f].given)
     codecs = [
-        dataclasses.replace(codec, known=columns[f].known, after_end=f in ends)
+        dataclasses.replace(
+            codec, known=columns[f].known, after_end=f in ends, counts_by=starts.get(f, 0.0)
+        )
         for f, codec in enumerate(codecs)
     ]
     for f in (rule.columns[0] for rule in rules if rule.kind == "moves"):
@@ -72,7 +81,10 @@ def fit_codecs(
         for rule in schema.rules
         if rule.kind in ("never_falls", "never_rises")
     }
-    growing = {*directions, *(r.columns[0] for r in rules if r.kind in ("counter", "balance"))}
+    growing = {
+        *directions,
+        *(r.columns[0] for r in rules if r.kind in ("counter", "balance", "signed")),
+    }
     for f, column in enumerate(columns):
         if column.period and not codecs[f].levels:
             codecs[f] = _angle(codecs[f], column, cells[f])

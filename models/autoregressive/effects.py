@@ -16,7 +16,8 @@ from seqwgan.models.autoregressive.numbers import FEATURES
 
 
 class Effects(nn.Module):
-    """They read each category's level, and each number's value and flag.
+    """They read each category's level, and each number's value and flag. A first row's also read
+    each number's size, which gives its effect a bend.
 
     In the methods, `features` are those of the row so far, (W, N). `before` are those of the row
     before, or the conditions of a first row.
@@ -30,32 +31,40 @@ class Effects(nn.Module):
         Only a first row has a number of `conditions`.
         """
         super().__init__()
-        self._levels, total = sum(affected), sum(sizes)
-        starts = list(itertools.accumulate([*sizes, *[FEATURES] * numbers], initial=0))
-        places = torch.arange(starts[-1])
-        is_read = (places < total) | ((places - total) % FEATURES % (FEATURES - 1) == 0)
-        # A row of weights for each level, and then for each number.
-        counts = torch.tensor([*affected, *[1] * numbers])
-        ends = torch.tensor(starts[:-1]).repeat_interleave(counts)
+        starts = torch.tensor(
+            list(itertools.accumulate([*sizes, *[FEATURES] * numbers], initial=0))
+        )
+        places = torch.arange(int(starts[-1]))
+        nth = torch.where(places < sum(sizes), 0, (places - sum(sizes)) % FEATURES)
+        self.is_size = constant((nth == 1)[:, None] & (conditions is not None))
+        is_read = (nth == 0) | (nth == FEATURES - 1) | self.is_size[:, 0]
         before = is_read if conditions is None else torch.ones(conditions, dtype=torch.bool)
-        mask = torch.cat((before.expand(len(ends), -1), (places < ends[:, None]) & is_read), 1)
-        self.mask = constant(mask.float())
-        self.shortcut = nn.Parameter(torch.zeros(mask.shape))
-        tilts = torch.zeros(numbers, mask.shape[1])
-        self.tilt_shortcut = None if conditions is None else nn.Parameter(tilts)
-        firsts = torch.tensor([0, *itertools.accumulate(affected)])[:-1, None]
-        rows = firsts + torch.arange(max([1, *affected]))
-        self.level_rows = constant(rows.clamp(max=self._levels - 1))
+        mask = torch.cat(
+            (before.expand(len(starts) - 1, -1), (places < starts[:-1, None]) & is_read), 1
+        ).float()
+        counts = torch.tensor(affected, dtype=torch.long)
+        self.level_mask = constant(mask[: len(sizes)].repeat_interleave(counts, 0))
+        self.number_mask = constant(mask[len(sizes) :])
+        self.on_level = nn.Parameter(torch.zeros(self.level_mask.shape))
+        # Each number's move, and in a first row also its tilt.
+        self.shortcut = nn.Parameter(
+            torch.zeros(1 if conditions is None else 2, *self.number_mask.shape)
+        )
+        rows = (counts.cumsum(0) - counts)[:, None] + torch.arange(max([1, *affected]))
+        self.level_rows = constant(rows.clamp(max=sum(affected) - 1))
 
-    def weights(self) -> Tensor:
-        """A row for each level, and then for each number."""
-        return self.shortcut * self.mask
+    def of_levels(self, which: slice) -> Tensor:
+        """(categories, most levels, inputs)."""
+        return (self.on_level * self.level_mask)[self.level_rows[which]]
+
+    def of_numbers(self, which: slice) -> Tensor:
+        """(1 or 2, numbers, inputs)."""
+        return self.shortcut[:, which] * self.number_mask[which]
 
     def on_levels(self, logits: Tensor, features: Tensor, before: Tensor, which: slice) -> Tensor:
         """`logits` are (categories, most levels, N)."""
-        read, rows = torch.cat((before, features)), self.level_rows[which]
-        weights = self.weights()[rows.flatten(), : read.shape[0]]
-        return logits + (weights @ read).unflatten(0, rows.shape)
+        read = torch.cat((before, features))
+        return logits + self.of_levels(which)[..., : read.shape[0]] @ read
 
     def on_numbers(
         self, mixture: Mixture, features: Tensor, before: Tensor, unit: Tensor, which: slice
@@ -65,13 +74,14 @@ class Effects(nn.Module):
         A tilt favours the higher components, so it reaches the long tail of a skewed number. A
         move alone would leave that tail, which weighs most in a regression, without any relation.
         """
+        if len(self.shortcut) > 1 and features.shape[0]:  # a size takes the place after its value
+            sizes = torch.cat((features[:1], features[:-1])).abs()
+            features = torch.where(self.is_size[: features.shape[0]], sizes, features)
         read = torch.cat((before, features))
-        mask, width = self.mask[self._levels :][which], read.shape[0]
-        move = ((self.shortcut[self._levels :][which] * mask)[:, :width] @ read)[:, None]
-        if self.tilt_shortcut is None:
+        move, *tilt = (self.of_numbers(which)[..., : read.shape[0]] @ read)[:, :, None]
+        if not tilt:
             return mixture._replace(means=mixture.means + unit * move)
-        tilt = ((self.tilt_shortcut[which] * mask)[:, :width] @ read)[:, None]
         means, count = mixture.means, mixture.means.shape[1]
-        tilted = mixture.logits[:, :count] + tilt * (means - means.mean(1, keepdim=True))
+        tilted = mixture.logits[:, :count] + tilt[0] * (means - means.mean(1, keepdim=True))
         logits = torch.cat((tilted, mixture.logits[:, count:]), 1)
         return mixture._replace(logits=logits, means=means + move)

@@ -15,7 +15,7 @@ from seqwgan.models.autoregressive.clock import gap_ahead, shifted
 from seqwgan.models.autoregressive.codec import Codec, encode
 from seqwgan.models.autoregressive.codec_fitting import fit_codecs, spike_notes
 from seqwgan.models.autoregressive.generator import NOISE_PER_COLUMN, AutoregressiveGenerator
-from seqwgan.models.autoregressive.leads import with_leads
+from seqwgan.models.autoregressive.leads import with_leads, with_starts
 from seqwgan.models.autoregressive.objective import AutoregressiveObjective
 from seqwgan.models.autoregressive.regression_data import fit_regressions
 from seqwgan.models.autoregressive.row import feature_count
@@ -96,8 +96,11 @@ class AutoregressiveFamily(Family):
         """In the codecs' units, and followed by the calendar."""
         schema, values = self.spec.schema, data.values.numpy()
         ends = [f for f, codec in enumerate(self.codecs) if codec.after_end]
-        for part in (data, data.held_out) if ends else ():
-            values = values if part is None else with_leads(values, Rows(part.spans), schema, ends)
+        counters = [f for f, codec in enumerate(self.codecs) if codec.counts_by]
+        for rows in (
+            Rows(part.spans) for part in (data, data.held_out) if part and (ends or counters)
+        ):
+            values = with_starts(with_leads(values, rows, schema, ends), rows, counters)
         encoded = shifted(encode(self.codecs, torch.from_numpy(values)), gap_ahead(schema), -1)
         timeline = schema.timeline
         if timeline is not None and timeline.cycles and data.ticks is not None:

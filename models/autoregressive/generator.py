@@ -82,8 +82,7 @@ class AutoregressiveGenerator(nn.Module):
             masks,
             follows=True,
         )
-        # How much stronger than configured the prior is for first rows and later ones, as logs.
-        self.prior_factors = nn.Buffer(torch.zeros(2))
+        self.prior_factors = nn.Buffer(torch.zeros(2, 2))  # see prior.py
         self.rnn = body.rnn(given + self.next.width)
 
     def fit(self, openings: Segments, runs: Segments, starts: int, rows: int) -> None:
@@ -141,8 +140,12 @@ class AutoregressiveGenerator(nn.Module):
         forced: Tensor | None = None,
         clock: Clock | None = None,
         roll_out: RollOut | None = None,
+        ending_after: Tensor | None = None,
     ) -> Tensor:
-        """The rows that follow `history`, (B, T, F), from noise (B, T, 2 F)."""
+        """The rows that follow `history`, (B, T, F), from noise (B, T, 2 F).
+
+        With `ending_after`, (B,), a process reaches an end after so many of them.
+        """
         count, known, _ = history.x.shape
         drivers = torch.cat((self._drivers(history.x), self._drivers(noise)), 1)
         given = self._given(history._replace(x=drivers))
@@ -150,9 +153,19 @@ class AutoregressiveGenerator(nn.Module):
         features, memory = self._features(split), None
         if known > 1:
             _, memory = self._read(given[:, 1:known].flatten(1), features[:, :-count], count)
-        progress = self.masks.begin(_full_lengths(noise), history.x)
+        progress = self.masks.begin(
+            _full_lengths(noise) if ending_after is None else ending_after, history.x
+        )
         state = State(_steps(split, slice(-1, None)), features[:, -count:], memory, progress)
-        course = Course(given[:, known:], noise, forced, clock, is_new=False)
+        course = Course(
+            given[:, known:],
+            noise,
+            forced,
+            clock,
+            ending_after,
+            is_new=False,
+            must_end=ending_after is not None,
+        )
         return (roll_out or self.roll_out)(state, course)
 
     def step(
@@ -163,11 +176,12 @@ class AutoregressiveGenerator(nn.Module):
         forced: Tensor | None = None,
         *,
         is_new: bool = True,
+        must_end: bool = True,
     ) -> State:
         """Draws one row, from its conditions (D, B) and standard normal noise (B, 2 F)."""
         hidden, memory = self.rnn(torch.cat((given, state.features)).T[None], state.memory)
         context = torch.cat((given, hidden[0].T))
-        last, steps = state.row, self.masks.of_steps(state.progress, must_end=is_new)
+        last, steps = state.row, self.masks.of_steps(state.progress, must_end=must_end)
         row, features = self.next.draw(
             context,
             self._row_noise(noise),
@@ -206,7 +220,14 @@ class AutoregressiveGenerator(nn.Module):
             if course.clock is not None:
                 given = course.conditions(step, self.join([state.row])[:, 0])
             forced = None if course.forced is None else course.forced[step, self.order]
-            state = self.step(state, given, course.noise[:, step], forced, is_new=course.is_new)
+            state = self.step(
+                state,
+                given,
+                course.noise[:, step],
+                forced,
+                is_new=course.is_new,
+                must_end=course.must_end,
+            )
             rows.append(state.row)
         return self.join(rows)
 

@@ -1,10 +1,11 @@
-"""A time that no row passes, such as the end of a follow-up, is learned as its lead over the last.
+"""Two kinds of column are learned as one static value, from which a rule gives them back.
 
-So it follows the rows by construction. Learned by itself, it would often have to be raised to the
-last row's time, and samples would pile up there.
+A time that no row passes, such as the end of a follow-up, is learned as its lead over the last row.
+By itself, it would often have to be raised to that row's time, and samples would pile up there.
+A counter is learned as its first value, since its steps would only confuse the regressions.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import torch
@@ -36,6 +37,14 @@ def with_leads(values: Floats, rows: Rows, schema: Schema, ends: Sequence[int]) 
         values[rows.index, end] = (
             leads if None in decimals else leads.round(max(filter(None, decimals), default=0))
         )
+    return values
+
+
+def with_starts(values: Floats, rows: Rows, counters: Collection[int]) -> Floats:
+    """The matrix with each counter's first value in all rows. The projection counts on from it."""
+    values = values.copy() if counters else values
+    for f in counters:
+        values[rows.index, f] = values[rows.index[rows.starts], f][rows.span]
     return values
 
 

@@ -25,6 +25,7 @@ from seqwgan.models.autoregressive.generator import AutoregressiveGenerator, Seg
 from seqwgan.models.autoregressive.prior import Prior, smallness
 from seqwgan.models.autoregressive.regression_data import later_rows
 from seqwgan.models.autoregressive.row import values_first
+from seqwgan.models.autoregressive.seasons import Seasons, has_seasons
 from seqwgan.models.noise import Noise
 from seqwgan.models.objective import Pair, WarmStartObjective
 
@@ -65,6 +66,7 @@ class AutoregressiveObjective(WarmStartObjective[SegmentBatch]):
         entities = 0 if held_out is None else len(held_out.owners.unique())
         self._prior = Prior(generator, (data.spec.independent, self._rows), entities)
         self._held_out = held_out.to(device) if held_out and self._prior.can_adapt else None
+        self._seasons = Seasons(generator, data, device) if has_seasons(data) else None
         self._context = context
         self._runs = long_windows(data, context).to(device) if context and data.whole else None
         steps = float(data.lengths.clamp(max=config.model.segment_length).float().mean())
@@ -115,12 +117,14 @@ class AutoregressiveObjective(WarmStartObjective[SegmentBatch]):
         return first, -each.mean() / (rows * self._data.spec.features)
 
     def end_step(self, step: int) -> None:
-        if self._held_out is None or step % _ADAPT_EVERY:
+        if step % _ADAPT_EVERY:
             return
-        rng, steps = (
-            torch.Generator(self._data.starts.device).manual_seed(step),
-            self._model.segment_length,
-        )
+        rng = torch.Generator(self._data.starts.device).manual_seed(step)
+        if self._seasons is not None:
+            self._seasons.correct(rng)
+        if self._held_out is None:
+            return
+        steps = self._model.segment_length
         training, held_out = (
             self._losses(
                 draw_first_rows(side, 4 * _ADAPT_BATCH, rng),

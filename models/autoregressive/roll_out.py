@@ -29,6 +29,7 @@ class Course(NamedTuple):
     clock: Clock | None
     lengths: Tensor | None = None  # (B,): how many of the rows are wanted; the rest may be anything
     is_new: bool = True  # they do not go on from a history
+    must_end: bool = True  # a process is to reach an end in the last of them
 
     def conditions(self, step: int, before: Tensor) -> Tensor:
         """(D, B), by the clock. It must be asked once for each step, with the row before."""

@@ -215,6 +215,10 @@ class RowModel(nn.Module):
                     mixture, features, given if before is None else before, expected, which
                 )
                 mixture = mixture._replace(logits=self.masks.on_blank(mixture.logits, place, row))
+                if last is not None and row.drivers.shape[0]:
+                    drifts = self.numbers.drifts()[which]
+                    drift = drifts[:, :-1] @ row.drivers[:, 0] + drifts[:, -1:]
+                    mixture = mixture._replace(means=mixture.means + expected.residual * drift)
                 x, blank = self.numbers.draw(
                     mixture, expected, noise[place, None], last, column, is_new=is_new
                 )

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from seqwgan._errors import UserError
+from seqwgan.data.schema import EVENT_RULES, Projection
 from seqwgan.data.sequences import Batch, DatasetSpec
 from seqwgan.data.spans import Floats
 from seqwgan.models.autoregressive.clock import UnevenClock, gap_ahead, planned_ticks, shifted
@@ -90,7 +91,7 @@ class AutoregressiveSynthesizer(Synthesizer):
     def check_history(self, history: History) -> None:
         parts = self.spec.value_columns, self.generator.codecs, history.rows.T
         for name, codec, cells in zip(*parts, strict=False):
-            if not codec.after_end:
+            if not (codec.after_end or codec.counts_by):
                 _check(name, codec, cells)
 
     def inputs(self, normal: Tensor) -> Tensor:
@@ -113,52 +114,47 @@ class AutoregressiveSynthesizer(Synthesizer):
         self, noise: Tensor, labels: Tensor | None, lengths: Tensor | None, scenario: Scenario
     ) -> Batch:
         generator, (count, steps, _), history = self.generator, noise.shape, scenario.history
-        known, ticks, clock = 0 if history is None else len(history.rows), None, None
+        known = 0 if history is None else len(history.rows)
+        # If a history's last row lacks the gap that follows it, it is run again to draw that.
+        rerun = int(bool(known) and self._gap_ahead is not None)
+        read, ticks, clock = known - rerun, None, None
         calendar = noise.new_zeros(count, known + steps, 0)
         if generator.drivers:
             rng = np.random.default_rng(noise[:, 0, -1].contiguous().numpy().view(np.uint32))
             ticks = planned_ticks(self.spec.schema, scenario, count, steps, rng)
             noise, calendar = noise[..., :-1], self._calendar_of(ticks)
-        rows = self._fixed_rows(scenario, steps)
-        read = known
-        if ticks is not None and self._gap_ahead is not None:
-            # A history's last row lacks the gap that follows it, so it is run again to draw that.
-            read, noise = (
-                max(known - 1, 0),
-                torch.cat((noise[:, -1:], noise), 1) if known else noise,
-            )
-            if scenario.ticks is None:
-                is_fixed = known and scenario.start is not None
+            if self._gap_ahead is not None and scenario.ticks is None:
+                fixed = known + (scenario.start is not None)
                 clock = UnevenClock(
-                    self.spec.schema,
-                    generator.codecs,
-                    ticks,
-                    max(read, 1),
-                    known + bool(is_fixed),
-                    rng,
+                    self.spec.schema, generator.codecs, ticks, max(read, 1), fixed, rng
                 )
-        noise = torch.cat((noise, calendar[:, read:]), -1)
-        forced = rows[read:] if scenario.given is not None or read < known else None
+        noise = torch.cat(
+            (torch.cat((noise[:, steps - rerun :], noise), 1), calendar[:, read:]), -1
+        )
+        rows = self._fixed_rows(scenario, steps)
+        forced = rows[read:] if scenario.given is not None or rerun else None
         if history is not None and read:
             past = torch.cat((rows[:read].expand(count, -1, -1), calendar[:, :read]), -1)
             # The steps of a window are all alike, so for windows only the rows that are read count.
-            before = history.length - known if generator.conditions.positions else 0
-            whole, offsets = (
-                torch.full((count,), before + known + steps),
-                torch.full((count,), before),
+            offsets = torch.full(
+                (count,), history.length - known if generator.conditions.positions else 0
             )
-            x = generator.continued(
-                Segments(past, labels, whole, offsets), noise, forced, clock, self._roll_out
+            segments = Segments(
+                past, labels, offsets + known + (steps if lengths is None else lengths), offsets
             )
+            ends = lengths + rerun if lengths is not None and scenario.must_end else None
+            x = generator.continued(segments, noise, forced, clock, self._roll_out, ends)
         else:
             x = self._from_nothing(
-                noise, labels, lengths if lengths is None else lengths + known, forced, clock
+                noise, labels, None if lengths is None else lengths + known, forced, clock
             )
-        if read < known:  # `to_data_units` takes the first new row's gap from the last row
+        if rerun:  # `to_data_units` takes the first new row's gap from the last row
             x[:, -1, self._gap_ahead] = x[:, 0, self._gap_ahead]
-            x = x[:, 1:]
         return Batch(
-            x, labels, lengths, None if ticks is None else torch.from_numpy(ticks[:, known:])
+            x[:, rerun:],
+            labels,
+            lengths,
+            None if ticks is None else torch.from_numpy(ticks[:, known:]),
         )
 
     def _fixed_rows(self, scenario: Scenario, steps: int) -> Tensor:
@@ -166,6 +162,11 @@ class AutoregressiveSynthesizer(Synthesizer):
         future = torch.full((steps, self.spec.features), torch.nan, dtype=torch.float64)
         parts = [] if scenario.history is None else [scenario.history.rows]
         rows = torch.cat([*parts, future if scenario.given is None else scenario.given])
+        if (history := scenario.history) is not None:
+            at = history.length - len(history.rows) + torch.arange(len(rows))
+            rows = rows - at[:, None] * rows.new_tensor(
+                [c.counts_by for c in self.generator.codecs]
+            )
         rows = encode(self.generator.codecs, rows)
         rows[:-steps, self._ends] *= 0  # any lead serves, as the projection restores the end
         return shifted(rows, self._gap_ahead, -1)
@@ -179,9 +180,18 @@ class AutoregressiveSynthesizer(Synthesizer):
         until it tips a discrete choice. The copy has only its recurrent layers in float32."""
         generator: Any = copy.deepcopy(self.generator).double()
         generator.rnn = _InFloat32(generator.rnn)
-        return AutoregressiveSynthesizer(
+        result = AutoregressiveSynthesizer(
             generator, self.noise, self.spec, is_clipped=self._is_clipped, context=self.read_steps
         )
+        # The masks keep a process, whose projection would add to the graph for every step.
+        kept = {process.position for process in generator.masks.processes}
+        rules = [
+            r
+            for r in self.spec.schema.rules
+            if not (r.kind in EVENT_RULES and r.columns[0] in kept)
+        ]
+        result.projection = Projection(self.spec.columns, rules)
+        return result
 
     def onnx_graph(self, example: Mapping[str, Tensor]) -> "onnx.ModelProto":
         from seqwgan.models.autoregressive import onnx_loop  # noqa: PLC0415 (it needs an extra)

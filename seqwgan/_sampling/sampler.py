@@ -17,6 +17,7 @@ from torch import Tensor
 
 from seqwgan._errors import UserError
 from seqwgan._runs.checkpoint import LAST, Checkpoint, read_best, restore
+from seqwgan._sampling.endings import with_possible_lengths
 from seqwgan._sampling.history import read_history
 from seqwgan._sampling.redaction import stored_family
 from seqwgan._sampling.samples import Samples
@@ -138,7 +139,8 @@ class Sampler:
         if (label := past.label if label is None else label) is None and self._spec.classes:
             raise UserError("This run has labels. Give the history's, as label= or --label.")
         samples = self._plain_stream(n, label, self._spec.steps if length is None else length, seed)
-        return dataclasses.replace(samples, scenario=scenario, began=past.history.first_tick)
+        samples = dataclasses.replace(samples, scenario=scenario, began=past.history.first_tick)
+        return with_possible_lengths(samples, is_asked=length is not None)
 
     def _stream_where(
         self,
@@ -171,7 +173,7 @@ class Sampler:
                 some = dataclasses.replace(samples, count=size, labels=labels, lengths=lengths)
                 yield from some.batches()
 
-        chosen = choose(spec, wanted, samples.count, candidates())
+        chosen = choose(spec, wanted, samples.count, candidates(), scenario.given)
         return dataclasses.replace(
             samples, labels=chosen.labels, lengths=chosen.lengths, chosen=chosen
         )

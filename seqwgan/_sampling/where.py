@@ -22,21 +22,28 @@ TOLERANCE = 0.1  # a number this many standard deviations from a single value co
 _MISMATCH = 1e3  # the distance of another category
 
 
-def choose(spec: DatasetSpec, wanted: Wanted, count: int, candidates: Iterator[Batch]) -> Batch:
-    """The first `count` candidates that match, or else the closest, with the values set exactly."""
+def choose(
+    spec: DatasetSpec, wanted: Wanted, count: int, candidates: Iterator[Batch], given: Tensor | None
+) -> Batch:
+    """The first `count` candidates that match, or else the closest, with the values set exactly.
+
+    A column that a formula gives is only matched: its terms could not follow it.
+    """
     projection, positions = Projection(spec.columns, spec.schema.rules), list(wanted)
     kept, distances, tried = list[Batch](), list[Tensor](), 0
-    matches = 0
+    computed, matches = {rule.columns[0] for rule in spec.schema.rules if rule.factors}, 0
+    slack = torch.tensor([TOLERANCE * spec.columns[f].deviation * (f in computed) for f in wanted])
     for batch in candidates:
         x, distance = batch.x.clone(), torch.zeros(len(batch.x), dtype=torch.float64)
         for position, ranges in wanted.items():
             values, away = _nearest(spec.columns[position], ranges, x[:, 0, position])
             x[..., position], distance = values[:, None], distance + away
-        values, x = x[:, 0, positions], projection(x, batch.lengths)
+        values, x = x[:, 0, positions], projection(x, batch.lengths, given=given)
         if (timeline := spec.schema.timeline) and batch.ticks is not None:
             x = with_ages(spec.schema.rules, timeline.scale, x, batch.ticks)
             x = zero_padded(x, batch.lengths)
-        survives = torch.isclose(x[:, 0, positions], values, 0, 0, equal_nan=True).all(1)
+        is_same = torch.isclose(x[:, 0, positions], values, 0, 0, equal_nan=True)
+        survives = (is_same | ((x[:, 0, positions] - values).abs() <= slack)).all(1)
         kept.append(batch._replace(x=x))
         distances.append(distance.where(survives, math.inf))
         matches, tried = matches + int((distances[-1] == 0).sum()), tried + len(x)

@@ -8,9 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
+from scipy import signal
 
 import seqwgan
 from seqwgan._config.presets import load_config
+from seqwgan._training.trainer import Trainer
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import load_data, read_series
 from tests.commands import seqwgan_command
@@ -150,6 +153,18 @@ def test_uneven_times_keep_office_hours_and_their_grid():
     assert new.groupby("id").time.is_monotonic_increasing.all()
 
 
+def test_a_short_log_keeps_the_hours_of_each_weekday():
+    rng, slots = np.random.default_rng(0), pd.date_range("2024-01-01", "2024-01-20", freq="15min")
+    day, hour = slots.day_of_week, slots.hour
+    slots = slots[
+        ((day < 5) & (hour >= 8) & (hour < 17)) | ((day == 5) & (hour >= 9) & (hour < 12))
+    ]
+    times = slots[np.sort(rng.integers(len(slots), size=(400, 6)), 1).ravel()]
+    frame = pd.DataFrame({"id": np.arange(2400) // 6, "time": times, "v": rng.normal(size=2400)})
+    new = seqwgan.fit(frame, QUICK, run_dir="run").sample(1000, seed=0).to_frame()
+    assert set(new.time.dt.strftime("%a %H")) == set(slots.strftime("%a %H"))
+
+
 def test_the_verdict_fails_samples_that_lose_a_cycle(sampler, no_report):
     def lost(shift):
         frame = loads(days=120)[-1440:].assign(id=np.arange(1440) // 24)
@@ -195,3 +210,28 @@ def test_a_weekend_flag_follows_the_date(dtype):
     )
     new = seqwgan.fit(frame, QUICK, run_dir="run", window=7).sample(20, seed=0).to_frame()
     assert new.weekend.equals((new.date.dt.day_of_week > 4).astype(dtype))
+
+
+def test_long_roll_outs_are_brought_back_to_the_level_of_their_season():
+    rng, time = np.random.default_rng(0), pd.date_range("2021-01-01", periods=2900, freq="6h")
+    v = signal.lfilter([1], [1, -0.9], rng.normal(size=len(time))) + 8 * np.cos(
+        time.day_of_year / 58.1
+    )
+    config = load_config("file", QUICK | {"data.window": 8})
+    data = load_data(config, InMemory(pd.DataFrame({"time": time, "v": v.to_numpy()})))
+    trainer = Trainer(config, data, torch.device("cpu"))
+    generator = trainer.wgan.generator
+    generator.next.numbers.regression.intercept += 0.06
+
+    def bias():
+        noise = torch.randn(100, 400, 3, generator=torch.Generator().manual_seed(0))
+        return (
+            trainer.family.synthesizer(generator)(noise, None, None)[:, 40:].mean()
+            - v.to_numpy().mean()
+        )
+
+    before = bias()
+    for step in range(20, 800, 20):
+        trainer.wgan.objective.end_step(step)
+    assert before > 1.5
+    assert abs(bias()) < 0.4 * before

@@ -55,7 +55,7 @@ def test_held_out_entities_move_the_prior_and_only_many_can_weaken_it(count, hol
         weights = iter([0, 1000])  # of the loss, in training and held out
         objective._losses = lambda *_: [k * loss(generator) for k in [next(weights)] * 2]
         objective.end_step(20)
-        return generator.prior_factors.tolist()
+        return generator.prior_factors[:, 0].tolist()
 
     def size(network):
         return sum(weight.square().sum() for weight in network.parameters())

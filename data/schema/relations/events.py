@@ -72,13 +72,19 @@ class Process(nn.Module):
         worth = self.allowed[state] * self.ahead.flatten()[row + self.following[state]]
         return worth if must_end else worth.clamp(max=self.GOES_ON)
 
-    def forward(self, cells: Tensor, lengths: Tensor | None, past: Tensor | None) -> Tensor:
-        """The nearest (B, T) steps that keep the rules. After a `past`, they need not end."""
+    def forward(
+        self, cells: Tensor, lengths: Tensor | None, past: Tensor | None, preferred: Tensor | None
+    ) -> Tensor:
+        """The nearest (B, T) steps that keep the rules. After a `past`, they need not end.
+
+        Of the steps that do, it takes one that is `preferred`, (B, levels), if it can.
+        """
         codes = torch.where(cells.isnan(), 0, cells).long()
         left = torch.full_like(codes[:, 0], cells.shape[1]) if lengths is None else lengths
         state, steps = self.begin(left, past), []
         for step in range(cells.shape[1]):
             worth = self.worth(state, left - step - 1, must_end=past is None)
+            worth = worth if preferred is None else 2 * worth + preferred
             steps.append(nearest_best(worth, codes[:, step]))
             state = self.after(state, steps[-1])
         return torch.stack(steps, 1).double()

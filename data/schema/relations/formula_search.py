@@ -6,8 +6,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 import numpy as np
 
 from seqwgan.data.schema.column import Column
+from seqwgan.data.schema.describing import MIN_EVIDENCE
+from seqwgan.data.schema.relations.conflicts import cost_of
 from seqwgan.data.schema.relations.evidence import arrivals, needed_breaks, spread_over
-from seqwgan.data.schema.rules import TOLERANCE, Rule
+from seqwgan.data.schema.rules import BALANCES, TOLERANCE, Rule
 from seqwgan.data.spans import Floats, Indices, Rows
 
 MAX_SEARCHED = 128  # columns
@@ -15,7 +17,7 @@ MAX_TERMS = 12
 _SCREENED_ROWS, _TELLING_ROWS = 4096, 256
 _CELLS_AT_ONCE = 1 << 19
 _MAX_CHECKED = 256  # candidates of one form, in all rows
-_RATE_DIGITS = 9
+_RATE_DIGITS, _MAX_DISCOUNTS = 9, 4
 
 
 class FormulaSearch:
@@ -27,31 +29,61 @@ class FormulaSearch:
         some = spread_over(len(rows.index), _SCREENED_ROWS)
         self._x = values[rows.index[some]][:, numbers]
         later = some[rows.step[some] > 0]
-        self._later = values[rows.index[later]][:, numbers]
+        self._later_rows = rows.index[later]
+        self._later = values[self._later_rows][:, numbers]
         self._changes = self._later - values[rows.index[later - 1]][:, numbers]
         self._slacks = np.array([max(_slacks(columns[f])) for f in numbers])
 
-    def find(self, settled: Collection[int]) -> list[Rule]:
-        """`settled` are the columns that other rules decide or depend on."""
+    def find(self, settled: Collection[int], others: list[Rule], *, is_whole: bool) -> list[Rule]:
+        """`settled` are the columns that the `others` decide or depend on, or that users supply.
+
+        Exact forms come first, since a rounded one may follow from them.
+        """
         found: dict[int, Rule] = {}
         sources: dict[int, set[int]] = {}  # all that a column is computed from
-        forms = (self._products, self._rates, self._balances, self._sums, self._long_sums)
-        for choices in (choices for form in forms for choices in form()):
-            for rule in choices:
-                target, *terms = rule.columns
-                used = set(terms).union(*(sources.get(term, ()) for term in terms))
-                if target in found or target in settled or target in used:
-                    continue
-                if checked := self._checked(rule):
-                    found[target], sources[target] = checked, used
-                    for others in (each for each in sources.values() if target in each):
-                        others.update(used)
-                    break
+
+        def sources_of(rule: Rule) -> set[int]:
+            return set(rule.columns[1:]).union(*(sources.get(f, ()) for f in rule.columns[1:]))
+
+        forms = self._products, self._sums, self._balances, self._long_sums
+        for choices in (
+            c for form in (*forms, self._discounts, self._signed, self._rates) for c in form()
+        ):
+            rules = [r for r in choices if r.columns[0] not in {*found, *settled, *sources_of(r)}]
+            if len(rules) > 1:
+                rules.sort(
+                    key=lambda rule: cost_of(rule, self._columns, [*others, *found.values()])
+                )
+            if rule := next(filter(None, map(self._checked, rules)), None):
+                target, used = rule.columns[0], sources_of(rule)
+                found[target], sources[target] = self._with_start(rule, is_whole=is_whole), used
+                for each in (each for each in sources.values() if target in each):
+                    each.update(used)
         return list(found.values())
+
+    def _with_start(self, rule: Rule, *, is_whole: bool) -> Rule:
+        """A balance opens where all real ones do, or else high enough to stay above its floor."""
+        if rule.kind not in BALANCES:
+            return rule
+        rows, column = self._rows, self._columns[rule.columns[0]]
+        cells, *terms = (np.nan_to_num(self._values[rows.index, f]) for f in rule.columns)
+        changes = rule.result(terms)
+        openings = (cells - changes)[rows.starts].round(column.decimals or 9)
+        can_fall_through = column.lowest > -np.inf and changes.min() < 0
+        if (
+            is_whole
+            and len(openings) >= MIN_EVIDENCE
+            and not (np.ptp(openings) or can_fall_through)
+        ):
+            return dataclasses.replace(rule, opening=float(openings[0]) + 0.0)
+        return dataclasses.replace(rule, table=[[column.lowest]] * (column.lowest > -np.inf))
 
     def _rule(self, kind: str, places: Sequence[int], factors: Sequence[float]) -> Rule:
         columns = [self._numbers[place] for place in places]
         return Rule(kind, columns, factors=[float(factor) for factor in factors])
+
+    def _pairs(self) -> Indices:
+        return np.argwhere(~np.eye(len(self._numbers), dtype=np.bool_)).T
 
     def _triples(self) -> Indices:
         """(3, N): each column, with each pair of others."""
@@ -68,13 +100,33 @@ class FormulaSearch:
             for places in _sifted(self._triples(), x, sides, self._slacks):
                 yield [self._rule("product", places, [factor])]
 
+    def _discounts(self) -> Iterator[list[Rule]]:
+        """A column, or a product of two, less a share that is often 0 or has only a few values."""
+        x, shares = self._x, [k for k, f in enumerate(self._numbers) if self._columns[f].masses]
+        shares = [k for k in shares if not (x[:, k] < 0).any() and not (x[:, k] >= 100).any()]
+        for k in shares[:_MAX_DISCOUNTS]:
+            factor = 0.01 if (x[:, k] > 1).any() else 1.0
+
+            def sides(
+                at: slice, _: Indices, *terms: Indices, left: Floats = 1 - factor * x[:, k, None]
+            ) -> Floats:
+                return np.prod([x[at][:, term] for term in terms], 0) * left[at]
+
+            for candidates in (self._pairs(), self._triples()):
+                for places in _sifted(
+                    candidates[:, (candidates != k).all(0)], x, sides, self._slacks
+                ):
+                    yield [self._rule("discounted", [*places, k], [factor])]
+
     def _rates(self) -> Iterator[list[Rule]]:
+        """Of a rate and its inverse, the one with fewer digits comes first."""
         x = self._x[:_TELLING_ROWS]
         for t, slack in enumerate(self._slacks):
             least, most = _rates_between(x[:, t, None], x, slack)
-            for a in np.flatnonzero((least <= most) & ((least > 0) | (most < 0))):
+            for a in np.flatnonzero((least <= most) & ((least > 0) | (most < 0))).tolist():
                 if a != t:
-                    yield list(self._roundest_rates(t, int(a)))
+                    rules = [*self._roundest_rates(t, a), *self._roundest_rates(a, t)]
+                    yield sorted(rules, key=lambda rule: len(repr(rule.factors[0]).strip("-0.")))
 
     def _roundest_rates(self, t: int, a: int) -> Iterator[Rule]:
         target, term = (self._values[self._rows.index, self._numbers[k]] for k in (t, a))
@@ -85,16 +137,40 @@ class FormulaSearch:
                 yield self._rule("rate", [t, a], [rate])
 
     def _balances(self) -> Iterator[list[Rule]]:
-        x, count = np.nan_to_num(self._later), len(self._numbers)
-        pairs = np.argwhere(~np.eye(count, dtype=np.bool_)).T
+        x = np.nan_to_num(self._later)
         for signs in ((1,), (-1,), (1, -1), (-1, 1), (1, 1), (-1, -1)):
 
             def sides(at: slice, _: Indices, *terms: Indices, k: Sequence[int] = signs) -> Floats:
                 return np.sum([s * x[at][:, term] for s, term in zip(k, terms, strict=True)], 0)
 
-            candidates = pairs if len(signs) == 1 else self._triples()
+            candidates = self._pairs() if len(signs) == 1 else self._triples()
             for places in _sifted(candidates, self._changes, sides, self._slacks):
-                yield [self._rule("balance", places, signs)]
+                change = [self._rule("change", places[::-1], signs)] * (len(signs) == 1)
+                yield [self._rule("balance", places, signs), *change]
+
+    def _signed(self) -> Iterator[list[Rule]]:
+        """A balance that an amount is added to, or taken from, as a category says."""
+        x, kinds = (
+            self._later,
+            [f for f, c in enumerate(self._columns) if c.is_category or c.is_flag],
+        )
+
+        def sides(at: slice, _: Indices, a: Indices) -> Floats:
+            return np.abs(x[at][:, a])
+
+        for t, a in _sifted(self._pairs(), np.abs(self._changes), sides, self._slacks):
+            agreement = np.nan_to_num(np.sign(self._changes[:, t] * x[:, a]))
+            for f in (f for f in kinds if not self._columns[f].blanks):
+                codes, count = self._values[self._later_rows, f], len(self._columns[f].level_values)
+                signs = np.sign(np.bincount(codes.astype(np.intp), agreement, count))
+                if (agreement * signs[codes.astype(np.intp)] >= 0).all():
+                    yield [
+                        Rule(
+                            "signed",
+                            [self._numbers[t], self._numbers[a], f],
+                            factors=signs.tolist(),
+                        )
+                    ]
 
     def _sums(self) -> Iterator[list[Rule]]:
         def sides(at: slice, _: Indices, a: Indices, b: Indices) -> Floats:
@@ -120,23 +196,30 @@ class FormulaSearch:
         for t in full:
             if (weights := _exact_weights(x[:, basis], x[:, t])) is None:
                 basis.append(t)
-            elif terms := _signed(basis, weights):
+            elif terms := _signed_terms(basis, weights):
                 yield self._solved([t, *terms], list(terms.values()))
         for t in full:
             others, some = [k for k in basis if k != t], slice(4 * MAX_SEARCHED)
             weights = _exact_weights(self._later[some, others], self._changes[some, t])
-            if weights is not None and (terms := _signed(others, weights)):
+            if weights is not None and (terms := _signed_terms(others, weights)):
                 yield [self._rule("balance", [t, *terms], list(terms.values()))]
 
     def _checked(self, rule: Rule) -> Rule | None:
         """With its rounding, if it holds in all rows, and would not with any column shuffled."""
         column, *others = (self._columns[f] for f in rule.columns)
-        if column.static and (rule.kind == "balance" or not all(c.static for c in others)):
+        if column.static and (
+            rule.kind in (*BALANCES, "change") or not all(c.static for c in others)
+        ):
             return None
-        if rule.kind == "balance" and column.blanks:
+        if rule.kind in BALANCES and column.blanks:
             return None
         cells = [self._values[self._rows.index, f] for f in rule.columns]
-        tried = (dataclasses.replace(rule, value=slack) for slack in _slacks(column))
+        lacks_terms = rule.kind == "sum" and (np.isnan(sum(cells[1:])) & ~np.isnan(cells[0])).any()
+        tried = (
+            dataclasses.replace(rule, value=slack, blank_is_zero=is_zero)
+            for is_zero in ((True, False) if lacks_terms else (False,))
+            for slack in _slacks(column)
+        )
         if not (found := next((r for r in tried if not r.misses(cells, self._rows).any()), None)):
             return None
         order = np.random.RandomState(0).permutation(len(cells[0]))
@@ -190,7 +273,7 @@ def _exact_weights(terms: Floats, target: Floats) -> Floats | None:
     return weights if is_exact else None
 
 
-def _signed(places: list[int], weights: Floats) -> dict[int, float]:
+def _signed_terms(places: list[int], weights: Floats) -> dict[int, float]:
     """The terms and their signs, if the weights are those of a long sum."""
     signs = weights.round()
     is_sum = np.abs(weights - signs).max() < 0.01 and np.abs(signs).max() == 1

@@ -9,19 +9,24 @@ from torch import Tensor
 
 from seqwgan.data.schema.calendar import SECONDS, wall_clock
 from seqwgan.data.schema.column import Column, TimeScale
-from seqwgan.data.schema.rules import YEAR, Rule
+from seqwgan.data.schema.rules import BALANCES, YEAR, Rule
 from seqwgan.data.spans import Floats
 
 
 def computed(rule: Rule, column: Column, parts: list[Tensor], *, is_anchored: bool) -> Tensor:
     """(B, T) values of the rule's first column. With `is_anchored`, the first row is real."""
     cells, *terms = (parts[position] for position in rule.columns)
-    if rule.kind == "balance":
-        changes = rule.result([torch.where(term.isnan(), 0.0, term) for term in terms])
-        x = cells[:, :1] + since_first(rounded(column, changes))
+    if rule.kind in BALANCES or rule.blank_is_zero:
+        terms = [torch.where(term.isnan(), 0.0, term) for term in terms]
+    if rule.kind in BALANCES:
+        changes = rounded(column, rule.result(terms))
+        first = cells if rule.opening is None or is_anchored else changes + rule.opening
+        x = first[:, :1] + since_first(changes)
         if rule.table and not is_anchored:  # it opens high enough to stay above its floor
             lowest = torch.where(cells.isnan(), math.inf, x).amin(1, keepdim=True)
             x = x + (rule.table[0][0] - lowest).clamp(min=0)
+    elif rule.kind == "change":
+        x = torch.cat((cells[:, :1], rule.result([terms[0][:, 1:] - terms[0][:, :-1]])), 1)
     elif rule.kind == "age":
         steps = torch.ones_like(cells) if len(terms) == 1 else terms[1]
         days = rule.result([terms[0], since_first(steps)])

@@ -57,7 +57,9 @@ class LevelSearch:
             is_same = np.diff(codes[order]) == 0
             differs = (cells[order[1:][is_same]] != cells[order[:-1][is_same]]).any(0)
             for b in itertools.compress(self._usable, ~differs):
-                is_open = b != a and b not in found and b not in parents
+                is_open = (
+                    b != a and not self._columns[b].known and b not in found and b not in parents
+                )
                 if is_open and (rule := self._lookup(a, b)):
                     found[b] = rule
                     parents.add(a)
@@ -122,15 +124,31 @@ class LevelSearch:
         needed = needed_breaks(sum(self._coded[f].count for f in named) ** 2)
         found: list[Rule] = []
         for b in (*named, *(f for f in self._usable if f not in named and f not in decided)):
-            if b in final:
+            if len(final.get(b, ())) > 1:  # one flag of several
                 continue
             parents = named[: named.index(b)] if b in named else named
-            parents = [a for a in parents if columns[a].static or not columns[b].static]
+            is_free = not columns[b].static and b not in final  # a process can only follow statics
+            parents = [a for a in parents if columns[a].static or is_free]
             if columns[b].blanks and not columns[b].markers:
                 found += self._presence(parents, b)
             if b in named and self._coded[b].count <= MAX_PAIRED_LEVELS + 1:
                 found += self._exclusions(parents, b, needed)
         return found
+
+    def alternatives(self, moved: Collection[int], taken: Collection[int]) -> Iterator[Rule]:
+        """Two amounts, such as a credit and a debit, of which each row has exactly one."""
+        seen: dict[tuple[bool, bytes], int] = {}
+        for f in (f for f in self._usable if f not in self._coded and f not in taken):
+            column = self._columns[f]
+            if not column.blanks and (0 not in column.masses or f in moved):
+                continue
+            is_empty = np.isnan(self._cells(f)) if column.blanks else self._cells(f) == 0
+            trials, share = arrivals(is_empty, self._rows).sum(), is_empty.mean()
+            other = seen.pop((column.blanks, np.packbits(~is_empty).tobytes()), None)
+            if other is None:
+                seen[column.blanks, np.packbits(is_empty).tobytes()] = f
+            elif trials * 2 * share * (1 - share) >= self._needed:
+                yield Rule("either", [other, f], blank_is_zero=not column.blanks)
 
     def _presence(self, parents: list[int], b: int) -> list[Rule]:
         child, found = _Coded(np.isnan(self._cells(b)).astype(np.intp), 2, self._rows), []
@@ -151,13 +169,21 @@ class LevelSearch:
                 found.append((parent.shares[is_sure.any(1)].sum(), rule))
         return [max(found, key=lambda each: each[0])[1]] if any(s for s, _ in found) else []
 
+    def _expected_with(self, a: int, b: int) -> Floats:
+        """Beside a static column, each sequence that has a level is one piece of evidence."""
+        parent, child, rows = self._coded[a], self._coded[b], self._rows
+        if not self._columns[a].static:
+            return _expected(parent, child)
+        holders = np.unique(rows.span * child.count + child.codes) % child.count
+        return np.outer(parent.runs / len(rows.starts), np.bincount(holders, minlength=child.count))
+
     def _exclusions(self, parents: list[int], b: int, needed: float) -> Iterator[Rule]:
         child = self._coded[b]
         # Each set of levels that it may be left with.
         left = np.ones((1, child.count - 1), np.bool_)
         for a in parents:
             parent = self._coded[a]
-            is_sure = _expected(parent, child) >= needed
+            is_sure = self._expected_with(a, b) >= needed
             is_sure[-1] = is_sure[:, -1] = False  # the blanks
             if not (is_empty := _never_together(parent, child, is_sure)).any():
                 continue

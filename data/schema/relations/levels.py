@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from seqwgan.data.schema.column import Column
-from seqwgan.data.schema.rules import LEVEL_RULES, Rule
+from seqwgan.data.schema.rules import EVENT_RULES, Rule
 from seqwgan.data.spans import Mask
 
 
@@ -47,7 +47,16 @@ class LevelRules(nn.Module):
         super().__init__()
         self._is_static = [column.static for column in columns]
         self._flags = [rule.columns for rule in rules if rule.kind == "one_of"]
-        own = [rule for rule in rules if rule.kind in LEVEL_RULES and rule.kind != "one_of"]
+        self._alternatives = [rule for rule in rules if rule.kind == "either"]
+        self._fillers = [
+            x or column.step or column.mean for x, column in zip(usual, columns, strict=True)
+        ]
+        own = [rule for rule in rules if rule.kind in ("determines", "never", "present")]
+        steps = {rule.columns[0] for rule in rules if rule.kind in EVENT_RULES}
+        self.for_steps = nn.ModuleList(
+            _Table(columns, rule) for rule in own if rule.columns[1] in steps
+        )
+        own = [rule for rule in own if rule.columns[1] not in steps]
         self.kept = nn.ModuleList(
             _Child(columns, [rule for rule in own if rule.columns[1] == child], usual[child])
             for child in dict.fromkeys(rule.columns[1] for rule in own)
@@ -61,6 +70,21 @@ class LevelRules(nn.Module):
                 parts[position] = (x.argmax(-1) == place).double().expand_as(parts[position])
         for child in self.kept:
             child(parts)
+        for rule in self._alternatives:  # if both or neither has a value, the greater or the first
+            empty, (a, b) = 0.0 if rule.blank_is_zero else math.nan, rule.columns
+            has_a, has_b = ((parts[f] != empty) & ~parts[f].isnan() for f in (a, b))
+            is_b = has_b & ~(has_a & (parts[a].abs() >= parts[b].abs()))
+            filled = torch.where(has_a, parts[a], parts[a].new_tensor(self._fillers[a]))
+            parts[a], parts[b] = (
+                torch.where(is_b, empty, filled),
+                torch.where(is_b, parts[b], empty),
+            )
+
+    def preferred(self, position: int, parts: list[Tensor]) -> Tensor | None:
+        """(B, levels): 1 for the steps of that process that the static columns allow."""
+        tables = [t for t in self.for_steps if isinstance(t, _Table) and t.child == position]
+        firsts = [part[:, 0] for part in parts] if tables else []
+        return torch.stack([table(firsts) for table in tables]).amin(0) if tables else None
 
 
 class _Child(nn.Module):
@@ -99,7 +123,7 @@ class _Table(nn.Module):
 
     def __init__(self, columns: list[Column], rule: Rule) -> None:
         super().__init__()
-        self._position = rule.columns[0]
+        self._position, self.child = rule.columns
         self._column = columns[self._position]
         if rule.kind == "never":
             entries = torch.from_numpy(allowed_pairs(rule, columns)[:, :-1]).float()

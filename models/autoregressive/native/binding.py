@@ -17,7 +17,7 @@ from seqwgan.models.autoregressive.roll_out import Course, RollOut, State
 from seqwgan.models.blocks import Body, Conditions
 from seqwgan.models.rnn import GRU, LSTM, BackendUnavailableError, load_library, torch_parallel_for
 
-_ARGUMENTS = struct.Struct("14q")  # mirrors `RollOut` in kernel.cpp
+_ARGUMENTS = struct.Struct("15q")  # mirrors `RollOut` in kernel.cpp
 _TRIAL_AGREEMENT = 0.9  # the share of values; rounding may tip a choice, and what follows it
 
 
@@ -46,7 +46,14 @@ class NativeRollOut:
             reals = [None if x is None else x.to(dtype).contiguous() for x in inputs]
             tensors = program.code, program.data, order, live, states, *reals, out
             code, data, *rest = (0 if x is None else x.data_ptr() for x in tensors)
-            sizes = len(given), count, course.is_new, torch.get_num_threads(), torch_parallel_for()
+            sizes = (
+                len(given),
+                count,
+                course.is_new,
+                course.must_end,
+                torch.get_num_threads(),
+                torch_parallel_for(),
+            )
             if count and self._library.seqwgan_roll_out(_ARGUMENTS.pack(code, data, *sizes, *rest)):
                 raise MemoryError("the roll-out ran out of memory or threads")
             return out

@@ -32,7 +32,7 @@ inline Index pick(Real* logits, Index count, Real normal) {
 }
 
 inline Index draw(const Program& program, const Category& column, Real* row, Real normal,
-                  bool is_new) {
+                  bool must_end) {
   Real* logits = row + column.network.out.target;
   const Index size = column.size;
   logits[Index(row[column.code])] += 2 + 3 * logits[size];
@@ -48,7 +48,7 @@ inline Index draw(const Program& program, const Category& column, Real* row, Rea
     const Index left = std::clamp<Index>(row[program.left], 0, process.horizon - 1);
     const auto worth = [&](Index k) {
       const Real ahead = process.ahead[left * process.states + Index(process.following[state + k])];
-      return process.allowed[state + k] * (is_new ? ahead : std::min(ahead, program.goes_on));
+      return process.allowed[state + k] * (must_end ? ahead : std::min(ahead, program.goes_on));
     };
     Real best = 0;
     for (Index k = 0; k < size; ++k) best = std::max(best, worth(k));

@@ -18,7 +18,7 @@ constexpr Real kBlank = std::numeric_limits<Real>::quiet_NaN();
 struct RollOut {
   const Index* code;
   const Real* data;
-  Index steps, batch, is_new, threads;
+  Index steps, batch, is_new, must_end, threads;
   ParallelFor parallel_for;
   const Index* order;    // (B,): the sequences, the longest first
   const Index* lengths;  // (B,): the steps that each takes
@@ -76,7 +76,9 @@ class Worker {
     for (Index i = 0; i < live_; ++i) {
       Real* row = rows_[i];
       if (is_forced) row[column.code] = forced(place);
-      if (is_drawn) row[column.code] = draw(program_, column, row, *noise(i, place), call_.is_new);
+      if (is_drawn) {
+        row[column.code] = draw(program_, column, row, *noise(i, place), call_.must_end);
+      }
       const Index code = row[column.code];
       std::fill_n(row + column.features, column.size, 0);
       row[column.features + code] = 1;

@@ -187,9 +187,7 @@ class Program:
             self._network(place, [], wide.level_bias, wide.to_levels[0])
         else:
             assert row.effects is not None
-            effects = row.effects.weights()[
-                row.effects.level_rows[place, :size], : row.width + start
-            ]
+            effects = row.effects.of_levels(slice(place, place + 1))[0, :size, : row.width + start]
             bias, weight, shortcut = (
                 x[place, [*range(size), -1]] for x in (row.level_bias, row.to_levels, row.shortcut)
             )
@@ -239,16 +237,18 @@ class Program:
         out, slots, row, numbers = self._out, self._slots, self._row, self._row.numbers
         assert numbers.second is not None
         both, count = (numbers.regression, numbers.second), len(numbers.codecs)
-        slopes = torch.stack([*(each.slopes[index] for each in both), 0 * both[0].slopes[index]])
+        drifts = numbers.drifts()[index]
+        moves = nn.functional.pad(drifts[:-1], (0, 3 * count))
+        slopes = torch.stack([*(each.slopes[index] for each in both), moves])
         drivers, rest = slopes.tensor_split([slopes.shape[1] - 3 * count], 1)
         terms = [
             (slots["h"] - drivers.shape[1], drivers),
             (slots["last"], rest[:, : 2 * count + index]),
         ]
         if row.effects is not None:
-            effects = row.effects.weights()[index - count, : row.width + start]
+            effects = row.effects.of_numbers(slice(index, index + 1))[0, 0, : row.width + start]
             terms.append((slots["before"], nn.functional.pad(effects[None], (0, 0, 2, 0))))
-        out.linear(slots["linear"], slopes.new_zeros(3), *terms)
+        out.linear(slots["linear"], nn.functional.pad(drifts[-1:], (2, 0)), *terms)
         for each in both:
             out.tensors(each.intercept[index])
             out.reals(*each.errors[index, :, 0].tolist())

@@ -1,5 +1,7 @@
 """Random tables, and the way from a table to samples of it without a trained generator."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import torch
@@ -32,6 +34,7 @@ def imitated(data, noise=0.0, **options):
         torch.tensor(x), torch.tensor(spans.length)
     ).numpy()
     timeline, live = schema.timeline, (np.arange(x.shape[1]) < spans.length[:, None])[..., None]
+    timeline = timeline and dataclasses.replace(timeline, landing=None)
     ticks = timeline and timeline.ticks(schema.columns, np.where(live, x, np.nan), rng)
     labels = spans.label if series.classes else None
     x, rest = np.split(x, [len(schema.value_columns)], 2)

@@ -197,9 +197,31 @@ def test_an_onnx_graph_keeps_the_rules(name, samplers):
     assert [rule.key(spec.columns) for rule, count in counts if count] == []
 
 
+def test_a_case_runs_to_its_end_and_follows_its_static_columns():
+    rng, rows = np.random.default_rng(0), []
+    for who in range(300):
+        sex = "fm"[who % 2]
+        tests = rng.permutation(["lab", "gyn" if sex == "f" else "xray"])[: rng.integers(3)]
+        rows += [(who, sex, step, rng.normal()) for step in ("come", "triage", *tests, "home")]
+    frame = pd.DataFrame(rows, columns=["id", "sex", "event", "v"])
+    sampler = fit(frame, BRIEF, id_column="id")
+    assert "never:sex:event" in keys(sampler._spec.schema)
+    new, past = sampler.sample(300, seed=0).to_frame(), frame[:2]
+    assert set(zip(new.sex, new.event, strict=True)) == set(
+        zip(frame.sex, frame.event, strict=True)
+    )
+    futures = sampler.sample(100, history=past, seed=0).to_frame().groupby("id").event.agg(tuple)
+    assert set(futures) == set(
+        frame[frame.sex == "f"].groupby("id").event.agg(lambda e: tuple(e)[2:])
+    )
+    linear = fit(frame[~frame.event.isin(["gyn", "xray"])], BRIEF, id_column="id")
+    with pytest.raises(ValueError, match="at most 2 row"):
+        linear.sample(1, history=past, length=3)
+
+
 def test_a_move_that_few_cases_make_is_no_rule_but_is_never_drawn():
     frame = processes.cases()
-    frame.loc[frame.index[frame.state == "wait"][:8], "state"] = "escalate"
+    frame.loc[frame.index[frame.state == "wait"][::20], "state"] = "escalate"
     frame.loc[frame.index[frame.state == "escalate"][0] + 1, "state"] = "wait"
     settings = {"experiment": "smoke", "train.steps": 2, "eval.every": 0, "log.samples_every": 0}
     sampler = seqwgan.fit(frame, settings, run_dir="run")
