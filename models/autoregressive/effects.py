@@ -14,6 +14,8 @@ from seqwgan.models.autoregressive.grid import constant
 from seqwgan.models.autoregressive.mixture import Mixture
 from seqwgan.models.autoregressive.numbers import FEATURES
 
+_MAX_SPREAD = 1.5  # the log of a factor on the components' scales
+
 
 class Effects(nn.Module):
     """They read each category's level, and each number's value and flag. A first row's also read
@@ -46,9 +48,9 @@ class Effects(nn.Module):
         self.level_mask = constant(mask[: len(sizes)].repeat_interleave(counts, 0))
         self.number_mask = constant(mask[len(sizes) :])
         self.on_level = nn.Parameter(torch.zeros(self.level_mask.shape))
-        # Each number's move, and in a first row also its tilt.
+        # Each number's move, and in a first row also its tilt and its spread.
         self.shortcut = nn.Parameter(
-            torch.zeros(1 if conditions is None else 2, *self.number_mask.shape)
+            torch.zeros(1 if conditions is None else 3, *self.number_mask.shape)
         )
         rows = (counts.cumsum(0) - counts)[:, None] + torch.arange(max([1, *affected]))
         self.level_rows = constant(rows.clamp(max=sum(affected) - 1))
@@ -58,7 +60,7 @@ class Effects(nn.Module):
         return (self.on_level * self.level_mask)[self.level_rows[which]]
 
     def of_numbers(self, which: slice) -> Tensor:
-        """(1 or 2, numbers, inputs)."""
+        """(1 or 3, numbers, inputs)."""
         return self.shortcut[:, which] * self.number_mask[which]
 
     def on_levels(self, logits: Tensor, features: Tensor, before: Tensor, which: slice) -> Tensor:
@@ -69,7 +71,7 @@ class Effects(nn.Module):
     def on_numbers(
         self, mixture: Mixture, features: Tensor, before: Tensor, unit: Tensor, which: slice
     ) -> Mixture:
-        """A later row's number moves by so many `unit`s. A first row's moves, and is tilted.
+        """A later row's number moves by so many `unit`s. A first row's also tilts and spreads.
 
         A tilt favours the higher components, so it reaches the long tail of a skewed number. A
         move alone would leave that tail, which weighs most in a regression, without any relation.
@@ -78,10 +80,11 @@ class Effects(nn.Module):
             sizes = torch.cat((features[:1], features[:-1])).abs()
             features = torch.where(self.is_size[: features.shape[0]], sizes, features)
         read = torch.cat((before, features))
-        move, *tilt = (self.of_numbers(which)[..., : read.shape[0]] @ read)[:, :, None]
-        if not tilt:
+        move, *shape = (self.of_numbers(which)[..., : read.shape[0]] @ read)[:, :, None]
+        if not shape:
             return mixture._replace(means=mixture.means + unit * move)
-        means, count = mixture.means, mixture.means.shape[1]
-        tilted = mixture.logits[:, :count] + tilt[0] * (means - means.mean(1, keepdim=True))
+        (tilt, spread), means, count = shape, mixture.means, mixture.means.shape[1]
+        tilted = mixture.logits[:, :count] + tilt * (means - means.mean(1, keepdim=True))
         logits = torch.cat((tilted, mixture.logits[:, count:]), 1)
-        return mixture._replace(logits=logits, means=means + move)
+        log_scales = mixture.log_scales + spread.clamp(-_MAX_SPREAD, _MAX_SPREAD)
+        return mixture._replace(logits=logits, means=means + move, log_scales=log_scales)

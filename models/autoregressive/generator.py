@@ -82,7 +82,7 @@ class AutoregressiveGenerator(nn.Module):
             masks,
             follows=True,
         )
-        self.prior_factors = nn.Buffer(torch.zeros(2, 2))  # see prior.py
+        self.prior_factors = nn.Buffer(torch.zeros(2))  # see prior.py
         self.rnn = body.rnn(given + self.next.width)
 
     def fit(self, openings: Segments, runs: Segments, starts: int, rows: int) -> None:

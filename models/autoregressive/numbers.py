@@ -46,8 +46,8 @@ class Numbers(nn.Module):
         # A second row has no last change to go by, so it gets a regression of its own.
         self.second = Regression(len(columns), classes, drivers, follows=True) if follows else None
 
-        # Of the level that each number is pulled to, by driver and then overall: see seasons.py.
-        self.level_shifts = nn.Buffer(torch.zeros(len(columns), drivers + 1), persistent=follows)
+        # What draws add to each number, in typical errors, by driver and overall: see seasons.py.
+        self.drifts = nn.Buffer(torch.zeros(len(columns), drivers + 1), persistent=follows)
 
         centers = _NEXT_CENTERS if follows else _FIRST_CENTERS
         self.on_regression, self.on_last, self.on_trend, self.on_mean = (
@@ -151,12 +151,6 @@ class Numbers(nn.Module):
         units = (self.on_last + self.on_trend / 10) * step + self.on_mean * wide
         on_last = self.on_last + self.on_trend + self.on_mean * (wide < 1)
         return on_last, self.on_trend.expand_as(units), units
-
-    def drifts(self) -> Tensor:
-        """(C, drivers + 1): what `level_shifts` add to a drawn number, in typical errors."""
-        regression, count = self.regression, len(self.codecs)
-        pulls = regression.slopes[:, self.level_shifts.shape[1] - 1 :][:, :count]
-        return -pulls @ self.level_shifts / regression.errors[:, 0]
 
     def margins(self) -> Tensor:
         return (_MARGIN * self.regression.errors[:, :1]).clamp(min=2e-6)

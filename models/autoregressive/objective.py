@@ -101,39 +101,40 @@ class AutoregressiveObjective(WarmStartObjective[SegmentBatch]):
         return Pair(real, fake, batch.segments.labels, batch.at + 1)
 
     def likelihood(self, batch: SegmentBatch) -> tuple[Tensor, Metrics]:
-        first, later = self._losses(batch.first_rows, batch.segments, batch.dropout)
-        prior = self._prior_weight * self._prior.penalty()
-        return first + later + prior, {"first_row_nll": first, "nll": later}
+        spec, steps = self._data.spec, batch.segments.x.shape[1]
+        first = -self._generator.first_log_prob(batch.first_rows).mean()
+        later = torch.zeros_like(first)
+        if steps > 1:
+            each = self._generator.next_log_prob(batch.segments, batch.dropout).sum(1)
+            rows = self._rows_per_segment if spec.has_lengths else steps - 1
+            later = -each.mean() / (rows * spec.features)
+        loss = first + later + self._prior_weight * self._prior.penalty()
+        return loss, {"first_row_nll": first, "nll": later}
 
-    def _losses(
-        self, first_rows: Segments, segments: Segments, dropout: Tensor | None
-    ) -> tuple[Tensor, Tensor]:
-        """Of first rows, and of later ones."""
-        first = -self._generator.first_log_prob(first_rows).mean()
-        if (steps := segments.x.shape[1]) == 1:
-            return first, torch.zeros_like(first)
-        each = self._generator.next_log_prob(segments, dropout).sum(1)
-        rows = self._rows_per_segment if self._data.spec.has_lengths else steps - 1
-        return first, -each.mean() / (rows * self._data.spec.features)
-
+    @torch.no_grad()
     def end_step(self, step: int) -> None:
         if step % _ADAPT_EVERY:
             return
         rng = torch.Generator(self._data.starts.device).manual_seed(step)
         if self._seasons is not None:
             self._seasons.correct(rng)
-        if self._held_out is None:
-            return
-        steps = self._model.segment_length
-        training, held_out = (
-            self._losses(
-                draw_first_rows(side, 4 * _ADAPT_BATCH, rng),
-                draw_segments(side, _ADAPT_BATCH, steps, rng),
-                None,
+        if self._held_out is not None:
+            held_out, training = (
+                self._typical_losses(x, rng) for x in (self._held_out, self._data)
             )
-            for side in (self._data, self._held_out)
-        )
-        self._prior.adapt(training, held_out, self._prior_weight)
+            self._prior.adapt(held_out - training)
+
+    def _typical_losses(self, data: Sequences, rng: torch.Generator) -> Tensor:
+        """Of a value in a first row and in a later one. A few odd entities have little say."""
+        first_rows = draw_first_rows(data, 4 * _ADAPT_BATCH, rng)
+        segments = draw_segments(data, _ADAPT_BATCH, self._model.segment_length, rng)
+        first = -self._generator.first_log_prob(first_rows).mean(0)
+        (count, steps, _), later = segments.x.shape, torch.zeros_like(first[:1])
+        rows = first.new_full((count,), steps).long() if segments.live is None else segments.live
+        if (rows > 1).any():
+            later = -self._generator.next_log_prob(segments).sum(1) / (rows - 1).clamp(min=1)
+            later = later.repeat_interleave(rows - 1) / self._data.spec.features
+        return torch.stack([x.clamp(max=x.quantile(0.9)).mean() for x in (first, later)])
 
     def step_generator(self, optimizer: Optimizer) -> None:
         """The prior would shrink unused weights to denormal numbers, which slow many CPUs."""

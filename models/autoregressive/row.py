@@ -216,7 +216,7 @@ class RowModel(nn.Module):
                 )
                 mixture = mixture._replace(logits=self.masks.on_blank(mixture.logits, place, row))
                 if last is not None and row.drivers.shape[0]:
-                    drifts = self.numbers.drifts()[which]
+                    drifts = self.numbers.drifts[which]
                     drift = drifts[:, :-1] @ row.drivers[:, 0] + drifts[:, -1:]
                     mixture = mixture._replace(means=mixture.means + expected.residual * drift)
                 x, blank = self.numbers.draw(

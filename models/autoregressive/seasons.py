@@ -2,7 +2,7 @@
 
 A likelihood hardly sees a bias of a twentieth of a step's error, but in a roll-out it adds up until
 the series' pull to its mean stops it. So training also compares long roll-outs with the real rows
-of the same dates, and moves the level that each number is pulled to. Only draws feel that.
+of the same dates, and gives each slow number a small drift against its error. Only draws feel that.
 """
 
 import torch
@@ -18,7 +18,8 @@ _COUNT, _STEPS, _SETTLING = (
     256,
     64,
 )  # roll-outs, their rows, and the first ones that don't count
-_RATE, _MAX_SHIFT = 0.06, 0.5  # the second is of each wave, in standard deviations
+_RATE, _MAX_DRIFT = 0.06, 0.1  # the second is of each wave, in typical errors
+_MAX_PULL = 0.15  # of the way to the mean, in a step. With more, no bias adds up.
 
 
 def has_seasons(data: Sequences) -> bool:
@@ -43,7 +44,10 @@ class Seasons:
         numbers = generator.next.numbers
         self._columns = generator.order[len(generator.next.categories) :]
         is_plain = [not (c.masses or c.static or c.period or c.direction) for c in numbers.codecs]
-        self._is_moved = torch.tensor(is_plain, device=device)[:, None]
+        slopes, errors = numbers.regression.slopes, numbers.regression.errors
+        pulls = -slopes[:, generator.drivers :].diagonal().clamp(max=0)
+        is_slow = torch.tensor(is_plain, device=device) & (pulls < _MAX_PULL)
+        self._gains = (_RATE * is_slow * pulls / errors[:, 0, 0])[:, None]
 
     @torch.no_grad()
     def correct(self, rng: torch.Generator) -> None:
@@ -66,8 +70,8 @@ class Seasons:
         slopes = (
             errors.T @ self._terms(real[:, _SETTLING:].flatten(0, 1)) @ self._inverse / len(errors)
         )
-        shifts = generator.next.numbers.level_shifts[:, -1 - self._waves :]
-        shifts.sub_(_RATE * slopes * self._is_moved).clamp_(-_MAX_SHIFT, _MAX_SHIFT)
+        drifts = generator.next.numbers.drifts[:, -1 - self._waves :]
+        drifts.sub_(self._gains * slopes).clamp_(-_MAX_DRIFT, _MAX_DRIFT)
 
     def _terms(self, rows: Tensor) -> Tensor:
         """The year's waves, which are the last drivers, and a 1."""

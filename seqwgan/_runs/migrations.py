@@ -141,14 +141,14 @@ def _put_skip_before_level(state: Values) -> None:
 
 
 def _add_effects(state: Values, codecs: list[Values]) -> None:
-    """Linear effects, shifts of the level and the prior's factors are new. All start as zeros."""
+    """Linear effects, drifts and the prior's factors are new. All start as zeros."""
     levels = sum(each["levels"] + each["has_blanks"] for each in codecs if each["levels"])
     numbers = sum(not each["levels"] for each in codecs)
     width, given = levels + 6 * numbers, state["average"]["first.shortcut"].shape[2]
     # Each new parameter's shape, and how the name of the old one after it begins.
     added = {
         "first.effects.on_level": ((levels, given + width), "next."),
-        "first.effects.shortcut": ((2, numbers, given + width), "next."),
+        "first.effects.shortcut": ((3, numbers, given + width), "next."),
     }
     if levels:
         added["next.effects.on_level"] = ((levels, 2 * width), "rnn.")
@@ -162,7 +162,7 @@ def _add_effects(state: Values, codecs: list[Values]) -> None:
     for weights in (state[name] for name in ("generator", "average") if name in state):
         zeros = weights["first.to_levels"].new_zeros
         weights |= {name: zeros(shape) for name, (shape, _) in added.items()}
-        weights |= {"prior_factors": zeros(2, 2), "next.numbers.level_shifts": zeros(numbers, 1)}
+        weights |= {"prior_factors": zeros(2), "next.numbers.drifts": zeros(numbers, 1)}
 
 
 def _is_scored_otherwise(config: Values, data: Values) -> bool:

@@ -51,7 +51,7 @@ def generator_of(codecs=CODECS, cell="lstm", layers=1, hidden=19, dtype=torch.fl
         regression.slopes.copy_((0.05 * torch.randn(count, width)).tril(width - count - 1))
         regression.intercept.normal_(0, 0.1)
         regression.errors.copy_(torch.rand(count, 3, 1) + torch.tensor([[0.1], [1], [1]]))
-    generator.next.numbers.level_shifts.normal_()
+    generator.next.numbers.drifts.normal_()
     return generator
 
 

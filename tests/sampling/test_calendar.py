@@ -221,17 +221,17 @@ def test_long_roll_outs_are_brought_back_to_the_level_of_their_season():
     data = load_data(config, InMemory(pd.DataFrame({"time": time, "v": v.to_numpy()})))
     trainer = Trainer(config, data, torch.device("cpu"))
     generator = trainer.wgan.generator
-    generator.next.numbers.regression.intercept += 0.06
+    generator.next.numbers.regression.intercept += 0.03
 
     def bias():
-        noise = torch.randn(100, 400, 3, generator=torch.Generator().manual_seed(0))
+        noise = torch.randn(20, 1501, 3, generator=torch.Generator().manual_seed(0))
         return (
             trainer.family.synthesizer(generator)(noise, None, None)[:, 40:].mean()
             - v.to_numpy().mean()
         )
 
-    before = bias()
+    before = abs(bias())
     for step in range(20, 800, 20):
         trainer.wgan.objective.end_step(step)
-    assert before > 1.5
+    assert before > 0.3
     assert abs(bias()) < 0.4 * before

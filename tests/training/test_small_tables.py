@@ -43,25 +43,24 @@ def test_effects_survive_a_prior_that_leaves_no_network():
     )
 
 
-@pytest.mark.parametrize(
-    ("count", "holdout", "least"), [(200, 0.1, -0.15), (40, 0.1, 0), (200, 0, None)]
-)
-def test_held_out_entities_move_the_prior_and_only_many_can_weaken_it(count, holdout, least):
+@pytest.mark.parametrize(("count", "holdout", "sign"), [(300, 0.2, -1), (40, 0.1, 0), (300, 0, 0)])
+def test_the_prior_weakens_while_nothing_is_memorised_if_many_are_held_out(count, holdout, sign):
     trainer = trainer_of(patients(count), **{"data.holdout": holdout})
-    objective, generator = trainer.wgan.objective, trainer.wgan.generator
+    generator = trainer.wgan.generator
+    trainer.wgan.objective.end_step(20)
+    assert generator.prior_factors.sign().tolist() == [sign] * 2
 
-    def factors_if(loss):
-        generator.prior_factors.zero_()
-        weights = iter([0, 1000])  # of the loss, in training and held out
-        objective._losses = lambda *_: [k * loss(generator) for k in [next(weights)] * 2]
-        objective.end_step(20)
-        return generator.prior_factors[:, 0].tolist()
 
-    def size(network):
-        return sum(weight.square().sum() for weight in network.parameters())
-
-    assert factors_if(size) == pytest.approx([0 if least is None else 0.15] * 2)
-    assert factors_if(lambda network: -size(network)) == pytest.approx([least or 0] * 2)
+@pytest.mark.slow
+def test_the_prior_grows_once_the_networks_memorise():
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(160, 4))).add_prefix("v")
+    settings = {"data.holdout": 0.25, "likelihood.prior": 0, "optim.lr": 0.02, "train.steps": 900}
+    trainer = trainer_of(
+        noise.assign(id=np.arange(160) // 4), **settings, **{"model.generator.head_size": 128}
+    )
+    for _ in range(200):
+        trainer.train_step()
+    assert (trainer.wgan.generator.prior_factors > 0.5).all()
 
 
 def test_new_entities_stay_near_the_range_of_many_and_a_history_may_leave_it():

@@ -237,7 +237,7 @@ class Program:
         out, slots, row, numbers = self._out, self._slots, self._row, self._row.numbers
         assert numbers.second is not None
         both, count = (numbers.regression, numbers.second), len(numbers.codecs)
-        drifts = numbers.drifts()[index]
+        drifts = numbers.drifts[index]
         moves = nn.functional.pad(drifts[:-1], (0, 3 * count))
         slopes = torch.stack([*(each.slopes[index] for each in both), moves])
         drivers, rest = slopes.tensor_split([slopes.shape[1] - 3 * count], 1)
