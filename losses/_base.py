@@ -36,8 +36,13 @@ class Loss:
     def adversarial_loss(
         self, critic: ScoreFunction, real: Tensor, fake: Tensor
     ) -> tuple[Tensor, Metrics]:
-        """`critic_term` of one pass over both batches, and the Wasserstein estimate."""
-        real_scores, fake_scores = critic(torch.cat((real, fake))).chunk(2)
+        """`critic_term` of one pass over both batches, and the Wasserstein estimate.
+
+        A critic that scores each step has the term taken of all those scores, (B, T).
+        """
+        real_scores, fake_scores = getattr(critic, "by_step", critic)(
+            torch.cat((real, fake))
+        ).chunk(2)
         metrics = {"wasserstein": real_scores.detach().mean() - fake_scores.detach().mean()}
         return self.critic_term(real_scores, fake_scores), metrics
 

@@ -29,7 +29,17 @@ class CriticInput(NamedTuple):
     conditions: Conditions
 
 
+class AdversarialDefaults(NamedTuple):
+    """For loss.kind, loss.penalty, loss.lambda_gp and model.critic.score, if they are null."""
+
+    loss: str = "wasserstein"
+    penalty: str = "two_sided"
+    lambda_gp: float = 10.0
+    score: str = "mean"
+
+
 class Family(abc.ABC):
+    defaults = AdversarialDefaults()
     own_keys: tuple[str, ...] = ()  # the config keys that it reads, and some other family does not
 
     def __init__(self, config: Config, spec: DatasetSpec, measured: Measured) -> None:

@@ -1,14 +1,16 @@
 """What a family hands to the WGAN: its batches, what the critic compares, and any further loss."""
 
 import abc
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from seqwgan._config.schema import Config
+from seqwgan._padding import zero_padded
 from seqwgan.data.batches import BatchSource
-from seqwgan.losses import Metrics
+from seqwgan.losses import Metrics, ScoreFunction
+from seqwgan.models.critic import Critic
 
 _Batch = TypeVar("_Batch")
 WARM_START_KEYS = ("likelihood.warm_start", "likelihood.critic_weight")
@@ -40,11 +42,18 @@ class Objective(abc.ABC, Generic[_Batch]):
     def pair(self, batch: _Batch) -> Pair:
         """Runs the generator."""
 
-    def warm_batch(self, source: BatchSource) -> _Batch:
-        return self.batch(source, with_real=True)
+    def generator_batch(self, source: BatchSource, *, with_real: bool) -> _Batch:
+        return self.batch(source, with_real=with_real)
 
-    def likelihood(self, batch: _Batch) -> tuple[Tensor, Metrics]:
-        """In nats for each value."""
+    def linked(self, batch: _Batch, pair: Pair, critic: nn.Module) -> tuple[ScoreFunction, Tensor]:
+        """The critic and the fakes for the generator's loss, with gradients to the generator."""
+        return Conditioned(critic, pair.labels, pair.lengths), pair.fake
+
+    def warm_batch(self, source: BatchSource) -> Any:
+        raise NotImplementedError("An objective with warm steps must define warm_batch.")
+
+    def likelihood(self, batch: Any) -> tuple[Tensor, Metrics]:
+        """Of a warm batch, in nats for each value."""
         raise NotImplementedError("An objective with warm steps must define likelihood.")
 
     def generator_loss(self, batch: _Batch, adversarial: Tensor) -> tuple[Tensor, Metrics]:
@@ -55,25 +64,43 @@ class Objective(abc.ABC, Generic[_Batch]):
         """The generator's gradients are in place."""
         optimizer.step()
 
-    def end_step(self, step: int) -> None:
+    def end_step(self, step: int, critic: nn.Module) -> None:
         """Comes after all updates of that step, which counts from 1."""
 
 
 class WarmStartObjective(Objective[_Batch]):
     """A warm start by maximum likelihood, which then stays in the generator's loss."""
 
-    def __init__(self, generator: nn.Module, config: Config, judged_values: int) -> None:
-        """`judged_values` is how many values of a sequence differ between real and fake."""
+    def __init__(self, generator: nn.Module, config: Config) -> None:
         self._parameters = list(generator.parameters())
         self.warm_steps = 10 * int(config.likelihood.warm_start * config.train.steps / 10)
         self.betas = [0.9, 0.99]  # a likelihood, unlike a critic, stays put, so momentum helps
-        self._critic_weight, self._judged_values = config.likelihood.critic_weight, judged_values
-
-    def generator_loss(self, batch: _Batch, adversarial: Tensor) -> tuple[Tensor, Metrics]:
-        loss, metrics = self.likelihood(batch)
-        # Under the penalty a score's gradient has norm 1, so the score grows as this root does.
-        return loss + self._critic_weight * adversarial / self._judged_values**0.5, metrics
+        self.critic_weight = config.likelihood.critic_weight
 
     def step_generator(self, optimizer: Optimizer) -> None:
         nn.utils.clip_grad_norm_(self._parameters, _MAX_GRADIENT_NORM)
         optimizer.step()
+
+
+class Conditioned(NamedTuple):
+    """The critic as a function of one batch, or of several concatenated. It reads no padding."""
+
+    critic: nn.Module
+    labels: Tensor | None
+    lengths: Tensor | None
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return self.critic(*self._arguments(x))
+
+    def by_step(self, x: Tensor) -> Tensor:
+        """A causal critic's running scores, (B, T), or any other's scores, (B,)."""
+        if isinstance(self.critic, Critic) and self.critic.is_causal:
+            return self.critic.running_scores(*self._arguments(x))
+        return self(x)
+
+    def _arguments(self, x: Tensor) -> tuple[Tensor, Tensor | None, Tensor | None]:
+        labels, lengths = (
+            None if part is None else part.repeat(len(x) // len(part))
+            for part in (self.labels, self.lengths)
+        )
+        return zero_padded(x, lengths), labels, lengths

@@ -1,7 +1,7 @@
 """Chooses a run's family of generators. A run stores the choice as model.generator.kind."""
 
-import dataclasses
 import operator
+from dataclasses import replace
 
 from seqwgan._config.presets import load_config
 from seqwgan._config.schema import Config
@@ -15,10 +15,13 @@ FAMILIES: dict[str, type[Family]] = {
     "autoregressive": autoregressive.AutoregressiveFamily,
     "variational": variational.VariationalFamily,
 }
+# The settings that `choose_family` replaces.
+UNRESOLVED = [("model.generator.kind", "auto"), ("model.critic.score", None)]
+UNRESOLVED += [(f"loss.{key}", None) for key in ("kind", "penalty", "lambda_gp")]
 
 
 def choose_family(config: Config, spec: DatasetSpec) -> tuple[Config, list[str]]:
-    """The config with the family's name in place of "auto", and notes for the user.
+    """The config with the family's name and its defaults filled in, and notes for the user.
 
     Neither the loss nor the critic plays any part in it.
     """
@@ -34,10 +37,24 @@ def choose_family(config: Config, spec: DatasetSpec) -> tuple[Config, list[str]]
     elif reason := FAMILIES[kind := "autoregressive"].refusal(config, spec):
         kind = "direct"
         notes.append(f"The autoregressive generator {reason}, so the direct one is used.")
-    model = dataclasses.replace(config.model, generator=dataclasses.replace(generator, kind=kind))
-    return dataclasses.replace(config, model=model), notes + (
-        [] if config.resume else _unread(config, spec, kind)
+    notes += [] if config.resume else _unread(config, spec, kind)
+    return _resolved(config, kind), notes
+
+
+def _resolved(config: Config, kind: str) -> Config:
+    model, loss, usual = config.model, config.loss, FAMILIES[kind].defaults
+    model = replace(
+        model,
+        generator=replace(model.generator, kind=kind),
+        critic=replace(model.critic, score=model.critic.score or usual.score),
     )
+    loss = replace(
+        loss,
+        kind=loss.kind or usual.loss,
+        penalty=loss.penalty or usual.penalty,
+        lambda_gp=usual.lambda_gp if loss.lambda_gp is None else loss.lambda_gp,
+    )
+    return replace(config, model=model, loss=loss)
 
 
 def _unread(config: Config, spec: DatasetSpec, kind: str) -> list[str]:

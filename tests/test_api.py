@@ -147,7 +147,7 @@ def test_evaluate_gives_what_the_command_prints():
     result = seqwgan.evaluate("run", data=WALKS, judges=0)
     np.savez("x.npz", x=WALKS, lengths=lengths)
     printed = seqwgan_command("evaluate", "run", "--data", "x.npz", "--judges", 0, "--json").out
-    assert result == json.loads(printed)
+    assert result | {"data": result["data"] | {"name": "x.npz"}} == json.loads(printed)
 
     given = seqwgan.evaluate(sampler, data=WALKS, samples=sampler.sample(31), judges=0)
     assert (given["sequences"], given["samples"]) == (31, "memory")

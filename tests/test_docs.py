@@ -1,6 +1,7 @@
 """The manual's commands and code run, its lists are complete, and its links lead somewhere."""
 
 import re
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -40,6 +41,7 @@ def test_the_pages_can_be_followed_in_order(monkeypatch):
     tasks = [DOCS / f"{name}.md" for name in TASKS]
     reference = sorted(set(DOCS.glob("*.md")) - {*tasks, DOCS / "results.md"})
     follow([*tasks, *reference], monkeypatch)
+    del sys.modules["my_networks"]
 
 
 @pytest.mark.slow

@@ -12,9 +12,10 @@ model:
     anchors: 256
     shaped: true
     calibrated: true
-  critic: {hidden_size: 64, head_size: 64, level_size: 256, score: mean, by_columns: false}
+  critic: {hidden_size: 64, head_size: 64, level_size: 256, score: null, by_columns: false}
 train: {steps: 3000, batch_size: 32}
-likelihood: {warm_start: 0.95, critic_weight: 0.3}
+# These, and the critic's score, depend on the generator.
+loss: {kind: null, lambda_gp: null, penalty: null}
 # Some weights have no gradient but rounding, which Adam would magnify with a smaller eps.
 optim: {eps: 1.0e-5}
 eval: {every: 375}

@@ -10,3 +10,4 @@ train:
 optim:
   lr: 1.0e-4
   decay_fraction: 0.0
+loss: {kind: wasserstein, lambda_gp: 10.0, penalty: two_sided}

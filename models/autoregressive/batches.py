@@ -7,11 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from seqwgan._config.schema import DataConfig
 from seqwgan.data.sequences import Sequences
-from seqwgan.data.spans import windows
+from seqwgan.data.spans import split, windows
 from seqwgan.models.autoregressive.generator import Segments
 
 MAX_CONTEXT, _CONTEXT_WINDOWS = 256, 4
+_UNSEEN_SHARE = 0.1
 
 
 def draw_segments(data: Sequences, count: int, max_steps: int, rng: torch.Generator) -> Segments:
@@ -65,3 +67,21 @@ def draw_runs(data: Sequences, count: int, steps: int, rng: torch.Generator) -> 
     return Segments(
         data.rows(which, steps), data.labels[which] if data.spec.classes else None, None
     )
+
+
+def split_for_critic(
+    data: Sequences, config: DataConfig
+) -> tuple[Sequences, Sequences | None, float]:
+    """What the critic trains on, what it is tested on, and how many separate sequences that is.
+
+    If the run holds nothing out, the critic alone does.
+    """
+    shown, unseen = data, data.held_out
+    if unseen is None and data.whole is not None:
+        parts = split(data.whole, _UNSEEN_SHARE, config.window, has_seasons=True)[:2]
+        if len(parts[1].start):
+            spans = (windows(part, config.window, config.stride) for part in parts)
+            shown, unseen = (Sequences.of(data.values, each, data.spec) for each in spans)
+    if unseen is None:
+        return shown, None, 0
+    return shown, unseen, len(unseen) * int(unseen.covered().sum()) / int(unseen.lengths.sum())

@@ -59,7 +59,7 @@ def fit_codecs(
         width = _round(4 * _typical(cells[end].given) or 1)
         codecs[end] = _in_units(codecs[end], 0.0, width, cells[end].given)
     for f in (f for f in counters if not codecs[f].levels):  # on any other scale its steps differ
-        middle, spread = (_round(measure(cells[f].given)) for measure in (np.mean, np.std))
+        middle, spread = (_round(float(measure(cells[f].given))) for measure in (np.mean, np.std))
         codecs[f] = _in_units(codecs[f], middle, _LINEAR_WIDTH * (spread or 1), cells[f].given)
     codecs = [
         dataclasses.replace(

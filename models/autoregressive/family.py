@@ -15,13 +15,13 @@ from seqwgan.models.autoregressive.clock import gap_ahead, shifted
 from seqwgan.models.autoregressive.codec import Codec, encode
 from seqwgan.models.autoregressive.codec_fitting import fit_codecs, spike_notes
 from seqwgan.models.autoregressive.generator import NOISE_PER_COLUMN, AutoregressiveGenerator
+from seqwgan.models.autoregressive.judging import seen_width
 from seqwgan.models.autoregressive.leads import with_leads, with_starts
 from seqwgan.models.autoregressive.objective import AutoregressiveObjective
 from seqwgan.models.autoregressive.regression_data import fit_regressions
-from seqwgan.models.autoregressive.row import feature_count
 from seqwgan.models.autoregressive.synthesizer import AutoregressiveSynthesizer
 from seqwgan.models.blocks import Body, Conditions
-from seqwgan.models.family import CriticInput, Family, Measured
+from seqwgan.models.family import AdversarialDefaults, CriticInput, Family, Measured
 from seqwgan.models.noise import Noise
 from seqwgan.models.objective import WARM_START_KEYS
 
@@ -30,6 +30,8 @@ MAX_COLUMNS = 256  # a roll-out draws them one after another
 
 class AutoregressiveFamily(Family):
     own_keys = ("model.segment_length", "likelihood.prior", *WARM_START_KEYS)
+    # After the warm start, real and generated series are too near for the Wasserstein loss.
+    defaults = AdversarialDefaults("relativistic", "one_sided", 0.1, "running")
 
     @classmethod
     def refusal(cls, config: Config, spec: DatasetSpec) -> str | None:
@@ -60,11 +62,11 @@ class AutoregressiveFamily(Family):
 
     @property
     def critic_input(self) -> CriticInput:
-        """Segments that are cut off after a random row. A shorter one may begin anywhere."""
+        """Segments of a long sequence may begin anywhere, so they have no positions."""
         steps = min(self.spec.steps, self.config.model.segment_length)
         conditions = Conditions.of(self.config, self.spec, positions=steps == self.spec.steps)
-        conditions = dataclasses.replace(conditions, longest=steps)
-        return CriticInput(feature_count(self.codecs), steps, conditions)
+        conditions = dataclasses.replace(conditions, longest=conditions.longest and steps)
+        return CriticInput(seen_width(self.codecs), steps, conditions)
 
     def build_generator(self) -> AutoregressiveGenerator:
         body = Body.of(self.config.model, self.config.model.generator)

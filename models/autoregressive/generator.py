@@ -83,6 +83,7 @@ class AutoregressiveGenerator(nn.Module):
             follows=True,
         )
         self.prior_factors = nn.Buffer(torch.zeros(2))  # see prior.py
+        self.critic_figures = nn.Buffer(torch.tensor([0.03, 1] + [0] * 66))  # see judging.py
         self.rnn = body.rnn(given + self.next.width)
 
     def fit(self, openings: Segments, runs: Segments, starts: int, rows: int) -> None:
@@ -90,9 +91,9 @@ class AutoregressiveGenerator(nn.Module):
 
         `openings` hold sequences' first two rows, and each of `runs` ends in a later row.
         """
-        first, later, split = self.first.numbers, self.next.numbers, self._split(runs)
+        first, later, split = self.first.numbers, self.next.numbers, self.split(runs)
         later.fit(*self._pairs(split, slice(-1, None), slice(-2, -1)), rows)
-        split = self._split(openings)
+        split = self.split(openings)
         first.fit(_steps(split, slice(1)), None, starts)
         kept = slice(None) if openings.lengths is None else openings.lengths > 1
         split = Row._make(part[..., kept] for part in split)
@@ -149,7 +150,7 @@ class AutoregressiveGenerator(nn.Module):
         count, known, _ = history.x.shape
         drivers = torch.cat((self._drivers(history.x), self._drivers(noise)), 1)
         given = self._given(history._replace(x=drivers))
-        split = self._split(history)
+        split = self.split(history)
         features, memory = self._features(split), None
         if known > 1:
             _, memory = self._read(given[:, 1:known].flatten(1), features[:, :-count], count)
@@ -234,7 +235,7 @@ class AutoregressiveGenerator(nn.Module):
     def first_log_prob(self, sequences: Segments) -> Tensor:
         """(F, B): of each value in the first rows, given the columns that are drawn before it."""
         sequences = sequences._replace(x=sequences.x[:, :1])
-        row = _steps(self._split(sequences), slice(1))
+        row = _steps(self.split(sequences), slice(1))
         given, features = self._given(sequences)[:, 0], self.first.features(row, None)
         predicted = self.first.predict(given, row, features, None, None)
         return self.first.log_prob(row, predicted)[self.places]
@@ -249,29 +250,9 @@ class AutoregressiveGenerator(nn.Module):
         live = segments.live
         return zero_padded(each[..., None], None if live is None else live - 1)[..., 0]
 
-    def one_step_ahead(self, real: Segments, noise: Tensor, at: Tensor) -> tuple[Tensor, Tensor]:
-        """The features of real segments, and the same with each one's row `at` drawn anew.
-
-        Both are (B, T, width). That row is drawn from noise (B, 2 F), given the real rows before
-        it, so no roll-out is needed. It can be row 0 only where a segment begins its sequence.
-        """
-        (count, steps, _), split, given = real.x.shape, self._split(real), self._given(real)
-        features = self._features(split)
-        drawn = self._opening(self._first_row(given, noise[:, None], real.labels))
-        if steps > 1:
-            context = self._context(given[:, 1:].flatten(1), features[:, :-count], count)
-            before = (at - 1).clamp(min=0) * count + torch.arange(count, device=at.device)
-            last = Row._make(part[..., before] for part in _steps(split, slice(None)))
-            context, past = context.index_select(1, before), features[:, before]
-            _, later = self.next.draw(context, self._row_noise(noise), last.label, last, past)
-            drawn = torch.where(at == 0, drawn, later)
-        seen = features.T.unflatten(0, (steps, count)).transpose(0, 1)
-        is_drawn = torch.arange(steps, device=at.device) == at[:, None]
-        return seen, torch.where(is_drawn[..., None], drawn.T[:, None], seen)
-
     def _teacher_forced(self, segments: Segments, dropout: Tensor | None) -> tuple[Row, Prediction]:
         """All rows but the first, and what is predicted for them from the real rows before."""
-        count, split = len(segments.x), self._split(segments)
+        count, split = len(segments.x), self.split(segments)
         features, given = self._features(split), self._given(segments)[:, 1:].flatten(1)
         row, last = self._pairs(split, slice(1, None), slice(-1))
         before = features[:, :-count]
@@ -331,7 +312,7 @@ class AutoregressiveGenerator(nn.Module):
         normal = normal[:, : NOISE_PER_COLUMN * len(self.codecs)]
         return logistic(normal).T.contiguous().unflatten(0, (-1, NOISE_PER_COLUMN))
 
-    def _split(self, segments: Segments) -> Row:
+    def split(self, segments: Segments) -> Row:
         """To parts of shape (columns, 1, T, B)."""
         x, count = segments.x, len(self.blank_codes)
         codes, values = x.permute(2, 1, 0).contiguous()[self.order, None].tensor_split([count])

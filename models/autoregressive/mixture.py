@@ -47,19 +47,6 @@ class Mixture(NamedTuple):
         values = options.gather(1, chosen.clamp(max=last))
         return values, chosen >= self.means.shape[1], chosen > last
 
-    def reparameterised(self, x: Tensor) -> Tensor:
-        """Drawn values, with the gradient that they have when their quantiles are held fixed.
-
-        This is the implicit reparameterisation of Figurnov et al. 2018. Unlike the gradient of
-        `draw`, it reaches the weights of the components.
-        """
-        weights = self.logits[:, : self.means.shape[1]].softmax(1)
-        rate = (-self.log_scales).exp()
-        below = ((x - self.means) * rate).clamp(-15, 15).sigmoid()
-        density = (weights * rate * below * (1 - below)).sum(1, keepdim=True).detach()
-        quantile = (weights * below).sum(1, keepdim=True)
-        return x + (quantile.detach() - quantile) / (density + 1e-3)
-
 
 def _log_sum_exp(x: Tensor) -> Tensor:
     top = x.detach().amax(1, keepdim=True)
@@ -76,11 +63,3 @@ def pick(logits: Tensor, noise: Tensor) -> Tensor:
     """Draws along axis 1 of (C, options, N), from standard logistic noise (C, 1, N)."""
     ends = logits.softmax(1).cumsum(1)
     return (ends < noise.sigmoid() * ends[:, -1:]).sum(1, keepdim=True)
-
-
-def straight_through(drawn: Tensor, logits: Tensor, options: slice) -> Tensor:
-    """Indicators of some options of (1, options, N), with the gradient of their probabilities."""
-    if not logits.requires_grad:
-        return drawn
-    chances = logits.softmax(1)[0, options]
-    return drawn + (chances - chances.detach())

@@ -18,6 +18,9 @@ from seqwgan.models.autoregressive.regression import Expectation, Regression, Ro
 FEATURES = 6  # of each number
 MAX_EXCURSION = 3.0  # standard deviations past the usual range
 _MARGIN = 0.01  # half the cell of a continuous value, as a share of the regression's error
+# The least scale of a component, in those errors, times the root of the number of observations.
+# Narrower ones would each pick out a few records, and repeat their values.
+_BANDWIDTH, _MAX_BANDWIDTH = 3.0, 0.25
 
 # Where each component is centred: on the regression, the last value, the last value plus its last
 # change, or the column's mean. So the network only has to learn corrections.
@@ -48,6 +51,7 @@ class Numbers(nn.Module):
 
         # What draws add to each number, in typical errors, by driver and overall: see seasons.py.
         self.drifts = nn.Buffer(torch.zeros(len(columns), drivers + 1), persistent=follows)
+        self.bandwidth = nn.Buffer(torch.zeros(()))
 
         centers = _NEXT_CENTERS if follows else _FIRST_CENTERS
         self.on_regression, self.on_last, self.on_trend, self.on_mean = (
@@ -76,6 +80,7 @@ class Numbers(nn.Module):
     def fit(self, row: Row, last: Row | None, observations: int) -> None:
         """Fits the regressions, and starts each point mass at its share of these rows."""
         self.regression.fit(row, last, self.grid, observations)
+        self.bandwidth.fill_(min(_BANDWIDTH / observations**0.5, _MAX_BANDWIDTH))
         matches = [row.values == self.grid.masses[..., None]]
         if last is not None and self.second is not None:
             self.second.fit(row, last._replace(change=0 * last.change), self.grid, observations)
@@ -99,7 +104,7 @@ class Numbers(nn.Module):
         """(C, FEATURES, N). Changes are read on a log scale too, which shows calm and turmoil."""
         grid = self.grid
         level = x.clamp(grid.least[which], grid.greatest[which])
-        surprise = _squashed((x - expected.value) / expected.residual)
+        surprise = squashed((x - expected.value) / expected.residual)
         flag = 2 * blank
         if grid.masses.numel():
             is_mass = ((x - grid.masses[which, :, None]).abs() < 1e-5).any(1, keepdim=True)
@@ -109,7 +114,7 @@ class Numbers(nn.Module):
         else:
             change = (x - last.values[which]) / grid.step[which]
             bend = change - last.change[which] / grid.step[which]
-            rest = _squashed(change), _log_size(change), _log_size(bend)
+            rest = squashed(change), _log_size(change), _log_size(bend)
         return torch.cat((level, surprise, *rest, flag), 1)
 
     def mixture(
@@ -138,7 +143,9 @@ class Numbers(nn.Module):
             masses = torch.cat((last.values[which], masses), 1)
         margin = self.margins()[which]
         widest = expected.reach.amax(1, keepdim=True) / 3
-        log_scales = (log_scales + units.log()).clamp((margin / 4).log(), widest.log())
+        log_scales = (log_scales + units.log()).clamp(
+            self.least_scales()[which].log(), widest.log()
+        )
         bounds = [self._bounds(row, last, column) for column in range(len(self.codecs))[which]]
         lower, upper = (torch.stack(side) for side in zip(*bounds, strict=True))
         logits = logits + self.excluded[which]
@@ -154,6 +161,9 @@ class Numbers(nn.Module):
 
     def margins(self) -> Tensor:
         return (_MARGIN * self.regression.errors[:, :1]).clamp(min=2e-6)
+
+    def least_scales(self) -> Tensor:
+        return (self.bandwidth * self.regression.errors[:, :1]).maximum(self.margins() / 4)
 
     def _bounds(self, row: Row, last: Row | None, column: int) -> tuple[Tensor, Tensor]:
         codec, shape = self.codecs[column], (1, row.values.shape[-1])
@@ -195,14 +205,10 @@ class Numbers(nn.Module):
         least = before.minimum(self.grid.least[column] - MAX_EXCURSION)
         x = x.clamp(least, before.maximum(self.grid.greatest[column] + MAX_EXCURSION))
         x = torch.where(is_mass, drawn, self.grid.rounded(x, column))
-        if x.requires_grad:
-            is_free = ~is_mass & (x > mixture.lower) & (x < mixture.upper)
-            moved = mixture.reparameterised(drawn.detach())
-            x = x.detach() + (moved - moved.detach()) * is_free
         return torch.where(blank, before, x.clamp(mixture.lower, mixture.upper)), blank
 
 
-def _squashed(x: Tensor) -> Tensor:
+def squashed(x: Tensor) -> Tensor:
     """Linear near zero and logarithmic far from it, like asinh, which is much slower."""
     return 1.5 * x.sign() * (x.abs() + 1).log()
 

@@ -1,51 +1,62 @@
-"""The likelihood of each real row given those before it, and a critic that judges one step ahead.
-
-The critic compares a real sequence up to some row with the same sequence, in which the generator
-has drawn that last row. So it may be any critic, and the gradient needs no roll-out.
-"""
+"""The likelihood of each real row given those before it, and roll-outs for the critic."""
 
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from seqwgan._config.schema import Config
-from seqwgan._padding import zero_padded
 from seqwgan.data.batches import BatchSource
 from seqwgan.data.sequences import Sequences
-from seqwgan.losses import Metrics
+from seqwgan.losses import Metrics, ScoreFunction
 from seqwgan.models.autoregressive.batches import (
     draw_first_rows,
     draw_runs,
     draw_segments,
     long_windows,
+    split_for_critic,
 )
-from seqwgan.models.autoregressive.generator import AutoregressiveGenerator, Segments
+from seqwgan.models.autoregressive.generator import (
+    NOISE_PER_COLUMN,
+    AutoregressiveGenerator,
+    Segments,
+)
+from seqwgan.models.autoregressive.judging import Verdict, seen
+from seqwgan.models.autoregressive.native.binding import fastest_roll_out
 from seqwgan.models.autoregressive.prior import Prior, smallness
 from seqwgan.models.autoregressive.regression_data import later_rows
-from seqwgan.models.autoregressive.row import values_first
+from seqwgan.models.autoregressive.roll_out import RollOut
 from seqwgan.models.autoregressive.seasons import Seasons, has_seasons
 from seqwgan.models.noise import Noise
-from seqwgan.models.objective import Pair, WarmStartObjective
+from seqwgan.models.objective import Conditioned, Pair, WarmStartObjective
 
 # A sequence has one first row and many later ones, so a step takes several batches of first rows:
 # the more, the more of them there are to learn.
 _STARTS_PER_BATCH, _MIN_FIRST_BATCHES, _MAX_FIRST_BATCHES = 1500, 2, 16
 _ADAPT_EVERY, _ADAPT_BATCH = 20, 64  # steps; sequences
+_REVIEW_EVERY, _REVIEW_BATCH = 5, 128
+_ROLL_OUT_BATCHES = 2  # in a generator update
+_WEIGHT_PER_LEAD = 20.0
 _DROPOUT = 0.1
 _NEGLIGIBLE_WEIGHT = 1e-12
 
 
 class SegmentBatch(NamedTuple):
+    """For the likelihood."""
+
     first_rows: Segments
     segments: Segments
     dropout: Tensor  # (B, hidden size); a sequence keeps its mask at every step
-    noise: Tensor | None = None  # (B, 2 F), for the row that the critic judges
-    at: Tensor | None = None  # (B,): which row of each segment that is
 
 
-class AutoregressiveObjective(WarmStartObjective[SegmentBatch]):
+class RollOutBatch(NamedTuple):
+    real: Segments
+    fake: Segments  # each has the label, the length and the calendar of the real one
+    likely: SegmentBatch | None = None  # in a generator update
+
+
+class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
     can_replay = False
 
     def __init__(
@@ -58,7 +69,7 @@ class AutoregressiveObjective(WarmStartObjective[SegmentBatch]):
         context: int,
     ) -> None:
         """`data` is in the codecs' units, and on the CPU."""
-        super().__init__(generator, config, data.spec.features)
+        super().__init__(generator, config)
         self._generator, self._noise, self._data = generator, noise, data.to(device)
         self._model, self._prior_weight = config.model, config.likelihood.prior / data.spec.features
         self._rows = max(int(later_rows(data).sum()), 1)  # distinct ones, after a first row
@@ -71,7 +82,10 @@ class AutoregressiveObjective(WarmStartObjective[SegmentBatch]):
         self._runs = long_windows(data, context).to(device) if context and data.whole else None
         steps = float(data.lengths.clamp(max=config.model.segment_length).float().mean())
         self._rows_per_segment = max(steps - 1, 1)
-        self._feature_order = torch.tensor(values_first(generator.codecs), device=device)
+        self._verdict = Verdict(generator)
+        self._packed: tuple[list[int], RollOut] | None = None
+        shown, unseen, self._unseen_count = split_for_critic(data, config.data)
+        self._shown, self._unseen = shown.to(device), unseen and unseen.to(device)
 
     def warm_batch(self, source: BatchSource) -> SegmentBatch:
         """Half of the time, as many rows come as a few long runs. Every process takes all those."""
@@ -82,23 +96,62 @@ class AutoregressiveObjective(WarmStartObjective[SegmentBatch]):
         runs = draw_runs(self._runs, count, self._context, source.rng)
         return SegmentBatch(source.own(batch.first_rows), runs, batch.dropout[:count])
 
-    def batch(self, source: BatchSource, *, with_real: bool) -> SegmentBatch:
-        batch = self._for_likelihood(source)
-        segments, noise = batch.segments, self._noise.draw(source.size, 1, source.rng)[:, 0]
-        live = segments.x.shape[1] if segments.live is None else segments.live
-        at = (source.uniform() * live).long()
-        if segments.offsets is not None:  # from within a sequence, row 0 has no past to go by
-            at = at.maximum((segments.offsets > 0).long())
-        return source.own(batch._replace(noise=noise, at=at))
+    def batch(self, source: BatchSource, *, with_real: bool) -> RollOutBatch:
+        return self._rolled_out(*source.own(self._inputs(self._shown, source.size, source.rng)))
 
-    def pair(self, batch: SegmentBatch) -> Pair:
-        assert batch.noise is not None
-        assert batch.at is not None
-        sides = self._generator.one_step_ahead(batch.segments, batch.noise, batch.at)
-        real, fake = (
-            zero_padded(x.index_select(2, self._feature_order), batch.at + 1) for x in sides
-        )
-        return Pair(real, fake, batch.segments.labels, batch.at + 1)
+    def generator_batch(self, source: BatchSource, *, with_real: bool) -> RollOutBatch:
+        count = source.size * (_ROLL_OUT_BATCHES if self._verdict.say else 1)
+        batch = self._rolled_out(*source.own(self._inputs(self._data, count, source.rng)))
+        return batch._replace(likely=self.warm_batch(source))
+
+    @torch.no_grad()
+    def pair(self, batch: RollOutBatch) -> Pair:
+        real, fake = (seen(self._generator, side) for side in (batch.real, batch.fake))
+        return Pair(real, fake, batch.real.labels, batch.real.live)
+
+    def linked(
+        self, batch: RollOutBatch, pair: Pair, critic: nn.Module
+    ) -> tuple[ScoreFunction, Tensor]:
+        if not self._verdict.say:
+            return Conditioned(critic, pair.labels, pair.lengths), pair.fake
+        first = self._generator.first_log_prob(batch.fake).sum(0)[:, None]
+        if batch.fake.offsets is not None:  # that row is real
+            first = torch.zeros_like(first)
+        later = [self._generator.next_log_prob(batch.fake)] if pair.fake.shape[1] > 1 else []
+        return self._verdict.linked(critic, pair, torch.cat((first, *later), 1))
+
+    def generator_loss(self, batch: RollOutBatch, adversarial: Tensor) -> tuple[Tensor, Metrics]:
+        assert batch.likely is not None
+        loss, metrics = self.likelihood(batch.likely)
+        if weight := self.critic_weight * _WEIGHT_PER_LEAD * self._verdict.say:
+            loss = loss + weight * adversarial / (self._rows_per_segment * self._data.spec.features)
+        return loss, metrics | {"critic_lead": loss.new_tensor(self._verdict.lead)}
+
+    def _inputs(self, data: Sequences, count: int, rng: torch.Generator) -> tuple[Segments, Tensor]:
+        real = draw_segments(data, count, self._model.segment_length, rng)
+        return real, self._noise.draw(count, real.x.shape[1], rng)
+
+    @torch.no_grad()
+    def _rolled_out(self, real: Segments, noise: Tensor) -> RollOutBatch:
+        """Segments of long sequences go on from their real first row."""
+        generator, features = self._generator, self._data.spec.features
+        drivers, roll_out = real.x[..., features:], self._roll_out()
+        noise = torch.cat((noise[..., : NOISE_PER_COLUMN * features], drivers), -1)
+        if real.offsets is None:
+            x = generator(noise, real.labels, real.lengths, roll_out=roll_out)
+        else:
+            start = real._replace(x=real.x[:, :1])
+            later = generator.continued(start, noise[:, 1:], roll_out=roll_out)
+            x = torch.cat((start.x[..., :features], later), 1)
+        return RollOutBatch(real, real._replace(x=torch.cat((x, drivers), -1)))
+
+    def _roll_out(self) -> RollOut:
+        """The kernel's copy of the weights serves until one of them changes."""
+        tensors = *self._parameters, self._generator.next.numbers.drifts
+        versions = [tensor._version for tensor in tensors]
+        if self._packed is None or self._packed[0] != versions:
+            self._packed = versions, fastest_roll_out(self._generator)
+        return self._packed[1]
 
     def likelihood(self, batch: SegmentBatch) -> tuple[Tensor, Metrics]:
         spec, steps = self._data.spec, batch.segments.x.shape[1]
@@ -112,10 +165,14 @@ class AutoregressiveObjective(WarmStartObjective[SegmentBatch]):
         return loss, {"first_row_nll": first, "nll": later}
 
     @torch.no_grad()
-    def end_step(self, step: int) -> None:
+    def end_step(self, step: int, critic: nn.Module) -> None:
+        rng = torch.Generator(self._data.starts.device).manual_seed(step)
+        if step > self.warm_steps and step % _REVIEW_EVERY == 0 and self._unseen is not None:
+            batch = self._rolled_out(*self._inputs(self._unseen, _REVIEW_BATCH, rng))
+            loss = self._typical_losses(self._unseen, torch.Generator(rng.device).manual_seed(0))[1]
+            self._verdict.review(critic, self.pair(batch), self._unseen_count, loss)
         if step % _ADAPT_EVERY:
             return
-        rng = torch.Generator(self._data.starts.device).manual_seed(step)
         if self._seasons is not None:
             self._seasons.correct(rng)
         if self._held_out is not None:

@@ -14,7 +14,7 @@ from seqwgan.models.autoregressive.generator import AutoregressiveGenerator
 _SMALL_DATA = 2000  # rows; beyond this the prior and dropout fade, as there is more to learn
 # Linear effects are too simple to hold records, and small data needs them as much as large data
 # does. A later row's effects on levels are not so free: they would starve the recurrent layers.
-_LINEAR = ("embedding.", "position.", "first.effects.", "next.effects.shortcut")
+_LINEAR = ("embedding.", "first.effects.", "next.effects.shortcut")
 _LINEAR_SHARE, _SHORTCUT_SHARE = 0.02, 0.2  # a shortcut goes to each component of a mixture
 # In nats a value. A first row has a wider gap even without networks, from its many linear effects.
 _ALLOWED_GAPS = [0.4, 0.2]

@@ -14,7 +14,7 @@ from seqwgan.models.autoregressive.effects import Effects
 from seqwgan.models.autoregressive.grid import constant
 from seqwgan.models.autoregressive.masked import MaskedNetworks, affine, uniform
 from seqwgan.models.autoregressive.masks import Masks
-from seqwgan.models.autoregressive.mixture import IMPOSSIBLE, Mixture, pick, straight_through
+from seqwgan.models.autoregressive.mixture import IMPOSSIBLE, Mixture, pick
 from seqwgan.models.autoregressive.numbers import FEATURES, Numbers
 from seqwgan.models.autoregressive.regression import Expectation, Row
 
@@ -28,17 +28,6 @@ class Prediction(NamedTuple):
     logits: Tensor | None  # (categories, levels, N)
     mixture: Mixture | None
     wide: dict[int, Tensor]  # (1, levels, N) for each category that has too many to pad others to
-
-
-def feature_count(codecs: Sequence[Codec]) -> int:
-    return sum(codec.levels + codec.has_blanks if codec.levels else FEATURES for codec in codecs)
-
-
-def values_first(codecs: Sequence[Codec]) -> list[int]:
-    """An order of a row's features that begins with the value of each number."""
-    width, numbers = feature_count(codecs), sum(not codec.levels for codec in codecs)
-    values = range(width - FEATURES * numbers, width, FEATURES)
-    return [*values, *(place for place in range(width) if place not in values)]
 
 
 class _Wide(nn.Module):
@@ -80,7 +69,7 @@ class RowModel(nn.Module):
         self.sizes = sizes = [codec.levels + codec.has_blanks for codec in self.categories]
         padded = [size if size <= _MAX_PADDED else 1 for size in sizes]
         count, most = len(self.numbers.codecs), max([1, *padded])
-        self.width = feature_count(codecs)
+        self.width = sum(sizes) + FEATURES * count
         self.networks = MaskedNetworks(context, sizes + [FEATURES] * count, hidden, len(sizes))
         # A number's own features in the row before go straight to its network.
         self.own = nn.Parameter(uniform(count, hidden, FEATURES) / 4) if follows else None
@@ -158,9 +147,8 @@ class RowModel(nn.Module):
     ) -> tuple[Row, Tensor]:
         """A row and its features, from standard logistic noise (columns, 2, N).
 
-        Where autograd is on, the features have gradients to the weights. `forced` has a value for
-        each column in the order of drawing, or NaN for one that is to be drawn. `steps` are from
-        `Masks.of_steps`. A sequence `is_new` unless it goes on from a history.
+        `forced` has a value for each column in the order of drawing, or NaN for one that is to be
+        drawn. `steps` are from `Masks.of_steps`. A sequence `is_new` unless it has a history.
         """
         empty, (own, added) = context[:0, None], self._own(before)
         is_first = torch.full_like(label, int(last is None)).bool()
@@ -181,20 +169,16 @@ class RowModel(nn.Module):
             which = slice(column, column + 1)
             if forced is not None and is_forced[column]:
                 codes = forced[column].long().expand_as(label)
-                one_hot = self._one_hot(codes[0], column)
             elif last is not None and codec.static:
                 codes = last.codes[which]
-                one_hot = self._one_hot(codes[0], column)
             else:
                 hidden = self.networks(context, features, None, range(column, column + 1))
                 logits = self._logits_of(column, hidden, context, features, last, before)
                 logits = self.masks.on_levels(logits, column, row, last)
                 logits = logits + steps[column] if steps and column in steps else logits
                 codes = pick(logits, noise[which, :1])
-                one_hot = self._one_hot(codes[0], column)
-                one_hot = straight_through(one_hot, logits, _ALL)
             row = row._replace(codes=torch.cat((row.codes, codes)))
-            features = torch.cat((features, one_hot))
+            features = torch.cat((features, self._one_hot(codes[0], column)))
         for column, codec in enumerate(self.numbers.codecs):
             which, place = slice(column, column + 1), len(self.categories) + column
             expected = self.numbers.expected(row, last, which)
@@ -202,10 +186,8 @@ class RowModel(nn.Module):
                 x, blank = forced[place].expand_as(label), torch.zeros_like(is_first)
                 if codec.period and last is not None:
                     x = self.numbers.grid.nearest(x.expand_as(last.values), last.values)[which]
-                flag = blank.to(x.dtype)
             elif last is not None and codec.static:
                 x, blank = last.values[which], last.blank[which]
-                flag = blank.to(x.dtype)
             else:
                 extra = None if added is None else added[which]
                 hidden = self.networks(context, features, extra, range(place, place + 1))
@@ -222,11 +204,10 @@ class RowModel(nn.Module):
                 x, blank = self.numbers.draw(
                     mixture, expected, noise[place, None], last, column, is_new=is_new
                 )
-                flag = straight_through(blank.to(x.dtype), mixture.logits, slice(-1, None))
             row = row._replace(
                 values=torch.cat((row.values, x)), blank=torch.cat((row.blank, blank))
             )
-            found = self.numbers.features(x, flag, expected, last, which)
+            found = self.numbers.features(x, blank.to(x.dtype), expected, last, which)
             features = torch.cat((features, found[0]))
         change = torch.zeros_like(row.values) if last is None else row.values - last.values
         return row._replace(
@@ -284,7 +265,11 @@ class RowModel(nn.Module):
     ) -> Mixture:
         if self.effects is None:
             return mixture
-        return self.effects.on_numbers(mixture, features, before, expected.residual, which)
+        mixture = self.effects.on_numbers(mixture, features, before, expected.residual, which)
+        if self.own is not None:
+            return mixture
+        least = self.numbers.least_scales()[which].log()  # a first row's effects may narrow it
+        return mixture._replace(log_scales=mixture.log_scales.maximum(least))
 
     def _own(self, before: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
         """Each number's features in the row before, and what they add to its network."""

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from seqwgan._config.schema import Config
 from seqwgan.data.batches import BatchSource
@@ -32,7 +32,7 @@ class VariationalObjective(WarmStartObjective[ImageBatch]):
     ) -> None:
         """`data` is on the generator's device."""
         self._pixels = data.spec.steps * data.spec.features
-        super().__init__(generator, config, self._pixels)
+        super().__init__(generator, config)
         self._generator, self._noise, self._data, self._has_stepped = generator, noise, data, False
 
     def batch(self, source: BatchSource, *, with_real: bool) -> ImageBatch:
@@ -51,7 +51,12 @@ class VariationalObjective(WarmStartObjective[ImageBatch]):
         loss = reconstruction + _DIVERGENCE_WEIGHT * divergence + _CONFUSION_WEIGHT * confusion
         return loss, {"nll": reconstruction + divergence}
 
-    def end_step(self, step: int) -> None:
+    def generator_loss(self, batch: ImageBatch, adversarial: Tensor) -> tuple[Tensor, Metrics]:
+        loss, metrics = self.likelihood(batch)
+        # Under the penalty a score's gradient has norm 1, so the score grows as this root does.
+        return loss + self.critic_weight * adversarial / self._pixels**0.5, metrics
+
+    def end_step(self, step: int, critic: nn.Module) -> None:
         # A run that is resumed with fewer steps can find the warm start's end behind it.
         is_past = not self._has_stepped and 0 < self.warm_steps < step
         if step == self.warm_steps or (is_past and not self._generator.prior.centers.any()):

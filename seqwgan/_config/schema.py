@@ -19,7 +19,8 @@ _COUNT_OR_ZERO = Rule("at least 0 and at most 1e12", lambda n: 0 <= n <= 1e12)
 CountOrZero = Annotated[int, _COUNT_OR_ZERO]
 _POSITIVE = Rule("above 0", lambda x: x > 0)
 Positive = Annotated[float, _POSITIVE]
-Weight = Annotated[float, Rule("at least 0", lambda x: x >= 0)]
+_NOT_NEGATIVE = Rule("at least 0", lambda x: x >= 0)
+Weight = Annotated[float, _NOT_NEGATIVE]
 Share = Annotated[float, Rule("between 0 and 1", lambda x: 0 <= x <= 1)]
 Decay = Annotated[float, Rule("at least 0 and below 1", lambda x: 0 <= x < 1)]
 
@@ -102,7 +103,7 @@ class GeneratorConfig(NetworkConfig):
 
 @dataclass(frozen=True)
 class CriticConfig(NetworkConfig):
-    score: Annotated[str, one_of(("mean", "last", "joint"))]
+    score: Annotated[str | None, one_of(("mean", "last", "joint", "running"))]
     bidirectional: bool
     by_columns: bool
     constraint: Annotated[str | None, one_of(("clip", "spectral"))]
@@ -133,9 +134,9 @@ class TrainConfig:
 
 @dataclass(frozen=True)
 class LossConfig:
-    kind: Annotated[str, one_of(LOSSES)]
-    lambda_gp: Weight
-    penalty: Annotated[str, one_of(PENALTIES)]
+    kind: Annotated[str | None, one_of(LOSSES)]
+    lambda_gp: Annotated[float | None, _NOT_NEGATIVE]
+    penalty: Annotated[str | None, one_of(PENALTIES)]
     _target_: str | None = field(default=None, kw_only=True)
 
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from seqwgan._padding import length_mask, live_rows
 from seqwgan.data.sequences import Sequences
+from seqwgan.data.sharing import is_crowd
 
 # In one set. The larger limit holds all of the published data sets, whose windows are small.
 MAX_VALUES, MAX_SMALL_VALUES, MAX_SMALL_SIZE = 1 << 22, 1 << 24, 1024
@@ -91,10 +92,13 @@ class SequenceSet:
         """A block's number for each sequence, or -1 for a window that crosses a block's border.
 
         Sequences in different blocks share no row. A block is five windows long, or shorter if
-        there would otherwise be fewer than eight.
+        there would otherwise be fewer than eight. In a crowd it is all of an entity's windows, or
+        a judge would know the real people by heart, and only copies of them could pass.
         """
         if self.starts is None:
             return np.arange(len(self))
+        if self.owners is not None and is_crowd(len(self.owners.unique())):
+            return np.unique(self.owners.numpy(), return_inverse=True)[1]
         order = self.starts.argsort().numpy()
         first, ends = self.starts.numpy()[order], (self.starts + self.lengths).numpy()[order]
         begins_run = np.r_[True, first[1:] >= np.maximum.accumulate(ends)[:-1]]

@@ -101,7 +101,7 @@ def _to_4(contents: Values) -> None:
         contents["measured"] |= {key: scaling[key] for key in ("spread", "rests")}
         if generator["level_size"] and not generator.get("_target_") and "generator" in state:
             _put_skip_before_level(state)
-    if _is_scored_otherwise(config, data):
+    if not data["image_shape"] or config["eval"]["score"] == "detection":  # the score has changed
         contents["score"] = None
 
     data["schema"] = _schema(data)
@@ -141,7 +141,7 @@ def _put_skip_before_level(state: Values) -> None:
 
 
 def _add_effects(state: Values, codecs: list[Values]) -> None:
-    """Linear effects, drifts and the prior's factors are new. All start as zeros."""
+    """Linear effects, drifts, bandwidths and the prior's factors are new. All start as zeros."""
     levels = sum(each["levels"] + each["has_blanks"] for each in codecs if each["levels"])
     numbers = sum(not each["levels"] for each in codecs)
     width, given = levels + 6 * numbers, state["average"]["first.shortcut"].shape[2]
@@ -163,16 +163,8 @@ def _add_effects(state: Values, codecs: list[Values]) -> None:
         zeros = weights["first.to_levels"].new_zeros
         weights |= {name: zeros(shape) for name, (shape, _) in added.items()}
         weights |= {"prior_factors": zeros(2), "next.numbers.drifts": zeros(numbers, 1)}
-
-
-def _is_scored_otherwise(config: Values, data: Values) -> bool:
-    """Series' features were taken in the generator's units, and a guessed id had no entities."""
-    if data["image_shape"]:
-        return False
-    if config["eval"]["score"] == "features":
-        return True
-    has_numbered_ids = bool(data["table"] and data["table"]["first_id"])
-    return has_numbered_ids and config["data"]["id_column"] is config["data"]["window"] is None
+        weights["critic_figures"] = zeros(()).new_tensor([0, 1] + [0] * 66)
+        weights |= {f"{part}.numbers.bandwidth": zeros(()) for part in ("first", "next")}
 
 
 def _schema(data: Values) -> Values:

@@ -12,6 +12,7 @@ from seqwgan._errors import UserError
 from seqwgan._runs.checkpoint import LAST, Checkpoint, find_last, read_or_previous
 from seqwgan._runs.folder import foreign_files, is_begun_by
 from seqwgan.data.sequences import DatasetSpec
+from seqwgan.models.registry import UNRESOLVED
 
 READS_DIFFERENTLY = (
     "If it has not changed, this version reads it differently from the one that began the run: "
@@ -92,7 +93,7 @@ def resumed_config(checkpoint: Checkpoint, asked: Mapping[str, Any]) -> Config:
             "An exported model can only be sampled. To resume or evaluate, give the run's folder."
         )
     stored = flatten(dataclasses.asdict(checkpoint.config))
-    asked = dict(item for item in asked.items() if item != ("model.generator.kind", "auto"))
+    asked = dict(item for item in asked.items() if item not in UNRESOLVED)
     conflicts = [
         f"{key} is {stored[key]} in the run, not {value}"
         for key, value in asked.items()

@@ -19,6 +19,11 @@ SCALARS = {
         "The same on real sequences that training never sees. It should follow "
         "critic/wasserstein. If it stays well below, the critic is memorising its training data.",
     ),
+    "critic_lead": Tag(
+        "critic/lead",
+        "The critic's AUC on held-out series, less what chance could give. It sets the critic's "
+        "weight, so at 0 the generator trains by likelihood alone. Look for a rise, then a fall.",
+    ),
     "gradient_penalty": Tag(
         "critic/gradient_penalty",
         "The penalty, before loss.lambda_gp weights it. It should soon fall well below 1. Spikes "

@@ -12,12 +12,11 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from seqwgan._errors import UserError
 from seqwgan._runs.tags import SCALARS
-from seqwgan._training.wgan import conditioned
 from seqwgan.data.batches import BatchSource, EpochOrder
 from seqwgan.data.sequences import Batch
 from seqwgan.losses import Loss
 from seqwgan.models.family import Family
-from seqwgan.models.objective import Objective
+from seqwgan.models.objective import Conditioned, Objective
 
 # Names in metrics.jsonl that are not a loss's to use.
 _RESERVED_METRICS = {"step", *SCALARS} - {"wasserstein", "gradient_penalty", "gradient_norm"}
@@ -93,7 +92,7 @@ def _check_critic(critic: nn.Module, real: Batch, *, is_penalised: bool) -> None
 def _check_loss(loss: Loss, critic: nn.Module, real: Batch) -> None:
     with torch.no_grad():  # some layers can be copied only after a call without a graph
         critic.eval()(real.x.clone(), real.labels, real.lengths)
-    score = conditioned(copy.deepcopy(critic).train(), real.labels, real.lengths)
+    score = Conditioned(copy.deepcopy(critic).train(), real.labels, real.lengths)
     x, fake = real.x, torch.randn_like(real.x)
     with _trying("loss", x):
         results = {

@@ -27,9 +27,12 @@ def import_factories(config: Config) -> Factories:
 
 
 def build_loss(config: Config, factory: LossFactory | None = None) -> Loss:
-    penalty = GradientPenalty(config.loss.lambda_gp, kind=config.loss.penalty)
+    kind, weight, form = config.loss.kind, config.loss.lambda_gp, config.loss.penalty
+    if kind is None or weight is None or form is None:
+        raise ValueError("The config must come from choose_family.")
+    penalty = GradientPenalty(weight, kind=form)
     if factory is None:
-        return LOSSES[config.loss.kind](penalty)
+        return LOSSES[kind](penalty)
     if not (callable(factory) and isinstance(loss := factory(penalty), Loss)):
         raise UserError(f"The loss {name_of(factory)} must be a subclass of seqwgan.Loss.")
     return loss

@@ -9,11 +9,10 @@ from torch import Tensor
 
 from seqwgan._seeding import Purpose, seeded_globally, stream
 from seqwgan._training.trainer import Trainer
-from seqwgan._training.wgan import conditioned
 from seqwgan.data.batches import BatchSource, EpochOrder
 from seqwgan.data.sequences import Sequences
 from seqwgan.losses import Metrics, ScoreFunction, gradient_norms
-from seqwgan.models.objective import Objective
+from seqwgan.models.objective import Conditioned, Objective
 
 
 class CriticHealth:
@@ -48,7 +47,7 @@ class CriticHealth:
         source = BatchSource(batches * trainer.config.train.batch_size, slice(None), rng, order)
         real, fake, labels, lengths = objective.pair(objective.batch(source, with_real=True))
         assert real is not None
-        return conditioned(trainer.wgan.critic, labels, lengths), real, fake, source.uniform()
+        return Conditioned(trainer.wgan.critic, labels, lengths), real, fake, source.uniform()
 
     @contextlib.contextmanager
     def _undisturbed(self) -> Iterator[None]:

@@ -7,10 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from seqwgan._padding import zero_padded
 from seqwgan.data.batches import BatchSource
-from seqwgan.losses import Loss, Metrics, ScoreFunction
-from seqwgan.models.objective import Objective
+from seqwgan.losses import Loss, Metrics
+from seqwgan.models.objective import Conditioned, Objective
 
 
 class WGAN:
@@ -50,9 +49,9 @@ class WGAN:
                 batch = objective.batch(source, with_real=True)
                 updates.append(self.update_critic(batch, source.own(source.uniform())))
             metrics = {name: torch.stack([u[name] for u in updates]).mean() for name in updates[0]}
-            batch = objective.batch(source, with_real=self.loss.generator_reads_real)
+            batch = objective.generator_batch(source, with_real=self.loss.generator_reads_real)
             metrics |= self.update_generator(batch)
-        objective.end_step(self.step + 1)
+        objective.end_step(self.step + 1, self.critic)
         self._update_ema()
         self.step += 1
         return metrics
@@ -61,7 +60,7 @@ class WGAN:
         with torch.no_grad():
             real, fake, labels, lengths = self.objective.pair(batch)
         assert real is not None
-        critic = conditioned(self.critic, labels, lengths)
+        critic = Conditioned(self.critic, labels, lengths)
         if type(self.loss).critic_loss is Loss.critic_loss and self.gradient_penalty.weight:
             loss, metrics = self.loss.adversarial_loss(critic, real, fake)
             loss = loss + self.gradient_penalty(
@@ -74,9 +73,9 @@ class WGAN:
         return metrics
 
     def update_generator(self, batch: Any) -> Metrics:
-        real, fake, labels, lengths = self.objective.pair(batch)
-        real = real if self.loss.generator_reads_real else None
-        critic = conditioned(self.critic, labels, lengths)
+        pair = self.objective.pair(batch)
+        real = pair.real if self.loss.generator_reads_real else None
+        critic, fake = self.objective.linked(batch, pair, self.critic)
         adversarial, metrics = self.loss.generator_loss(critic, real, fake)
         loss, more = self.objective.generator_loss(batch, adversarial)
         return self._step_generator(loss, {"generator_loss": adversarial, **metrics, **more})
@@ -116,18 +115,6 @@ class WGAN:
                 average.copy_(current)
         for average_buffer, buffer in zip(ema.buffers(), generator.buffers(), strict=True):
             average_buffer.copy_(buffer)
-
-
-def conditioned(critic: nn.Module, labels: Tensor | None, lengths: Tensor | None) -> ScoreFunction:
-    """The critic as a function of one batch, or of several concatenated. It reads no padding."""
-
-    def score(x: Tensor) -> Tensor:
-        all_labels, all_lengths = (
-            None if part is None else part.repeat(len(x) // len(part)) for part in (labels, lengths)
-        )
-        return critic(zero_padded(x, all_lengths), all_labels, all_lengths)
-
-    return score
 
 
 def _trained(network: nn.Module) -> list[nn.Parameter]:

@@ -113,6 +113,7 @@ def test_sampling_streams_with_a_progress_bar(trends, monkeypatch):
     terminal = io.StringIO()
     terminal.isatty = lambda: True
     monkeypatch.setattr(sys, "stderr", terminal)
+    monkeypatch.setattr("seqwgan._sampling.stream._QUIET_SECONDS", 0)
     tracemalloc.start()  # which sees numpy's arrays
     try:
         assert main(["sample", str(trends), "-n", "100000", "-o", "x.npz"]) == 0

@@ -131,7 +131,7 @@ def test_drawn_lengths_follow_each_class_s():
     data = prepared(range(21), [2, 2, 2, 5, 10], labels=[0, 0, 0, 0, 1]).spec
     pairs = torch.stack(data.draw(100, torch.Generator()), 1).tolist()
     assert sorted(pairs) == [[0, 2]] * 60 + [[0, 5]] * 20 + [[1, 10]] * 20
-    assert sorted(data.draw(8, torch.Generator(), 0)[1].tolist()) == [2] * 6 + [5] * 2
+    assert sorted(data.draw(8, torch.Generator(), (0,))[1].tolist()) == [2] * 6 + [5] * 2
 
 
 @pytest.mark.parametrize(

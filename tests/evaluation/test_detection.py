@@ -94,6 +94,16 @@ def test_windows_in_different_blocks_share_no_row(series, steps, size):
     assert real.separate() == pytest.approx(series * steps / 10)
 
 
+def test_fresh_people_pass_though_each_real_one_has_many_windows():
+    def people(count, steps):
+        return rng.normal(size=(count, 1, 3)) + 0.01 * rng.normal(size=(count, steps, 3))
+
+    rng = np.random.default_rng(0)
+    data = reference(people(40, 100), 4, holdout=0)
+    detector = data.detector(SequenceSet.drawn_from(data.training, 600), 600)
+    assert detector(whole(people(600, 4)), max_iter=15).score < 0.12
+
+
 def test_chance_for_fresh_windows_and_below_it_for_copies(monkeypatch):
     monkeypatch.setitem(detection.ROUNDS, "windows", 15)
     rng = np.random.default_rng(0)

@@ -11,7 +11,6 @@ from seqwgan.data.spans import equal_spans
 from seqwgan.models.autoregressive.codec import Codec, decode, encode
 from seqwgan.models.autoregressive.codec_fitting import fit_codecs
 from seqwgan.models.autoregressive.generator import AutoregressiveGenerator, Segments
-from seqwgan.models.autoregressive.mixture import Mixture
 from seqwgan.models.autoregressive.regression import Regression
 from seqwgan.models.blocks import Body, Conditions
 from tests.data.tables.matrices import schema_of
@@ -87,36 +86,6 @@ def test_a_continuation_is_the_rest_of_the_same_roll_out(cell):
     for known in (1, 2, 5):
         rest = generator.continued(Segments(x[:, :known], labels, lengths), noise[:, known:])
         torch.testing.assert_close(rest, x[:, known:], equal_nan=True)
-
-
-def test_the_reparameterised_gradient_is_that_of_the_mean():
-    leaves = torch.tensor([[0.3, -0.2], [-1.0, 1.5], [-0.3, 0.2]]).double().requires_grad_()
-    count, (logits, means, log_scales) = 100_000, leaves[:, None, :, None]
-    far, blank = torch.tensor(1e6), logits.new_full((1, 1, 1), -1e4)
-    parts = torch.cat((logits, blank), 1), means, log_scales, means[:, :0]
-    mixture = Mixture(*(part.expand(-1, -1, count) for part in parts), -far, far, 1 / far)
-    x, _, _ = mixture.draw(*torch.rand(2, 1, 1, count).double().logit())
-    (found,) = torch.autograd.grad(mixture.reparameterised(x.detach()).mean(), leaves)
-    (exact,) = torch.autograd.grad(leaves[0].softmax(0) @ leaves[1], leaves)
-    torch.testing.assert_close(found, exact, atol=0.03, rtol=0)
-
-
-def test_the_critic_sees_rows_drawn_from_real_histories_with_gradients_to_every_kind():
-    generator = generator_of([dataclasses.replace(PLAIN, has_blanks=True), Codec(levels=3)])
-    noise = torch.randn(80, 4, 4)
-    x = Segments(generator(noise, None, None), None, None)
-    at, rows = torch.arange(80) % 4, torch.arange(80)
-    # The same noise gives the same rows.
-    torch.testing.assert_close(*generator.one_step_ahead(x, noise[rows, at], at))
-    real, fake = generator.requires_grad_().one_step_ahead(x, torch.randn(80, 4), at)
-    differs = (real != fake).any(2)
-    assert differs[rows, at].float().mean() > 0.8
-    assert differs.sum() == differs[rows, at].sum()
-    (fake * torch.randn_like(fake)).sum().backward()
-    for model in (generator.first, generator.next):
-        assert model.numbers.bias.grad.isfinite().all()
-        assert model.numbers.bias.grad.bool().float().mean() > 0.95  # some scales are clamped
-        assert model.level_bias.grad[:, :-1].all()
 
 
 def test_each_column_gets_the_scale_that_suits_it():

@@ -23,13 +23,21 @@ def critic_of(backend="cpp", longest=None, image_shape=(), **keys):
     return Critic(body, conditions, config, features=6, image_shape=image_shape).double()
 
 
-@pytest.mark.parametrize("score", ["mean", "last", "joint"])
+@pytest.mark.parametrize("score", ["mean", "last", "joint", "running"])
 def test_a_two_way_critic_reads_no_padding(score):
     critic = critic_of(longest=6, score=score, bidirectional=True)
     x = torch.randn(3, 6, 6, dtype=torch.float64)
     alone = [critic(x[[k], :n], LABELS[[k]], LENGTHS[[k]]) for k, n in enumerate(LENGTHS)]
     x[1, 1:], x[2, 4:] = torch.nan, torch.nan
     torch.testing.assert_close(critic(x, LABELS, LENGTHS), torch.cat(alone))
+
+
+def test_a_running_score_reads_no_later_step():
+    critic, x = critic_of(score="running"), torch.randn(3, 6, 6, dtype=torch.float64)
+    whole, begun = (critic.running_scores(each, LABELS, None) for each in (x, x[:, :4]))
+    torch.testing.assert_close(whole[:, :4], begun)
+    assert critic.is_causal
+    assert not critic_of(score="running", bidirectional=True).is_causal
 
 
 def test_the_views_are_rows_and_columns_each_forwards_and_backwards():

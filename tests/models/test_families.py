@@ -21,7 +21,6 @@ from seqwgan.models.registry import FAMILIES
 from tests.commands import assert_refused, assert_same_state, seqwgan_command, summary, tiny
 from tests.models.toy_family import ToyFamily
 from tests.own_code import QUICK, WALKS, Critic, Generator, LeastSquares, fit
-from tests.training.batches import batch_of
 
 IMAGES = {"data.image_size": 7, "data.pixels_per_step": 7, "data.keep_labels": [0, 1]}
 
@@ -100,18 +99,6 @@ def test_an_own_critic_and_loss_reach_the_generator(kind):
     before = first.wgan.critic.rnn.weight_hh_l0.clone()
     assert not torch.equal(weights_after_two_steps(first), weights_after_two_steps(second))
     assert not torch.equal(first.wgan.critic.rnn.weight_hh_l0, before)
-
-
-def test_a_critic_of_the_autoregressive_family_never_sees_what_follows_the_drawn_row():
-    """A real row after it would give it away, however well it was drawn."""
-    trainer = trainer_of("autoregressive", {"model.segment_length": 4})
-    batch = batch_of(trainer, 200)
-    real, fake, _, lengths = trainer.wgan.objective.pair(batch)
-    steps = torch.arange(1, 5)
-    assert set(lengths[batch.segments.offsets == 0].tolist()) == {1, 2, 3, 4}
-    assert torch.equal((real != fake).any(2), steps == lengths[:, None])
-    assert torch.equal(real.any(2), steps <= lengths[:, None])
-    torch.testing.assert_close(real[:, 0, :2], batch.segments.x[:, 0], atol=0.5, rtol=0)
 
 
 @pytest.mark.parametrize("kind", ["autoregressive", "variational"])

@@ -52,6 +52,7 @@ def generator_of(codecs=CODECS, cell="lstm", layers=1, hidden=19, dtype=torch.fl
         regression.intercept.normal_(0, 0.1)
         regression.errors.copy_(torch.rand(count, 3, 1) + torch.tensor([[0.1], [1], [1]]))
     generator.next.numbers.drifts.normal_()
+    generator.next.numbers.bandwidth.fill_(0.25)
     return generator
 
 

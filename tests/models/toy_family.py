@@ -24,7 +24,7 @@ class ToyObjective(Objective):
         return source.own((real, self.noise.draw(source.size, real.x.shape[1], source.rng)))
 
     def pair(self, batch):
-        (x, labels, lengths), noise = batch
+        (x, labels, lengths, _), noise = batch
         return Pair(x, self.generator(noise, labels, lengths), labels, lengths)
 
 

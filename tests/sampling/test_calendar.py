@@ -232,6 +232,6 @@ def test_long_roll_outs_are_brought_back_to_the_level_of_their_season():
 
     before = abs(bias())
     for step in range(20, 800, 20):
-        trainer.wgan.objective.end_step(step)
+        trainer.wgan.objective.end_step(step, trainer.wgan.critic)
     assert before > 0.3
     assert abs(bias()) < 0.4 * before

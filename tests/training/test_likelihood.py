@@ -9,7 +9,7 @@ from seqwgan._training.trainer import Trainer
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import load_data
 from seqwgan.models.autoregressive.batches import draw_segments
-from tests.training.batches import batch_of
+from tests.training.batches import source_of
 
 X = np.random.default_rng(0).normal(size=(12, 9, 2)).cumsum(1)
 LENGTHS = np.arange(12) % 7 + 3
@@ -72,7 +72,7 @@ def test_more_data_gets_less_dropout_and_more_first_rows(count, dropped, first_r
     )
     x = np.random.default_rng(0).normal(size=(count, 3, 1))
     trainer = Trainer(config, load_data(config, InMemory(x)), torch.device("cpu"))
-    first, _, dropout, *_ = batch_of(trainer, 100)
+    first, _, dropout = trainer.wgan.objective.warm_batch(source_of(trainer, 100))
     assert len(first.x) == first_rows
     assert float((dropout == 0).float().mean()) == pytest.approx(dropped, rel=0.6)
     assert float(dropout.max()) == pytest.approx(1 / (1 - dropped))

@@ -47,7 +47,7 @@ def test_effects_survive_a_prior_that_leaves_no_network():
 def test_the_prior_weakens_while_nothing_is_memorised_if_many_are_held_out(count, holdout, sign):
     trainer = trainer_of(patients(count), **{"data.holdout": holdout})
     generator = trainer.wgan.generator
-    trainer.wgan.objective.end_step(20)
+    trainer.wgan.objective.end_step(20, trainer.wgan.critic)
     assert generator.prior_factors.sign().tolist() == [sign] * 2
 
 
@@ -61,6 +61,18 @@ def test_the_prior_grows_once_the_networks_memorise():
     for _ in range(200):
         trainer.train_step()
     assert (trainer.wgan.generator.prior_factors > 0.5).all()
+
+
+def test_no_component_is_narrow_enough_to_pick_out_a_few_entities():
+    generator = trainer_of(patients(100), **{"data.holdout": 0}).wgan.generator
+    numbers, noise = generator.first.numbers, torch.randn(2000, 1, 8)
+    with torch.no_grad():
+        numbers.weight.zero_()
+        numbers.bias[:, -32:-16], numbers.bias[:, -16:] = 0, -9  # all means alike, and no scale
+        numbers.bias[:, 8:16] = -99
+        generator.first.effects.shortcut[2] = -9
+        drawn = generator(noise, None, None)[:, 0, generator.order[2]]
+    assert drawn.std() > 0.3 * numbers.regression.errors[0, 0, 0]
 
 
 def test_new_entities_stay_near_the_range_of_many_and_a_history_may_leave_it():

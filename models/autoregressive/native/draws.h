@@ -122,7 +122,7 @@ class NumberStep {
     const Real center = c.on_regression * expected_ + c.on_last * last_ + c.on_trend * last_change();
     const Real move = regression_.residual * row_[column_.linear.target + 2];
     const Real widest = std::max(regression_.below, regression_.above) / 3;
-    const Real scale = within(std::exp(log_scale) * unit, column_.margin / 4, widest);
+    const Real scale = within(std::exp(log_scale) * unit, column_.least_scale, widest);
     return center + unit * shift + move + scale * logistic(normal);
   }
 

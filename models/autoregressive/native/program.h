@@ -112,6 +112,7 @@ struct Number {
   Real mean = in.real(), scale = in.real(), spacing = in.real(), origin = in.real();
   Real step = in.real(), lower = in.real(), upper = in.real(), least = in.real();
   Real greatest = in.real(), turn = in.real(), margin = in.real();
+  Real least_scale = in.real();
   Real low_limit = in.real(), high_limit = in.real();
 };
 

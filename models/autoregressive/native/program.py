@@ -229,7 +229,17 @@ class Program:
         out.tensors(grid.masses[index], grid.lattice[index], grid.borders[index])
         facts = grid.mean, grid.scale, grid.spacing, grid.origin, grid.step, grid.lower, grid.upper
         out.reals(
-            *(x[index] for x in (*facts, grid.least, grid.greatest, grid.turn, numbers.margins()))
+            *(
+                x[index]
+                for x in (
+                    *facts,
+                    grid.least,
+                    grid.greatest,
+                    grid.turn,
+                    numbers.margins(),
+                    numbers.least_scales(),
+                )
+            )
         )
         out.reals(*(codec.limits or (-FAR, FAR)))
 

@@ -41,7 +41,7 @@ def test_zeros_in_front_are_found_far_down_a_file():
 
 
 def test_codes_that_few_share_keep_their_width_and_are_not_stored():
-    name = saved(panel(zip=[f"{k * 811:05}" for k in range(ROWS)]), "csv")
+    name = saved(panel(zip=some([f"{k * 811:05}" for k in range(ROWS)])), "csv")
     assert imitated(name, noise=2, **ROLES).zip.str.fullmatch(r"\d{5}").all()
     assert "00811" not in repr(described(name, **ROLES)[0].schema)
 
