@@ -24,6 +24,7 @@ RUNS = {
     "digits": (["experiment=digits", "data.root={mnist}"], [], _LABELLED),
     "stocks": ([*_WINDOWS, "data.path={series}/stocks.csv"], [], _SERIES),
     "exchange": ([*_WINDOWS, "data.path={series}/exchange_rate.txt.gz"], [], _SERIES),
+    "ett": ([*_WINDOWS, "data.path={series}/ETTh2.csv"], [], _SERIES),
     "energy": ([*_WINDOWS, "data.path={series}/energy.csv"], [], _SERIES),
     "weather": ([*_WINDOWS, *_WEATHER, "data.path={tables}/nyc_weather.csv"], [], _SERIES),
     "sines": (["data=sines", "data.holdout=0"], [], _SERIES),
@@ -68,7 +69,7 @@ def main() -> None:
     add = parser.add_argument
     add("overrides", nargs="*", metavar="KEY=VALUE", help="for every run")
     add("--mnist", default="null", metavar="ROOT", help="as data.root, for Fashion-MNIST too")
-    add("--series", default=".", metavar="DIR", help="holds Stocks, exchange, Energy and vowels")
+    add("--series", default=".", metavar="DIR", help="holds the files of the other series")
     add("--tables", default=".", metavar="DIR", help="holds nyc_weather.csv")
     add("--runs", nargs="+", choices=RUNS, default=list(RUNS))
     add("--seeds", nargs="+", type=int, default=[0, 1, 2])

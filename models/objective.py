@@ -45,8 +45,13 @@ class Objective(abc.ABC, Generic[_Batch]):
     def generator_batch(self, source: BatchSource, *, with_real: bool) -> _Batch:
         return self.batch(source, with_real=with_real)
 
-    def linked(self, batch: _Batch, pair: Pair, critic: nn.Module) -> tuple[ScoreFunction, Tensor]:
-        """The critic and the fakes for the generator's loss, with gradients to the generator."""
+    def linked(
+        self, batch: _Batch, pair: Pair, critic: nn.Module, *, reads_fakes: bool
+    ) -> tuple[ScoreFunction, Tensor]:
+        """The critic and the fakes for the generator's loss, with gradients to the generator.
+
+        Unless the loss `reads_fakes`, it only hands them to the critic.
+        """
         return Conditioned(critic, pair.labels, pair.lengths), pair.fake
 
     def warm_batch(self, source: BatchSource) -> Any:

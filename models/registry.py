@@ -8,7 +8,7 @@ from seqwgan._config.schema import Config
 from seqwgan._errors import UserError
 from seqwgan.data.sequences import DatasetSpec
 from seqwgan.models import autoregressive, direct, variational
-from seqwgan.models.family import Family
+from seqwgan.models.family import AdversarialDefaults, Family
 
 FAMILIES: dict[str, type[Family]] = {
     "direct": direct.DirectFamily,
@@ -48,6 +48,8 @@ def _resolved(config: Config, kind: str) -> Config:
         generator=replace(model.generator, kind=kind),
         critic=replace(model.critic, score=model.critic.score or usual.score),
     )
+    if loss._target_ or model.critic.constraint or loss.kind not in (None, usual.loss):
+        usual = AdversarialDefaults()  # a family's penalty is tuned for its own loss
     loss = replace(
         loss,
         kind=loss.kind or usual.loss,

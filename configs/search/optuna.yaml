@@ -12,5 +12,5 @@ hydra:
     sampler: {seed: 0}
     params:
       optim.lr: tag(log, interval(3e-4, 1e-2))
-      loss.lambda_gp: tag(log, interval(0.3, 30))
+      loss.lambda_gp: tag(log, interval(0.1, 30))
       train.critic_iterations: range(2, 6)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from seqwgan._config.schema import DataConfig
 from seqwgan.data.sequences import Sequences
-from seqwgan.data.spans import split, windows
+from seqwgan.data.spans import Spans, split, windows
 from seqwgan.models.autoregressive.generator import Segments
 
 MAX_CONTEXT, _CONTEXT_WINDOWS = 256, 4
@@ -74,14 +74,19 @@ def split_for_critic(
 ) -> tuple[Sequences, Sequences | None, float]:
     """What the critic trains on, what it is tested on, and how many separate sequences that is.
 
-    If the run holds nothing out, the critic alone does.
+    The critic holds out its own if the run does not, or if a stride may have put the run's held-out
+    windows out of phase.
     """
     shown, unseen = data, data.held_out
-    if unseen is None and data.whole is not None:
-        parts = split(data.whole, _UNSEEN_SHARE, config.window, has_seasons=True)[:2]
-        if len(parts[1].start):
-            spans = (windows(part, config.window, config.stride) for part in parts)
-            shown, unseen = (Sequences.of(data.values, each, data.spec) for each in spans)
-    if unseen is None:
-        return shown, None, 0
+    if (unseen is None or config.stride > 1) and data.whole is not None:
+        parts = split(data.whole, _UNSEEN_SHARE, config.window, has_seasons=True)
+        shown, unseen = _within(data, parts.training), _within(data, parts.held_out)
+    if not (shown and unseen):
+        return data, None, 0
     return shown, unseen, len(unseen) * int(unseen.covered().sum()) / int(unseen.lengths.sum())
+
+
+def _within(data: Sequences, part: Spans) -> Sequences:
+    outside, spans = np.r_[0, (~part.covers(len(data.values))).cumsum()], data.spans
+    is_inside = outside[spans.start] == outside[spans.start + spans.length]
+    return Sequences.of(data.values, spans.select(is_inside), data.spec)

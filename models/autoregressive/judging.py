@@ -23,7 +23,7 @@ _DISCOUNT = 0.5  # for each row between a draw and a gain that it is credited wi
 _MAX_ADVANTAGE = 3.0  # standard deviations
 _MEMORY = 0.8  # of the critic's lead, from one review to the next
 _MAX_HARM = 0.04  # nats a value
-_LEAD, _SPREAD, _WARM_LOSS, _HARM = range(4)
+_LEAD, _SPREAD, _LEAST_LOSS, _HARM = range(4)
 
 
 def seen_width(codecs: Sequence[Codec]) -> int:
@@ -53,17 +53,18 @@ class Verdict:
     After the first four come the baselines: the mean credit of each row. Later rows share the last.
     """
 
-    def __init__(self, generator: AutoregressiveGenerator) -> None:
+    def __init__(self, generator: AutoregressiveGenerator, *, is_reviewed: bool) -> None:
+        self._is_reviewed = is_reviewed
         self._figures, self._baselines = generator.critic_figures.tensor_split([4])
 
     @property
     def lead(self) -> float:
         """By how much the critic's AUC on held-out data is above what chance could give."""
-        return max(float(self._figures[_LEAD]), 0)
+        return max(float(self._figures[_LEAD]), 0) if self._is_reviewed else 0
 
     @property
     def say(self) -> float:
-        """The lead, which fades as the likelihood falls below that of the warm start.
+        """The lead, which fades as the likelihood falls below its best.
 
         A generator that is led astray gives the critic a wider lead, so that alone would run away.
         """
@@ -75,9 +76,9 @@ class Verdict:
 
         `loss` is the generator's negative log-likelihood, of the same held-out rows every time.
         """
-        if not self._figures[_WARM_LOSS]:
-            self._figures[_WARM_LOSS] = loss
-        self._figures[_HARM] = loss - self._figures[_WARM_LOSS]
+        if not 0 < self._figures[_LEAST_LOSS] < loss:
+            self._figures[_LEAST_LOSS] = loss
+        self._figures[_HARM] = loss - self._figures[_LEAST_LOSS]
         real, fake, labels, lengths = held_out
         assert real is not None
         was_training = critic.training
@@ -95,11 +96,11 @@ class Verdict:
         self._figures[_SPREAD] = _mean(squares, lengths).mean().sqrt().clamp(min=1e-6)
 
     def linked(
-        self, critic: nn.Module, pair: Pair, log_prob: Tensor
+        self, critic: nn.Module, pair: Pair, log_prob: Tensor, weight: float
     ) -> tuple[ScoreFunction, Tensor]:
         """The critic and the fakes, with their usual values, and gradients to `log_prob`, (B, T).
 
-        So any loss can be taken of them.
+        So any loss can be taken of them. `weight` multiplies the gradient of the critic's scores.
         """
         real, fake, labels, lengths = pair
         link = log_prob - log_prob.detach()
@@ -111,10 +112,11 @@ class Verdict:
             if real is not None and torch.equal(x, real):
                 return scores
             advantages = self._advantages(critic, steps, lengths) / self._figures[_SPREAD]
-            return scores + (advantages.clamp(-_MAX_ADVANTAGE, _MAX_ADVANTAGE) * link).sum(1)
+            advantages = advantages.clamp(-_MAX_ADVANTAGE, _MAX_ADVANTAGE)
+            return scores + weight * (advantages * link).sum(1)
 
-        moved = zero_padded((fake - fake.mean(0)) * link.cumsum(1)[..., None], lengths)
-        return lambda x: torch.cat([score(each) for each in x.split(len(fake))]), fake + moved
+        moved = fake * (1 + link.cumsum(1)[..., None])
+        return lambda x: torch.cat([score(each) for each in x.split(len(fake))]), moved
 
     def _advantages(self, critic: nn.Module, steps: Tensor, lengths: Tensor | None) -> Tensor:
         at = torch.arange(steps.shape[1], device=steps.device).clamp(max=len(self._baselines) - 1)

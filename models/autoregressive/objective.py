@@ -82,10 +82,10 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
         self._runs = long_windows(data, context).to(device) if context and data.whole else None
         steps = float(data.lengths.clamp(max=config.model.segment_length).float().mean())
         self._rows_per_segment = max(steps - 1, 1)
-        self._verdict = Verdict(generator)
         self._packed: tuple[list[int], RollOut] | None = None
         shown, unseen, self._unseen_count = split_for_critic(data, config.data)
         self._shown, self._unseen = shown.to(device), unseen and unseen.to(device)
+        self._verdict = Verdict(generator, is_reviewed=unseen is not None)
 
     def warm_batch(self, source: BatchSource) -> SegmentBatch:
         """Half of the time, as many rows come as a few long runs. Every process takes all those."""
@@ -110,21 +110,22 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
         return Pair(real, fake, batch.real.labels, batch.real.live)
 
     def linked(
-        self, batch: RollOutBatch, pair: Pair, critic: nn.Module
+        self, batch: RollOutBatch, pair: Pair, critic: nn.Module, *, reads_fakes: bool
     ) -> tuple[ScoreFunction, Tensor]:
-        if not self._verdict.say:
+        if not (self._verdict.say or reads_fakes):
             return Conditioned(critic, pair.labels, pair.lengths), pair.fake
         first = self._generator.first_log_prob(batch.fake).sum(0)[:, None]
         if batch.fake.offsets is not None:  # that row is real
             first = torch.zeros_like(first)
         later = [self._generator.next_log_prob(batch.fake)] if pair.fake.shape[1] > 1 else []
-        return self._verdict.linked(critic, pair, torch.cat((first, *later), 1))
+        values = self._rows_per_segment * self._data.spec.features
+        weight = _WEIGHT_PER_LEAD * self._verdict.say / values
+        return self._verdict.linked(critic, pair, torch.cat((first, *later), 1), weight)
 
     def generator_loss(self, batch: RollOutBatch, adversarial: Tensor) -> tuple[Tensor, Metrics]:
         assert batch.likely is not None
         loss, metrics = self.likelihood(batch.likely)
-        if weight := self.critic_weight * _WEIGHT_PER_LEAD * self._verdict.say:
-            loss = loss + weight * adversarial / (self._rows_per_segment * self._data.spec.features)
+        loss = loss + self.critic_weight * adversarial
         return loss, metrics | {"critic_lead": loss.new_tensor(self._verdict.lead)}
 
     def _inputs(self, data: Sequences, count: int, rng: torch.Generator) -> tuple[Segments, Tensor]:
@@ -169,7 +170,8 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
         rng = torch.Generator(self._data.starts.device).manual_seed(step)
         if step > self.warm_steps and step % _REVIEW_EVERY == 0 and self._unseen is not None:
             batch = self._rolled_out(*self._inputs(self._unseen, _REVIEW_BATCH, rng))
-            loss = self._typical_losses(self._unseen, torch.Generator(rng.device).manual_seed(0))[1]
+            same_rows = torch.Generator(rng.device).manual_seed(0)
+            loss = self._typical_losses(self._unseen, same_rows).sum()
             self._verdict.review(critic, self.pair(batch), self._unseen_count, loss)
         if step % _ADAPT_EVERY:
             return

@@ -92,12 +92,12 @@ class SequenceSet:
         """A block's number for each sequence, or -1 for a window that crosses a block's border.
 
         Sequences in different blocks share no row. A block is five windows long, or shorter if
-        there would otherwise be fewer than eight. In a crowd it is all of an entity's windows, or
-        a judge would know the real people by heart, and only copies of them could pass.
+        there would otherwise be fewer than eight. If entities have numbers of their own, such as a
+        salary, it is all of an entity's windows. Else only copies of those numbers could pass.
         """
         if self.starts is None:
             return np.arange(len(self))
-        if self.owners is not None and is_crowd(len(self.owners.unique())):
+        if self.owners is not None and _name_their_owners(self.x[:, 0], self.owners):
             return np.unique(self.owners.numpy(), return_inverse=True)[1]
         order = self.starts.argsort().numpy()
         first, ends = self.starts.numpy()[order], (self.starts + self.lengths).numpy()[order]
@@ -113,6 +113,14 @@ class SequenceSet:
         blocks = np.full(len(self), -1)
         blocks[order[is_inside]] = numbers
         return blocks
+
+
+def _name_their_owners(rows: Tensor, owners: Tensor) -> bool:
+    """Whether some column is constant for each entity of a crowd, and differs between most."""
+    _, first, whose = np.unique(owners.numpy(), return_index=True, return_inverse=True)
+    cells = rows.nan_to_num(0).numpy()
+    static = cells[first][:, (cells == cells[first][whose]).all(0)]
+    return is_crowd(len(first)) and any(2 * len(np.unique(c)) > len(first) for c in static.T)
 
 
 def affordable(data: Sequences, count: int, max_values: int | None = None) -> int:

@@ -95,6 +95,7 @@ def _to_4(contents: Values) -> None:
     if generator["kind"] == "autoregressive":
         contents["measured"] = {"codecs": fields, "context": 0}
         _add_effects(state, fields)
+        config["model"]["critic"]["score"] = "running"
         if "critic" in state:
             state["critic"] = state["critic_optimizer"] = None  # it had a critic of its own
     elif generator["kind"] == "direct":

@@ -32,7 +32,7 @@ SCALARS = {
     "gradient_norm": Tag(
         "critic/gradient_norm",
         "The mean norm of the critic's gradient in its input. The two-sided penalty should hold it "
-        "near 1. Near 0, the generator gets no signal; far above 1, raise loss.lambda_gp.",
+        "near 1, and the one-sided one below about 1. If it is far above, raise loss.lambda_gp.",
     ),
     "gradient_norm_spread": Tag(
         "critic/gradient_norm_spread",

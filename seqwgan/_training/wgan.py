@@ -75,7 +75,8 @@ class WGAN:
     def update_generator(self, batch: Any) -> Metrics:
         pair = self.objective.pair(batch)
         real = pair.real if self.loss.generator_reads_real else None
-        critic, fake = self.objective.linked(batch, pair, self.critic)
+        is_own = type(self.loss).generator_loss is not Loss.generator_loss
+        critic, fake = self.objective.linked(batch, pair, self.critic, reads_fakes=is_own)
         adversarial, metrics = self.loss.generator_loss(critic, real, fake)
         loss, more = self.objective.generator_loss(batch, adversarial)
         return self._step_generator(loss, {"generator_loss": adversarial, **metrics, **more})

@@ -96,7 +96,7 @@ def test_windows_in_different_blocks_share_no_row(series, steps, size):
 
 def test_fresh_people_pass_though_each_real_one_has_many_windows():
     def people(count, steps):
-        return rng.normal(size=(count, 1, 3)) + 0.01 * rng.normal(size=(count, steps, 3))
+        return rng.normal(size=(count, 1, 3)) + [0, 0, 1] * rng.normal(size=(count, steps, 3))
 
     rng = np.random.default_rng(0)
     data = reference(people(40, 100), 4, holdout=0)

@@ -51,7 +51,7 @@ def test_a_step_along_the_gradient_gives_more_of_what_is_liked(place, way, monke
 
     before, batch = liked(), objective.generator_batch(source_of(trainer, 1000), with_real=True)
     pair = objective.pair(batch)
-    critic, fake = objective.linked(batch, pair, wgan.critic)
+    critic, fake = objective.linked(batch, pair, wgan.critic, reads_fakes=way == "own term")
     assert torch.equal(fake, pair.fake)
     gain = (fake[..., place] if way == "own term" else critic(fake)).mean()
     weights = list(wgan.generator.parameters())
@@ -67,7 +67,7 @@ def test_scores_keep_their_values_and_those_of_real_sequences_have_no_gradient()
     trainer = trainer_of()
     objective, critic = trainer.wgan.objective, trainer.wgan.critic
     pair = objective.pair(batch := objective.generator_batch(source_of(trainer, 8), with_real=True))
-    score, fake = objective.linked(batch, pair, critic)
+    score, fake = objective.linked(batch, pair, critic, reads_fakes=False)
     both = torch.cat((pair.real, fake))
     torch.testing.assert_close(score(both), critic(both, None, None))
     assert score(fake).requires_grad
@@ -84,11 +84,19 @@ def test_a_critic_that_is_wrong_on_held_out_data_loses_its_say(holdout):
         for step in range(5, 20, 5):
             wgan.objective.end_step(step, wgan.critic)
         batch = wgan.objective.generator_batch(source_of(trainer, 8), with_real=True)
-        loss, metrics = wgan.objective.generator_loss(batch, torch.tensor(100.0))
-        return metrics["critic_lead"], loss - wgan.objective.likelihood(batch.likely)[0]
+        pair = wgan.objective.pair(batch)
+        critic, fake = wgan.objective.linked(batch, pair, wgan.critic, reads_fakes=True)
+        bias = wgan.generator.next.numbers.bias
+        (slope,) = torch.autograd.grad(critic(fake).sum(), bias, retain_graph=True)
+        assert torch.autograd.grad(fake.sum(), bias)[0].any()  # a user's own term always counts
+        return wgan.objective._verdict.lead, slope.abs().sum()
 
     assert min(lead_after_reviews(1)) > 0.05
     assert lead_after_reviews(-1) == (0, 0)
+
+
+def test_a_critic_that_cannot_be_tested_has_no_say():
+    assert trainer_of(RNG.normal(size=(8, 5, 2))).train_step()["critic_lead"] == 0
 
 
 def test_the_critic_falls_silent_while_the_likelihood_is_below_the_warm_start_s():
@@ -103,10 +111,12 @@ def test_the_critic_falls_silent_while_the_likelihood_is_below_the_warm_start_s(
 
 def test_with_no_holdout_the_critic_is_tested_on_rows_that_it_never_sees():
     series = pd.DataFrame({"v": RNG.normal(size=2000).cumsum()})
-    objective = trainer_of(series, **{"data.holdout": 0, "data.window": 10}).wgan.objective
+    cut = {"data.holdout": 0, "data.window": 10, "data.stride": 2}
+    objective = trainer_of(series, **cut).wgan.objective
+    assert not (torch.cat((objective._shown.starts, objective._unseen.starts)) % 2).any()
     shown, unseen = objective._shown.covered(), objective._unseen.covered()
     assert not (shown & unseen).any()
-    assert unseen.mean() == pytest.approx(0.1, abs=0.01)
+    assert unseen.mean() == pytest.approx(0.1, abs=0.02)
     assert objective._data.covered().all()
 
 
@@ -122,6 +132,7 @@ def test_a_segment_of_a_long_sequence_goes_on_from_its_real_first_row():
     [
         ({}, ("relativistic", 0.1)),
         ({"model.generator.kind": "direct"}, ("wasserstein", 10)),
+        ({"loss.kind": "wasserstein"}, ("wasserstein", 10)),
         ({"loss.kind": "hinge", "loss.lambda_gp": 0}, ("hinge", 0)),
     ],
 )
