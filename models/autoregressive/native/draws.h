@@ -16,18 +16,21 @@ SEQWGAN_INLINE Real logistic(Real normal) {
   return normal * (Real(1.5976) + Real(0.070566) * normal * normal);
 }
 
-// An option, from standard normal noise. The logits are overwritten.
-inline Index pick(Real* logits, Index count, Real normal) {
+// An option, from standard normal noise.
+inline Index pick(const Real* logits, Index count, Real normal) {
   const Real top = *std::max_element(logits, logits + count);
+  // Whole vectors are stored, since a partial store is slow to read back.
+  Real* ends = static_cast<Real*>(__builtin_alloca(round_up(count, kLanes<Real>) * sizeof(Real)));
   for_lanes<Real>(count, [&](auto at) SEQWGAN_LAMBDA {
     const Vec<Real> x = at.load(logits) - top;
     const auto e = exponential(clamp(x, -80, 0));
-    at.store(logits, x < -80 ? Vec<Real>{} : e.scale * (1 + e.excess));
+    store(ends + at.offset, x < -80 ? Vec<Real>{} : e.scale * (1 + e.excess));
   });
-  for (Index k = 1; k < count; ++k) logits[k] += logits[k - 1];
-  const Real point = logits[count - 1] / (1 + std::exp(-logistic(normal)));
+  Real total = 0;
+  for (Index k = 0; k < count; ++k) ends[k] = total += ends[k];
+  const Real point = total / (1 + std::exp(-logistic(normal)));
   Index chosen = 0;
-  for (Index k = 0; k < count - 1; ++k) chosen += logits[k] < point;
+  for (Index k = 0; k < count - 1; ++k) chosen += ends[k] < point;
   return chosen;
 }
 
