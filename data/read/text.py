@@ -6,14 +6,15 @@ import chardet
 
 from seqwgan.data.read.source import Source
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16le", "utf-16be", "utf-32", "cp1252", "latin-1")
+_UTF8 = ("ascii", "utf-8", "utf-8-sig")
+_ENCODINGS = (*_UTF8, "utf-16", "utf-16le", "utf-16be", "utf-32", "cp1252", "latin-1")
 
 
 def read_text(source: Source, raw: bytes) -> str:
     """With \\n at the end of each line, and with no byte order mark or DOS end mark."""
     found = chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS)
     asked, detected = source.use("encoding"), found["encoding"] or "utf-8"
-    is_utf8 = detected.lower().startswith("utf-8")
+    is_utf8 = detected.lower() in _UTF8
     if source.expected and is_utf8:  # as samples are, whatever the run's own file was
         asked = None
     try:

@@ -233,6 +233,7 @@ def test_inspect(tmp_path):
     text = seqwgan_command("inspect", "data.csv", *ROLES, "data.window=8").out
     assert "give 26 sequence(s) of 5 to 8 steps x 1" in text
     assert "semicolons" in text
+    assert "data.encoding" not in text
     for overrides, words in [
         ([], "'who' holds text"),
         (["seed=1"], "seed"),
