@@ -1,6 +1,7 @@
 """What a family hands to the WGAN: its batches, what the critic compares, and any further loss."""
 
 import abc
+from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from torch import Tensor, nn
@@ -87,7 +88,8 @@ class WarmStartObjective(Objective[_Batch]):
         optimizer.step()
 
 
-class Conditioned(NamedTuple):
+@dataclass(frozen=True)
+class Conditioned:
     """The critic as a function of one batch, or of several concatenated. It reads no padding."""
 
     critic: nn.Module
