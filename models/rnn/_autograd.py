@@ -1,16 +1,16 @@
-"""Ties a backend's three sweeps into autograd, with two chained Functions.
+"""Ties a backend's three sweeps into autograd, with two chained Functions for a whole stack.
 
-`_Forward` returns what it saved as extra outputs, and its backward applies `_Reverse`. That
-one's backward is the tangent sweep, which sends its injections back as the extra outputs'
-"gradients". So a penalty costs forward, reverse, tangent, and one reverse sweep that it shares with
-whatever else depends on the layer's output.
+`_Forward` returns its traces as extra outputs, and its backward applies `_Reverse`. That one's
+backward is the tangent sweep, which sends its injections back as the extra outputs' "gradients".
+So a penalty costs forward, reverse, tangent, and one reverse sweep that it shares with whatever
+else depends on the stack's output.
 
 When a backward pass must itself be differentiated further than that, or be batched, it is
-recomputed from the layer's inputs with the reference sweeps, which autograd can see through.
+recomputed from the stack's inputs with the reference sweeps, which autograd can see through.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -18,14 +18,15 @@ from torch.autograd import Function
 
 from seqwgan.models.rnn._backends import REFERENCE
 from seqwgan.models.rnn._backends.interface import (
+    WEIGHTS,
     Backend,
-    InputDeltas,
-    Inputs,
-    Layer,
     OutputDeltas,
     Outputs,
-    Trace,
+    Stack,
+    StackDeltas,
+    Traces,
     Wanted,
+    no_injections,
 )
 from seqwgan.models.rnn._context import (
     needs_visible_operations,
@@ -34,98 +35,113 @@ from seqwgan.models.rnn._context import (
 )
 
 Gradients = tuple[Tensor | None, ...]
-_INPUTS = len(Inputs._fields)
 
 
-def run_layer(backend: Backend, layer: Layer) -> tuple[Outputs, Backend]:
-    """Run one direction of one layer, differentiably. Also returns the backend that did."""
-    if needs_visible_operations(layer.inputs):
-        return REFERENCE.forward(layer, keep=False)[0], REFERENCE
+class _Plan(NamedTuple):
+    """Both Functions take this first, and then x, the weights, h0, c0 and the lengths."""
+
+    backend: Backend
+    cell: str
+    depth: int
+    wanted: Wanted = Wanted()  # of `_Reverse`
+
+    def unpack(self, tensors: Sequence[Any]) -> tuple[Stack, Traces, Sequence[Any]]:
+        """Also gives the traces, if they follow, and whatever follows them."""
+        h0 = 1 + WEIGHTS * self.depth
+        y, saved, rest = h0 + 3, h0 + 3 + self.depth, h0 + 3 + 2 * self.depth
+        stack = Stack(self.cell, tensors[0], tensors[1:h0], *tensors[h0:y])
+        return stack, Traces(tensors[y:saved], tensors[saved:rest]), tensors[rest:]
+
+
+def run_stack(backend: Backend, stack: Stack) -> tuple[Outputs, Backend]:
+    """Run it differentiably. Also returns the backend that did."""
+    tensors = [stack.x, *stack.weights, stack.h0, stack.c0]
+    if needs_visible_operations(tensors):
+        return REFERENCE.forward(stack, keep=False)[0], REFERENCE
     if not torch.is_grad_enabled() or not any(
-        tensor is not None and tensor.requires_grad for tensor in layer.inputs
+        tensor is not None and tensor.requires_grad for tensor in tensors
     ):
-        return backend.forward(layer, keep=False)[0], backend
+        return backend.forward(stack, keep=False)[0], backend
     # An alias keeps the values that were used, even if the user then rebinds a tensor's `.data`.
-    aliases = (None if tensor is None else tensor.view_as(tensor) for tensor in layer.inputs[:5])
-    y, h, c, *_ = _Forward.apply(*aliases, *layer.inputs[5:], layer.lengths, layer.cell, backend)
-    return Outputs(y, h, c), backend
+    tensors[:-2] = [None if tensor is None else tensor.view_as(tensor) for tensor in tensors[:-2]]
+    results = _Forward.apply(_Plan(backend, stack.cell, stack.depth), *tensors, stack.lengths)
+    return Outputs(*results[:3]), backend
 
 
 class _Forward(Function):
-    """(inputs, lengths, cell, backend) -> (y, h, c, trace.y, trace.saved)"""
+    """(plan, stack) -> (y, h, c, traces)"""
 
     @staticmethod
-    def forward(ctx: Any, *args: Any) -> Gradients:
-        *inputs, lengths, ctx.cell, ctx.backend = args
-        outputs, saved = ctx.backend.forward(Layer(ctx.cell, Inputs(*inputs), lengths), keep=True)
-        # The trace's y is an output of its own, so what `_Reverse` sends it passes no user's hook.
-        # Where the carry is h, it is read from there, and the user's y is free to change in place.
-        y = outputs.y if ctx.cell == "lstm" else saved[..., -outputs.y.shape[-1] :]
-        trace = Trace(y.detach(), saved)
+    def forward(ctx: Any, plan: _Plan, *tensors: Any) -> Gradients:
+        outputs, traces = plan.backend.forward(plan.unpack(tensors)[0], keep=True)
+        # Each trace is an output of its own, so what `_Reverse` sends it passes no user's hook.
+        kept = (*[y.detach() for y in traces.y], *traces.saved)
+        ctx.plan = plan
         ctx.set_materialize_grads(False)
-        ctx.save_for_backward(*inputs, lengths, *trace)
-        return (*outputs, *trace)
+        ctx.save_for_backward(*tensors, *kept)
+        return (*outputs, *kept)
 
     @staticmethod
     @never_compiled
     def backward(ctx: Any, *incoming: Tensor | None) -> Gradients:
-        layer, trace, _ = _unpack(ctx.cell, ctx.saved_tensors)
-        dy, dh, dc, jy, injection = incoming
-        if jy is not None:
-            dy = jy if dy is None else dy + jy
-        d, wanted = OutputDeltas(dy, dh, dc), _wanted(ctx, layer)
+        plan, tensors = ctx.plan, ctx.saved_tensors
+        stack, traces, _ = plan.unpack(tensors)
+        d, wanted = OutputDeltas(*incoming[:3]), _wanted(ctx, stack)
+        injections = Traces(incoming[3 : -plan.depth], incoming[-plan.depth :])
         recording = torch.is_grad_enabled()
-        if needs_visible_operations(incoming) or (recording and injection is not None):
-            grads, _ = REFERENCE.reverse(layer, _retrace(layer), d, injection, wanted, keep=False)
+        is_injected = recording and any(each is not None for each in incoming[3:])
+        if is_injected or needs_visible_operations(incoming):
+            grads, _ = REFERENCE.reverse(stack, _retrace(stack), d, injections, wanted, keep=False)
         elif recording:
-            options = (layer.cell, ctx.backend, wanted)
-            grads = _Reverse.apply(*layer.inputs, layer.lengths, *trace, *d, *options)
+            return (None, *_Reverse.apply(plan._replace(wanted=wanted), *tensors, *d), None)
         else:
-            grads, _ = ctx.backend.reverse(layer, trace, d, injection, wanted, keep=False)
-        return (*grads, None, None, None)
+            grads, _ = plan.backend.reverse(stack, traces, d, injections, wanted, keep=False)
+        return (None, *_flat(grads), None)
 
 
 class _Reverse(Function):
-    """(inputs, lengths, y, saved, dy, dh, dc, cell, backend, wanted) -> gradients of the inputs"""
+    """(plan, stack, traces, dy, dh, dc) -> the gradients of x, the weights, h0 and c0"""
 
     @staticmethod
-    def forward(ctx: Any, *args: Any) -> Gradients:
-        *tensors, ctx.cell, ctx.backend, wanted = args
-        layer, trace, d = _unpack(ctx.cell, tensors)
-        grads, adjoints = ctx.backend.reverse(
-            layer, trace, OutputDeltas(*d), None, wanted, keep=True
+    def forward(ctx: Any, plan: _Plan, *tensors: Any) -> Gradients:
+        stack, traces, d = plan.unpack(tensors)
+        grads, adjoints = plan.backend.reverse(
+            stack, traces, OutputDeltas(*d), no_injections(stack), plan.wanted, keep=True
         )
+        ctx.plan = plan
         ctx.set_materialize_grads(False)
-        ctx.save_for_backward(*tensors, adjoints)
-        return tuple(grads)
+        ctx.save_for_backward(*tensors, *adjoints)
+        return _flat(grads)
 
     @staticmethod
     @never_compiled
     def backward(ctx: Any, *incoming: Tensor | None) -> Gradients:
-        layer, trace, (*rest, adjoints) = _unpack(ctx.cell, ctx.saved_tensors)
-        d, backend = OutputDeltas(*rest), ctx.backend
+        stack, traces, rest = ctx.plan.unpack(ctx.saved_tensors)
+        d, adjoints, backend = OutputDeltas(*rest[:3]), rest[3:], ctx.plan.backend
         if torch.is_grad_enabled() or needs_visible_operations(incoming):
-            backend, trace = REFERENCE, _retrace(layer)
-            _, adjoints = REFERENCE.reverse(layer, trace, d, None, Wanted(), keep=True)
-        t = backend.tangent(layer, trace, adjoints, InputDeltas(*incoming), _wanted(ctx, layer))
-        for_d = (None if given is None else grad for given, grad in zip(d, t.outputs, strict=True))
-        return (*t.inputs, None, t.y, t.injection, *for_d, None, None, None)
+            backend, traces = REFERENCE, _retrace(stack)
+            _, adjoints = backend.reverse(
+                stack, traces, d, no_injections(stack), Wanted(), keep=True
+            )
+        t = StackDeltas(incoming[0], incoming[1:-2], *incoming[-2:])
+        outputs, (jy, injections), direct = backend.tangent(
+            stack, traces, adjoints, t, _wanted(ctx, stack)
+        )
+        for_d = [None if given is None else grad for given, grad in zip(d, outputs, strict=True)]
+        return (None, *_flat(direct), None, *jy, *injections, *for_d)
 
 
-def _unpack(cell: str, tensors: Sequence[Any]) -> tuple[Layer, Trace, list[Any]]:
-    lengths, y, saved, *rest = tensors[_INPUTS:]
-    return Layer(cell, Inputs(*tensors[:_INPUTS]), lengths), Trace(y, saved), rest
+def _flat(grads: StackDeltas) -> Gradients:
+    return (grads.x, *grads.weights, grads.h0, grads.c0)
 
 
-def _retrace(layer: Layer) -> Trace:
-    outputs, saved = REFERENCE.forward(layer, keep=True)
-    assert saved is not None
-    return Trace(outputs.y, saved)
+def _retrace(stack: Stack) -> Traces:
+    return REFERENCE.forward(stack, keep=True)[1]
 
 
-def _wanted(ctx: Any, layer: Layer) -> Wanted:
-    # Both Functions take x and the weights first. An absent bias has no edge.
-    count = sum(tensor is not None for tensor in layer.inputs[:5])
-    x, *weights = (node for node, _ in ctx.next_functions[:count])
-    states = any(ctx.needs_input_grad[5:_INPUTS])
+def _wanted(ctx: Any, stack: Stack) -> Wanted:
+    # Only tensors have edges, so an absent bias has none.
+    count, h0 = 1 + sum(each is not None for each in stack.weights), 2 + len(stack.weights)
+    x, *weights = [node for node, _ in ctx.next_functions[:count]]
+    states = any(ctx.needs_input_grad[h0 : h0 + 2])
     return Wanted(will_be_read(x), any(map(will_be_read, weights)), states)

@@ -22,8 +22,8 @@ from seqwgan.models.rnn._context import (
     without_autocast,
 )
 from seqwgan.models.rnn._lengths import Packing, checked_lengths
-from seqwgan.models.rnn._per_sample import PerSampleStack, refuse_opacus_hooks
-from seqwgan.models.rnn._stack import Stack, Weights
+from seqwgan.models.rnn._per_sample import PerSamplePass, refuse_opacus_hooks
+from seqwgan.models.rnn._stack import ModulePass, States, Weights
 
 State = Tensor | tuple[Tensor, Tensor]
 
@@ -57,7 +57,7 @@ class FusedRNNBase(nn.RNNBase):
         refuse_opacus_hooks(self)
         self._update_flat_weights()  # functional_call and parametrizations replace the weights
         states: Sequence[Any] = () if hx is None else tuple(hx) if self.mode == "LSTM" else (hx,)
-        if hx is not None and len(states) != len(self._state_widths()):
+        if hx is not None and self.mode == "LSTM" and len(states) != 2:
             raise RuntimeError(f"Expected hx to be the pair (h_0, c_0), got {len(states)} items")
         output: Tensor | PackedSequence
         if not isinstance(input, PackedSequence):
@@ -114,9 +114,7 @@ class FusedRNNBase(nn.RNNBase):
         lengths: Tensor | None,
         packing: Packing | None = None,
     ) -> Outputs:
-        def between(y: Tensor) -> Tensor:
-            if not (self.training and self.dropout):
-                return y
+        def dropped(y: Tensor) -> Tensor:
             if packing is None:
                 return dropout(y, self.dropout)
             return packing.pad(dropout(packing.pack(y), self.dropout))  # the mask that torch draws
@@ -125,15 +123,18 @@ class FusedRNNBase(nn.RNNBase):
         # Half precision is computed in float32. The casts stay out here, where autograd sees them.
         working = torch.promote_types(dtype, torch.float32)
         if are_expanded(self._parameter_list()):
-            stack: Stack = PerSampleStack(cell, lengths, packing)
+            through: ModulePass = PerSamplePass(cell, lengths, packing)
             working = dtype  # an ExpandedWeight cannot be cast
         else:
             backend = select(self.backend, cell, self.hidden_size, x.device, working, x.shape[1])
-            stack = Stack(backend, cell, lengths)
-        x, h0, c0 = _as(working, (x, states[0], states[-1]))  # without a cell state, c is h
+            through = ModulePass(backend, cell, lengths)
+        x, *states = _as(working, (x, *states))
+        # Without a cell state, c is h.
+        first: States = (states[0], states[-1]) if states else (None, None)
+        between = dropped if self.training and self.dropout else None
         with without_autocast(x.device):
-            outputs = stack.run(x, h0, c0, self._weights(working), 1 + self.bidirectional, between)
-        self.last_backend = stack.ran_on.name
+            outputs = through.run(x, first, self._weights(working), 1 + self.bidirectional, between)
+        self.last_backend = through.ran_on.name
         return Outputs(*_as(dtype, outputs))
 
     def _parameter_list(self) -> list[Any]:
@@ -147,10 +148,6 @@ class FusedRNNBase(nn.RNNBase):
             groups.append(Weights(*group)._replace(w_hr=w_hr))
         return groups
 
-    def _state_widths(self) -> tuple[int, ...]:
-        h = self.proj_size or self.hidden_size
-        return (h, self.hidden_size) if self.mode == "LSTM" else (h,)
-
     def _as_hx(self, states: Sequence[Tensor]) -> Any:
         return tuple(states) if self.mode == "LSTM" else states[0]
 
@@ -159,10 +156,9 @@ class FusedRNNBase(nn.RNNBase):
     ) -> Sequence[Tensor]:
         if states:  # a caller may keep its state in one buffer, and overwrite it before backward
             states = [state.clone() for state in states]
+            self.check_forward_args(x, self._as_hx(states), batch_sizes)
         else:
-            layers, batch, _ = self.get_expected_hidden_size(x, batch_sizes)
-            states = [x.new_zeros(layers, batch, width) for width in self._state_widths()]
-        self.check_forward_args(x, self._as_hx(states), batch_sizes)
+            self.check_input(x, batch_sizes)
         mixed = is_autocasting(x.device)
         for kind, tensors in (("hidden", states), ("parameter", self._parameter_list())):
             for tensor in tensors:

@@ -4,26 +4,41 @@ An ExpandedWeight takes part only in `linear`, and takes row i of that call's in
 So here every product is one step's, with its rows in the order of the user's batch.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from seqwgan.models.rnn._backends import REFERENCE
 from seqwgan.models.rnn._backends.hoisted import Padding
-from seqwgan.models.rnn._backends.interface import Inputs, Layer, Outputs
+from seqwgan.models.rnn._backends.interface import CELLS, Outputs
+from seqwgan.models.rnn._backends.layered import Inputs, Layer
 from seqwgan.models.rnn._backends.reference_cells import REFERENCE_CELLS
 from seqwgan.models.rnn._lengths import Packing
-from seqwgan.models.rnn._stack import Stack, Weights
+from seqwgan.models.rnn._stack import ModulePass, States, Weights, states_of
 
 
-class PerSampleStack(Stack):
+class PerSamplePass(ModulePass):
     def __init__(self, cell: str, lengths: Tensor | None, packing: Packing | None) -> None:
         super().__init__(REFERENCE, cell, lengths)
         self._packing = packing
 
-    def _direction(self, x: Tensor, weights: Weights, h0: Tensor, c0: Tensor) -> Outputs:
-        cell, h, c, y = REFERENCE_CELLS[self._cell], h0, c0, []
-        padding = Padding(Layer(self._cell, Inputs(x, *weights[:4], h0, c0), self._lengths))
+    def _stack(self, x: Tensor, weights: Sequence[Weights], states: States) -> Outputs:
+        finals = []
+        for index, layer in enumerate(weights):
+            x, *final = self._direction(x, layer, states_of(states, index))
+            finals.append(final)
+        return Outputs(x, *map(torch.cat, zip(*finals, strict=True)))
+
+    def _direction(self, x: Tensor, weights: Weights, states: States) -> Outputs:
+        cell, y = REFERENCE_CELLS[self._cell], []
+        widths = weights.w_hh.shape[1], weights.w_hh.shape[0] // CELLS[self._cell].gates
+        h, c = (
+            x.new_zeros(x.shape[1], width) if state is None else state[0]
+            for state, width in zip(states, widths, strict=True)
+        )
+        padding = Padding(Layer(self._cell, Inputs(x, *weights[:4], h, c), self._lengths))
         for step, x_step in enumerate(padding.zero(x)):
             ax = self._linear(x_step, weights.w_ih, weights.b_ih)
             a = cell.combine(ax, self._linear(h, weights.w_hh, weights.b_hh))
@@ -32,7 +47,7 @@ class PerSampleStack(Stack):
                 h_new = self._linear(h_new, weights.w_hr, None)
             h, c = padding.advance(step, h_new, h), padding.advance(step, c_new, c)
             y.append(h)
-        return Outputs(padding.zero(torch.stack(y)), h, c)
+        return Outputs(padding.zero(torch.stack(y)), h[None], c[None])
 
     def _linear(self, rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         packing = self._packing

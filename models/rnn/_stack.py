@@ -1,4 +1,4 @@
-"""Builds stacks, directions and projections out of single forward-running layers."""
+"""Builds a module's directions, projections and dropout out of forward-running stacks."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -7,9 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear, pad
 
-from seqwgan.models.rnn._autograd import run_layer
-from seqwgan.models.rnn._backends.interface import Backend, Inputs, Layer, Outputs
+from seqwgan.models.rnn._autograd import run_stack
+from seqwgan.models.rnn._backends.interface import WEIGHTS, Backend, Outputs, Stack
 from seqwgan.models.rnn._lengths import flip
+
+States = tuple[Tensor, Tensor] | tuple[None, None]  # h0 and c0, each (layers, B, width) or zero
 
 
 class Weights(NamedTuple):
@@ -22,7 +24,7 @@ class Weights(NamedTuple):
     w_hr: Tensor | None = None
 
 
-class Stack:
+class ModulePass:
     """One pass through all of a module's layers, on time-major tensors."""
 
     def __init__(self, backend: Backend, cell: str, lengths: Tensor | None) -> None:
@@ -32,38 +34,48 @@ class Stack:
     def run(
         self,
         x: Tensor,
-        h0: Tensor,
-        c0: Tensor,
+        states: States,
         weights: Sequence[Weights],
         directions: int,
-        between: Callable[[Tensor], Tensor],
+        between: Callable[[Tensor], Tensor] | None,
     ) -> Outputs:
         """`weights` and the states' first axis go layer by layer, forward direction first."""
+        if directions == 1 and between is None and weights[0].w_hr is None:
+            return self._stack(x, weights, states)
         results: list[Outputs] = []
         for index in range(0, len(weights), directions):
-            if index:
+            if index and between is not None:
                 x = between(x)
-            results.append(self._direction(x, weights[index], h0[index], c0[index]))
+            results.append(self._direction(x, weights[index], states_of(states, index)))
             if directions == 1:
                 x = results[-1].y
                 continue
             back, flipped = index + 1, flip(x, self._lengths)
-            results.append(self._direction(flipped, weights[back], h0[back], c0[back]))
+            results.append(self._direction(flipped, weights[back], states_of(states, back)))
             x = torch.cat((results[-2].y, flip(results[-1].y, self._lengths)), -1)
         _, h, c = zip(*results, strict=True)
-        return Outputs(x, torch.stack(h), torch.stack(c))
+        return Outputs(x, torch.cat(h), torch.cat(c))
 
-    def _direction(self, x: Tensor, weights: Weights, h0: Tensor, c0: Tensor) -> Outputs:
+    def _direction(self, x: Tensor, weights: Weights, states: States) -> Outputs:
         w_ih, w_hh, b_ih, b_hh, w_hr = weights
         if w_hr is None:
-            return self._layer(Inputs(x, w_ih, w_hh, b_ih, b_hh, h0, c0))
+            return self._stack(x, [weights], states)
         # A projected LSTM is a plain one with recurrent weight w_hh w_hr, projected afterwards.
         # Its h0 is already projected, so it enters as extra inputs of the first step.
-        x = torch.cat((x, pad(h0.unsqueeze(0), (0, 0, 0, 0, 0, len(x) - 1))), -1)
-        w_ih = torch.cat((w_ih, w_hh), -1)
-        y, h, c = self._layer(Inputs(x, w_ih, w_hh @ w_hr, b_ih, b_hh, torch.zeros_like(c0), c0))
+        if states[0] is not None:
+            x = torch.cat((x, pad(states[0], (0, 0, 0, 0, 0, len(x) - 1))), -1)
+            w_ih, states = torch.cat((w_ih, w_hh), -1), (torch.zeros_like(states[1]), states[1])
+        y, h, c = self._stack(x, [Weights(w_ih, w_hh @ w_hr, b_ih, b_hh)], states)
         return Outputs(linear(y, w_hr), linear(h, w_hr), c)
 
-    def _layer(self, inputs: Inputs) -> Outputs:
-        outputs, self.ran_on = run_layer(self._backend, Layer(self._cell, inputs, self._lengths))
+    def _stack(self, x: Tensor, weights: Sequence[Weights], states: States) -> Outputs:
+        flat = [weight for layer in weights for weight in layer[:WEIGHTS]]
+        stack = Stack(self._cell, x, flat, states[0], states[1], self._lengths)
+        outputs, self.ran_on = run_stack(self._backend, stack)
         return outputs
+
+
+def states_of(states: States, layer: int) -> States:
+    if states[0] is None:
+        return states
+    return states[0][layer : layer + 1], states[1][layer : layer + 1]

@@ -6,7 +6,7 @@ tensor in place, so autograd can see through them wherever it can see through th
 """
 
 import functools
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -14,16 +14,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
-from seqwgan.models.rnn._backends.interface import (
-    InputDeltas,
-    Layer,
-    OutputDeltas,
-    Outputs,
-    Tangents,
-    Trace,
-    Wanted,
-    or_zeros,
-)
+from seqwgan.models.rnn._backends.interface import OutputDeltas, Outputs, Wanted, or_zeros
+from seqwgan.models.rnn._backends.layered import InputDeltas, Layer, LayeredSweeps, Tangents, Trace
 from seqwgan.models.rnn._backends.reference_cells import REFERENCE_CELLS
 from seqwgan.models.rnn._context import without_autocast
 
@@ -70,12 +62,12 @@ def _in_full_precision(sweep: _Sweep) -> _Sweep:
     return cast("_Sweep", run)
 
 
-class HoistedSweeps(ABC):
+class HoistedSweeps(LayeredSweeps):
     """The loops return zeros beyond a row's length in y, da and the injection."""
 
     @abstractmethod
     def forward_loop(self, layer: Layer, ax: Tensor, keep: bool) -> tuple[Outputs, Tensor | None]:
-        """Given the result of `project`, return what `forward` does."""
+        """Given the result of `project`, return what `forward_layer` does."""
 
     @abstractmethod
     def reverse_loop(
@@ -95,11 +87,11 @@ class HoistedSweeps(ABC):
         return linear(Padding(layer).zero(inputs.x), inputs.w_ih, inputs.b_ih)
 
     @_in_full_precision
-    def forward(self, layer: Layer, *, keep: bool) -> tuple[Outputs, Tensor | None]:
+    def forward_layer(self, layer: Layer, *, keep: bool) -> tuple[Outputs, Tensor | None]:
         return self.forward_loop(layer, self.project(layer), keep)
 
     @_in_full_precision
-    def reverse(
+    def reverse_layer(
         self,
         layer: Layer,
         trace: Trace,
@@ -126,7 +118,7 @@ class HoistedSweeps(ABC):
         return grads, adjoints
 
     @_in_full_precision
-    def tangent(
+    def tangent_layer(
         self, layer: Layer, trace: Trace, adjoints: Tensor, t: InputDeltas, wanted: Wanted
     ) -> Tangents:
         padding, inputs = Padding(layer), layer.inputs

@@ -1,15 +1,15 @@
-"""What a backend is: three sweeps over one direction of one layer.
+"""What a backend is: three sweeps over a stack of layers.
 
-Dimensions: T steps, B batch rows, I inputs, H hidden units, G gates (blocks of H rows in a
-weight), S slots (blocks of H values that a cell keeps for each step).
+Dimensions: L layers, T steps, B batch rows, I inputs, H hidden units, G gates (blocks of H rows in
+a weight), S slots (blocks of H values that a cell keeps for each step).
 
 Every cell is a map `(a, c_p) -> (h, c)` from pre-activations and the previous carry. An LSTM's
 carry is its cell state; for the other cells it is `h` itself. docs/derivation.md has the maths.
 """
 
 import operator
-from collections.abc import Mapping
-from typing import NamedTuple, Protocol
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -24,6 +24,7 @@ class CellShape(NamedTuple):
     slots: int
 
 
+WEIGHTS = 4  # tensors of a layer
 CELLS: Mapping[str, CellShape] = {
     "lstm": CellShape(gates=4, slots=4),
     "gru": CellShape(gates=3, slots=4),
@@ -32,37 +33,34 @@ CELLS: Mapping[str, CellShape] = {
 }
 
 
-class Inputs(NamedTuple):
-    """Everything that a layer is a differentiable function of."""
+class Stack(NamedTuple):
+    """Layers that run forward in time, each on the output of the one below."""
 
+    cell: str
     x: Tensor  # (T, B, I)
-    w_ih: Tensor  # (G H, I)
-    w_hh: Tensor  # (G H, H)
-    b_ih: Tensor | None  # (G H,)
-    b_hh: Tensor | None  # (G H,)
-    h0: Tensor  # (B, H)
-    c0: Tensor  # (B, H)
+    weights: Sequence[Any]  # of each layer in turn: w_ih, w_hh, and b_ih and b_hh or None twice
+    h0: Tensor | None  # (L, B, H), or None for zeros
+    c0: Tensor | None
+    lengths: Tensor | None  # (B,) int64 in [1, T], on the inputs' device
+
+    @property
+    def depth(self) -> int:
+        return len(self.weights) // WEIGHTS
 
 
-class InputDeltas(NamedTuple):
-    """Gradients or tangents of `Inputs`. None stands for zero, or for not wanted."""
+class StackDeltas(NamedTuple):
+    """Gradients or tangents of a stack's tensors. None stands for zero, or for not wanted."""
 
-    x: Tensor | None = None
-    w_ih: Tensor | None = None
-    w_hh: Tensor | None = None
-    b_ih: Tensor | None = None
-    b_hh: Tensor | None = None
-    h0: Tensor | None = None
-    c0: Tensor | None = None
-
-    def has_weights(self) -> bool:
-        return any(part is not None for part in (self.w_ih, self.w_hh, self.b_ih, self.b_hh))
+    x: Tensor | None
+    weights: Sequence[Any]
+    h0: Tensor | None
+    c0: Tensor | None
 
 
 class Outputs(NamedTuple):
     y: Tensor  # (T, B, H), zero beyond a row's length
-    h: Tensor  # (B, H), after each row's last step
-    c: Tensor  # (B, H)
+    h: Tensor  # after each row's last step: (L, B, H), or (B, H) of a single layer
+    c: Tensor
 
 
 class OutputDeltas(NamedTuple):
@@ -73,17 +71,14 @@ class OutputDeltas(NamedTuple):
     c: Tensor | None = None
 
 
-class Layer(NamedTuple):
-    cell: str
-    inputs: Inputs
-    lengths: Tensor | None  # (B,) int64 in [1, T], on the inputs' device
+class Traces(NamedTuple):
+    """What the forward sweep leaves of each layer, or the injections that are their gradients.
 
+    An injection for y adds to dy. One for `saved` is Ja, then Jc_p. Either may be None.
+    """
 
-class Trace(NamedTuple):
-    """What the forward sweep leaves for the other two."""
-
-    y: Tensor  # (T, B, H); finite, but not always zero, beyond a row's length
-    saved: Tensor  # (T, B, (S + 1) H): the gates, then the carry
+    y: Sequence[Any]  # (T, B, H); finite, but not always zero, beyond a row's length
+    saved: Sequence[Any]  # (T, B, (S + 1) H): the gates, then the carry
 
 
 class Wanted(NamedTuple):
@@ -94,37 +89,46 @@ class Wanted(NamedTuple):
     states: bool = False
 
 
-class Tangents(NamedTuple):
-    """The result of the tangent sweep: the gradients of all that the reverse sweep read."""
-
-    outputs: Outputs  # tangents of the outputs, which are the gradients of `OutputDeltas`
-    injection: Tensor  # (T, B, (S + 1) H): Ja, then Jc_p, for one more reverse sweep
-    y: Tensor | None  # likewise for that sweep, as an addition to dy
-    inputs: InputDeltas  # the terms that reach the inputs without another sweep
-
-
 class Backend(Protocol):
     name: str
 
-    def forward(self, layer: Layer, *, keep: bool) -> tuple[Outputs, Tensor | None]:
-        """Run the layer. With `keep`, also return `Trace.saved`."""
+    def forward(self, stack: Stack, *, keep: bool) -> tuple[Outputs, Traces]:
+        """Run the stack. The traces mean something only with `keep`."""
 
     def reverse(
         self,
-        layer: Layer,
-        trace: Trace,
+        stack: Stack,
+        traces: Traces,
         d: OutputDeltas,
-        injection: Tensor | None,
+        injections: Traces,
         wanted: Wanted,
         *,
         keep: bool,
-    ) -> tuple[InputDeltas, Tensor | None]:
-        """Backpropagate. With `keep`, also return the steps' dh and dc, for its own `tangent`."""
+    ) -> tuple[StackDeltas, Sequence[Any]]:
+        """Backpropagate. With `keep`, also return each layer's dh and dc, for its own `tangent`."""
 
     def tangent(
-        self, layer: Layer, trace: Trace, adjoints: Tensor, t: InputDeltas, wanted: Wanted
-    ) -> Tangents:
-        """Backpropagate through `reverse`, given the gradients `t` of its results."""
+        self,
+        stack: Stack,
+        traces: Traces,
+        adjoints: Sequence[Tensor],
+        t: StackDeltas,
+        wanted: Wanted,
+    ) -> tuple[Outputs, Traces, StackDeltas]:
+        """Backpropagate through `reverse`, given the gradients `t` of its results.
+
+        Returns the outputs' tangents, which are the gradients of `d`; the injections for one more
+        reverse sweep; and the terms that reach the inputs without another sweep.
+        """
+
+
+def no_injections(stack: Stack) -> Traces:
+    return Traces(*[[None] * stack.depth] * 2)
+
+
+def carry_of(saved: Tensor, hidden: int) -> Tensor:
+    """Where the carry is h, a trace's y is read from there, so the user's y may change in place."""
+    return saved[..., -hidden:]
 
 
 def or_zeros(delta: Tensor | None, like: Tensor) -> Tensor:

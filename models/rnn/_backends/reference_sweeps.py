@@ -9,7 +9,8 @@ from torch import Tensor
 from torch.nn.functional import linear
 
 from seqwgan.models.rnn._backends.hoisted import Drive, HoistedSweeps, Padding
-from seqwgan.models.rnn._backends.interface import Layer, OutputDeltas, Outputs, Trace, or_zeros
+from seqwgan.models.rnn._backends.interface import OutputDeltas, Outputs, or_zeros
+from seqwgan.models.rnn._backends.layered import Layer, Trace
 from seqwgan.models.rnn._backends.reference_cells import REFERENCE_CELLS, Step
 
 

@@ -6,17 +6,16 @@ from torch import Tensor
 from seqwgan.models.rnn._backends.interface import (
     CELLS,
     Backend,
-    InputDeltas,
-    Inputs,
-    Layer,
     OutputDeltas,
-    Trace,
+    Stack,
+    StackDeltas,
     Wanted,
+    no_injections,
 )
 from seqwgan.models.rnn._backends.reference_sweeps import ReferenceSweeps
 from seqwgan.models.rnn._context import in_new_thread
 
-_STEPS, _BATCH, _FEATURES = 3, 19, 3  # more rows than one GPU program takes
+_DEPTH, _STEPS, _BATCH, _FEATURES = 2, 3, 19, 3  # more rows than one GPU program takes
 TOLERANCE = {torch.float32: 1e-4, torch.float64: 1e-10}
 
 
@@ -56,29 +55,27 @@ def _results(
         values = torch.randn(shape, generator=rng, dtype=torch.float32, device="cpu")
         return (values / shape[-1] ** 0.5).to(device, dtype)
 
-    width, state = CELLS[cell].gates * hidden, (_BATCH, hidden)
-    weights = [(width, _FEATURES), (width, hidden), (width,), (width,)]
-    shapes = [(_STEPS, _BATCH, _FEATURES), *weights, state, state]
-    lengths = torch.arange(_BATCH, device=device) % _STEPS + 1
-    layer = Layer(cell, Inputs(*(draw(*shape) for shape in shapes)), lengths)
-    t = InputDeltas(*(draw(*shape) for shape in shapes))
-    d = OutputDeltas(draw(_STEPS, *state), draw(*state), draw(*state))
+    def draw_inputs() -> tuple[Tensor, list[Tensor], Tensor, Tensor]:
+        shapes = [(width, hidden), (width, hidden), (width,), (width,)] * _DEPTH
+        weights = [draw(*shape) for shape in [(width, _FEATURES), *shapes[1:]]]
+        return draw(_STEPS, _BATCH, _FEATURES), weights, draw(*states), draw(*states)
+
+    width, states = CELLS[cell].gates * hidden, (_DEPTH, _BATCH, hidden)
+    stack = Stack(cell, *draw_inputs(), torch.arange(_BATCH, device=device) % _STEPS + 1)
+    t = StackDeltas(*draw_inputs())
+    d = OutputDeltas(draw(_STEPS, _BATCH, hidden), draw(*states), draw(*states))
     everything = Wanted(x=True, weights=True, states=True)
 
-    outputs, saved = backend.forward(layer, keep=True)
-    assert saved is not None
-    trace = Trace(outputs.y, saved)
-    first, adjoints = backend.reverse(layer, trace, d, None, everything, keep=True)
-    assert adjoints is not None
-    tangents = backend.tangent(layer, trace, adjoints, t, everything)
-    d = OutputDeltas(tangents.y)
-    second, _ = backend.reverse(layer, trace, d, tangents.injection, everything, keep=False)
+    outputs, traces = backend.forward(stack, keep=True)
+    first, adjoints = backend.reverse(stack, traces, d, no_injections(stack), everything, keep=True)
+    tangents, injections, direct = backend.tangent(stack, traces, adjoints, t, everything)
+    second, _ = backend.reverse(stack, traces, OutputDeltas(), injections, everything, keep=False)
     groups = {
         "output": outputs._asdict(),
-        "gradient of": first._asdict(),
-        "tangent of": tangents.outputs._asdict(),
-        "direct term for": tangents.inputs._asdict(),
-        "second gradient of": second._asdict(),
+        "gradient of": _by_name(first),
+        "tangent of": tangents._asdict(),
+        "direct term for": _by_name(direct),
+        "second gradient of": _by_name(second),
     }
     return {
         f"{group} {name}": value.cpu().double()
@@ -86,3 +83,8 @@ def _results(
         for name, value in values.items()
         if value is not None
     }
+
+
+def _by_name(deltas: StackDeltas) -> dict[str, Tensor | None]:
+    weights = {f"weight {index}": weight for index, weight in enumerate(deltas.weights)}
+    return {"x": deltas.x, **weights, "h0": deltas.h0, "c0": deltas.c0}

@@ -8,14 +8,8 @@ import torch
 from torch import Tensor
 
 from seqwgan.models.rnn._backends.hoisted import Drive, HoistedSweeps, Padding
-from seqwgan.models.rnn._backends.interface import (
-    CELLS,
-    Layer,
-    OutputDeltas,
-    Outputs,
-    Trace,
-    or_zeros,
-)
+from seqwgan.models.rnn._backends.interface import CELLS, OutputDeltas, Outputs, or_zeros
+from seqwgan.models.rnn._backends.layered import Layer, Trace
 from seqwgan.models.rnn._backends.reference_cells import REFERENCE_CELLS
 from seqwgan.models.rnn._backends.torch_cells import TORCH_CELLS, Values, new_buffer
 

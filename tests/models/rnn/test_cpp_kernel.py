@@ -6,16 +6,19 @@ import torch
 import seqwgan
 from seqwgan.models.rnn._backends import select
 from seqwgan.models.rnn._backends.cpp import binding, memory
-from seqwgan.models.rnn._backends.interface import Inputs, Layer
+from seqwgan.models.rnn._backends.interface import Stack
+from seqwgan.models.rnn._backends.layered import Inputs
 from tests.models.rnn.oracle import assert_matches, derivatives, pair, randn
 
-SHAPES = Inputs((4, 2, 3), (20, 3), (20, 5), (20,), (20,), (2, 5), (2, 5))
+SHAPES = Inputs((4, 2, 3), (20, 3), (20, 5), (20,), (20,), (1, 2, 5), (1, 2, 5))
 
 
 def run_kernel(lengths=None, cell="lstm", **changes):
     inputs = Inputs(*map(torch.zeros, SHAPES))._replace(**changes)
     kernel = select("cpp", "lstm", 5, torch.device("cpu"), torch.float32)
-    return kernel.forward(Layer(cell, inputs, lengths), keep=True)
+    return kernel.forward(
+        Stack(cell, inputs.x, inputs[1:5], inputs.h0, inputs.c0, lengths), keep=True
+    )
 
 
 @pytest.mark.parametrize("name", Inputs._fields)
@@ -52,11 +55,9 @@ def test_another_cell_is_refused():
 def test_activations_are_accurate_from_tiny_to_huge(dtype):
     size = torch.cat([torch.logspace(-30, 1.8, 2000), torch.linspace(0, 20, 2000)]).to(dtype)
     a = torch.cat([size, -size])
-    state, ones = torch.zeros(len(a), 1, dtype=dtype), torch.ones(4, 1, dtype=dtype)
-    inputs = Inputs(a.view(1, -1, 1), ones, ones, None, None, state, state)
-    _, saved = select("cpp", "lstm", 1, a.device, dtype).forward(
-        Layer("lstm", inputs, None), keep=True
-    )
+    ones = torch.ones(4, 1, dtype=dtype)
+    stack = Stack("lstm", a.view(1, -1, 1), [ones, ones, None, None], None, None, None)
+    (saved,) = select("cpp", "lstm", 1, a.device, dtype).forward(stack, keep=True)[1].saved
     close = {"rtol": 4 * torch.finfo(dtype).eps, "atol": 0, "check_dtype": False}
     torch.testing.assert_close(saved[0, :, 0], a.double().sigmoid(), **close)
     torch.testing.assert_close(saved[0, :, 2], a.double().tanh(), **close)

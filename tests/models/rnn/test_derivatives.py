@@ -126,7 +126,7 @@ def test_any_one_parameter_can_be_asked_for_alone(bias, backend):
         assert_matches(parameter.grad, truth)
 
 
-def test_a_penalty_runs_four_sweeps_on_its_own_backend(backend, monkeypatch):
+def test_a_penalty_runs_four_sweeps_of_the_whole_stack_on_its_own_backend(backend, monkeypatch):
     ran = []
     pair("lstm", backend, 1, 1)[0](randn(1, 1, 1))  # a fresh build first runs its own trial
     for cls in (CppSweeps, TorchSweeps):
@@ -138,7 +138,7 @@ def test_a_penalty_runs_four_sweeps_on_its_own_backend(backend, monkeypatch):
                 return original(self, *args, **kwargs)
 
             monkeypatch.setattr(cls, sweep, spy)
-    ours, _ = converted(Critic(nn.LSTM(3, 5, batch_first=True)), backend)
+    ours, _ = converted(Critic(nn.LSTM(3, 5, 3, batch_first=True)), backend)
     penalty(ours, randn(2, 4, 3)).backward()
     assert ran == [
         (backend, "forward", False),

@@ -9,7 +9,7 @@ from torch import nn
 import seqwgan
 from benchmarks import gpu_checks
 from seqwgan.models.rnn._backends import select
-from seqwgan.models.rnn._backends.interface import Inputs, Layer
+from seqwgan.models.rnn._backends.layered import Inputs, Layer
 from seqwgan.models.rnn._backends.triton import choice
 from tests.models.rnn.oracle import (
     TOLERANCE,
@@ -134,7 +134,7 @@ def test_tanh_is_accurate_from_tiny_to_huge(dtype, error):
     w_hh, x = zeros.expand(512, -1), torch.ones(1, 1, 1, dtype=dtype)
     inputs = Inputs(x, a.repeat(4)[:, None], w_hh, None, None, zeros, zeros)
     backend = select("triton", "lstm", 128, CPU, dtype)
-    _, saved = backend.forward(Layer("lstm", inputs, None), keep=True)
+    _, saved = backend.forward_layer(Layer("lstm", inputs, None), keep=True)
     torch.testing.assert_close(saved[0, 0, 256:384].double(), a.double().tanh(), rtol=error, atol=0)
 
 
@@ -174,4 +174,4 @@ def test_each_tensor_is_checked(name, spoil):
     inputs = Inputs(*map(torch.zeros, shapes))
     layer = Layer("lstm", inputs._replace(**{name: spoil(getattr(inputs, name))}), None)
     with pytest.raises(ValueError, match="the triton kernel needs"):
-        select("triton", "lstm", 5, CPU, torch.float32).forward(layer, keep=True)
+        select("triton", "lstm", 5, CPU, torch.float32).forward_layer(layer, keep=True)

@@ -1,15 +1,16 @@
 """Turns tensors into the kernel's arguments. No pointer reaches the kernel unchecked.
 
-This runs six times for each layer of a critic step, while the other threads wait, so it is kept
+This runs six times in a critic step, while the other threads wait, so it is kept
 lean: the arguments are one flat list of integers, and all that follows from the sizes is cached.
 """
 
 import ctypes
 import enum
 import functools
+import itertools
 import math
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ import torch
 from torch import Tensor
 
 from seqwgan.models.rnn._backends.cpp import memory
-from seqwgan.models.rnn._backends.interface import CELLS, Layer, checked
+from seqwgan.models.rnn._backends.interface import CELLS, Stack, checked
 
 
 class Sweep(enum.IntEnum):
@@ -35,35 +36,39 @@ class _Slot(NamedTuple):
 
 
 _CPU = torch.device("cpu")
-_LENGTHS, _HEADER = 7, 8
-_ARGUMENTS = struct.Struct(f"{_HEADER + 3 * (3 * 7 + 3 * 3 + 4)}q")
+_LENGTHS, _HEADER = 8, 9
+_ALL = itertools.repeat(True)
 
 
 @functools.lru_cache(maxsize=1024)
 def _layout(
-    cell: str, steps: int, batch: int, features: int, hidden: int
-) -> dict[str, list[_Slot]]:
-    """Mirrors the views of `Call` in call.h."""
+    cell: str, depth: int, steps: int, batch: int, features: int, hidden: int
+) -> tuple[dict[str, list[_Slot]], struct.Struct]:
+    """Mirrors the views of `StackCall` in call.h. A layer's field lists those of all layers."""
     gates, slots = CELLS[cell]
-    state, width = (batch, hidden), gates * hidden
-    weights = [(width, features), (width, hidden), (width,), (width,)]
-    inputs = [(steps, batch, features), *weights, state, state]
-    outputs, record = [(steps, *state), state, state], [(steps, batch, (slots + 1) * hidden)]
-    fields: dict[str, list[Any]] = {
-        **dict.fromkeys(("inputs", "t_inputs", "d_inputs"), inputs),
-        **dict.fromkeys(("outputs", "t_outputs", "d_outputs"), outputs),
-        "saved": record,
-        "adjoints": [(steps, batch, 2 * hidden)],
-        "injection": record,
-        "jy": outputs[:1],
-    }
-    offsets = iter(range(_HEADER, _ARGUMENTS.size, 3))
-
-    def slot(shape: tuple[int, ...]) -> _Slot:
-        strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-        return _Slot(next(offsets), shape, (0, 0, *strides)[-3:-1])
-
-    return {field: [slot(shape) for shape in shapes] for field, shapes in fields.items()}
+    y, states, width = (steps, batch, hidden), (depth, batch, hidden), gates * hidden
+    inputs, record = (
+        [(steps, batch, features), states, states],
+        (steps, batch, (slots + 1) * hidden),
+    )
+    fields: list[tuple[str, Sequence[tuple[int, ...]]]] = [
+        *((name, inputs) for name in ("inputs", "t_inputs", "d_inputs")),
+        *((name, [y, states, states]) for name in ("outputs", "t_outputs", "d_outputs")),
+        ("between", [y]),
+    ]
+    for layer in range(depth):
+        weights = [(width, hidden if layer else features), (width, hidden), (width,), (width,)]
+        fields += [(name, weights) for name in ("weights", "t_weights", "d_weights")]
+        fields += [("y", [y]), ("saved", [record]), ("adjoints", [(steps, batch, 2 * hidden)])]
+        fields += [("injection", [record]), ("jy", [y])]
+    layout: dict[str, list[_Slot]] = {name: [] for name, _ in fields}
+    offset = _HEADER
+    for name, shapes in fields:
+        for shape in shapes:
+            strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+            layout[name].append(_Slot(offset, shape, (0, 0, *strides)[-3:-1]))
+            offset += 3
+    return layout, struct.Struct(f"{offset}q")
 
 
 @functools.cache
@@ -89,25 +94,27 @@ class Kernel:
 class Call:
     """One call of the kernel: name what it reads, make what it writes, then run it."""
 
-    def __init__(self, kernel: Kernel, sweep: Sweep, layer: Layer) -> None:
-        x, h0 = layer.inputs.x.shape, layer.inputs.h0.shape
-        if layer.cell != kernel.cell:
-            raise ValueError(f"the {kernel.cell} kernel cannot run a {layer.cell} layer")
-        if len(x) != 3 or len(h0) != 2 or 0 in (x[0], x[2], h0[1]):
-            raise ValueError(f"cannot run a layer on x {tuple(x)} and h0 {tuple(h0)}")
-        self._kernel, self._layout = kernel, _layout(kernel.cell, *x, h0[1])
-        self._arguments = [sweep, *x, h0[1], torch.get_num_threads(), torch_parallel_for()]
-        self._arguments += [0] * (_ARGUMENTS.size // 8 - len(self._arguments))
+    def __init__(self, kernel: Kernel, sweep: Sweep, stack: Stack) -> None:
+        x, w_hh = stack.x.shape, stack.weights[1].shape
+        if stack.cell != kernel.cell:
+            raise ValueError(f"the {kernel.cell} kernel cannot run a {stack.cell} layer")
+        if len(x) != 3 or len(w_hh) != 2 or 0 in (x[0], x[2], w_hh[1]):
+            raise ValueError(f"cannot run a layer on x {tuple(x)} and w_hh {tuple(w_hh)}")
+        sizes = stack.depth, *x, w_hh[1]
+        self._kernel, (self._layout, self._struct) = kernel, _layout(kernel.cell, *sizes)
+        self._arguments = [sweep, *sizes, torch.get_num_threads(), torch_parallel_for()]
+        self._arguments += [0] * (self._struct.size // 8 - len(self._arguments))
         self._alive: list[Tensor] = []
         steps, self._batch, _ = x
         # The kernel writes nothing beyond a row's length, and is not called with no rows.
-        self._has_gaps = layer.lengths is not None or self._batch == 0
-        if layer.lengths is not None:
-            lengths = self._usable("lengths", layer.lengths, (self._batch,), torch.int64)
+        self._has_gaps = stack.lengths is not None or self._batch == 0
+        if stack.lengths is not None:
+            lengths = self._usable("lengths", stack.lengths, (self._batch,), torch.int64)
             if not all(0 <= length <= steps for length in lengths.tolist()):
                 raise ValueError(f"lengths must lie between 0 and {steps}")
             self._arguments[_LENGTHS] = lengths.data_ptr()
-        self.read("inputs", layer.inputs)
+        self.read("inputs", (stack.x, stack.h0, stack.c0))
+        self.read("weights", stack.weights)
 
     def read(self, field: str, tensors: Iterable[Tensor | None]) -> None:
         dtype = self._kernel.dtype
@@ -117,20 +124,20 @@ class Call:
                 strides = (0, 0, *tensor.stride())
                 self._arguments[offset : offset + 3] = tensor.data_ptr(), strides[-3], strides[-2]
 
-    def make(self, field: str, wanted: Iterable[bool] = (True, True, True)) -> list[Any]:
+    def make(self, field: str, wanted: Iterable[bool] = _ALL, *, zeroed: bool = False) -> list[Any]:
         """A field's tensors, with None for those that are not wanted."""
         made: list[Tensor | None] = []
         for (offset, shape, strides), want in zip(self._layout[field], wanted, strict=False):
             made.append(tensor := memory.empty(shape, self._kernel.dtype) if want else None)
             if tensor is not None:
                 self._arguments[offset : offset + 3] = tensor.data_ptr(), *strides
-                self._alive.append(tensor.zero_() if self._has_gaps else tensor)
+                self._alive.append(tensor.zero_() if zeroed or self._has_gaps else tensor)
         return made
 
     def run(self) -> None:
         if self._batch == 0:
             return
-        arguments, workspace = _ARGUMENTS.pack(*self._arguments), memory.borrow_workspace()
+        arguments, workspace = self._struct.pack(*self._arguments), memory.borrow_workspace()
         while (
             needed := self._kernel.sweep(arguments, workspace.data_ptr(), workspace.numel())
         ) > 0:

@@ -109,6 +109,13 @@ SEQWGAN_INLINE void copy(Real* to, const Real* from, Index width) {
   });
 }
 
+template <class Real>
+SEQWGAN_INLINE void add(Real* to, const Real* from, Index width) {
+  for_lanes<Real>(width, [&](auto lanes) SEQWGAN_LAMBDA {
+    lanes.store(to, lanes.load(to) + lanes.load(from));
+  });
+}
+
 // Gradients that vanish over a long sequence turn denormal, which is slow on many CPUs. This
 // flushes them to zero on the current thread and gives the caller's mode back afterwards.
 class FlushDenormals {

@@ -145,7 +145,8 @@ class Sweep {
   }
 
   const Real* previous_carry(Index step, Index row) const {
-    return step ? at(call.saved, step - 1, row) + kSlots * hidden : at(call.inputs.c0, 0, row);
+    if (step) return at(call.saved, step - 1, row) + kSlots * hidden;
+    return call.inputs.c0 ? at(call.inputs.c0, 0, row) : zeros.data();
   }
 
   // Rows of z and da on their way into one worker's weight gradients.
@@ -180,6 +181,7 @@ class Sweep {
   Workspace& workspace;
   const Index features, hidden, record = (kSlots + 1) * hidden;
   const Both<WeightGradient<Real>> gradient;
+  const std::vector<Real> zeros = std::vector<Real>(hidden);
 };
 
 template <class Real, class Cell>
@@ -289,6 +291,7 @@ class Reverse : public Sweep<Real, Cell> {
         const Real *saved = at(call.saved, step, row), *c_p = this->previous_carry(step, row);
         const Real *dy = at(call.d_outputs.y, step, row), *j = at(call.injection, step, row);
         Real *dh = w.dh[r], *dc = w.dc[r], *dax = da.x[r], *dah = da.h[r];
+        if (call.jy) add(dh, at(call.jy, step, row), hidden);
         Real* adjoints = at(call.adjoints, step, row);
         for_lanes<Real>(hidden, [=](auto lanes) SEQWGAN_LAMBDA {
           const auto dh_total = dy ? lanes.load(dh) + lanes.load(dy) : lanes.load(dh);
@@ -426,11 +429,13 @@ class Tangent : public Sweep<Real, Cell> {
                              const Slab& slab, Index live) const {
     const auto dz = w.z;  // free again by now
     t_pull_.h(da.h, dz.h, live, w.prefetch);
-    this->scatter(step ? call.jy : call.d_inputs.h0, step ? step - 1 : 0, dz.h, slab, live,
-                  this->hidden);
+    const auto add_to = [&](const View& to, Index when, Rows<Real> from, Index width) {
+      for (Index r = 0; to && r < live; ++r) add(at(to, when, slab.rows[r]), from[r], width);
+    };
+    add_to(step ? call.jy : call.d_inputs.h0, step ? step - 1 : 0, dz.h, this->hidden);
     if (!call.d_inputs.x) return;
     t_pull_.x(da.x, dz.x, live, w.prefetch);
-    this->scatter(call.d_inputs.x, step, dz.x, slab, live, features);
+    add_to(call.d_inputs.x, step, dz.x, features);
   }
 
   const Both<Push<Real>> push_{{workspace, Base::unbiased(this->input_side(call.inputs))},

@@ -1,6 +1,8 @@
 """The three sweeps, on the C++ kernel."""
 
 import ctypes
+from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,13 +11,14 @@ from seqwgan.models.rnn._backends.cpp.binding import Call, Kernel, Sweep
 from seqwgan.models.rnn._backends.cpp.build import load_kernel
 from seqwgan.models.rnn._backends.interface import (
     BackendUnavailableError,
-    InputDeltas,
-    Layer,
     OutputDeltas,
     Outputs,
-    Tangents,
-    Trace,
+    Stack,
+    StackDeltas,
+    Traces,
     Wanted,
+    carry_of,
+    no_injections,
     or_zeros,
 )
 from seqwgan.models.rnn._backends.self_check import TOLERANCE, find_fault
@@ -40,52 +43,63 @@ class CppSweeps:
     def __init__(self, library: ctypes.CDLL, cell: str, dtype: torch.dtype) -> None:
         self._kernel = Kernel(library, cell, dtype)
 
-    def forward(self, layer: Layer, *, keep: bool) -> tuple[Outputs, Tensor | None]:
-        call = Call(self._kernel, Sweep.FORWARD, layer)
+    def forward(self, stack: Stack, *, keep: bool) -> tuple[Outputs, Traces]:
+        call = Call(self._kernel, Sweep.FORWARD, stack)
         outputs = Outputs(*call.make("outputs"))
-        (saved,) = call.make("saved", [keep])
+        saved = call.make("saved") if keep else []
+        if keep and stack.cell == "lstm":
+            y = [*call.make("y", [True] * (stack.depth - 1)), outputs.y]
+        else:  # each layer overwrites its input
+            y = [carry_of(each, outputs.y.shape[-1]) for each in saved]
         call.run()
-        return outputs, saved
+        return outputs, Traces(y, saved)
 
     def reverse(
         self,
-        layer: Layer,
-        trace: Trace,
+        stack: Stack,
+        traces: Traces,
         d: OutputDeltas,
-        injection: Tensor | None,
+        injections: Traces,
         wanted: Wanted,
         *,
         keep: bool,
-    ) -> tuple[InputDeltas, Tensor | None]:
-        call = self._call_after_forward(Sweep.REVERSE, layer, trace)
+    ) -> tuple[StackDeltas, Sequence[Any]]:
+        call = self._call_after_forward(Sweep.REVERSE, stack, traces)
         call.read("d_outputs", d)
-        call.read("injection", [injection])
-        weights = [wanted.weights and weight is not None for weight in layer.inputs[1:5]]
-        grads = call.make("d_inputs", [wanted.x, *weights, wanted.states, wanted.states])
-        (adjoints,) = call.make("adjoints", [keep])
+        call.read("jy", injections.y)
+        call.read("injection", injections.saved)
+        call.make("between", [stack.depth > 1])
+        x, h0, c0 = call.make("d_inputs", [wanted.x, wanted.states, wanted.states])
+        weights = call.make("d_weights", [wanted.weights and w is not None for w in stack.weights])
+        adjoints = call.make("adjoints") if keep else []
         call.run()
-        return InputDeltas(*grads), adjoints
+        return StackDeltas(x, weights, h0, c0), adjoints
 
     def tangent(
-        self, layer: Layer, trace: Trace, adjoints: Tensor, t: InputDeltas, wanted: Wanted
-    ) -> Tangents:
-        call = self._call_after_forward(Sweep.TANGENT, layer, trace)
-        weights_move = t.has_weights()
-        (jy,) = call.make("jy", [weights_move])
-        if weights_move:
-            inputs = layer.inputs
-            t = t._replace(w_ih=or_zeros(t.w_ih, inputs.w_ih), w_hh=or_zeros(t.w_hh, inputs.w_hh))
-            jy[-1].zero_()  # no step reads the last output
-        call.read("adjoints", [adjoints])
-        call.read("t_inputs", t)
-        x, h0 = weights_move and wanted.x, weights_move and wanted.states
-        direct = call.make("d_inputs", [x, wanted.weights, wanted.weights, False, False, h0])
-        outputs, (injection,) = call.make("t_outputs"), call.make("injection")
+        self,
+        stack: Stack,
+        traces: Traces,
+        adjoints: Sequence[Tensor],
+        t: StackDeltas,
+        wanted: Wanted,
+    ) -> tuple[Outputs, Traces, StackDeltas]:
+        call = self._call_after_forward(Sweep.TANGENT, stack, traces)
+        call.read("adjoints", adjoints)
+        call.read("t_inputs", (t.x, t.h0, t.c0))
+        x, h0, jy = None, None, no_injections(stack).y
+        if any(each is not None for each in t.weights):
+            pairs = zip(t.weights, stack.weights, strict=True)
+            call.read("t_weights", [w if w is None else or_zeros(tw, w) for tw, w in pairs])
+            x, h0 = call.make("d_inputs", [wanted.x, wanted.states], zeroed=True)
+            jy = call.make("jy", zeroed=True)
+        matrices = [wanted.weights, wanted.weights, False, False] * stack.depth
+        weights = call.make("d_weights", matrices)
+        outputs, injections = Outputs(*call.make("t_outputs")), call.make("injection")
         call.run()
-        return Tangents(Outputs(*outputs), injection, jy, InputDeltas(*direct))
+        return outputs, Traces(jy, injections), StackDeltas(x, weights, h0, None)
 
-    def _call_after_forward(self, sweep: Sweep, layer: Layer, trace: Trace) -> Call:
-        call = Call(self._kernel, sweep, layer)
-        call.read("outputs", [trace.y])
-        call.read("saved", [trace.saved])
+    def _call_after_forward(self, sweep: Sweep, stack: Stack, traces: Traces) -> Call:
+        call = Call(self._kernel, sweep, stack)
+        call.read("y", traces.y)
+        call.read("saved", traces.saved)
         return call

@@ -8,14 +8,8 @@ import triton
 from torch import Tensor
 
 from seqwgan.models.rnn._backends.hoisted import Drive, HoistedSweeps
-from seqwgan.models.rnn._backends.interface import (
-    CELLS,
-    Layer,
-    OutputDeltas,
-    Outputs,
-    Trace,
-    checked,
-)
+from seqwgan.models.rnn._backends.interface import CELLS, OutputDeltas, Outputs, checked
+from seqwgan.models.rnn._backends.layered import Layer, Trace
 from seqwgan.models.rnn._backends.triton import kernels
 from seqwgan.models.rnn._backends.triton.cells import TRITON_CELLS
 
