@@ -122,7 +122,8 @@ class _Join(nn.Module):
             past = torch.arange(1, steps + 1, device=lengths.device)[:, None] / lengths
             shares = torch.stack((past, (lengths / self.longest).expand_as(past)), -1)
             parts = [*parts, 4 * shares.clamp(max=1).to(parts[0].dtype) - 2]
-        return torch.cat(parts, -1)
+        parts = [part for part in parts if part.shape[-1]] or parts
+        return parts[0] if len(parts) == 1 else torch.cat(parts, -1)
 
 
 def mean_over_steps(x: Tensor, lengths: Tensor | None) -> Tensor:

@@ -60,6 +60,21 @@ def without_autocast(device: torch.device) -> contextlib.AbstractContextManager[
     return contextlib.nullcontext()
 
 
+def may_multiply_in_bfloat16() -> bool:
+    """Whether the user has asked for "medium" precision, on a CPU where that is faster."""
+    return torch._C._get_fp32_precision_getter("mkldnn", "matmul") == "bf16" and has_fast_bfloat16()
+
+
+@functools.cache
+def has_fast_bfloat16() -> bool:
+    """CPUs with AMX are left out: their fast bfloat16 unit is that one, which the kernel lacks."""
+    return (
+        torch.backends.cpu.get_cpu_capability() == "AVX512"
+        and torch.cpu._is_avx512_bf16_supported()
+        and not torch.cpu._is_amx_tile_supported()
+    )
+
+
 def needs_visible_operations(tensors: Iterable[Tensor | None]) -> bool:
     """Whether something must see each operation: torch.func, forward mode, a tracer, a subclass.
 

@@ -12,6 +12,7 @@ from seqwgan.models.rnn._backends.reference_sweeps import ReferenceSweeps
 from seqwgan.models.rnn._backends.self_check import TOLERANCE, find_fault
 from seqwgan.models.rnn._backends.torch_sweeps import TorchSweeps
 from seqwgan.models.rnn._backends.triton import choice as triton_choice
+from seqwgan.models.rnn._context import may_multiply_in_bfloat16
 
 BACKEND_NAMES = ("auto", "cpp", "triton", "torch")
 TORCH, REFERENCE = TorchSweeps(), ReferenceSweeps()
@@ -41,7 +42,8 @@ def select(
     if name == "torch":
         return _torch(cell, device, dtype)
     if name == "cpp":
-        sweeps: Backend | str = _cpp(cell, device.type, dtype)
+        bfloat16 = dtype is torch.float32 and may_multiply_in_bfloat16()
+        sweeps: Backend | str = _cpp(cell, device.type, dtype, bfloat16)
     else:
         sweeps = triton_choice.find(cell, hidden, device, dtype, batch, tried=not named)
     if not isinstance(sweeps, str):
@@ -79,7 +81,7 @@ def _torch(cell: str, device: torch.device, dtype: torch.dtype) -> Backend:
 
 
 @functools.cache
-def _cpp(cell: str, device: str, dtype: torch.dtype) -> CppSweeps | str:
+def _cpp(cell: str, device: str, dtype: torch.dtype, bfloat16: bool) -> CppSweeps | str:
     """The backend, or why it cannot be had: a failed build is not tried again at every call."""
     if device != "cpu" or dtype not in REAL_TYPES:
         return (
@@ -87,6 +89,6 @@ def _cpp(cell: str, device: str, dtype: torch.dtype) -> CppSweeps | str:
             "Use the auto or torch backend."
         )
     try:
-        return load_sweeps(cell, dtype)
-    except BackendUnavailableError as error:
-        return str(error)
+        return load_sweeps(cell, dtype, bfloat16=bfloat16)
+    except BackendUnavailableError as error:  # an older compiler may lack only bfloat16
+        return _cpp(cell, device, dtype, False) if bfloat16 else str(error)

@@ -31,15 +31,15 @@ _INSTRUCTION_SETS = {
     "AVX512": ("-mavx512f", "-mavx512vl", "-mavx512dq", "-mfma", "-mtune=skylake-avx512"),
     "AVX2": ("-mavx2", "-mfma", "-mtune=haswell"),
 }
+_BFLOAT16 = ("-mavx512bw", "-mavx512bf16", "-DSEQWGAN_BFLOAT16")
 _CELL_TYPES = {"lstm": "Lstm", "gru": "Gru", "rnn_tanh": "Tanh", "rnn_relu": "Relu"}
 REAL_TYPES = {torch.float32: "float", torch.float64: "double"}
 Trial = Callable[[ctypes.CDLL], str | None]  # says what a library gets wrong, if anything
 
 
-def load_kernel(cell: str, dtype: torch.dtype, trial: Trial) -> ctypes.CDLL:
-    return load_library(
-        cell, SOURCES / "kernel.cpp", dtype, trial, f"-DSEQWGAN_CELL={_CELL_TYPES[cell]}"
-    )
+def load_kernel(cell: str, dtype: torch.dtype, trial: Trial, *, bfloat16: bool) -> ctypes.CDLL:
+    flags = [f"-DSEQWGAN_CELL={_CELL_TYPES[cell]}", *(_BFLOAT16 if bfloat16 else ())]
+    return load_library(cell, SOURCES / "kernel.cpp", dtype, trial, *flags)
 
 
 def load_library(

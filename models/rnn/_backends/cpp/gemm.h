@@ -43,7 +43,14 @@ struct Rows {
 
 enum class Mode { kSet, kAdd };
 
-template <class Real, int kRows, int kVectors>
+struct PlainProduct {
+  template <class Real>
+  static SEQWGAN_INLINE Vec<Real> add(Vec<Real> sum, const Real* left, Vec<Real> right) {
+    return sum + *left * right;
+  }
+};
+
+template <class Real, class Product, int kRows, int kVectors>
 void multiply_tile(const Left<Real>& a, const Right<Real>& b, const Rows<Real>& c, Index depth,
                    Mode mode, Prefetch& prefetch) {
   Vec<Real> sum[kRows][kVectors] = {};
@@ -53,8 +60,9 @@ void multiply_tile(const Left<Real>& a, const Right<Real>& b, const Rows<Real>& 
     Vec<Real> right[kVectors];
     SEQWGAN_UNROLL for (int j = 0; j < kVectors; ++j) right[j] = load(b_row + j * kLanes<Real>);
     SEQWGAN_UNROLL for (int i = 0; i < kRows; ++i) {
-      const Real left = a_column[i * a_row_stride];
-      SEQWGAN_UNROLL for (int j = 0; j < kVectors; ++j) sum[i][j] += left * right[j];
+      SEQWGAN_UNROLL for (int j = 0; j < kVectors; ++j) {
+        sum[i][j] = Product::add(sum[i][j], a_column + i * a_row_stride, right[j]);
+      }
     }
     a_column += a_step;
     b_row += b_step;
@@ -81,16 +89,17 @@ void multiply_tile(const Left<Real>& a, const Right<Real>& b, const Rows<Real>& 
   }
 }
 
-template <class Real, int... kShapes>
+template <class Real, class Product, int... kShapes>
 constexpr auto tile_table(std::integer_sequence<int, kShapes...>) {
-  return std::array{&multiply_tile<Real, kShapes / kTileVectors + 1, kShapes % kTileVectors + 1>...};
+  return std::array{
+      &multiply_tile<Real, Product, kShapes / kTileVectors + 1, kShapes % kTileVectors + 1>...};
 }
 
-template <class Real>
+template <class Real, class Product = PlainProduct>
 void multiply(Left<Real> a, Right<Real> b, Rows<Real> c, Index m, Index n, Index k, Mode mode,
               Prefetch& prefetch) {
   static constexpr auto kTiles =
-      tile_table<Real>(std::make_integer_sequence<int, kTileRows * kTileVectors>());
+      tile_table<Real, Product>(std::make_integer_sequence<int, kTileRows * kTileVectors>());
   if (m == 0) return;
   // Tiles of nearly equal height: a last tile of one row would run at a fraction of the peak.
   const Index tiles = ceil_div(m, kTileRows), height = m / tiles, taller = m % tiles;

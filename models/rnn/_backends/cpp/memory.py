@@ -85,9 +85,9 @@ def empty(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
     """Like `torch.empty` on the CPU."""
     size = math.prod(shape) * dtype.itemsize
     if size < _SMALLEST:
-        return torch.empty(shape, dtype=dtype, device=_CPU)
+        return torch.empty(*shape, dtype=dtype, device=_CPU)
     # Not .view(): autograd restricts what may be done to a view that a Function returns.
-    return torch.frombuffer(_POOL.lend(size), dtype=dtype).resize_(shape)
+    return torch.frombuffer(_POOL.lend(size), dtype=dtype).resize_(*shape)
 
 
 def borrow_workspace() -> Tensor:

@@ -24,15 +24,18 @@ from seqwgan.models.rnn._backends.interface import (
 from seqwgan.models.rnn._backends.self_check import TOLERANCE, find_fault
 
 _TRIAL_HIDDEN = 37  # whole vectors and a remainder, at every vector width
+_BFLOAT16_TOLERANCE = 2e-2
 
 
-def load_sweeps(cell: str, dtype: torch.dtype) -> "CppSweeps":
+def load_sweeps(cell: str, dtype: torch.dtype, *, bfloat16: bool) -> "CppSweeps":
+    tolerance = _BFLOAT16_TOLERANCE if bfloat16 else TOLERANCE[dtype]
+
     def trial(library: ctypes.CDLL) -> str | None:
         sweeps, cpu = CppSweeps(library, cell, dtype), torch.device("cpu")
-        return find_fault(sweeps, cell, _TRIAL_HIDDEN, cpu, dtype, TOLERANCE[dtype])
+        return find_fault(sweeps, cell, _TRIAL_HIDDEN, cpu, dtype, tolerance)
 
     try:
-        return CppSweeps(load_kernel(cell, dtype, trial), cell, dtype)
+        return CppSweeps(load_kernel(cell, dtype, trial, bfloat16=bfloat16), cell, dtype)
     except AttributeError as error:  # from ctypes, for a missing symbol
         raise BackendUnavailableError(f"its kernel was not built whole: {error}") from None
 

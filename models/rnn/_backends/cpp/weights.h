@@ -5,6 +5,7 @@
 #pragma once
 
 #include "call.h"
+#include "products.h"
 #include "transpose.h"
 #include "workspace.h"
 
@@ -38,13 +39,13 @@ class Packed {
       Real* to = data_ + first * depth_;
       if (columns < kPanel<Real>) std::fill_n(to, kPanel<Real> * depth_, Real(0));
       write(Rows<Real>{to, kPanel<Real>}, first, columns);
+      Products<Real>::prepare({to, kPanel<Real>}, depth_);
     }
   }
 
-  void multiply(Rows<Real> left, Rows<Real> out, Index rows, Index depth, Mode mode,
-                Prefetch& prefetch) const {
+  void multiply(Rows<Real> left, Rows<Real> out, Index rows, Mode mode, Prefetch& prefetch) const {
     const Right<Real> right{data_, kPanel<Real> * depth_, kPanel<Real>};
-    seqwgan::multiply(left.left(), right, out, rows, width_, depth, mode, prefetch);
+    Products<Real>::by_panels(left, right, out, rows, width_, depth_, mode, prefetch);
   }
 
  private:
@@ -67,7 +68,7 @@ template <class Real>
 class Push {
  public:
   Push(Workspace& workspace, Projection projection) : of_(projection) {
-    if (of_.weight) packed_ = Packed<Real>(workspace, of_.depth + 1, of_.width);
+    if (of_.weight) packed_ = Packed<Real>(workspace, of_.depth + bool(of_.bias), of_.width);
   }
 
   void pack(Part part) const {
@@ -78,7 +79,7 @@ class Push {
   }
 
   void operator()(Rows<Real> z, Rows<Real> a, Index rows, Mode mode, Prefetch& prefetch) const {
-    packed_.multiply(z, a, rows, of_.depth + bool(of_.bias), mode, prefetch);
+    packed_.multiply(z, a, rows, mode, prefetch);
   }
 
  private:
@@ -102,7 +103,7 @@ class Pull {
   }
 
   void operator()(Rows<Real> da, Rows<Real> dz, Index rows, Prefetch& prefetch) const {
-    packed_.multiply(da, dz, rows, of_.width, Mode::kSet, prefetch);
+    packed_.multiply(da, dz, rows, Mode::kSet, prefetch);
   }
 
  private:
@@ -122,7 +123,7 @@ class WeightGradient {
   void add(Index worker, Rows<Real> z, Rows<Real> da, Index rows, Mode mode,
            Prefetch& prefetch) const {
     const Rows<Real> total = totals_.from(worker * height_);
-    multiply(z.left_transposed(), da.right(), total, height_, of_.width, rows, mode, prefetch);
+    Products<Real>::outer_sum(z, da, total, height_, of_.width, rows, mode, prefetch);
   }
 
   void write(Part part) const {
