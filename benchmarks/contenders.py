@@ -128,7 +128,7 @@ def stock_names(cell: str, work: str, device: str = "cpu") -> list[str]:
     return names + (["TorchScript"] if hasattr(torch.jit, "script") else [])
 
 
-def check_agreement(work: Mapping[str, Callable[[], Any]]) -> None:
+def check_agreement(work: Mapping[str, Callable[[], Any]], tolerance: float = 1e-3) -> None:
     """Against the first contender."""
 
     def results(name: str) -> list[Any]:
@@ -139,7 +139,7 @@ def check_agreement(work: Mapping[str, Callable[[], Any]]) -> None:
     for name in others:
         for index, (value, truth) in enumerate(zip(results(name), expected, strict=True)):
             error = np.linalg.norm(value - truth)
-            if not error <= 1e-3 * np.linalg.norm(truth) + 1e-6:
+            if not error <= tolerance * np.linalg.norm(truth) + 1e-6:
                 raise SystemExit(f"{name} disagrees with {first} on result {index}, by {error}")
 
 

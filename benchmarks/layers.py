@@ -39,7 +39,7 @@ def measure(problem: Problem, kind: str, threads: int, rounds: int) -> dict[str,
         from benchmarks.jax_contender import jax_work  # noqa: PLC0415 (optional)
 
         work["JAX"] = jax_work(problem, kind)
-    check_agreement(work)
+    check_agreement(work, 2e-2 if torch.get_float32_matmul_precision() == "medium" else 1e-3)
     rates: list[float] = []
     seconds = interleaved(work | {"floor": lambda: rates.append(peak_rate(threads))}, rounds)
     return seconds | {"floor": problem.flops(kind) / max(rates)}
@@ -70,6 +70,7 @@ def main() -> None:
     add("--threads", nargs="+", type=int, default=[2, 1])
     add("--shapes", nargs="+", type=Shape.parse, default=SHAPES, metavar="B,T,I,H,L")
     add("--rounds", type=int, default=5)
+    add("--bfloat16", action="store_true", help='run all under "medium" precision')
     args = parser.parse_args()
     if len(args.threads) > 1:  # JAX sizes its thread pool once in a process
         for count in args.threads:
@@ -82,6 +83,7 @@ def main() -> None:
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
     torch.set_flush_denormal(True)  # for stock's sake; threads that start later inherit it
     torch.set_num_threads(threads)
+    torch.set_float32_matmul_precision("medium" if args.bfloat16 else "highest")
     print(f"{machine()}. Shapes are batch, steps, inputs, hidden, layers.")
     for kind in args.work:
         for cell in args.cells:

@@ -58,6 +58,9 @@ def run_stack(backend: Backend, stack: Stack) -> tuple[Outputs, Backend]:
     tensors = [stack.x, *stack.weights, stack.h0, stack.c0]
     if needs_visible_operations(tensors):
         return REFERENCE.forward(stack, keep=False)[0], REFERENCE
+    if stack.x.layout is torch.strided and stack.x.stride(-1) != 1:  # once, not in every sweep
+        stack = stack._replace(x=stack.x.contiguous())
+        tensors[0] = stack.x
     if not torch.is_grad_enabled() or not any(
         tensor is not None and tensor.requires_grad for tensor in tensors
     ):

@@ -62,7 +62,7 @@ def without_autocast(device: torch.device) -> contextlib.AbstractContextManager[
 
 def may_multiply_in_bfloat16() -> bool:
     """Whether the user has asked for "medium" precision, on a CPU where that is faster."""
-    return torch._C._get_fp32_precision_getter("mkldnn", "matmul") == "bf16" and has_fast_bfloat16()
+    return torch.backends.mkldnn.matmul.fp32_precision == "bf16" and has_fast_bfloat16()
 
 
 @functools.cache

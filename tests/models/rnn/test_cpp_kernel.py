@@ -8,6 +8,7 @@ from seqwgan.models.rnn._backends import select
 from seqwgan.models.rnn._backends.cpp import binding, memory
 from seqwgan.models.rnn._backends.interface import Stack
 from seqwgan.models.rnn._backends.layered import Inputs
+from seqwgan.models.rnn._context import has_fast_bfloat16
 from tests.models.rnn.oracle import assert_matches, derivatives, pair, randn
 
 SHAPES = Inputs((4, 2, 3), (20, 3), (20, 5), (20,), (20,), (1, 2, 5), (1, 2, 5))
@@ -87,6 +88,35 @@ def test_nothing_depends_on_what_a_buffer_held_before(kind, lengths, monkeypatch
     seqwgan.empty_cache()
     layers, x = pair(kind, "cpp", 3, 21, 2), randn(6, 3, 3)
     assert_matches(*(derivatives(layer, x, lengths=lengths) for layer in layers))
+
+
+@pytest.fixture
+def medium_precision():
+    torch.set_float32_matmul_precision("medium")
+    yield
+    torch.set_float32_matmul_precision("highest")
+
+
+@pytest.mark.skipif(not has_fast_bfloat16(), reason="needs AVX512-BF16 without AMX")
+@pytest.mark.usefixtures("medium_precision")
+@pytest.mark.parametrize("kind", ["lstm", "gru"])
+@pytest.mark.parametrize(("batch", "features", "hidden"), [(3, 2, 7), (101, 301, 67)])
+def test_medium_precision_rounds_the_factors_and_no_other_does(kind, batch, features, hidden):
+    ours, oracle = pair(kind, "cpp", features, hidden, 2, dtype=torch.float32)
+    x, lengths = randn(5, batch, features), [1 + row % 5 for row in range(batch)]
+    expected, rounded = (derivatives(layer, x, lengths=lengths) for layer in (oracle, ours))
+    assert_matches(rounded, expected, 2e-2)
+    with pytest.raises(AssertionError):
+        assert_matches(rounded, expected, 1e-4)
+    torch.set_float32_matmul_precision("high")
+    assert_matches(derivatives(ours, x, lengths=lengths), expected, 1e-4)
+    assert ours.last_backend == "cpp"
+
+
+@pytest.mark.usefixtures("medium_precision")
+def test_medium_precision_leaves_float64_exact():
+    layers, x = pair("lstm", "cpp", 3, 5, 2), randn(4, 2, 3)
+    assert_matches(*(derivatives(layer, x) for layer in layers))
 
 
 def test_the_caller_s_denormals_survive():

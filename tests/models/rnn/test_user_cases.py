@@ -128,6 +128,14 @@ def test_rebinding_a_weight_s_data_leaves_the_graph_its_old_values(backend):
     assert_matches(gradients(loss, ours), gradients(penalty(oracle, x), oracle))
 
 
+def test_a_weight_that_is_clipped_behind_autograd_s_back_counts_at_once(backend):
+    layers, x = pair("lstm", backend, 3, 5, 2), randn(4, 2, 3)
+    for layer in layers:
+        derivatives(layer, x)
+        layer.weight_hh_l1.data.clamp_(-0.01, 0.01)
+    assert_matches(*(derivatives(layer, x) for layer in layers))
+
+
 def test_in_place_changes_to_the_final_state_are_right(backend):
     def loss(layer):
         return penalty(lambda x: layer(x)[1][0].relu_(), x)
