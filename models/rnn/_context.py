@@ -62,7 +62,8 @@ def without_autocast(device: torch.device) -> contextlib.AbstractContextManager[
 
 def may_multiply_in_bfloat16() -> bool:
     """Whether the user has asked for "medium" precision, on a CPU where that is faster."""
-    return torch.backends.mkldnn.matmul.fp32_precision == "bf16" and has_fast_bfloat16()
+    products = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+    return products.fp32_precision == "bf16" and has_fast_bfloat16()
 
 
 @functools.cache

@@ -37,7 +37,9 @@ REAL_TYPES = {torch.float32: "float", torch.float64: "double"}
 Trial = Callable[[ctypes.CDLL], str | None]  # says what a library gets wrong, if anything
 
 
-def load_kernel(cell: str, dtype: torch.dtype, trial: Trial, *, bfloat16: bool) -> ctypes.CDLL:
+def load_kernel(
+    cell: str, dtype: torch.dtype, trial: Trial, *, bfloat16: bool = False
+) -> ctypes.CDLL:
     flags = [f"-DSEQWGAN_CELL={_CELL_TYPES[cell]}", *(_BFLOAT16 if bfloat16 else ())]
     return load_library(cell, SOURCES / "kernel.cpp", dtype, trial, *flags)
 
