@@ -47,10 +47,10 @@ class _Plan(NamedTuple):
 
     def unpack(self, tensors: Sequence[Any]) -> tuple[Stack, Traces, Sequence[Any]]:
         """Also gives the traces, if they follow, and whatever follows them."""
-        h0 = 1 + WEIGHTS * self.depth
-        y, saved, rest = h0 + 3, h0 + 3 + self.depth, h0 + 3 + 2 * self.depth
-        stack = Stack(self.cell, tensors[0], tensors[1:h0], *tensors[h0:y])
-        return stack, Traces(tensors[y:saved], tensors[saved:rest]), tensors[rest:]
+        depth, after_weights = self.depth, 1 + WEIGHTS * self.depth
+        h0, c0, lengths, *rest = tensors[after_weights:]
+        stack = Stack(self.cell, tensors[0], tensors[1:after_weights], h0, c0, lengths)
+        return stack, Traces(rest[:depth], rest[depth : 2 * depth]), rest[2 * depth :]
 
 
 def run_stack(backend: Backend, stack: Stack) -> tuple[Outputs, Backend]:
@@ -67,8 +67,9 @@ def run_stack(backend: Backend, stack: Stack) -> tuple[Outputs, Backend]:
         return backend.forward(stack, keep=False)[0], backend
     # An alias keeps the values that were used, even if the user then rebinds a tensor's `.data`.
     tensors[:-2] = [None if tensor is None else tensor.view_as(tensor) for tensor in tensors[:-2]]
-    results = _Forward.apply(_Plan(backend, stack.cell, stack.depth), *tensors, stack.lengths)
-    return Outputs(*results[:3]), backend
+    y, h, c, *_ = _Forward.apply(_Plan(backend, stack.cell, stack.depth), *tensors, stack.lengths)
+    # A hook on a Function's own output would be called with None when that output is unused.
+    return Outputs(y, h.clone(), c.clone()), backend
 
 
 class _Forward(Function):
@@ -144,7 +145,7 @@ def _retrace(stack: Stack) -> Traces:
 
 def _wanted(ctx: Any, stack: Stack) -> Wanted:
     # Only tensors have edges, so an absent bias has none.
-    count, h0 = 1 + sum(each is not None for each in stack.weights), 2 + len(stack.weights)
+    count = 1 + sum(each is not None for each in stack.weights)
     x, *weights = [node for node, _ in ctx.next_functions[:count]]
-    states = any(ctx.needs_input_grad[h0 : h0 + 2])
-    return Wanted(will_be_read(x), any(map(will_be_read, weights)), states)
+    needs = ctx.plan.unpack(ctx.needs_input_grad[1:])[0]
+    return Wanted(will_be_read(x), any(map(will_be_read, weights)), needs.h0 or needs.c0)

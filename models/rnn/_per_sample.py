@@ -16,7 +16,7 @@ from seqwgan.models.rnn._backends.interface import CELLS, Outputs
 from seqwgan.models.rnn._backends.layered import Inputs, Layer
 from seqwgan.models.rnn._backends.reference_cells import REFERENCE_CELLS
 from seqwgan.models.rnn._lengths import Packing
-from seqwgan.models.rnn._stack import ModulePass, States, Weights, states_of
+from seqwgan.models.rnn._stack import ModulePass, States, Weights
 
 
 class PerSamplePass(ModulePass):
@@ -24,12 +24,8 @@ class PerSamplePass(ModulePass):
         super().__init__(REFERENCE, cell, lengths)
         self._packing = packing
 
-    def _stack(self, x: Tensor, weights: Sequence[Weights], states: States) -> Outputs:
-        finals = []
-        for index, layer in enumerate(weights):
-            x, *final = self._direction(x, layer, states_of(states, index))
-            finals.append(final)
-        return Outputs(x, *map(torch.cat, zip(*finals, strict=True)))
+    def _form_one_stack(self, weights: Sequence[Weights]) -> bool:
+        return False
 
     def _direction(self, x: Tensor, weights: Weights, states: States) -> Outputs:
         cell, y = REFERENCE_CELLS[self._cell], []

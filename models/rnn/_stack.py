@@ -23,6 +23,9 @@ class Weights(NamedTuple):
     b_hh: Tensor | None = None
     w_hr: Tensor | None = None
 
+    def is_trained(self) -> bool:
+        return any(weight is not None and weight.requires_grad for weight in self)
+
 
 class ModulePass:
     """One pass through all of a module's layers, on time-major tensors."""
@@ -40,21 +43,25 @@ class ModulePass:
         between: Callable[[Tensor], Tensor] | None,
     ) -> Outputs:
         """`weights` and the states' first axis go layer by layer, forward direction first."""
-        if directions == 1 and between is None and weights[0].w_hr is None:
+        if directions == 1 and between is None and self._form_one_stack(weights):
             return self._stack(x, weights, states)
         results: list[Outputs] = []
         for index in range(0, len(weights), directions):
             if index and between is not None:
                 x = between(x)
-            results.append(self._direction(x, weights[index], states_of(states, index)))
+            results.append(self._direction(x, weights[index], _states_of(states, index)))
             if directions == 1:
                 x = results[-1].y
                 continue
             back, flipped = index + 1, flip(x, self._lengths)
-            results.append(self._direction(flipped, weights[back], states_of(states, back)))
+            results.append(self._direction(flipped, weights[back], _states_of(states, back)))
             x = torch.cat((results[-2].y, flip(results[-1].y, self._lengths)), -1)
         _, h, c = zip(*results, strict=True)
         return Outputs(x, torch.cat(h), torch.cat(c))
+
+    def _form_one_stack(self, weights: Sequence[Weights]) -> bool:
+        """Frozen layers run apart from trained ones, so that nothing is kept for them."""
+        return weights[0].w_hr is None and len({layer.is_trained() for layer in weights}) == 1
 
     def _direction(self, x: Tensor, weights: Weights, states: States) -> Outputs:
         w_ih, w_hh, b_ih, b_hh, w_hr = weights
@@ -75,7 +82,7 @@ class ModulePass:
         return outputs
 
 
-def states_of(states: States, layer: int) -> States:
+def _states_of(states: States, layer: int) -> States:
     if states[0] is None:
         return states
     return states[0][layer : layer + 1], states[1][layer : layer + 1]

@@ -1,6 +1,7 @@
 """Every backend against float64 torch.nn, and against finite differences."""
 
 import random
+from functools import partial
 
 import pytest
 import torch
@@ -157,6 +158,28 @@ def test_frozen_weights_in_eval_mode(kind, frozen, backend):
             parameter.requires_grad_(frozen not in name)
     x = randn(4, 2, 3)
     assert_matches(*(derivatives(layer, x, through=["x"]) for layer in layers))
+
+
+def test_nothing_is_kept_for_frozen_lower_layers(backend):
+    def loss(layer):
+        for name, parameter in layer.named_parameters():
+            parameter.requires_grad_("l0" not in name)
+        y = layer(x := start.clone())[0]
+        x.zero_()
+        return y.square().sum()
+
+    start = randn(4, 2, 3)
+    assert_matches(*(gradients(loss(layer), layer) for layer in pair("lstm", backend, 3, 5, 2)))
+
+
+def test_a_hook_on_the_final_state_always_gets_a_tensor(backend):
+    def score(layer, x):
+        _, h = layer(x)
+        h.register_hook(lambda grad: grad.clamp(-9, 9))
+        return h
+
+    x, layers = randn(4, 2, 3), pair("gru", backend, 3, 5, 2)
+    assert_matches(*(gradients(penalty(partial(score, each), x), each) for each in layers))
 
 
 def test_a_layer_applied_twice_with_two_penalties_on_one_graph(backend):

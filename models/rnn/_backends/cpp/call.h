@@ -60,13 +60,13 @@ struct Call : Sizes, Records {
   Outputs outputs, t_outputs, d_outputs;
 };
 
+// What binding.py writes: this, and then a `Layer` for each layer, from the bottom up.
 struct StackCall {
   Index sweep;
   Sizes sizes;
   Ends inputs, t_inputs, d_inputs, outputs, t_outputs, d_outputs;
   View between;  // for the gradient on its way from one layer to the next
 
-  // `depth` of these follow.
   struct Layer {
     Weights weights, t_weights, d_weights;
     View y;  // the forward sweep writes to the stack's output where this is absent

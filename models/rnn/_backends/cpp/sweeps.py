@@ -18,7 +18,6 @@ from seqwgan.models.rnn._backends.interface import (
     Traces,
     Wanted,
     carry_of,
-    no_injections,
     or_zeros,
 )
 from seqwgan.models.rnn._backends.self_check import TOLERANCE, find_fault
@@ -51,7 +50,8 @@ class CppSweeps:
         outputs = Outputs(*call.make("outputs"))
         saved = call.make("saved") if keep else []
         if keep and stack.cell == "lstm":
-            y = [*call.make("y", [True] * (stack.depth - 1)), outputs.y]
+            y = call.make("y", [True] * (stack.depth - 1) + [False])
+            y[-1] = outputs.y
         else:  # each layer overwrites its input
             y = [carry_of(each, outputs.y.shape[-1]) for each in saved]
         call.run()
@@ -89,7 +89,7 @@ class CppSweeps:
         call = self._call_after_forward(Sweep.TANGENT, stack, traces)
         call.read("adjoints", adjoints)
         call.read("t_inputs", (t.x, t.h0, t.c0))
-        x, h0, jy = None, None, no_injections(stack).y
+        x, h0, jy = None, None, [None] * stack.depth
         if any(each is not None for each in t.weights):
             pairs = zip(t.weights, stack.weights, strict=True)
             call.read("t_weights", [w if w is None else or_zeros(tw, w) for tw, w in pairs])
