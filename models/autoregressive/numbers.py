@@ -19,7 +19,6 @@ FEATURES = 6  # of each number
 MAX_EXCURSION = 3.0  # standard deviations past the usual range
 _MARGIN = 0.01  # half the cell of a continuous value, as a share of the regression's error
 # The least scale of a component, in those errors, times the root of the number of observations.
-# Narrower ones would each pick out a few records, and repeat their values.
 _BANDWIDTH, _MAX_BANDWIDTH = 3.0, 0.25
 
 # Where each component is centred: on the regression, the last value, the last value plus its last
@@ -80,7 +79,6 @@ class Numbers(nn.Module):
     def fit(self, row: Row, last: Row | None, observations: int) -> None:
         """Fits the regressions, and starts each point mass at its share of these rows."""
         self.regression.fit(row, last, self.grid, observations)
-        self.bandwidth.fill_(min(_BANDWIDTH / observations**0.5, _MAX_BANDWIDTH))
         matches = [row.values == self.grid.masses[..., None]]
         if last is not None and self.second is not None:
             self.second.fit(row, last._replace(change=0 * last.change), self.grid, observations)
@@ -90,6 +88,10 @@ class Numbers(nn.Module):
         odds = (points.sum(2, keepdim=True) + 0.1) / (rest + 1)
         options, components, _ = self._sizes
         self.bias[:, components:options] = (components * odds).log()
+
+    def hide_records(self, observations: int) -> None:
+        """Keeps every component too wide to pick out a few of so many records."""
+        self.bandwidth.fill_(min(_BANDWIDTH / observations**0.5, _MAX_BANDWIDTH))
 
     def expected(self, row: Row, last: Row | None, which: slice) -> Expectation:
         usual = self.regression.forward(row, last, which)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from seqwgan.data.sequences import Sequences
+from seqwgan.data.sharing import is_crowd
 from seqwgan.models.autoregressive.generator import AutoregressiveGenerator, Segments
 
 _MAX_MEASURED_VALUES = 1 << 20  # for each regression
@@ -36,3 +37,7 @@ def fit_regressions(generator: AutoregressiveGenerator, data: Sequences) -> None
     generator.fit(
         openings, Segments(data.values[runs], labels, None), data.spec.independent, distinct
     )
+    # A long series has no entities to hide, and needs narrow components where it stands still.
+    if is_crowd(data.spec.entities):
+        generator.first.numbers.hide_records(data.spec.independent)
+        generator.next.numbers.hide_records(distinct)

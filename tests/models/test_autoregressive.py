@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+import seqwgan
 from seqwgan.data.spans import equal_spans
 from seqwgan.models.autoregressive.codec import Codec, decode, encode
 from seqwgan.models.autoregressive.codec_fitting import fit_codecs
@@ -117,3 +118,12 @@ def test_the_codecs_hold_no_value_of_one_record():
         stored = np.hstack([np.ravel(value or 0) for value in dataclasses.astuple(codec)])
         stored = np.append(stored, codec.decode(torch.tensor(stored)))
         assert not np.isclose(x[..., column, None], stored, rtol=1e-9, atol=0).any()
+
+
+@pytest.mark.parametrize(("series", "is_widened"), [(1, False), (9, False), (10, True)])
+def test_components_are_kept_wide_only_where_there_are_entities_to_hide(series, is_widened):
+    walks = np.random.default_rng(0).normal(size=(series, 200, 2)).cumsum(1)
+    sampler = seqwgan.fit(walks, {"train.steps": 1, "eval.every": 0}, window=8, holdout=0)
+    generator = sampler._synthesizer.generator
+    for numbers in (generator.first.numbers, generator.next.numbers):
+        assert (numbers.least_scales() > numbers.margins()).all() == is_widened
