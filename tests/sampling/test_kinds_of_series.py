@@ -62,5 +62,7 @@ def test_a_day_opens_where_the_last_one_closed(rng):
     x = seqwgan.fit(frame, SHORT, window=10).sample(1000, seed=0).x
     open_, high, low, close = np.moveaxis(x, 2, 0)
     assert ((low <= np.minimum(open_, close)) & (np.maximum(open_, close) <= high)).all()
-    assert np.log(open_[:, 1:] / close[:, :-1]).std() == pytest.approx(0.002, rel=0.15)
+    sizes = np.abs(np.log(open_[:, 1:] / close[:, :-1]))
+    assert np.median(sizes) == pytest.approx(np.median(np.abs(gaps)), rel=0.1)
+    assert (sizes > 0.009).mean() < 0.01  # a few days open at the last day's open
     assert np.log(close / open_).std() == pytest.approx(0.015, rel=0.15)
