@@ -58,9 +58,11 @@ def measuring() -> Iterator[Measured]:
         measured.score_seconds += between - before
         measured.detection_seconds += time.process_time() - between
 
-        def score(synthesizer):
+        def score(synthesizer, seed):
+            if seed:  # these only measure the last score's noise
+                return scorer(synthesizer, seed)
             before = time.process_time()
-            measured.scores.append(scorer(synthesizer))
+            measured.scores.append(scorer(synthesizer, seed))
             between = time.process_time()
             samples = reference.sample(synthesizer, affordable(data, detector.count))
             measured.detections.append(detector(samples, folds).score)

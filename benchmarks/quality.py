@@ -26,6 +26,7 @@ RUNS = {
     "exchange": ([*_WINDOWS, "data.path={series}/exchange_rate.txt.gz"], [], _SERIES),
     "ett": ([*_WINDOWS, "data.path={series}/ETTh2.csv"], [], _SERIES),
     "energy": ([*_WINDOWS, "data.path={series}/energy.csv"], [], _SERIES),
+    "watch": ([*_WINDOWS, "data.path={series}/watch.csv"], [], _SERIES),
     "weather": ([*_WINDOWS, *_WEATHER, "data.path={tables}/nyc_weather.csv"], [], _SERIES),
     "sines": (["data=sines", "data.holdout=0"], [], _SERIES),
     "vowels": (

@@ -1,11 +1,12 @@
 """What a family hands to the WGAN: its batches, what the critic compares, and any further loss."""
 
 import abc
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from torch import Tensor, nn
-from torch.optim import Optimizer
+from torch.optim import Adam, Optimizer
 
 from seqwgan._config.schema import Config
 from seqwgan._padding import zero_padded
@@ -43,8 +44,11 @@ class Objective(abc.ABC, Generic[_Batch]):
     def pair(self, batch: _Batch) -> Pair:
         """Runs the generator."""
 
-    def generator_batch(self, source: BatchSource, *, with_real: bool) -> _Batch:
-        return self.batch(source, with_real=with_real)
+    def batches(self, source: BatchSource, count: int, *, with_real: bool) -> Iterator[_Batch]:
+        """One step's: so many for the critic, and last the generator's, which is `with_real`."""
+        for _ in range(count):
+            yield self.batch(source, with_real=True)
+        yield self.batch(source, with_real=with_real)
 
     def linked(
         self, batch: _Batch, pair: Pair, critic: nn.Module, *, reads_fakes: bool
@@ -65,6 +69,10 @@ class Objective(abc.ABC, Generic[_Batch]):
     def generator_loss(self, batch: _Batch, adversarial: Tensor) -> tuple[Tensor, Metrics]:
         """All that the generator minimises, once there is a critic."""
         return adversarial, {}
+
+    def optimizer(self, parameters: list[nn.Parameter]) -> Adam:
+        """Of the generator. The trainer sets its rate, betas and eps at every step."""
+        return Adam(parameters, fused=True)
 
     def step_generator(self, optimizer: Optimizer) -> None:
         """The generator's gradients are in place."""

@@ -13,9 +13,10 @@ model:
     shaped: true
     calibrated: true
   critic: {hidden_size: 64, head_size: 64, level_size: 256, score: null, by_columns: false}
-train: {steps: 3000, batch_size: 32}
+train: {steps: 3600, batch_size: 32, critic_iterations: 4}
+likelihood: {warm_start: 0.8}
 # These, and the critic's score, depend on the generator.
 loss: {kind: null, lambda_gp: null, penalty: null}
 # Some weights have no gradient but rounding, which Adam would magnify with a smaller eps.
 optim: {eps: 1.0e-5}
-eval: {every: 375}
+eval: {every: 450}

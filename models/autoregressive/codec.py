@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
+from seqwgan.data.spans import Floats
+
 
 @dataclass(frozen=True)
 class Codec:
@@ -32,7 +34,8 @@ class Codec:
     lower: float | None = None  # natural bounds
     upper: float | None = None
     usual_range: list[float] = field(default_factory=lambda: [-4.0, 4.0])
-    limits: list[float] = field(default_factory=list)  # of a new entity, if many show the range
+    limits: list[float] = field(default_factory=list)  # of a new sequence: see limits.py
+    has_ramps: bool = False  # it often repeats its last change exactly
     masses: list[float] = field(default_factory=list)
     lattice: list[float] = field(default_factory=list)  # the common values, if few others occur
     borders: list[float] = field(default_factory=list)  # of what rounds to each; one more than them
@@ -55,6 +58,9 @@ class Codec:
         if self.levels:
             return x
         return (((x - self.center) / self.width).asinh() - self.mean) / self.scale
+
+    def encoded(self, values: Floats | list[float]) -> Floats:
+        return self.encode(torch.as_tensor(values, dtype=torch.float64)).numpy()
 
     def decode(self, x: Tensor) -> Tensor:
         """To the data's units, in float64. Point masses and natural bounds come out exactly."""

@@ -9,8 +9,9 @@ import numpy as np
 import torch
 
 from seqwgan.data.schema import Column, Schema, describe
-from seqwgan.data.sharing import MIN_ROWS, are_shared, extremes, is_crowd, shared_end
+from seqwgan.data.sharing import MIN_ROWS, are_shared, is_crowd
 from seqwgan.data.spans import Floats, Rows, Spans
+from seqwgan.models.autoregressive import limits
 from seqwgan.models.autoregressive.codec import Codec, drawing_order
 from seqwgan.models.autoregressive.leads import find_ends, with_leads, with_starts
 from seqwgan.models.autoregressive.rare_steps import rare_steps
@@ -24,7 +25,7 @@ _COARSE = 0.05  # a precision matters once it is this share of a typical change
 _LINEAR_WIDTH = 1e3  # standard deviations, within which asinh is a straight line
 _TAIL_WIDTH = 3  # typical deviations, beyond which a heavy tail is pulled in
 _MIN_TAIL_GAIN = 0.1  # in nats for each change
-_MIN_MARGIN = 0.15  # of the range, by which a new entity may pass it
+_MIN_RAMP_SHARE, _MIN_RAMP_ROWS = 0.25, 20
 _SPIKE = 30  # typical deviations
 
 
@@ -103,10 +104,14 @@ def fit_codecs(
                     -MAX_ORDERS:
                 ],
             )
-            codec = _described(codec, column, cells[f])
-            if is_crowd(rows.entities) and f not in growing:
-                codec = _with_limits(codec, values[rows.index, f], rows)
-            codecs[f] = _with_lattice(codec, values[rows.index, f], rows)
+            codec, own = _described(codec, column, cells[f]), values[rows.index, f]
+            limited = limits.of_entities if is_crowd(rows.entities) else limits.of_long_series
+            codec = dataclasses.replace(
+                codec,
+                limits=[] if f in growing else limited(codec, own, rows),
+                has_ramps=_has_ramps(codec.encoded(own), codec.step, rows),
+            )
+            codecs[f] = _with_lattice(codec, own, rows)
     return codecs
 
 
@@ -226,10 +231,6 @@ def _tight_orders(
     return orders
 
 
-def _encoded(codec: Codec, values: Floats | list[float]) -> Floats:
-    return codec.encode(torch.as_tensor(values, dtype=torch.float64)).numpy()
-
-
 def _described(codec: Codec, column: Column, cells: _Cells) -> Codec:
     """Adds the column's precision, bounds and point masses, in the codec's units."""
     if not len(cells.given):
@@ -240,7 +241,7 @@ def _described(codec: Codec, column: Column, cells: _Cells) -> Codec:
     # A roll-out that is stopped at a bound gets a kink, which then spoils the rows after it. So
     # where real values rarely rest on the bound, it is left to the last projection.
     lower, upper = (
-        float(_encoded(codec, [bound])[0])
+        float(codec.encoded([bound])[0])
         if bound is not None and (cells.given == bound).mean() >= _MIN_RESTING_SHARE
         else None
         for bound in (low, column.high)
@@ -249,32 +250,29 @@ def _described(codec: Codec, column: Column, cells: _Cells) -> Codec:
     is_coarse = (column.step or 0) >= _COARSE * _typical(np.abs(cells.after - cells.before))
     # The two most extreme values on each side play no part, and the rest is rounded outwards.
     ordered, skipped = np.sort(cells.given), min(2, (len(cells.given) - 1) // 2)
-    least, greatest = _encoded(codec, ordered[[skipped, -1 - skipped]])
+    least, greatest = codec.encoded(ordered[[skipped, -1 - skipped]])
     return dataclasses.replace(
         codec,
         precision=(column.step or 0.0) if is_coarse else 0.0,
         offset=column.offset,
-        step=max(
-            _typical(np.abs(_encoded(codec, cells.after) - _encoded(codec, cells.before))), 1e-6
-        ),
+        step=max(_typical(np.abs(codec.encoded(cells.after) - codec.encoded(cells.before))), 1e-6),
         lower=lower,
         upper=upper,
         usual_range=[math.floor(2 * least) / 2, math.ceil(2 * greatest) / 2],
-        masses=_encoded(codec, column.masses).tolist(),
-        exact=[list(pair) for pair in zip(_encoded(codec, exact).tolist(), exact, strict=True)],
+        masses=codec.encoded(column.masses).tolist(),
+        exact=[list(pair) for pair in zip(codec.encoded(exact).tolist(), exact, strict=True)],
     )
 
 
-def _with_limits(codec: Codec, cells: Floats, rows: Rows) -> Codec:
-    """Somewhat beyond the range that several entities reach: the more there are, the less far."""
-    if not (ends := extremes(cells, rows)).size:
-        return codec
-    shared = np.array([shared_end(own, rows.entities) for own in ends])
-    margins = np.array([-1, 1]) * max(_MIN_MARGIN, 3 / math.sqrt(ends.shape[1]))
-    in_data = _encoded(codec, shared + margins * np.ptp(shared))
-    in_codec = _encoded(codec, shared) + margins * np.ptp(_encoded(codec, shared))
-    low, high = max(in_data[0], in_codec[0]), min(in_data[1], in_codec[1])
-    return dataclasses.replace(codec, limits=[math.floor(20 * low) / 20, math.ceil(20 * high) / 20])
+def _has_ramps(x: Floats, step: float, rows: Rows) -> bool:
+    """Whether a change repeats the last one far more often than by chance, as if interpolated."""
+    changes = rows.changes(x)[1]
+    changes = changes[changes != 0]
+    repeats, by_chance = (
+        (np.abs(changes - np.roll(changes, lag)) < 1e-3 * step).sum()
+        for lag in (1, len(changes) // 3)
+    )
+    return bool(repeats - by_chance >= max(_MIN_RAMP_SHARE * len(changes), _MIN_RAMP_ROWS))
 
 
 def _with_lattice(codec: Codec, cells: Floats, rows: Rows) -> Codec:
@@ -293,7 +291,7 @@ def _with_lattice(codec: Codec, cells: Floats, rows: Rows) -> Codec:
     is_lattice = counts[is_common].sum() >= _MIN_LATTICE_SHARE * counts.sum()
     if not (is_lattice and 3 <= is_common.sum() <= MAX_LATTICE):
         return codec
-    points = _encoded(codec, values)
+    points = codec.encoded(values)
     weights = np.where(np.isin(points, codec.masses), np.median(counts[is_common]), counts)
     lattice = points[is_common]
     # A rare value counts for the next common one above it, as it does in the likelihood.

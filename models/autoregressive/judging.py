@@ -19,7 +19,7 @@ from seqwgan.models.blocks import mean_over_steps
 from seqwgan.models.critic import Critic
 from seqwgan.models.objective import Conditioned, Pair
 
-_DISCOUNT = 0.5  # for each row between a draw and a gain that it is credited with
+_DISCOUNT = 0.8  # for each row between a draw and a gain that it is credited with
 _MAX_ADVANTAGE = 3.0  # standard deviations
 _MEMORY = 0.8  # of the critic's lead, from one review to the next
 _MAX_HARM = 0.04  # nats a value

@@ -39,13 +39,11 @@ class Mixture(NamedTuple):
         each = torch.cat((cells + IMPOSSIBLE * blank, IMPOSSIBLE * ~points), 1)
         return _log_sum_exp(self.logits + each) - _log_sum_exp(self.logits)
 
-    def draw(self, choice: Tensor, spread: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """From standard logistic noise: values, and whether each is a point mass, or is blank."""
+    def draw(self, choice: Tensor, spread: Tensor) -> tuple[Tensor, Tensor]:
+        """From standard logistic noise: values, and the option that each came from."""
         chosen = pick(self.logits, choice)
         options = torch.cat((self.means + self.log_scales.exp() * spread, self.masses), 1)
-        last = options.shape[1] - 1
-        values = options.gather(1, chosen.clamp(max=last))
-        return values, chosen >= self.means.shape[1], chosen > last
+        return options.gather(1, chosen.clamp(max=options.shape[1] - 1)), chosen
 
 
 def _log_sum_exp(x: Tensor) -> Tensor:

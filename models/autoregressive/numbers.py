@@ -57,12 +57,16 @@ class Numbers(nn.Module):
             constant(torch.tensor([[float(center == kind)] for center in centers]))
             for kind in ("regression", "last", "trend", "mean")
         )
-        # After the components come "unchanged", the column's own point masses, and a blank.
+        # After the components come "unchanged", the column's own point masses, "the same change
+        # again" if any column has ramps, and a blank.
         count, first_mass = len(centers), len(centers) + follows
-        self._sizes = [first_mass + self.grid.masses.shape[1] + 1, count, count]
+        self.has_ramps = follows and any(codec.has_ramps for codec in self.codecs)
+        self._sizes = [first_mass + self.grid.masses.shape[1] + self.has_ramps + 1, count, count]
         self.excluded = constant(torch.zeros(len(columns), self._sizes[0], 1))
         for excluded, codec in zip(self.excluded, self.codecs, strict=True):
             excluded[first_mass + len(codec.masses) : -1] = IMPOSSIBLE
+            if follows and codec.has_ramps:
+                excluded[-2] = 0
             excluded[-1] = 0 if codec.has_blanks else IMPOSSIBLE
 
         weight = uniform(len(columns), sum(self._sizes), hidden) * 0.1 / math.sqrt(hidden)
@@ -83,6 +87,9 @@ class Numbers(nn.Module):
         if last is not None and self.second is not None:
             self.second.fit(row, last._replace(change=0 * last.change), self.grid, observations)
             matches.insert(0, row.values == last.values)
+            if self.has_ramps:
+                is_near = (row.values - last.values - last.change).abs() <= self.margins()
+                matches.append(is_near & (last.change != 0) & (self.excluded[:, -2:-1] == 0))
         points = torch.cat((torch.cat(matches, 1) & ~row.blank, row.blank), 1)
         rest = (~points.any(1, keepdim=True)).sum(2, keepdim=True)
         odds = (points.sum(2, keepdim=True) + 0.1) / (rest + 1)
@@ -142,7 +149,8 @@ class Numbers(nn.Module):
             on_last, on_trend, own_units = self.centers(which)
             units = units + own_units
             means = means + on_last * last.values[which] + on_trend * last.change[which]
-            masses = torch.cat((last.values[which], masses), 1)
+            ramps = [last.values[which] + last.change[which]] if self.has_ramps else []
+            masses = torch.cat((last.values[which], masses, *ramps), 1)
         margin = self.margins()[which]
         widest = expected.reach.amax(1, keepdim=True) / 3
         log_scales = (log_scales + units.log()).clamp(
@@ -194,7 +202,8 @@ class Numbers(nn.Module):
         is_new: bool,
     ) -> tuple[Tensor, Tensor]:
         """One column's values, and whether they are blank, from logistic noise (1, 2, N)."""
-        drawn, is_mass, blank = mixture.draw(noise[:, :1], noise[:, 1:])
+        drawn, chosen = mixture.draw(noise[:, :1], noise[:, 1:])
+        options, components, _ = self._sizes
         # A component's tail can go far beyond any real error, so it is reflected back, unless a
         # bound is nearer: what lies beyond that stands for the bound.
         low, high = expected.value - expected.reach[:, :1], expected.value + expected.reach[:, 1:]
@@ -206,7 +215,9 @@ class Numbers(nn.Module):
         before = torch.zeros_like(x) if last is None else last.values[column : column + 1]
         least = before.minimum(self.grid.least[column] - MAX_EXCURSION)
         x = x.clamp(least, before.maximum(self.grid.greatest[column] + MAX_EXCURSION))
-        x = torch.where(is_mass, drawn, self.grid.rounded(x, column))
+        exact = torch.where(chosen == options - 2, x, drawn) if self.has_ramps else drawn
+        x = torch.where(chosen < components, self.grid.rounded(x, column), exact)
+        blank = chosen == options - 1
         return torch.where(blank, before, x.clamp(mixture.lower, mixture.upper)), blank
 
 

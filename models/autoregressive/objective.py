@@ -1,14 +1,19 @@
 """The likelihood of each real row given those before it, and roll-outs for the critic."""
 
+import math
+import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.optim import Optimizer
+from torch.optim import Adam, Optimizer
+from torch.utils import _pytree as pytree
 
 from seqwgan._config.schema import Config
 from seqwgan.data.batches import BatchSource
 from seqwgan.data.sequences import Sequences
+from seqwgan.data.sharing import is_crowd
 from seqwgan.losses import Metrics, ScoreFunction
 from seqwgan.models.autoregressive.batches import (
     draw_first_rows,
@@ -23,6 +28,7 @@ from seqwgan.models.autoregressive.generator import (
     Segments,
 )
 from seqwgan.models.autoregressive.judging import Verdict, seen
+from seqwgan.models.autoregressive.muon import Muon
 from seqwgan.models.autoregressive.native.binding import fastest_roll_out
 from seqwgan.models.autoregressive.prior import Prior, smallness
 from seqwgan.models.autoregressive.regression_data import later_rows
@@ -36,9 +42,11 @@ from seqwgan.models.objective import Conditioned, Pair, WarmStartObjective
 _STARTS_PER_BATCH, _MIN_FIRST_BATCHES, _MAX_FIRST_BATCHES = 1500, 2, 16
 _ADAPT_EVERY, _ADAPT_BATCH = 20, 64  # steps; sequences
 _REVIEW_EVERY, _REVIEW_BATCH = 5, 128
-_ROLL_OUT_BATCHES = 2  # in a generator update
+_MAX_ROLL_OUT_BATCHES = 4  # in a generator update
 _WEIGHT_PER_LEAD = 20.0
 _DROPOUT = 0.1
+# The weights of layers, as opposed to biases, embeddings and linear shortcuts.
+_MATRIX = re.compile(r"rnn\.weight_.*|(first|next)\.(.*\.)?(first|second|own|weight|to_levels)")
 _NEGLIGIBLE_WEIGHT = 1e-12
 
 
@@ -99,10 +107,22 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
     def batch(self, source: BatchSource, *, with_real: bool) -> RollOutBatch:
         return self._rolled_out(*source.own(self._inputs(self._shown, source.size, source.rng)))
 
-    def generator_batch(self, source: BatchSource, *, with_real: bool) -> RollOutBatch:
-        count = source.size * (_ROLL_OUT_BATCHES if self._verdict.say else 1)
-        batch = self._rolled_out(*source.own(self._inputs(self._data, count, source.rng)))
-        return batch._replace(likely=self.warm_batch(source))
+    def batches(
+        self, source: BatchSource, count: int, *, with_real: bool
+    ) -> Iterator[RollOutBatch]:
+        """One roll-out serves them all. The more the critic weighs, the more the generator takes,
+        since the verdict's gradient is noisy."""
+        taken = min(max(math.ceil(_WEIGHT_PER_LEAD * self._verdict.say), 1), _MAX_ROLL_OUT_BATCHES)
+        drawn = max(count, taken)
+        inputs = self._inputs(self._shown, drawn * source.size, source.rng)
+        whole = self._rolled_out(*source.own(inputs))
+        size = len(whole.real.x) // drawn
+
+        def part(first: int, end: int) -> RollOutBatch:
+            return pytree.tree_map_only(Tensor, lambda x: x[first * size : end * size], whole)
+
+        yield from (part(k, k + 1) for k in range(count))
+        yield part(drawn - taken, drawn)._replace(likely=self.warm_batch(source))
 
     @torch.no_grad()
     def pair(self, batch: RollOutBatch) -> Pair:
@@ -194,6 +214,14 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
             later = -self._generator.next_log_prob(segments).sum(1) / (rows - 1).clamp(min=1)
             later = later.repeat_interleave(rows - 1) / self._data.spec.features
         return torch.stack([x.clamp(max=x.quantile(0.9)).mean() for x in (first, later)])
+
+    def optimizer(self, parameters: list[nn.Parameter]) -> Adam:
+        """Muon learns the rare as fast as the common. In a small crowd, the rare is a record."""
+        spec = self._data.spec
+        if is_crowd(spec.entities) and smallness(spec.entities) == 1:
+            return super().optimizer(parameters)
+        named = self._generator.named_parameters()
+        return Muon(parameters, [w for name, w in named if _MATRIX.fullmatch(name) and w.numel()])
 
     def step_generator(self, optimizer: Optimizer) -> None:
         """The prior would shrink unused weights to denormal numbers, which slow many CPUs."""

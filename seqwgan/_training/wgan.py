@@ -32,7 +32,8 @@ class WGAN:
         all_reduce: Callable[[Sequence[Tensor]], Sequence[Tensor]] = list,
     ) -> None:
         self.generator, self.critic = generator.train(), critic.train()
-        self.generator_optimizer, self.critic_optimizer = _adam(generator), _adam(critic)
+        self.generator_optimizer = objective.optimizer(_trained(generator))
+        self.critic_optimizer = torch.optim.Adam(_trained(critic), fused=True)
         self.generator_ema = copy.deepcopy(generator).requires_grad_(False).eval()
         self.objective, self.loss, self.gradient_penalty = objective, loss, loss.penalty
         self.critic_iterations, self.ema_decay = critic_iterations, ema_decay
@@ -44,13 +45,14 @@ class WGAN:
         if self.step < objective.warm_steps:
             metrics = self.update_likelihood(objective.warm_batch(source))
         else:
-            updates = []
-            for _ in range(self.critic_iterations):
-                batch = objective.batch(source, with_real=True)
-                updates.append(self.update_critic(batch, source.own(source.uniform())))
+            count = self.critic_iterations
+            batches = objective.batches(source, count, with_real=self.loss.generator_reads_real)
+            updates = [
+                self.update_critic(next(batches), source.own(source.uniform()))
+                for _ in range(count)
+            ]
             metrics = {name: torch.stack([u[name] for u in updates]).mean() for name in updates[0]}
-            batch = objective.generator_batch(source, with_real=self.loss.generator_reads_real)
-            metrics |= self.update_generator(batch)
+            metrics |= self.update_generator(next(batches))
         objective.end_step(self.step + 1, self.critic)
         self._update_ema()
         self.step += 1
@@ -120,7 +122,3 @@ class WGAN:
 
 def _trained(network: nn.Module) -> list[nn.Parameter]:
     return [parameter for parameter in network.parameters() if parameter.requires_grad]
-
-
-def _adam(network: nn.Module) -> torch.optim.Adam:
-    return torch.optim.Adam(_trained(network), fused=True)

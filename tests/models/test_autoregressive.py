@@ -59,6 +59,39 @@ def test_rows_are_drawn_as_often_as_their_likelihood_says():
         )
 
 
+def test_a_ramp_goes_on_as_often_as_its_likelihood_says():
+    generator = generator_of([dataclasses.replace(PLAIN, has_ramps=True), PLAIN])
+    past = torch.tensor([[[0.1, 0.1], [0.35, 0.35]]])
+    drawn = generator.continued(
+        Segments(past.expand(20_000, -1, -1), None, None), torch.randn(20_000, 1, 4)
+    )
+    shares = ((drawn[:, 0] - 0.6).abs() < 1e-6).float().mean(0)
+    ramp = Segments(torch.cat((past, torch.full((1, 1, 2), 0.6)), 1), None, None)
+    chances = generator.next.log_prob(*generator._teacher_forced(ramp, None))[:, -1].exp()
+    assert shares[0] > 0.05
+    torch.testing.assert_close(shares, chances, atol=0.02, rtol=0)
+    assert shares[1] < 0.001
+
+
+def test_ramps_and_walls_are_found_only_where_they_are():
+    rng, time = np.random.default_rng(0), np.arange(3000)
+    columns = {
+        "interpolated": np.interp(time / 4, time, rng.normal(size=3000)),
+        "uniform": rng.uniform(-5, 5, 3000),
+        "wave": np.sin(time / 7),
+        "normal": rng.normal(size=3000),
+        "counts": rng.choice([-1, 1], 3000).cumsum(),
+        "plateau": np.minimum(time, 1000) + rng.normal(size=3000),
+    }
+    codecs = dict(zip(columns, codecs_of(np.stack([*columns.values()], 1)[None]), strict=True))
+    assert [name for name, codec in codecs.items() if codec.has_ramps] == ["interpolated"]
+    walls = {k: c.decode(torch.tensor(c.limits)).tolist() for k, c in codecs.items() if c.limits}
+    assert walls == {
+        "uniform": pytest.approx([-5, 5], abs=0.05),
+        "wave": pytest.approx([-1.09, 1.09], abs=0.02),  # a step beyond, as it keeps its direction
+    }
+
+
 def test_no_column_sees_itself_or_a_later_one():
     """There are enough columns for several groups, and more than a column has as neighbours."""
     generator, x = generator_of([Codec(levels=2)] * 3 + [PLAIN] * 42), torch.rand(2, 3, 45).round()

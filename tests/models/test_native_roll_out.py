@@ -31,7 +31,7 @@ CODECS = [
     dataclasses.replace(PLAIN, direction=1, has_blanks=True, upper=3.0),
     dataclasses.replace(PLAIN, direction=-1, at_most=[5], step=0.01, usual_range=[0, 0.5]),
     dataclasses.replace(PLAIN, period=360.0, known=True),
-    dataclasses.replace(PLAIN, limits=[-0.5, 0.8]),
+    dataclasses.replace(PLAIN, limits=[-0.5, 0.8], has_ramps=True),
     Codec(levels=300),
 ]
 QUICK = {"experiment": "smoke", "train.steps": 2, "eval.every": 0, "log.samples_every": 0}

@@ -52,6 +52,14 @@ def test_a_few_spikes_do_not_drown_the_rest(rng):
     assert (np.abs(x - 20) > 10).mean() < 0.02
 
 
+def test_interpolated_readings_stay_straight_and_uniform_ones_stay_in_range(rng):
+    hourly = np.interp(np.arange(3000) / 6, np.arange(501), rng.normal(20, 3, 501))
+    frame = pd.DataFrame({"hourly": hourly, "uniform": rng.uniform(-10, 40, 3000)})
+    x = seqwgan.fit(frame, SHORT, window=18).sample(1000, seed=0).x
+    assert (np.abs(np.diff(x[..., 0], 2)) < 1e-4).mean() == pytest.approx(5 / 6, abs=0.05)
+    assert np.abs(x[..., 1] - 15).max() < 25.3
+
+
 def test_a_day_opens_where_the_last_one_closed(rng):
     gaps, days = rng.normal(0, 0.002, 1500), rng.normal(0, 0.015, 1500)
     close = 50 * np.exp((gaps + days).cumsum())

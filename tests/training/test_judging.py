@@ -27,6 +27,10 @@ def trainer_of(data=TABLE, critic=None, **changes):
     return Trainer(config, sequences, torch.device("cpu"), factories=Factories(critic=critic))
 
 
+def generator_batch(trainer, size):
+    return next(trainer.wgan.objective.batches(source_of(trainer, size), 0, with_real=True))
+
+
 class Liking(nn.Module):
     """Scores the sum of one input."""
 
@@ -49,7 +53,7 @@ def test_a_step_along_the_gradient_gives_more_of_what_is_liked(place, way, monke
     def liked():
         return objective.pair(batch_of(trainer, 3000)).fake[..., place].mean()
 
-    before, batch = liked(), objective.generator_batch(source_of(trainer, 1000), with_real=True)
+    before, batch = liked(), generator_batch(trainer, 2000)
     pair = objective.pair(batch)
     critic, fake = objective.linked(batch, pair, wgan.critic, reads_fakes=way == "own term")
     assert torch.equal(fake, pair.fake)
@@ -66,7 +70,7 @@ def test_a_step_along_the_gradient_gives_more_of_what_is_liked(place, way, monke
 def test_scores_keep_their_values_and_those_of_real_sequences_have_no_gradient():
     trainer = trainer_of()
     objective, critic = trainer.wgan.objective, trainer.wgan.critic
-    pair = objective.pair(batch := objective.generator_batch(source_of(trainer, 8), with_real=True))
+    pair = objective.pair(batch := generator_batch(trainer, 8))
     score, fake = objective.linked(batch, pair, critic, reads_fakes=False)
     both = torch.cat((pair.real, fake))
     torch.testing.assert_close(score(both), critic(both, None, None))
@@ -83,7 +87,7 @@ def test_a_critic_that_is_wrong_on_held_out_data_loses_its_say(holdout):
         wgan.critic.weight.data *= sign
         for step in range(5, 20, 5):
             wgan.objective.end_step(step, wgan.critic)
-        batch = wgan.objective.generator_batch(source_of(trainer, 8), with_real=True)
+        batch = generator_batch(trainer, 8)
         pair = wgan.objective.pair(batch)
         critic, fake = wgan.objective.linked(batch, pair, wgan.critic, reads_fakes=True)
         bias = wgan.generator.next.numbers.bias
@@ -93,6 +97,15 @@ def test_a_critic_that_is_wrong_on_held_out_data_loses_its_say(holdout):
 
     assert min(lead_after_reviews(1)) > 0.05
     assert lead_after_reviews(-1) == (0, 0)
+
+
+@pytest.mark.parametrize(("lead", "taken"), [(0, 1), (0.07, 2), (0.4, 4)])
+def test_the_generator_takes_more_roll_outs_the_more_the_critic_weighs(lead, taken):
+    trainer = trainer_of()
+    trainer.wgan.generator.critic_figures[0] = lead
+    *shown, last = trainer.wgan.objective.batches(source_of(trainer, 8), 3, with_real=True)
+    assert [len(batch.fake.x) for batch in (*shown, last)] == [8, 8, 8, 8 * taken]
+    assert len(torch.cat([batch.fake.x for batch in shown]).unique(dim=0)) == 24
 
 
 def test_a_critic_that_cannot_be_tested_has_no_say():

@@ -90,7 +90,8 @@ class NumberStep {
 
   // Needs `column.network` too.
   void draw(Real choice, Real spread, bool is_new) {
-    const Index count = column_.components.size(), options = count + column_.mass_count + 2;
+    const Index count = column_.components.size();
+    const Index options = count + column_.mass_count + column_.has_ramps + 2;
     Real* out = row_ + column_.network.out.target;
     for (const Pairs& pairs : column_.pairs) {
       const Real* both = pairs.penalties + 2 * Index(row_[pairs.code]);
@@ -99,10 +100,14 @@ class NumberStep {
     const Index k = pick(out, options, choice);
     if (k == options - 1) return set(last_, true);
     const auto [lower, upper] = bounds();
-    Real x = k > count ? column_.masses[k - count - 1] : last_;
+    Real x = last_;
     if (k < count) {
       x = from_component(column_.components[k], out[options + k], out[options + count + k], spread);
       x = rounded(column_, reflected(x, lower, upper, is_new));
+    } else if (k > count + column_.mass_count) {
+      x = reflected(last_ + last_change(), lower, upper, is_new);
+    } else if (k > count) {
+      x = column_.masses[k - count - 1];
     }
     set(within(x, lower, upper), false);
   }

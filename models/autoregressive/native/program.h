@@ -107,7 +107,7 @@ struct Number {
   std::vector<Component> components = in.parts<Component>();
   std::vector<Pairs> pairs = in.parts<Pairs>();
   std::vector<Index> at_least = in.integers(), at_most = in.integers();
-  Index mass_count = in.next(), lattice_size = in.next();
+  Index mass_count = in.next(), has_ramps = in.next(), lattice_size = in.next();
   const Real *masses = in.reals(), *lattice = in.reals(), *borders = in.reals();
   Real mean = in.real(), scale = in.real(), spacing = in.real(), origin = in.real();
   Real step = in.real(), lower = in.real(), upper = in.real(), least = in.real();

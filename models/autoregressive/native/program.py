@@ -225,7 +225,7 @@ class Program:
         self._pairs(place)
         for others in (codec.at_least, codec.at_most):
             out.listed([self._order.index(other) - len(row.categories) for other in others])
-        out.integers(grid.masses.shape[1], len(codec.lattice))
+        out.integers(grid.masses.shape[1], numbers.has_ramps, len(codec.lattice))
         out.tensors(grid.masses[index], grid.lattice[index], grid.borders[index])
         facts = grid.mean, grid.scale, grid.spacing, grid.origin, grid.step, grid.lower, grid.upper
         out.reals(

@@ -1,0 +1,50 @@
+"""How far a new sequence may go. A draw beyond a limit is reflected back."""
+
+import math
+
+import numpy as np
+
+from seqwgan.data.sharing import extremes, shared_end
+from seqwgan.data.spans import Floats, Rows
+from seqwgan.models.autoregressive.codec import Codec
+from seqwgan.models.autoregressive.grid import FAR
+
+_MIN_MARGIN = 0.15  # of the range, by which a new entity may pass it
+_VISITS, _NEAR = 10, 0.03  # so many separate peaks within this share of the range make a wall
+_WALL_GRID = 128  # places in a standard deviation
+
+
+def of_entities(codec: Codec, cells: Floats, rows: Rows) -> list[float]:
+    """Somewhat beyond the range that several entities reach: the more there are, the less far."""
+    if not (ends := extremes(cells, rows)).size:
+        return []
+    shared = np.array([shared_end(own, rows.entities) for own in ends])
+    margins = np.array([-1, 1]) * max(_MIN_MARGIN, 3 / math.sqrt(ends.shape[1]))
+    in_data = codec.encoded(shared + margins * np.ptp(shared))
+    in_codec = codec.encoded(shared) + margins * np.ptp(codec.encoded(shared))
+    low, high = max(in_data[0], in_codec[0]), min(in_data[1], in_codec[1])
+    return [math.floor(20 * low) / 20, math.ceil(20 * high) / 20]
+
+
+def of_long_series(codec: Codec, cells: Floats, rows: Rows) -> list[float]:
+    """At walls: levels that a series nears time and again but never passes, as a sensor's range.
+
+    A series that keeps its direction gets a step of room, or each overshoot would leave a kink.
+    """
+    x = codec.encoded(cells)
+    changes = rows.changes(x)[1]
+    if not changes.any():
+        return []
+    room = codec.step * max(float(changes[1:] @ changes[:-1] / (changes @ changes)), 0)
+    low, high = (_wall(sign * x[~np.isnan(x)], room) for sign in (-1, 1))
+    return [] if low == high == FAR else [-low, high]
+
+
+def _wall(x: Floats, room: float) -> float:
+    """The upper one. Two peaks are separate if the series falls below its mid-range in between."""
+    is_high = x > (x.min() + x.max()) / 2
+    arrivals = np.flatnonzero(is_high & ~np.append(False, is_high[:-1]))
+    peaks = np.sort(np.maximum.reduceat(x, arrivals))[::-1]
+    if len(peaks) < _VISITS or (spread := peaks[0] - peaks[_VISITS - 1]) > _NEAR * np.ptp(x):
+        return FAR
+    return math.ceil(_WALL_GRID * (peaks[0] + spread / 2 + room)) / _WALL_GRID
