@@ -9,11 +9,11 @@ import numpy as np
 import torch
 
 from seqwgan.data.schema import Column, Schema, describe
-from seqwgan.data.sharing import MIN_ROWS, are_shared, is_crowd
+from seqwgan.data.sharing import MIN_ROWS, are_shared
 from seqwgan.data.spans import Floats, Rows, Spans
-from seqwgan.models.autoregressive import limits
 from seqwgan.models.autoregressive.codec import Codec, drawing_order
 from seqwgan.models.autoregressive.leads import find_ends, with_leads, with_starts
+from seqwgan.models.autoregressive.limits import limits_of
 from seqwgan.models.autoregressive.rare_steps import rare_steps
 
 MAX_LATTICE = 1024  # values
@@ -105,13 +105,12 @@ def fit_codecs(
                 ],
             )
             codec, own = _described(codec, column, cells[f]), values[rows.index, f]
-            limited = limits.of_entities if is_crowd(rows.entities) else limits.of_long_series
-            codec = dataclasses.replace(
+            codec = _with_lattice(codec, own, rows)
+            codecs[f] = dataclasses.replace(
                 codec,
-                limits=[] if f in growing else limited(codec, own, rows),
+                limits=[] if f in growing else limits_of(codec, own, rows),
                 has_ramps=_has_ramps(codec.encoded(own), codec.step, rows),
             )
-            codecs[f] = _with_lattice(codec, own, rows)
     return codecs
 
 

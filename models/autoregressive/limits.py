@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from seqwgan.data.sharing import extremes, shared_end
+from seqwgan.data.sharing import extremes, is_crowd, shared_end
 from seqwgan.data.spans import Floats, Rows
 from seqwgan.models.autoregressive.codec import Codec
 from seqwgan.models.autoregressive.grid import FAR
@@ -14,7 +14,15 @@ _VISITS, _NEAR = 10, 0.03  # so many separate peaks within this share of the ran
 _WALL_GRID = 128  # places in a standard deviation
 
 
-def of_entities(codec: Codec, cells: Floats, rows: Rows) -> list[float]:
+def limits_of(codec: Codec, cells: Floats, rows: Rows) -> list[float]:
+    """A draw is reflected before it is rounded, so the limits leave a lattice all of its cells."""
+    found = (_of_entities if is_crowd(rows.entities) else _of_long_series)(codec, cells, rows)
+    if found and codec.borders:
+        return [min(found[0], codec.borders[0]), max(found[1], codec.borders[-1])]
+    return found
+
+
+def _of_entities(codec: Codec, cells: Floats, rows: Rows) -> list[float]:
     """Somewhat beyond the range that several entities reach: the more there are, the less far."""
     if not (ends := extremes(cells, rows)).size:
         return []
@@ -26,7 +34,7 @@ def of_entities(codec: Codec, cells: Floats, rows: Rows) -> list[float]:
     return [math.floor(20 * low) / 20, math.ceil(20 * high) / 20]
 
 
-def of_long_series(codec: Codec, cells: Floats, rows: Rows) -> list[float]:
+def _of_long_series(codec: Codec, cells: Floats, rows: Rows) -> list[float]:
     """At walls: levels that a series nears time and again but never passes, as a sensor's range.
 
     A series that keeps its direction gets a step of room, or each overshoot would leave a kink.
@@ -44,7 +52,7 @@ def _wall(x: Floats, room: float) -> float:
     """The upper one. Two peaks are separate if the series falls below its mid-range in between."""
     is_high = x > (x.min() + x.max()) / 2
     arrivals = np.flatnonzero(is_high & ~np.append(False, is_high[:-1]))
-    peaks = np.sort(np.maximum.reduceat(x, arrivals))[::-1]
-    if len(peaks) < _VISITS or (spread := peaks[0] - peaks[_VISITS - 1]) > _NEAR * np.ptp(x):
+    peaks = np.sort(np.maximum.reduceat(x, arrivals))[-_VISITS:]
+    if len(peaks) < _VISITS or np.ptp(peaks) > _NEAR * np.ptp(x):
         return FAR
-    return math.ceil(_WALL_GRID * (peaks[0] + spread / 2 + room)) / _WALL_GRID
+    return math.ceil(_WALL_GRID * (peaks.mean() + np.ptp(peaks) + room)) / _WALL_GRID

@@ -110,8 +110,10 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
     def batches(
         self, source: BatchSource, count: int, *, with_real: bool
     ) -> Iterator[RollOutBatch]:
-        """One roll-out serves them all. The more the critic weighs, the more the generator takes,
-        since the verdict's gradient is noisy."""
+        """One roll-out serves them all, so the generator may get sequences that the critic had.
+
+        The more the critic weighs, the more of them it gets, since the verdict's gradient is noisy.
+        """
         taken = min(max(math.ceil(_WEIGHT_PER_LEAD * self._verdict.say), 1), _MAX_ROLL_OUT_BATCHES)
         drawn = max(count, taken)
         inputs = self._inputs(self._shown, drawn * source.size, source.rng)
@@ -216,7 +218,7 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
         return torch.stack([x.clamp(max=x.quantile(0.9)).mean() for x in (first, later)])
 
     def optimizer(self, parameters: list[nn.Parameter]) -> Adam:
-        """Muon learns the rare as fast as the common. In a small crowd, the rare is a record."""
+        """Muon, but Adam for a small crowd of entities, where Muon would learn single records."""
         spec = self._data.spec
         if is_crowd(spec.entities) and smallness(spec.entities) == 1:
             return super().optimizer(parameters)

@@ -12,6 +12,7 @@ from seqwgan.data.spans import equal_spans
 from seqwgan.models.autoregressive.codec import Codec, decode, encode
 from seqwgan.models.autoregressive.codec_fitting import fit_codecs
 from seqwgan.models.autoregressive.generator import AutoregressiveGenerator, Segments
+from seqwgan.models.autoregressive.grid import Grid
 from seqwgan.models.autoregressive.regression import Regression
 from seqwgan.models.blocks import Body, Conditions
 from tests.data.tables.matrices import schema_of
@@ -90,6 +91,15 @@ def test_ramps_and_walls_are_found_only_where_they_are():
         "uniform": pytest.approx([-5, 5], abs=0.05),
         "wave": pytest.approx([-1.09, 1.09], abs=0.02),  # a step beyond, as it keeps its direction
     }
+
+
+@pytest.mark.parametrize("series", [1, 400])
+def test_limits_leave_every_common_value_of_a_rounded_column_within_reach(series):
+    x = np.random.default_rng(0).uniform(3, 33, (series, 4000 // series, 1)).round(1)
+    (codec,) = codecs_of(x)
+    line = torch.linspace(*codec.limits, 50_000).view(1, 1, -1)
+    reached = codec.decode(Grid([codec]).rounded(line, 0).double()).round(decimals=1).unique()
+    assert np.isin(x, reached).mean() > 0.99
 
 
 def test_no_column_sees_itself_or_a_later_one():
