@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
+import torch
 
 from seqwgan.data.sharing import extremes, is_crowd, shared_end
 from seqwgan.data.spans import Floats, Rows
 from seqwgan.models.autoregressive.codec import Codec
-from seqwgan.models.autoregressive.grid import FAR
 
 _MIN_MARGIN = 0.15  # of the range, by which a new entity may pass it
 _VISITS, _NEAR = 10, 0.03  # so many separate peaks within this share of the range make a wall
@@ -38,6 +38,8 @@ def _of_long_series(codec: Codec, cells: Floats, rows: Rows) -> list[float]:
     """At walls: levels that a series nears time and again but never passes, as a sensor's range.
 
     A series that keeps its direction gets a step of room, or each overshoot would leave a kink.
+    Without a wall it may pass its usual range by as much again. That is in the data's units, since
+    a little way on a logarithmic scale is several times the record.
     """
     x = codec.encoded(cells)
     changes = rows.changes(x)[1]
@@ -45,7 +47,9 @@ def _of_long_series(codec: Codec, cells: Floats, rows: Rows) -> list[float]:
         return []
     room = codec.step * max(float(changes[1:] @ changes[:-1] / (changes @ changes)), 0)
     low, high = (_wall(sign * x[~np.isnan(x)], room) for sign in (-1, 1))
-    return [] if low == high == FAR else [-low, high]
+    usual = codec.decode(torch.tensor(codec.usual_range, dtype=torch.float64)).numpy()
+    least, greatest = codec.encoded(2 * usual - usual[::-1]).tolist()
+    return [max(-low, least), min(high, greatest)]
 
 
 def _wall(x: Floats, room: float) -> float:
@@ -54,5 +58,5 @@ def _wall(x: Floats, room: float) -> float:
     arrivals = np.flatnonzero(is_high & ~np.append(False, is_high[:-1]))
     peaks = np.sort(np.maximum.reduceat(x, arrivals))[-_VISITS:]
     if len(peaks) < _VISITS or np.ptp(peaks) > _NEAR * np.ptp(x):
-        return FAR
+        return math.inf
     return math.ceil(_WALL_GRID * (peaks.mean() + np.ptp(peaks) + room)) / _WALL_GRID

@@ -86,11 +86,21 @@ def test_ramps_and_walls_are_found_only_where_they_are():
     }
     codecs = dict(zip(columns, codecs_of(np.stack([*columns.values()], 1)[None]), strict=True))
     assert [name for name, codec in codecs.items() if codec.has_ramps] == ["interpolated"]
-    walls = {k: c.decode(torch.tensor(c.limits)).tolist() for k, c in codecs.items() if c.limits}
+    limits = {name: c.decode(torch.tensor(c.limits)).numpy() for name, c in codecs.items()}
+    walls = {k: x for k, x in limits.items() if np.ptp(x) < 2.5 * np.ptp(columns[k])}
     assert walls == {
         "uniform": pytest.approx([-5, 5], abs=0.05),
         "wave": pytest.approx([-1.09, 1.09], abs=0.02),  # a step beyond, as it keeps its direction
     }
+
+
+def test_a_new_sequence_on_a_log_scale_stays_near_the_record():
+    rng = np.random.default_rng(0)
+    rain = (rng.lognormal(-3, 1.2, (1, 9000, 1)) * (rng.random((1, 9000, 1)) < 0.07)).round(2)
+    generator = generator_of(codecs_of(rain))
+    generator.next.numbers.bias[:, -8:] = 3  # very wide components
+    drawn = decode(generator.codecs, generator(torch.randn(500, 24, 2), None, None))
+    assert rain.max() < drawn.max() < 2.5 * rain.max()
 
 
 @pytest.mark.parametrize("series", [1, 400])
