@@ -48,7 +48,7 @@ class Numbers(nn.Module):
         # A second row has no last change to go by, so it gets a regression of its own.
         self.second = Regression(len(columns), classes, drivers, follows=True) if follows else None
 
-        # What draws add to each number, in typical errors, by driver and overall: see seasons.py.
+        # What draws add to a number, in its component's scale, by driver and overall: seasons.py.
         self.drifts = nn.Buffer(torch.zeros(len(columns), drivers + 1), persistent=follows)
         self.bandwidth = nn.Buffer(torch.zeros(()))
 

@@ -200,7 +200,8 @@ class RowModel(nn.Module):
                 if last is not None and row.drivers.shape[0]:
                     drifts = self.numbers.drifts[which]
                     drift = drifts[:, :-1] @ row.drivers[:, 0] + drifts[:, -1:]
-                    mixture = mixture._replace(means=mixture.means + expected.residual * drift)
+                    means = mixture.means + mixture.log_scales.exp() * drift
+                    mixture = mixture._replace(means=means)
                 x, blank = self.numbers.draw(
                     mixture, expected, noise[place, None], last, column, is_new=is_new
                 )

@@ -3,6 +3,8 @@
 A likelihood hardly sees a bias of a twentieth of a step's error, but in a roll-out it adds up until
 the series' pull to its mean stops it. So training also compares long roll-outs with the real rows
 of the same dates, and gives each slow number a small drift against its error. Only draws feel that.
+It is in units of the drawn component's scale, so what the model is sure of, such as that the dew
+point stays at the temperature in fog, holds.
 """
 
 import torch
@@ -18,7 +20,7 @@ _COUNT, _STEPS, _SETTLING = (
     256,
     64,
 )  # roll-outs, their rows, and the first ones that don't count
-_RATE, _MAX_DRIFT = 0.06, 0.1  # the second is of each wave, in typical errors
+_RATE, _MAX_DRIFT = 0.12, 0.2  # the second is of each wave
 _MAX_PULL = 0.15  # of the way to the mean, in a step. With more, no bias adds up.
 
 

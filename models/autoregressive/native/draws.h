@@ -131,7 +131,8 @@ class NumberStep {
     const Real move = regression_.residual * row_[column_.linear.target + 2];
     const Real widest = std::max(regression_.below, regression_.above) / 3;
     const Real scale = within(std::exp(log_scale) * unit, column_.least_scale, widest);
-    return center + unit * shift + move + scale * logistic(normal);
+    const Real drift = row_[column_.linear.target + 3];
+    return center + unit * shift + move + scale * (drift + logistic(normal));
   }
 
   Real reflected(Real x, Real lower, Real upper, bool is_new) const {

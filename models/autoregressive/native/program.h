@@ -102,7 +102,7 @@ struct Number {
   Index position = in.next(), is_static = in.next(), direction = in.next();
   Slot features = in.next();
   Network network{in};  // to the logits, then the components' shifts, then their log scales
-  Linear linear{in};    // to the two regressions, and then the effects
+  Linear linear{in};    // to the two regressions, the effects and the drift
   Regression usual{in}, second{in};
   std::vector<Component> components = in.parts<Component>();
   std::vector<Pairs> pairs = in.parts<Pairs>();

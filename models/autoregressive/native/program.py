@@ -110,7 +110,7 @@ class Program:
             "gates": 4 * hidden,
             "state_gates": 3 * hidden * (not isinstance(self._rnn, LSTM)),
         }
-        scratch |= {"first": head, "second": head, "out": outputs, "linear": 3}
+        scratch |= {"first": head, "second": head, "out": outputs, "linear": 4}
         self._slots, self._end = dict[str, int](), 0
         for name, size in state.items():
             self._slots[name], self._end = self._end, self._end + size
@@ -249,7 +249,7 @@ class Program:
         both, count = (numbers.regression, numbers.second), len(numbers.codecs)
         drifts = numbers.drifts[index]
         moves = nn.functional.pad(drifts[:-1], (0, 3 * count))
-        slopes = torch.stack([*(each.slopes[index] for each in both), moves])
+        slopes = torch.stack([*(each.slopes[index] for each in both), 0 * moves, moves])
         drivers, rest = slopes.tensor_split([slopes.shape[1] - 3 * count], 1)
         terms = [
             (slots["h"] - drivers.shape[1], drivers),
@@ -257,8 +257,8 @@ class Program:
         ]
         if row.effects is not None:
             effects = row.effects.of_numbers(slice(index, index + 1))[0, 0, : row.width + start]
-            terms.append((slots["before"], nn.functional.pad(effects[None], (0, 0, 2, 0))))
-        out.linear(slots["linear"], nn.functional.pad(drifts[-1:], (2, 0)), *terms)
+            terms.append((slots["before"], nn.functional.pad(effects[None], (0, 0, 2, 1))))
+        out.linear(slots["linear"], nn.functional.pad(drifts[-1:], (3, 0)), *terms)
         for each in both:
             out.tensors(each.intercept[index])
             out.reals(*each.errors[index, :, 0].tolist())
