@@ -22,6 +22,8 @@ from seqwgan.models.objective import Conditioned, Pair
 _DISCOUNT = 0.8  # for each row between a draw and a gain that it is credited with
 _MAX_ADVANTAGE = 3.0  # standard deviations
 _MEMORY = 0.8  # of the critic's lead, from one review to the next
+_HARMLESS_CHANCE = 0.03  # a lead. Only little held-out data can give more by chance.
+_FULL_WEIGHT = 7.0
 _MAX_HARM = 0.04  # nats a value
 _LEAD, _SPREAD, _LEAST_LOSS, _HARM = range(4)
 
@@ -59,16 +61,19 @@ class Verdict:
 
     @property
     def lead(self) -> float:
-        """By how much the critic's AUC on held-out data is above what chance could give."""
+        """The critic's AUC on held-out data, less a half, and less a margin on small data."""
         return max(float(self._figures[_LEAD]), 0) if self._is_reviewed else 0
 
     @property
-    def say(self) -> float:
-        """The lead, which fades as the likelihood falls below its best.
+    def weight(self) -> float:
+        """It rises with the lead, and fades as the likelihood falls below its best.
 
-        A generator that is led astray gives the critic a wider lead, so that alone would run away.
+        A small lead already counts for much: over many updates the critic's errors cancel, and
+        what it has right adds up. A generator that is led astray gives the critic a wider lead, so
+        that alone would run away.
         """
-        return self.lead * min(max(1 - float(self._figures[_HARM]) / _MAX_HARM, 0), 1)
+        trust = min(max(1 - float(self._figures[_HARM]) / _MAX_HARM, 0), 1)
+        return _FULL_WEIGHT * self.lead ** (1 / 3) * trust
 
     @torch.no_grad()
     def review(self, critic: nn.Module, held_out: Pair, independent: float, loss: Tensor) -> None:
@@ -85,7 +90,8 @@ class Verdict:
         steps = [_step_scores(critic.eval(), x, labels, lengths) for x in (real, fake)]
         critic.train(was_training)
         real_scores, fake_scores = (_mean(each, lengths) for each in steps)
-        lead = (real_scores[:, None] - fake_scores).sign().mean() / 2 - (12 * independent) ** -0.5
+        margin = max((12 * independent) ** -0.5 - _HARMLESS_CHANCE, 0)
+        lead = (real_scores[:, None] - fake_scores).sign().mean() / 2 - margin
         self._figures[_LEAD].lerp_(lead.nan_to_num(0), 1 - _MEMORY)
         credit, live = (
             _unpadded(x, lengths) for x in (_credit(critic, steps[1]), torch.ones_like(steps[1]))

@@ -43,7 +43,6 @@ _STARTS_PER_BATCH, _MIN_FIRST_BATCHES, _MAX_FIRST_BATCHES = 1500, 2, 16
 _ADAPT_EVERY, _ADAPT_BATCH = 20, 64  # steps; sequences
 _REVIEW_EVERY, _REVIEW_BATCH = 5, 128
 _MAX_ROLL_OUT_BATCHES = 4  # in a generator update
-_WEIGHT_PER_LEAD = 20.0
 _DROPOUT = 0.1
 # The weights of layers, as opposed to biases, embeddings and linear shortcuts.
 _MATRIX = re.compile(r"rnn\.weight_.*|(first|next)\.(.*\.)?(first|second|own|weight|to_levels)")
@@ -114,7 +113,7 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
 
         The more the critic weighs, the more of them it gets, since the verdict's gradient is noisy.
         """
-        taken = min(max(math.ceil(_WEIGHT_PER_LEAD * self._verdict.say), 1), _MAX_ROLL_OUT_BATCHES)
+        taken = min(max(math.ceil(self._verdict.weight), 1), _MAX_ROLL_OUT_BATCHES)
         drawn = max(count, taken)
         inputs = self._inputs(self._shown, drawn * source.size, source.rng)
         whole = self._rolled_out(*source.own(inputs))
@@ -134,14 +133,14 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
     def linked(
         self, batch: RollOutBatch, pair: Pair, critic: nn.Module, *, reads_fakes: bool
     ) -> tuple[ScoreFunction, Tensor]:
-        if not (self._verdict.say or reads_fakes):
+        if not (self._verdict.weight or reads_fakes):
             return Conditioned(critic, pair.labels, pair.lengths), pair.fake
         first = self._generator.first_log_prob(batch.fake).sum(0)[:, None]
         if batch.fake.offsets is not None:  # that row is real
             first = torch.zeros_like(first)
         later = [self._generator.next_log_prob(batch.fake)] if pair.fake.shape[1] > 1 else []
         values = self._rows_per_segment * self._data.spec.features
-        weight = _WEIGHT_PER_LEAD * self._verdict.say / values
+        weight = self._verdict.weight / values
         return self._verdict.linked(critic, pair, torch.cat((first, *later), 1), weight)
 
     def generator_loss(self, batch: RollOutBatch, adversarial: Tensor) -> tuple[Tensor, Metrics]:

@@ -11,6 +11,7 @@ from seqwgan._training.factories import Factories
 from seqwgan._training.trainer import Trainer
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import load_data
+from seqwgan.models.objective import Pair
 from tests.training.batches import batch_of, source_of
 
 RNG = np.random.default_rng(0)
@@ -99,13 +100,22 @@ def test_a_critic_that_is_wrong_on_held_out_data_loses_its_say(holdout):
     assert lead_after_reviews(-1) == (0, 0)
 
 
-@pytest.mark.parametrize(("lead", "taken"), [(0, 1), (0.07, 2), (0.4, 4)])
+@pytest.mark.parametrize(("lead", "taken"), [(0, 1), (0.02, 2), (0.4, 4)])
 def test_the_generator_takes_more_roll_outs_the_more_the_critic_weighs(lead, taken):
     trainer = trainer_of()
     trainer.wgan.generator.critic_figures[0] = lead
     *shown, last = trainer.wgan.objective.batches(source_of(trainer, 8), 3, with_real=True)
     assert [len(batch.fake.x) for batch in (*shown, last)] == [8, 8, 8, 8 * taken]
     assert len(torch.cat([batch.fake.x for batch in shown]).unique(dim=0)) == 24
+
+
+@pytest.mark.parametrize(("independent", "has_say"), [(10, False), (200, True)])
+def test_a_small_lead_counts_only_on_enough_held_out_data(independent, has_say):
+    verdict = trainer_of().wgan.objective._verdict
+    fake = torch.arange(100.0).view(-1, 1, 1)
+    for _ in range(20):
+        verdict.review(Liking(0), Pair(fake + 3, fake, None, None), independent, torch.tensor(1.0))
+    assert (verdict.weight > 1) if has_say else (verdict.weight == 0)
 
 
 def test_a_critic_that_cannot_be_tested_has_no_say():
@@ -118,8 +128,8 @@ def test_the_critic_falls_silent_while_the_likelihood_is_below_the_warm_start_s(
     for step, shift in ((5, -1), (10, -1), (15, 1)):
         wgan.generator.next.numbers.bias.detach()[:, -16:-8] += shift
         wgan.objective.end_step(step, wgan.critic)
-        says.append(verdict.say / verdict.lead)
-    assert says == [1, 0, 1]
+        says.append(verdict.weight / verdict.lead ** (1 / 3))
+    assert says == pytest.approx([7, 0, 7])
 
 
 def test_with_no_holdout_the_critic_is_tested_on_rows_that_it_never_sees():
