@@ -13,7 +13,7 @@ from seqwgan.data.sharing import MIN_ROWS, are_shared
 from seqwgan.data.spans import Floats, Rows, Spans
 from seqwgan.models.autoregressive.codec import Codec, drawing_order
 from seqwgan.models.autoregressive.leads import find_ends, with_leads, with_starts
-from seqwgan.models.autoregressive.limits import limits_of
+from seqwgan.models.autoregressive.limits import limits_of, trimmed_range
 from seqwgan.models.autoregressive.rare_steps import rare_steps
 
 MAX_LATTICE = 1024  # values
@@ -247,9 +247,7 @@ def _described(codec: Codec, column: Column, cells: _Cells) -> Codec:
     )
     exact = [value for value in (*column.masses, low, column.high) if value is not None]
     is_coarse = (column.step or 0) >= _COARSE * _typical(np.abs(cells.after - cells.before))
-    # The two most extreme values on each side play no part, and the rest is rounded outwards.
-    ordered, skipped = np.sort(cells.given), min(2, (len(cells.given) - 1) // 2)
-    least, greatest = codec.encoded(ordered[[skipped, -1 - skipped]])
+    least, greatest = codec.encoded(trimmed_range(cells.given))
     return dataclasses.replace(
         codec,
         precision=(column.step or 0.0) if is_coarse else 0.0,

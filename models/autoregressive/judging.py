@@ -23,7 +23,7 @@ _DISCOUNT = 0.8  # for each row between a draw and a gain that it is credited wi
 _MAX_ADVANTAGE = 3.0  # standard deviations
 _MEMORY = 0.8  # of the critic's lead, from one review to the next
 _HARMLESS_CHANCE = 0.03  # a lead. Only little held-out data can give more by chance.
-_FULL_WEIGHT = 7.0
+_WEIGHT_FACTOR = 7.0
 _MAX_HARM = 0.04  # nats a value
 _LEAD, _SPREAD, _LEAST_LOSS, _HARM = range(4)
 
@@ -73,7 +73,7 @@ class Verdict:
         that alone would run away.
         """
         trust = min(max(1 - float(self._figures[_HARM]) / _MAX_HARM, 0), 1)
-        return _FULL_WEIGHT * self.lead ** (1 / 3) * trust
+        return _WEIGHT_FACTOR * self.lead ** (1 / 3) * trust
 
     @torch.no_grad()
     def review(self, critic: nn.Module, held_out: Pair, independent: float, loss: Tensor) -> None:

@@ -21,7 +21,7 @@ SCALARS = {
     ),
     "critic_lead": Tag(
         "critic/lead",
-        "The critic's AUC on held-out series, less what chance could give. It sets the critic's "
+        "How far the critic's AUC on held-out series is above chance. It sets the critic's "
         "weight, so at 0 the generator trains by likelihood alone. Look for a rise, then a fall.",
     ),
     "gradient_penalty": Tag(

@@ -87,7 +87,7 @@ def test_ramps_and_walls_are_found_only_where_they_are():
     codecs = dict(zip(columns, codecs_of(np.stack([*columns.values()], 1)[None]), strict=True))
     assert [name for name, codec in codecs.items() if codec.has_ramps] == ["interpolated"]
     limits = {name: c.decode(torch.tensor(c.limits)).numpy() for name, c in codecs.items()}
-    walls = {k: x for k, x in limits.items() if np.ptp(x) < 2.5 * np.ptp(columns[k])}
+    walls = {k: x for k, x in limits.items() if np.ptp(x) < 2 * np.ptp(columns[k])}
     assert walls == {
         "uniform": pytest.approx([-5, 5], abs=0.05),
         "wave": pytest.approx([-1.09, 1.09], abs=0.02),  # a step beyond, as it keeps its direction
@@ -100,7 +100,7 @@ def test_a_new_sequence_on_a_log_scale_stays_near_the_record():
     generator = generator_of(codecs_of(rain))
     generator.next.numbers.bias[:, -8:] = 3  # very wide components
     drawn = decode(generator.codecs, generator(torch.randn(500, 24, 2), None, None))
-    assert rain.max() < drawn.max() < 2.5 * rain.max()
+    assert drawn.max() == pytest.approx(2 * np.sort(rain, None)[-3], rel=0.1)
 
 
 @pytest.mark.parametrize("series", [1, 400])
@@ -110,6 +110,21 @@ def test_limits_leave_every_common_value_of_a_rounded_column_within_reach(series
     line = torch.linspace(*codec.limits, 50_000).view(1, 1, -1)
     reached = codec.decode(Grid([codec]).rounded(line, 0).double()).round(decimals=1).unique()
     assert np.isin(x, reached).mean() > 0.99
+    assert x.min() <= reached.min() < reached.max() <= x.max()
+
+
+def test_a_drift_moves_a_number_the_less_the_surer_the_model_is_of_it():
+    def moved(log_scale):
+        body, conditions = Body("lstm", "torch", 6, 1, 8, 0), Conditions(0, 2, None, 0)
+        generator = AutoregressiveGenerator(body, conditions, [PLAIN], 1).requires_grad_(False)
+        numbers, noise = generator.next.numbers, torch.randn(500, 2, 3)
+        numbers.bias[:, -8:], numbers.regression.errors[:, 1:] = log_scale, 100
+        numbers.second.errors[:, 1:] = 100
+        before = generator(noise, None, None)
+        numbers.drifts[:, -1] = 0.2
+        return (generator(noise, None, None) - before)[:, 1].mean()
+
+    assert moved(-1) / moved(-3) == pytest.approx(np.e**2, rel=0.25)
 
 
 def test_no_column_sees_itself_or_a_later_one():
