@@ -99,7 +99,7 @@ optim:
 
 log: {every: 20, samples_every: null}
 checkpoint: {every: 200}
-eval: {every: 250, score: auto, sequences: 2000}
+eval: {every: 250, score: auto, sequences: 6000}
 
 hydra:
   job: {name: train, chdir: false}

@@ -1,8 +1,8 @@
 """The score that training logs, and by which checkpoints and trials are ranked.
 
-For series it is a cheaper detection: fewer trees on fewer sequences. In place of their accuracy
-it takes the probability that they give to the right answer, which is steadier, and still moves
-while every sample is caught. Copies make detection fall, so their share is added.
+For series it is a cheaper detection, with fewer trees. In place of their accuracy it takes the
+probability that they give to the right answer, which is steadier, and still moves while every
+sample is caught. Copies make detection fall, so their share is added.
 """
 
 import dataclasses
@@ -22,11 +22,12 @@ from seqwgan.models.synthesizer import Synthesizer
 
 log = logging.getLogger(__name__)
 
-# Coarser trees miss what the second half of a run adds, and then pick an earlier step by chance.
+# Coarser trees, or fewer cells, miss what the second half of a run adds, and then pick an earlier
+# step by chance.
 TREES = {"max_iter": 30, "learning_rate": 0.3, "max_bins": 127}
-MAX_VALUES, MAX_SEARCHED_VALUES, MAX_QUERIES = 1 << 20, 1 << 21, 300
+MAX_VALUES, MAX_SEARCHED_VALUES, MAX_QUERIES = 1 << 21, 1 << 21, 300
 MIN_SEQUENCES = 128  # unless fewer are asked for
-MAX_CELLS = 800_000  # features x sequences x tested folds
+MAX_CELLS = 3_600_000  # features x sequences x tested folds
 
 
 def score_kind(config: Config) -> tuple[str, int | None]:
