@@ -44,10 +44,11 @@ def is_shared(chosen: Mask, rows: Rows) -> bool:
 
 def are_shared(codes: Indices, count: int, rows: Rows) -> Mask:
     """For each of `count` values. `codes` says which one a row has, and is -1 for none."""
-    given = codes >= 0
+    given = np.flatnonzero(codes >= 0)
+    enough_rows = np.bincount(codes[given], minlength=count) >= MIN_ROWS
+    given = given[enough_rows[codes[given]]]  # many distinct pairs are slow to find
     pairs = np.unique(codes[given].astype(np.int64) * rows.entities + rows.entity[given])
     owners = np.bincount(pairs // rows.entities, minlength=count)
-    enough_rows = np.bincount(codes[given], minlength=count) >= MIN_ROWS
     return enough_rows & (owners >= needed(rows.entities))
 
 
