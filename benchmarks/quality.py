@@ -52,7 +52,10 @@ def result(name: str, seed: int, args: argparse.Namespace) -> dict[str, Any]:
         with measuring() if args.check_best else contextlib.nullcontext() as measured:
             command("train", *overrides, *args.overrides, f"seed={seed}", f"hydra.run.dir={run}")
         seconds = measured.run_seconds if measured else time.process_time() - started
-        cost.write_text(json.dumps({"cpu_seconds": seconds, "best": str(measured or "")}))
+        facts = {"cpu_seconds": seconds, "best": str(measured or ""), "overrides": args.overrides}
+        cost.write_text(json.dumps(facts))
+    if json.loads(cost.read_text()).get("overrides") != args.overrides:
+        sys.exit(f"{run} was trained with other overrides. Give another --output.")
     if not scores.exists():
         command("evaluate", str(run), "--judges", str(args.judges), *evaluation)
     return json.loads(cost.read_text()) | json.loads(scores.read_text())

@@ -146,3 +146,14 @@ def test_the_training_score_ranks_fresh_draws_before_faults_and_copies():
     assert torch.equal(state[0], torch.get_rng_state())
     assert (state[1] == np.random.get_state()[1]).all()
     assert torch.get_num_threads() == threads
+
+
+def test_the_training_score_ranks_fresh_draws_before_blurred_copies():
+    rng = np.random.default_rng(0)
+    data = reference(rng.normal(size=(1, 1500, 2)), 24, holdout=0)
+    scorer = DetectionScorer(data, 6000)
+    fresh = rng.normal(size=(scorer.count, 24, 2))
+    copies = SequenceSet.drawn_from(data.training, scorer.count).x.numpy()
+    blurred = whole(0.8 * copies + 0.6 * fresh)  # of the same law
+    assert scorer._copies(blurred) < 0.005
+    assert scorer(blurred) > scorer(whole(fresh)) + 0.01
