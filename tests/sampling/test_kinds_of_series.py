@@ -7,7 +7,6 @@ import pytest
 import seqwgan
 
 pytestmark = pytest.mark.slow
-pytestmark = pytest.mark.previews
 SHORT = {"train.steps": 500, "likelihood.warm_start": 0.98, "data.holdout": 0, "device": "cpu"}
 SHORT |= {"eval.every": 0, "log.samples_every": 0}
 
