@@ -55,7 +55,7 @@ def result(name: str, seed: int, args: argparse.Namespace) -> dict[str, Any]:
         facts = {"cpu_seconds": seconds, "best": str(measured or ""), "overrides": args.overrides}
         cost.write_text(json.dumps(facts))
     if json.loads(cost.read_text()).get("overrides") != args.overrides:
-        sys.exit(f"{run} was trained with other overrides. Give another --output.")
+        sys.exit(f"{run} has other overrides, or none on record. Give another --output.")
     if not scores.exists():
         command("evaluate", str(run), "--judges", str(args.judges), *evaluation)
     return json.loads(cost.read_text()) | json.loads(scores.read_text())
