@@ -14,9 +14,9 @@ from dataclasses import dataclass, field
 from unittest import mock
 
 from seqwgan._cli import main
+from seqwgan._evaluation.checks.verdict import MAX_SERIES, affordable_detector
 from seqwgan._evaluation.reference import Reference
 from seqwgan._evaluation.sets import SequenceSet, affordable
-from seqwgan._evaluation.verdict import MAX_SERIES, affordable_detector
 from seqwgan._training import recorder
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from benchmarks.measuring import machine, print_header, print_row
 from seqwgan._cli import main as seqwgan
 from seqwgan._evaluation.baselines import copula_samples
-from seqwgan._evaluation.published import MAX_TO_TEACH, classifier_scores
 from seqwgan._evaluation.reference import Reference
+from seqwgan._evaluation.scores.published import MAX_TO_TEACH, classifier_scores
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._runs.checkpoint import read_best
 from seqwgan._sampling.sampler import synthesizer_of

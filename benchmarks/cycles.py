@@ -18,7 +18,7 @@ from benchmarks.measuring import print_header, print_row
 from seqwgan._runs.checkpoint import read_best
 from seqwgan.data.loading import load_data
 from seqwgan.data.schema import calendar
-from seqwgan.data.schema.ticks import from_ticks
+from seqwgan.data.schema.time.ticks import from_ticks
 
 DAY, WEEK = 24, 168
 HISTORIES, FUTURES, YEARS = 40, 100, 30

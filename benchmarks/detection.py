@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import torch
 
-from seqwgan._evaluation.detection import FOLDS, Detection, Detector
-from seqwgan._evaluation.features import Array, Kind
+from seqwgan._evaluation.scores.detection import FOLDS, MAX_SEQUENCES, Detection, Detector
+from seqwgan._evaluation.scores.features import Array, Kind, Summariser
 from seqwgan._evaluation.sets import SequenceSet, shuffled
 from seqwgan.data.schema import Column
 from seqwgan.data.spans import numbered_columns
@@ -52,5 +52,7 @@ def detect_arrays(
     ]
     if starts is not None:
         sets[0] = dataclasses.replace(sets[0], starts=torch.tensor(starts))
-    detector = Detector(sets[0][shuffled(len(real), seed)], kind, described, seed=seed)
-    return detector(sets[1], tested_folds)
+    ours = sets[0][shuffled(len(real), seed)]
+    seen = ours[:MAX_SEQUENCES]
+    summarise = Summariser(kind, seen.x.numpy(), seen.lengths.numpy(), described)
+    return Detector(ours, summarise, seed=seed)(sets[1], tested_folds)

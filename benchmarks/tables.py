@@ -25,9 +25,9 @@ import seqwgan
 from benchmarks.analyses import analyse
 from benchmarks.detection import detect_arrays
 from benchmarks.measuring import machine, print_header, print_row
-from seqwgan._evaluation.detection import Detection
-from seqwgan._evaluation.profiles import compare_profiles
+from seqwgan._evaluation.checks.static_columns import compare_static_columns
 from seqwgan._evaluation.reference import Reference
+from seqwgan._evaluation.scores.detection import Detection
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._runs.checkpoint import read_best
 from seqwgan.data.inputs import InMemory
@@ -159,7 +159,7 @@ def matches_of(sampler: seqwgan.Sampler, real: pd.DataFrame, seed: int) -> dict[
             f"{p.membership.auc:.2f} ± {p.membership.error:.2f}",
         ]
         for name, each in sets.items()
-        if (p := compare_profiles(reference, each))
+        if (p := compare_static_columns(reference, each))
     }
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +14,9 @@ from seqwgan._errors import DataError
 from seqwgan.data import _idx
 from seqwgan.data.download import DownloadError, cache_folder, download
 from seqwgan.data.schema import Column, Schema
-from seqwgan.data.sequences import DatasetSpec, Sequences, fingerprint, groups_of
-from seqwgan.data.spans import equal_spans, split
+from seqwgan.data.sequences import Sequences, fingerprint, groups_of
+from seqwgan.data.spans import Floats, Spans, equal_spans, split
+from seqwgan.data.spec import DatasetSpec
 
 log = logging.getLogger(__name__)
 
@@ -87,6 +88,21 @@ def load_images(config: DataConfig, *, labelled: bool) -> Sequences:
     spans = equal_spans(torch.bucketize(labels, classes).numpy(), steps)
     test = Sequences.of(images.view(-1, pixels_per_step), spans, spec)
     return dataclasses.replace(data, test=test if len(test) else None)
+
+
+def as_images(
+    values: Floats, spans: Spans, spec: DatasetSpec, error: Callable[[str], DataError]
+) -> tuple[Floats, Spans]:
+    """Another tool's pixels, cut into the run's steps."""
+    if (spans.length * values.shape[1] != (pixels := spec.steps * spec.features)).any():
+        raise error(f"each of its sequences must hold the {pixels} pixels of one image.")
+    if not -0.25 <= values.min() <= values.max() <= 1.25:
+        raise error(
+            f"pixels must go from 0 to 1, but go from {values.min():g} to {values.max():g}."
+        )
+    return values.astype(spec.dtype).reshape(-1, spec.features), equal_spans(
+        spans.label, spec.steps
+    )
 
 
 def _kept(

@@ -1,18 +1,23 @@
 """From the config's `data` keys to series and training sequences."""
 
-import dataclasses
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from seqwgan._config.schema import IMAGE_SETS, Config, DataConfig, ReadingConfig
 from seqwgan._config.validation import keys_of
-from seqwgan._errors import UserError
-from seqwgan.data.images import load_images
+from seqwgan._errors import DataError, UserError
+from seqwgan.data.images import as_images, load_images
 from seqwgan.data.inputs import InMemory
-from seqwgan.data.preparing import prepare
-from seqwgan.data.schema import Column, Schema, calendar_note, rules_note
-from seqwgan.data.sequences import DatasetSpec, Sequences, Series
+from seqwgan.data.profile import Policy
+from seqwgan.data.rules import Changes
+from seqwgan.data.schema import Column, Schema
+from seqwgan.data.sequences import Sequences
 from seqwgan.data.sines import sines
-from seqwgan.data.spans import without_short_pieces
+from seqwgan.data.spans import Floats, Spans
+from seqwgan.data.spec import DatasetSpec
+
+if TYPE_CHECKING:
+    from seqwgan.data.read import Table
 
 MEMORY = "memory"  # the source of data that came from Python
 # With their defaults. data.bundled is not here, since experiment=smoke sets it for any data.
@@ -45,30 +50,21 @@ def check_data_keys(data: DataConfig, memory: InMemory | None = None) -> None:
         raise UserError("data.stride is the distance between windows, so it needs data.window.")
 
 
-def read_series(
-    config: DataConfig, memory: InMemory | None = None, stored: Schema | None = None
-) -> tuple[Series, list[str]]:
-    """Also returns the guesses that were made. `stored` is of a run that has read it before."""
-    notes, ignored = list[str](), config.ignore_rules or ()
-    known = config.known_columns or ()
-    if config.name == "file":
-        from seqwgan.data.read import open_source, read_table  # noqa: PLC0415 (pandas is slow)
-        from seqwgan.data.schema.frames import describe_table, ticks_of  # noqa: PLC0415
+def read_data(config: DataConfig, memory: InMemory | None = None) -> "Table":
+    from seqwgan.data.read import Source, open_source, read_table  # noqa: PLC0415 (pandas is slow)
 
-        table = read_table(open_source(memory or Path(str(config.path)), config))
-        schema, values = describe_table(table, config.kinds or (), ignored, stored, known)
-        spans, notes = without_short_pieces(table.spans, config.window or 0), table.source.notes
-        if pieces := len(table.spans.start) - len(spans.start):
-            notes.append(
-                f"{pieces:,} piece(s) between gaps are shorter than data.window, so their "
-                f"{len(values) - spans.length.sum():,} row(s) are left out."
-            )
-        ticks, notes = ticks_of(schema, table), notes + calendar_note(schema)
-        series = Series(values, spans, table.classes, schema, table.roles.id is not None, ticks)
-    else:
-        series = sines()
-        schema = series.schema.ignoring(ignored).with_known(known)
-    return dataclasses.replace(series, schema=schema), notes
+    if config.name == "sines":
+        return read_table(Source(Path("Sines"), config, sines()))
+    return read_table(open_source(memory or Path(str(config.path)), config))
+
+
+class Series(NamedTuple):
+    """Rows that were read like a run's own."""
+
+    values: Floats  # the schema's matrix: series after series, in time order
+    spans: Spans
+    classes: list[str]  # empty without labels
+    ticks: Floats | None  # the time of each row
 
 
 def read_like(
@@ -78,29 +74,36 @@ def read_like(
 
     It may lack the columns that the run does not learn, and may be laid out as samples are.
     """
-    from seqwgan.data.read import open_source, read_table  # noqa: PLC0415 (pandas is slow)
+    from seqwgan.data.profile.timeline import fill_first_gaps  # noqa: PLC0415 (pandas is slow)
+    from seqwgan.data.read import open_source, read_table  # noqa: PLC0415
     from seqwgan.data.schema import frames  # noqa: PLC0415
 
     schema, options = spec.schema, frames.options_like(spec.schema, config)
     expected = [column.name for column in schema.columns if not column.is_timing]
     table = read_table(open_source(given, options, expected))
     if spec.image_shape:  # whose pixels may be cut into steps in another way
-        schema = Schema([Column(name) for name in table.roles.learned])
+        pixels = frames.to_matrix(Schema([Column(name) for name in table.roles.learned]), table)
+        return Series(
+            *as_images(pixels, table.spans, spec, table.source.error), table.classes, None
+        )
     if is_history:
-        frames.check_history(schema, table)
-    values, ticks = frames.to_matrix(schema, table), frames.ticks_of(schema, table)
-    return Series(values, table.spans, table.classes, schema, table.roles.id is not None, ticks)
+        frames.check_history(schema, table, Changes(schema).fixed)
+    fill_first_gaps(schema, values := frames.to_matrix(schema, table), Policy(table.spans))
+    return Series(values, table.spans, table.classes, frames.ticks_of(schema, table))
 
 
 def load_data(
-    config: Config, memory: InMemory | None = None, stored: Schema | None = None
+    config: Config, memory: InMemory | None = None, stored: DatasetSpec | None = None
 ) -> Sequences:
-    """With `stored`, the columns are taken for what that run took them for."""
-    data, labelled = config.data, config.model.conditional
-    check_data_keys(data, memory)
-    if data.name in IMAGE_SETS:
-        return load_images(data, labelled=labelled)
-    series, notes = read_series(data, memory, stored)
-    source = MEMORY if memory is not None else data.path or "generated"
-    sequences = prepare(data.name, source, series, data, labelled=labelled)
-    return dataclasses.replace(sequences, notes=notes + rules_note(series.schema) + sequences.notes)
+    """With `stored`, the data is split and its columns are read as by that run."""
+    how, labelled = config.data, config.model.conditional
+    check_data_keys(how, memory)
+    if how.name in IMAGE_SETS:
+        return load_images(how, labelled=labelled)
+    from seqwgan.data.preparing import prepare, usable_spans, why_untrainable  # noqa: PLC0415
+
+    table = read_data(how, memory)
+    if reason := why_untrainable(usable_spans(table, how.window), how.window):
+        raise DataError(reason)
+    source = MEMORY if memory is not None else how.path or "generated"
+    return prepare(table, how, source, labelled=labelled, stored=stored)

@@ -24,6 +24,14 @@ class Spans(NamedTuple):
     def select(self, which: Indices | NDArray[np.bool_]) -> "Spans":
         return Spans(*(field[which] for field in self))
 
+    def packed(self) -> "Spans":
+        """As they lie once all other rows are left out."""
+        return self._replace(start=self.length.cumsum() - self.length)
+
+    @property
+    def entities(self) -> int:
+        return len(np.unique(self.owner))
+
     def covers(self, rows: int) -> NDArray[np.bool_]:
         edges = np.bincount(self.start, minlength=rows + 1)
         edges -= np.bincount(self.start + self.length, minlength=rows + 1)
@@ -33,15 +41,14 @@ class Spans(NamedTuple):
 class Rows:
     """The rows that some spans cover, span after span. Windows may repeat a row."""
 
-    def __init__(self, spans: Spans, population: int = 0) -> None:
-        """`population` counts the entities of the whole data, if these spans are a part of it."""
+    def __init__(self, spans: Spans) -> None:
         self.starts: Indices = spans.length.cumsum() - spans.length
         self.span: Indices = np.repeat(np.arange(len(spans.start)), spans.length)
         self.step: Indices = np.arange(len(self.span)) - self.starts[self.span]
         self.index: Indices = spans.start[self.span] + self.step
         owners, codes = np.unique(spans.owner, return_inverse=True)
         self.entity: Indices = codes[self.span]
-        self.entities = max(len(owners), population)
+        self.entities = len(owners)
 
     def changes(self, cells: Floats) -> tuple[Indices, Floats]:
         """The rows that follow an earlier value of their span, and the change since that value."""
@@ -52,6 +59,11 @@ class Rows:
     def differs_from_first(self, cells: Floats) -> Mask:
         first = cells[self.starts][self.span]
         return (cells != first) & ~(np.isnan(cells) & np.isnan(first))
+
+    def arrivals(self, cells: np.ndarray) -> Mask:
+        """The rows that are new evidence. One that repeats the row before is none."""
+        before = np.roll(cells, 1)
+        return (self.step == 0) | ((cells != before) & ~(np.isnan(cells) & np.isnan(before)))
 
     def elapsed(self, gaps: Floats) -> Floats:
         """The time since each span's first row, whose own gap does not count."""
@@ -96,10 +108,10 @@ def windows(spans: Spans, window: int | None, stride: int) -> Spans:
     return cut._replace(start=cut.start + nth * stride, length=np.minimum(cut.length, window))
 
 
-def split(spans: Spans, fraction: float, window: int | None, *, has_seasons: bool = False) -> Split:
+def split(spans: Spans, fraction: float, window: int | None, *, by_season: bool = False) -> Split:
     """Holds out whole series if there are enough, and else their ends. No class leaves training.
 
-    With `has_seasons`, blocks from all over a series take the place of its end, which may be the
+    With `by_season`, blocks from all over a series take the place of its end, which may be the
     only winter.
 
     The run's seed plays no part, so that runs on the same data can be compared.
@@ -107,7 +119,7 @@ def split(spans: Spans, fraction: float, window: int | None, *, has_seasons: boo
     held = _whole_series(spans, fraction)
     if held.any() or not fraction:
         return Split(spans.select(~held), spans.select(held), "whole series")
-    if has_seasons and window and (blocks := _with_blocks_held_out(spans, fraction, window)):
+    if by_season and window and (blocks := _with_blocks_held_out(spans, fraction, window)):
         return blocks
     kept = _without_ends(spans, fraction, window)
     ends = spans._replace(start=spans.start + kept, length=spans.length - kept)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from seqwgan._config.schema import Config, ModelConfig, NetworkConfig
 from seqwgan._padding import zero_padded
-from seqwgan.data.sequences import DatasetSpec
+from seqwgan.data.spec import DatasetSpec
 from seqwgan.models.rnn import GRU, LSTM
 
 _RECURRENT_LAYERS: Mapping[str, type[LSTM | GRU]] = {"lstm": LSTM, "gru": GRU}

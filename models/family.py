@@ -1,7 +1,8 @@
 """What training, sampling and export ask of a family of generators.
 
 A family has a folder beside this file, and a line in `registry.py`. Nothing outside its folder asks
-which family it is.
+which family it is. A family asks the profile about the data. Only its objective, which draws the
+batches, is handed real rows.
 """
 
 import abc
@@ -11,14 +12,13 @@ import torch
 from torch import Tensor, nn
 
 from seqwgan._config.schema import Config
-from seqwgan.data.sequences import DatasetSpec, Sequences
+from seqwgan.data.profile import Profile
+from seqwgan.data.sequences import Sequences
+from seqwgan.data.spec import DatasetSpec
 from seqwgan.models.blocks import Conditions
 from seqwgan.models.noise import Noise
-from seqwgan.models.objective import Objective
+from seqwgan.models.objective import Measured, Objective, Setup
 from seqwgan.models.synthesizer import Synthesizer
-
-# What a family has measured on the data, as tensors and plain values. Checkpoints keep it.
-Measured = dict[str, Any]
 
 
 class CriticInput(NamedTuple):
@@ -39,6 +39,7 @@ class AdversarialDefaults(NamedTuple):
 
 
 class Family(abc.ABC):
+    objective_class: type[Objective[Any]]
     defaults = AdversarialDefaults()
     own_keys: tuple[str, ...] = ()  # the config keys that it reads, and some other family does not
 
@@ -53,13 +54,9 @@ class Family(abc.ABC):
         return None
 
     @classmethod
-    def measure(cls, config: Config, data: Sequences) -> Measured:
+    def measure(cls, config: Config, profile: Profile) -> Measured:
         """What it must know of the data before it can build its networks."""
         return {}
-
-    def notes(self, data: Sequences) -> list[str]:
-        """For the user, before training."""
-        return []
 
     @property
     @abc.abstractmethod
@@ -73,13 +70,15 @@ class Family(abc.ABC):
     def build_generator(self) -> nn.Module:
         """It is called as `generator(noise, labels, lengths)`, and returns (B, T, F)."""
 
-    def fit_generator(self, generator: nn.Module, data: Sequences) -> None:  # noqa: B027
-        """Sets the parts of a new generator that come from the data, and not from training."""
+    def fit_generator(self, generator: nn.Module, data: Sequences) -> None:
+        self.objective_class.fit(generator, self.measured, data)
 
-    @abc.abstractmethod
     def objective(
-        self, generator: Any, data: Sequences, device: torch.device
-    ) -> Objective[Any]: ...
+        self, generator: nn.Module, data: Sequences, device: torch.device
+    ) -> Objective[Any]:
+        return self.objective_class(
+            generator, Setup(self.config, self.measured, self.noise, device), data
+        )
 
     @abc.abstractmethod
     def synthesizer(self, generator: Any) -> Synthesizer: ...

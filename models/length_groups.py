@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from seqwgan.data.sequences import Batch
+from seqwgan.data.spec import Batch
 
 _MIN_STEPS, _RATIO = 64, 4  # of the shortest group; between one group's lengths and the next's
 

@@ -5,16 +5,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
+import torch
 from torch import Tensor, nn
 from torch.optim import Adam, Optimizer
 
 from seqwgan._config.schema import Config
 from seqwgan._padding import zero_padded
 from seqwgan.data.batches import BatchSource
+from seqwgan.data.sequences import Sequences
 from seqwgan.losses import Metrics, ScoreFunction
 from seqwgan.models.critic import Critic
+from seqwgan.models.noise import Noise
 
 _Batch = TypeVar("_Batch")
+Measured = dict[str, Any]  # the profile's answers to a family, which checkpoints keep
 WARM_START_KEYS = ("likelihood.warm_start", "likelihood.critic_weight")
 _MAX_GRADIENT_NORM = 1.0
 
@@ -28,6 +32,13 @@ class Pair(NamedTuple):
     lengths: Tensor | None
 
 
+class Setup(NamedTuple):
+    config: Config
+    measured: Measured
+    noise: Noise
+    device: torch.device  # the generator's
+
+
 class Objective(abc.ABC, Generic[_Batch]):
     """By itself, it trains by the adversarial loss alone. A batch is any tuple of tensors."""
 
@@ -35,6 +46,14 @@ class Objective(abc.ABC, Generic[_Batch]):
     warm_batches = 1  # that each of those steps reads
     betas: list[float] | None = None  # for the generator's Adam, in place of optim.betas
     can_replay = True  # as a CUDA graph: no update waits for the device
+
+    def __init__(self, generator: Any, setup: Setup, data: Sequences) -> None:
+        self._generator, self._noise = generator, setup.noise
+        self.state = nn.ModuleDict()  # what it keeps from step to step
+
+    @classmethod
+    def fit(cls, generator: Any, measured: Measured, data: Sequences) -> None:
+        """Sets the weights of a new generator that are fitted at once, and not trained."""
 
     @abc.abstractmethod
     def batch(self, source: BatchSource, *, with_real: bool) -> _Batch:
@@ -50,13 +69,8 @@ class Objective(abc.ABC, Generic[_Batch]):
             yield self.batch(source, with_real=True)
         yield self.batch(source, with_real=with_real)
 
-    def linked(
-        self, batch: _Batch, pair: Pair, critic: nn.Module, *, reads_fakes: bool
-    ) -> tuple[ScoreFunction, Tensor]:
-        """The critic and the fakes for the generator's loss, with gradients to the generator.
-
-        Unless the loss `reads_fakes`, it only hands them to the critic.
-        """
+    def linked(self, batch: _Batch, pair: Pair, critic: nn.Module) -> tuple[ScoreFunction, Tensor]:
+        """The critic and the fakes for the generator's loss, with gradients to the generator."""
         return Conditioned(critic, pair.labels, pair.lengths), pair.fake
 
     def warm_batch(self, source: BatchSource) -> Any:
@@ -85,8 +99,9 @@ class Objective(abc.ABC, Generic[_Batch]):
 class WarmStartObjective(Objective[_Batch]):
     """A warm start by maximum likelihood, which then stays in the generator's loss."""
 
-    def __init__(self, generator: nn.Module, config: Config) -> None:
-        self._parameters = list(generator.parameters())
+    def __init__(self, generator: Any, setup: Setup, data: Sequences) -> None:
+        super().__init__(generator, setup, data)
+        self._parameters, config = list(generator.parameters()), setup.config
         self.warm_steps = 10 * int(config.likelihood.warm_start * config.train.steps / 10)
         self.betas = [0.9, 0.99]  # a likelihood, unlike a critic, stays put, so momentum helps
         self.critic_weight = config.likelihood.critic_weight

@@ -6,7 +6,7 @@ from dataclasses import replace
 from seqwgan._config.presets import load_config
 from seqwgan._config.schema import Config
 from seqwgan._errors import UserError
-from seqwgan.data.sequences import DatasetSpec
+from seqwgan.data.spec import DatasetSpec
 from seqwgan.models import autoregressive, direct, variational
 from seqwgan.models.family import AdversarialDefaults, Family
 

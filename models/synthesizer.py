@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from seqwgan._padding import length_mask, zero_padded
 from seqwgan._seeding import Purpose, seeded_globally
-from seqwgan.data.schema import Projection, with_ages, with_given
-from seqwgan.data.sequences import Batch, DatasetSpec
+from seqwgan.data.rules import Ages, Orders, Projection, with_given
+from seqwgan.data.spec import Batch, DatasetSpec
 from seqwgan.models.length_groups import by_length
 from seqwgan.models.noise import Noise, generate
 
@@ -54,7 +54,7 @@ class Synthesizer(nn.Module, abc.ABC):
         super().__init__()
         self.generator, self.noise, self.spec = generator, noise, spec
         self.read_steps = spec.steps  # of a history
-        self.projection = Projection(spec.columns, spec.schema.rules)
+        self.projection = Projection(spec.schema)
 
     @abc.abstractmethod
     def to_data_units(self, x: Tensor, lengths: Tensor | None) -> Tensor:
@@ -108,7 +108,7 @@ class Synthesizer(nn.Module, abc.ABC):
         if planned is not None and history is None and scenario.start is None:
             planned = timeline.in_a_like_week(schema.columns, planned, live.numpy(), rng)
         before = live[:, :1] if history is None else history.rows[-1:].expand(len(x), -1, -1)
-        least = self.projection.least_gaps(torch.cat((before, live[:, :-1]), 1))
+        least = Orders(schema).least_gaps(torch.cat((before, live[:, :-1]), 1).unbind(2))
         ticks = torch.from_numpy(
             timeline.ticks(
                 schema.columns,
@@ -121,20 +121,20 @@ class Synthesizer(nn.Module, abc.ABC):
             )
         )
         ticks = ticks if scenario.ticks is None else scenario.ticks.expand_as(ticks)
-        if schema.gap is not None and (timeline.landing or planned is not None):
+        if schema.gap is not None and (timeline.hours or planned is not None):
             x = self._with_gaps(x, ticks.diff(), lengths, scenario)
         began = history.first_tick if history else None
-        x = with_ages(schema.rules, timeline.scale, x, ticks, began)
+        x = Ages(schema).to_the_day(x, ticks, began)
         return batch._replace(x=zero_padded(with_given(x, scenario.given), lengths), ticks=ticks)
 
     def _with_gaps(
         self, x: Tensor, gaps: Tensor, lengths: Tensor | None, scenario: Scenario
     ) -> Tensor:
-        """The gaps as they have landed, (B, T - 1). A time that no row passes keeps its lead."""
+        """With the final gaps, (B, T - 1). An end stays as far beyond the last row."""
         schema, added = self.spec.schema, torch.zeros_like(x[..., :1])
         added[:, 1:, 0] = gaps - x[:, 1:, schema.gap]
         x[:, 1:, schema.gap] = gaps
-        if not (ends := [rule.columns[1] for rule in schema.rules if rule.kind == "elapsed"]):
+        if not (ends := Orders(schema).ends):
             return x
         static = [end for end in ends if schema.columns[end].static]
         x[..., static] += zero_padded(added, lengths).sum(1, keepdim=True)

@@ -24,7 +24,7 @@ from seqwgan.losses import (
 from seqwgan.models.own_networks import NetworkSpec
 from seqwgan.models.rnn import GRU, LSTM, RNN, BackendUnavailableError, convert, empty_cache
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "GRU",
     "LSTM",

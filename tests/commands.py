@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 from seqwgan._cli import main
+from seqwgan._config.presets import load_config
 
 ROOT = Path(__file__).resolve().parents[1]
 # Tests of the score and of the pictures turn them on.
@@ -51,6 +53,13 @@ def tiny(folder, *overrides):
         *(() if folder is None else (f"hydra.run.dir={folder}",)),
         *overrides,
     )
+
+
+def config_of(*overrides):
+    """Of plain KEY=VALUE overrides, without the wait for Hydra to compose it."""
+    items = OverridesParser.create().parse_overrides(list(overrides))
+    values = {item.get_key_element(): item.value() for item in items}
+    return load_config(values.pop("data", "mnist"), values)
 
 
 def python(*arguments, **options):

@@ -5,19 +5,18 @@ import os
 import pytest
 import torch
 
-from seqwgan._cli.overrides import compose
 from seqwgan._evaluation import evaluate
 from seqwgan._plots.samples import preview
 from seqwgan._training import recorder
 from seqwgan._training.trainer import Trainer
 from seqwgan.data.images import load_images
-from tests.commands import ROOT, SMOKE, seqwgan_command
+from tests.commands import ROOT, SMOKE, config_of, seqwgan_command
 from tests.data.settings import data_config
 from tests.image_sets import write_set
 from tests.shortcuts import (
     hurry_judges,
     sketch_previews,
-    spare_hydra,
+    skip_hydra,
     unpack_the_bundled_digits_once,
 )
 
@@ -44,7 +43,6 @@ def own_cache(tmp_path_factory):
 @pytest.fixture(scope="session", autouse=True)
 def shortcuts():
     with pytest.MonkeyPatch.context() as patch:
-        spare_hydra(patch)
         unpack_the_bundled_digits_once(patch)
         sketch_previews(patch)
         yield
@@ -54,6 +52,12 @@ def shortcuts():
 def real_previews(request, monkeypatch):
     if any(map(request.node.get_closest_marker, ("slow", "previews"))):
         monkeypatch.setattr(recorder, "preview", preview)
+
+
+@pytest.fixture(autouse=True)
+def quick_configs(request, monkeypatch):
+    if not any(map(request.node.get_closest_marker, ("slow", "hydra"))):
+        skip_hydra(monkeypatch)
 
 
 @pytest.fixture(autouse=True)
@@ -83,7 +87,7 @@ def smoke_run(tmp_path_factory):
 @pytest.fixture
 def make_trainer(tmp_path):
     def make(*overrides, rows=1):
-        config = compose(["experiment=smoke", *overrides])
+        config = config_of("experiment=smoke", *overrides)
         write_set(tmp_path)
         keys = data_config("mnist", root=tmp_path, pixels_per_step=28 * rows, holdout=0)
         data = load_images(keys, labelled=config.model.conditional)
@@ -102,4 +106,4 @@ def quick_judges(request, monkeypatch):
 @pytest.fixture
 def no_report(monkeypatch):
     """Drawing the plots takes longer than all the rest of a small evaluation."""
-    monkeypatch.setattr(evaluate, "_write_report", lambda *arguments: None)
+    monkeypatch.setattr(evaluate, "write_report", lambda *arguments: None)

@@ -1,18 +1,25 @@
 """Keeps the tests from repeating work whose result is always the same."""
 
+import dataclasses
 import hashlib
 import pickle
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.hydra import Hydra
-from hydra._internal.sources_registry import SourcesRegistry
-from hydra.core.plugins import Plugins
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.types import RunMode
+from omegaconf import OmegaConf
 
-from seqwgan._evaluation import classifier, detection, evaluate, timegan
-from seqwgan._plots.picture import Picture
+from seqwgan._cli import job, train
+from seqwgan._evaluation import evaluate
+from seqwgan._evaluation.scores import classifier, detection, timegan
+from seqwgan._plots.panels import Picture
 from seqwgan._training import recorder
 from seqwgan.data import _idx
+from tests.commands import config_of
 
 
 def remember(patch, owner, name, key):
@@ -29,22 +36,30 @@ def remember(patch, owner, name, key):
     patch.setattr(owner, name, remembered)
 
 
-def spare_hydra(patch):
-    """It would parse and merge the same files for every command. Overrides still go through it."""
+def skip_hydra(patch):
+    """It takes longer to compose a config than a tiny run takes to train.
 
-    def get_mode(self, config_name, overrides, original=Hydra.get_mode):
-        """It composes each config twice, first only to see whether a preset makes it a sweep."""
-        may_sweep = any(text.startswith(("search=", "launcher=")) for text in overrides)
-        return original(self, config_name, overrides) if may_sweep else None
+    So a job with a folder and plain, valid overrides gets its config as `fit` would. Sweeps,
+    mistakes and all else go to Hydra. tests/test_api.py compares the two ways.
+    """
 
-    def files(self, defaults, repo):
-        return repr([source.path for source in repo.get_sources()]), repr(defaults)
+    def hydra_main(command):
+        own = [text for text in sys.argv[1:] if text.startswith("hydra.run.dir=")]
+        task = [text for text in sys.argv[1:] if text not in own]
+        try:
+            (item,), config = OverridesParser.create().parse_overrides(own), config_of(*task)
+            (folder := Path(item.value()).absolute()).mkdir(parents=True, exist_ok=True)
+        except Exception:
+            return job.hydra_main(command)
+        settings = SimpleNamespace(
+            mode=RunMode.RUN,
+            overrides=SimpleNamespace(hydra=own, task=task),
+            runtime=SimpleNamespace(cwd=Path.cwd(), output_dir=folder, choices={}),
+        )
+        with mock.patch.object(job, "HydraConfig", SimpleNamespace(get=lambda: settings)):
+            return job.run_job(OmegaConf.create(dataclasses.asdict(config)), command)
 
-    patch.setattr(Hydra, "get_mode", get_mode)
-    Plugins.instance()  # which imports Hydra's sources anew
-    packaged = SourcesRegistry.instance().resolve("pkg")
-    remember(patch, packaged, "load_config", lambda self, config_path: (self.path, config_path))
-    remember(patch, ConfigLoaderImpl, "_compose_config_from_defaults_list", files)
+    patch.setattr(train, "hydra_main", hydra_main)
 
 
 def unpack_the_bundled_digits_once(patch):

@@ -12,7 +12,8 @@ import seqwgan
 from seqwgan._cli.program import _COMMANDS
 from seqwgan._config.schema import Config
 from seqwgan._config.validation import keys_of
-from seqwgan.data.schema.wording import _TEXTS
+from seqwgan.data.rules import groups_of
+from seqwgan.data.schema import Schema
 from tests.commands import ROOT, seqwgan_command
 from tests.manual import blocks, check_benchmark, follow
 from tests.models.rnn.oracle import assert_matches
@@ -20,6 +21,7 @@ from tests.models.rnn.oracle import assert_matches
 README, DOCS = ROOT / "README.md", ROOT / "docs"
 PAGES = [README, ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES if page.name != "CHANGELOG.md")
+RULES = [kind for group in groups_of(Schema([])) for kind in group.texts]
 TASKS = ("training", "series", "tables", "scenarios", "sharing", "networks", "layers")
 
 
@@ -68,7 +70,7 @@ def test_the_penalty_and_maml_examples_give_stock_torch_s_gradients(monkeypatch)
 
 def test_every_key_preset_rule_name_and_flag_is_documented():
     presets = (f"{path.parent.name}={path.stem}" for path in ROOT.glob("configs/*/*.yaml"))
-    quoted = [*(f"`{name}`" for name in (*keys_of(Config), *presets)), *(f"`{k}:" for k in _TEXTS)]
+    quoted = [*(f"`{name}`" for name in (*keys_of(Config), *presets)), *(f"`{k}:" for k in RULES)]
     assert [text for text in quoted if text not in MANUAL] == []
     helps = "".join(seqwgan_command(name, "--help").out for name in _COMMANDS)
     names = {*seqwgan.__all__, *_COMMANDS, *re.findall(r"--[a-z-]+", helps)} - {"--help"}

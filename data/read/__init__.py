@@ -3,7 +3,13 @@
 Every guess about a file is made here, once, and is noted. Importing this imports pandas.
 """
 
-from seqwgan.data.read.cells import as_floats, date_readings, kind_of, read_numbers
+from seqwgan.data.read.cells import (
+    as_floats,
+    date_readings,
+    kind_of,
+    read_numbers,
+    refuse_all_but_dates,
+)
 from seqwgan.data.read.dates import DAY
 from seqwgan.data.read.formats import open_source, read_table
 from seqwgan.data.read.numbers import around_digits, currencies, number
@@ -28,5 +34,6 @@ __all__ = [
     "plain_dtype",
     "read_numbers",
     "read_table",
+    "refuse_all_but_dates",
     "zone_name",
 ]

@@ -70,6 +70,11 @@ def refuse_cell(source: Source, cells: pd.Series, bad: ArrayLike, kind: str) -> 
         raise source.error(f"{place}{fault}, or {other}.")
 
 
+def refuse_all_but_dates(source: Source, cells: pd.Series) -> None:
+    is_bad = [not (is_missing(cell) or is_date(cell)) for cell in as_text(cells)]
+    refuse_cell(source, cells, is_bad, "a date or in data.missing_values")
+
+
 def read_numbers(source: Source, frame: pd.DataFrame, name: str) -> pd.Series:
     """The column as numbers or booleans. If it has such a dtype already, it keeps it."""
     cells = frame[name]

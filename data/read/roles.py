@@ -14,9 +14,9 @@ from seqwgan.data.read.ordering import has_repeats
 from seqwgan.data.read.source import Source
 from seqwgan.data.read.table import Roles, Table, arrange
 from seqwgan.data.read.times import find_time
-from seqwgan.data.sharing import MAX_ENTITIES
 from seqwgan.data.spreadsheet_text import own_roles
 
+_ROWS_PER_LEVEL = 5  # with fewer, the values of an id column are too rare to learn
 _INDEX_NAME = r"index|idx|level_0|row|id|no|nr|#|"
 _ID_NAME = r"(\w+_)?(id|unit|subject|patient|engine|device|user|store|station)(_?(id|nr|no))?"
 
@@ -65,7 +65,7 @@ def _renewed_id(columns: Columns, ids: list[str]) -> str:
         return ids[0]
     counts = columns.frame[ids].drop_duplicates()
     most = max(ids, key=lambda name: counts[name].nunique())
-    name = most if counts[most].nunique() * MAX_ENTITIES > len(counts) else ids[0]
+    name = most if counts[most].nunique() * _ROWS_PER_LEVEL > len(counts) else ids[0]
     columns.source.note(
         f"Samples get new ids in {quoted(name)}. The other id columns are learned as categories."
     )

@@ -52,10 +52,23 @@ class Table:
     times: pd.Series | None  # datetimes, timedeltas for times of day, or numbers
     spans: Spans
     classes: list[str]
+    whole: "Table | None" = None  # that this is a part of
 
     @functools.cached_property
     def rows(self) -> Rows:
         return Rows(self.spans)
+
+    def part(self, spans: Spans, classes: list[str]) -> "Table":
+        """The rows of these spans, whose labels are positions in `classes`."""
+        rows = Rows(spans).index
+        numbers = {name: cells.iloc[rows] for name, cells in self.numbers.items()}
+        times = None if self.times is None else self.times.iloc[rows]
+        frame = self.frame.iloc[rows]
+        if not self.source.is_typed:  # a blank or a fraction in another row made these floats
+            for name, cells in self.frame.select_dtypes(float).items():
+                if (is_whole := cells % 1 == 0).iloc[rows].all() and not is_whole.all():
+                    frame = frame.astype({name: np.int64})
+        return Table(self.source, frame, numbers, self.roles, times, spans.packed(), classes, self)
 
     def holds_text(self, cells: pd.Series) -> bool:
         """A text file's ids, labels and times are read as text, whatever they hold."""

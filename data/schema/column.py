@@ -1,11 +1,16 @@
 """The one description of a column, in plain values that a checkpoint can hold.
 
-A column goes into checkpoints and exports, so every value in it keeps the rule in data/sharing.py.
+A column goes into checkpoints and exports, so every value in it keeps to data/profile/policy.py.
 """
 
 import math
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from seqwgan.data.spans import Floats
+
+MAX_DECIMALS = 12
 _TINY = 2.0**-126  # the least normal float32
 
 
@@ -20,6 +25,13 @@ class TimeScale:
     is_local: bool = False  # ticks follow the zone's wall clock, as daily dates do
     time_of_day: float = 0.0  # in seconds, for a unit of a day or more
     day_of_month: int = 1  # for months; 0 is the last day
+
+    @property
+    def tick_in_days(self) -> float:
+        """0 if ticks differ in length, or are plain numbers."""
+        return (
+            0.0 if self.kind == "number" else {"second": 1 / 86_400, "day": 1.0}.get(self.unit, 0)
+        )
 
 
 @dataclass(frozen=True)
@@ -48,7 +60,7 @@ class Column:
     """The defaults describe a number about which nothing is known."""
 
     name: str
-    kind: str = "number"  # a key of KINDS in kinds/, where each kind has a file
+    kind: str = "number"  # kinds/__init__.py lists them
 
     # How the user's table holds it. Values of unknown type are kept as Python literals.
     dtype: str = "float64"  # as pandas writes it
@@ -136,6 +148,28 @@ class Column:
         return self.masses[0] if self.masses else math.nan
 
     @property
+    def tick_in_days(self) -> float:
+        return self.scale.tick_in_days if self.scale else 0.0
+
+    @property
     def is_timing(self) -> bool:
         """It is no column of the table, but the gap since the row before, or the first time."""
         return self.kind in ("gap", "start")
+
+
+def decimals_of(values: Floats) -> int | None:
+    """The fewest decimals that write all of these, apart from a float's own rounding error."""
+    if (values == values.round()).all():
+        return 0
+    largest = float(np.abs(values).max())
+    is_single = largest < 1e6 and bool((values.astype(np.float32) == values).all())
+    for decimals in range(MAX_DECIMALS + 1):
+        if largest * 10**decimals >= 1e14:
+            break
+        tolerance = 2.0**-23 if is_single and largest * 10**decimals < 1e6 else 2.0**-50
+        if all(
+            (np.abs(part.round(decimals) - part) <= tolerance * np.abs(part)).all()
+            for part in (values[:64], values)  # the first few rule most precisions out
+        ):
+            return decimals
+    return None

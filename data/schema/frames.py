@@ -1,4 +1,4 @@
-"""From a table to its schema and matrix, and from generated sequences back to a table.
+"""From a table to its matrix, and from generated sequences back to a table.
 
 Importing this imports pandas.
 """
@@ -8,7 +8,7 @@ import dataclasses
 import math
 import numbers
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -17,59 +17,30 @@ import pandas as pd
 from seqwgan._config.schema import ReadingConfig
 from seqwgan._errors import UserError, listed, quoted
 from seqwgan.data.read import Table, as_stored
-from seqwgan.data.schema.asked_kinds import kinds_asked, with_kinds
 from seqwgan.data.schema.column import TimeScale
-from seqwgan.data.schema.inference import infer_schema
-from seqwgan.data.schema.kinds import KINDS, category
+from seqwgan.data.schema.formats.times import date_order_of
+from seqwgan.data.schema.kinds import DECODERS, ENCODERS, category
+from seqwgan.data.schema.kinds.sampled_rows import SampledRows
 from seqwgan.data.schema.sampled import Sampled
-from seqwgan.data.schema.sampled_rows import SampledRows
 from seqwgan.data.schema.schema import Schema
-from seqwgan.data.schema.ticks import to_ticks
-from seqwgan.data.schema.time_formats import date_order_of
+from seqwgan.data.schema.time.ticks import to_ticks
 from seqwgan.data.spans import Floats, numbered_columns
 
 
-def describe_table(
-    table: Table,
-    entries: Sequence[str],
-    ignored: Sequence[str],
-    stored: Schema | None = None,
-    known: Sequence[str] = (),
-) -> tuple[Schema, Floats]:
-    """The schema with its rules, and the matrix.
-
-    Args:
-        entries: Those of data.kinds.
-        ignored: Those of data.ignore_rules.
-        stored: If a run has read this table before, what it took the columns for.
-        known: Those of data.known_columns.
-    """
-    asked = kinds_asked(table.source, entries, table.roles.learned)
-    schema = (stored or infer_schema(table, asked)).with_known(known)
-    values = to_matrix(schema, table)
-    for position, column in enumerate(schema.columns):
-        if asked.get(column.name) == "integer":
-            values[:, position] = values[:, position].round()
-    is_whole = table.source.options.window is None
-    schema = schema.described(values, table.spans, ignored, is_whole=is_whole)
-    return with_kinds(table, schema, asked, values), values
-
-
 def to_matrix(schema: Schema, table: Table) -> Floats:
-    """(R, F). The released layouts of samples hold no dates or times, so those may be blank."""
+    """(R, F). Dates and times are blank if the table has none, as a .npz of samples does."""
     table = dataclasses.replace(_with_names_of(schema, table), times=_times_like(schema, table))
     values = np.full((len(schema.columns), len(table.frame)), np.nan)
     for row, column in zip(values, schema.columns, strict=True):
         is_given = column.name in table.frame and table.frame[column.name].notna().any()
         if is_given or column.is_timing or column.kind == "marker":
-            row[:] = KINDS[column.kind].encode(column, table)
+            row[:] = ENCODERS[column.kind](column, table)
     return values.T
 
 
-def check_history(schema: Schema, table: Table) -> None:
-    """Refuses a static value that the matrix cannot hold, since samples would have another."""
+def check_history(schema: Schema, table: Table, fixed: Collection[int]) -> None:
+    """Refuses an unknown level of a `fixed` column, since samples would have another."""
     table, source = _with_names_of(schema, table), table.source
-    fixed = {rule.columns[0] for rule in schema.rules if rule.kind in ("static", "fixed")}
     for position, column in enumerate(schema.columns):
         if source.is_array or column.withheld or column.name not in table.frame:
             continue
@@ -82,7 +53,10 @@ def check_history(schema: Schema, table: Table) -> None:
         if column.is_category and (unknown := category.unknown_values(column, cells)):
             fault = f"column {name} has {listed(unknown)}, which the run has not learned"
             if position in fixed:
-                raise source.error(f"{fault}. Change it to one of {listed(column.levels)}.")
+                raise source.error(
+                    f"{fault}. Change it to one of {listed(column.levels)}. If only held-out rows "
+                    "have it, train with data.holdout=0."
+                )
             pooled = quoted(column.levels[column.pooled])
             warnings.warn(f"The history's {fault}. It is read as {pooled}.", stacklevel=2)
 
@@ -131,7 +105,7 @@ def to_frame(schema: Schema, sampled: Sampled, first: int = 0, total: int = 0) -
     """For a part of a larger draw, `first` is its first sequence's place among the `total`."""
     rows = SampledRows(schema, sampled, first, total)
     columns = schema.table_columns(labelled=sampled.labels is not None)
-    cells = (as_stored(KINDS[c.kind].decode(c, rows), c.dtype) for c in columns)
+    cells = (as_stored(DECODERS[c.kind](c, rows), c.dtype) for c in columns)
     frame = pd.DataFrame(dict(enumerate(cells)))
     frame.columns = pd.Index([ast.literal_eval(c.literal_name or repr(c.name)) for c in columns])
     return frame

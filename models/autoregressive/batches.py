@@ -8,12 +8,26 @@ import torch
 from torch import Tensor
 
 from seqwgan._config.schema import DataConfig
+from seqwgan.data.schema import Codec, as_learned, encode
 from seqwgan.data.sequences import Sequences
-from seqwgan.data.spans import Spans, split, windows
+from seqwgan.data.spans import Rows, Spans, split, windows
+from seqwgan.models.autoregressive.clock import gap_ahead, shifted
 from seqwgan.models.autoregressive.generator import Segments
 
-MAX_CONTEXT, _CONTEXT_WINDOWS = 256, 4
 _UNSEEN_SHARE = 0.1
+
+
+def encoded(data: Sequences, codecs: list[Codec]) -> Sequences:
+    """In the codecs' units, and followed by the calendar."""
+    schema, values = data.spec.schema, data.values.numpy()
+    ends = [f for f, codec in enumerate(codecs) if codec.after_end]
+    counters = [f for f, codec in enumerate(codecs) if codec.counts_by]
+    for part in (data, data.held_out) if ends or counters else ():
+        values = as_learned(values, Rows(part.spans), schema, ends, counters) if part else values
+    x = shifted(encode(codecs, torch.from_numpy(values)), gap_ahead(schema), -1)
+    if schema.timeline is not None and schema.cycles and data.ticks is not None:
+        x = torch.cat((x, torch.from_numpy(schema.timeline.calendar_of(data.ticks)).float()), 1)
+    return data.with_values(x)
 
 
 def draw_segments(data: Sequences, count: int, max_steps: int, rng: torch.Generator) -> Segments:
@@ -43,18 +57,6 @@ def _take(data: Sequences, which: Tensor, offsets: Tensor | None, max_steps: int
     return Segments(x, data.labels[which] if spec.classes else None, lengths, offsets)
 
 
-def context_of(data: Sequences, window: int | None) -> int:
-    """How many rows in a run the networks see at times, so that they can go on beyond a window.
-
-    It is 0 if they only see the sequences.
-    """
-    if window is None or data.whole is None or data.spec.has_lengths:
-        return 0
-    usual = int(np.median(np.repeat(data.whole.length, data.whole.length)))
-    context = min(_CONTEXT_WINDOWS * window, MAX_CONTEXT, usual // 2)
-    return context if context >= 2 * window else 0
-
-
 def long_windows(data: Sequences, context: int) -> Sequences:
     assert data.whole is not None
     spans = windows(data.whole.select(data.whole.length >= context), context, 1)
@@ -79,7 +81,7 @@ def split_for_critic(
     """
     shown, unseen = data, data.held_out
     if (unseen is None or config.stride > 1) and data.whole is not None:
-        parts = split(data.whole, _UNSEEN_SHARE, config.window, has_seasons=True)
+        parts = split(data.whole, _UNSEEN_SHARE, config.window, by_season=True)
         shown, unseen = _within(data, parts.training), _within(data, parts.held_out)
     if not (shown and unseen):
         return data, None, 0

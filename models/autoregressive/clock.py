@@ -8,9 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seqwgan.data.schema import Schema
+from seqwgan.data.schema import Codec, Schema
 from seqwgan.data.spans import Floats
-from seqwgan.models.autoregressive.codec import Codec
 from seqwgan.models.synthesizer import Scenario
 
 
@@ -46,7 +45,7 @@ def planned_ticks(
         first = timeline.usual_starts(schema.columns, count, rng)
     else:
         past = history.rows.expand(count, -1, -1).numpy()
-        unread = 0 if timeline.placing else history.length - known
+        unread = 0 if timeline.starts else history.length - known
         first = (
             timeline.first_ticks(schema.columns, past, elapsed[:, :known], rng) + unread * gaps[0]
         )
@@ -57,8 +56,8 @@ def planned_ticks(
 
 
 class UnevenClock:
-    """Lands each gap as it is drawn. Its first call is for column `step` of `ticks`, (B, T), which
-    it fills in from column `fixed` on."""
+    """Gives each row its time as its gap is drawn. Its first call is for column `step` of `ticks`,
+    (B, T), which it fills in from column `fixed` on."""
 
     def __init__(
         self,
@@ -82,6 +81,6 @@ class UnevenClock:
                 self._codec.decode(row[:, self._gap].cpu().double()).clamp(min=self._least).numpy()
             )
             least = np.full(len(gaps), self._least)
-            ticks[:, step] = timeline.landed(ticks[:, step - 1], gaps, least, self._rng)
+            ticks[:, step] = timeline.following(ticks[:, step - 1], gaps, least, self._rng)
         self._step += 1
         return torch.from_numpy(timeline.calendar_of(ticks[:, step])).float()

@@ -8,13 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from seqwgan._padding import zero_padded
-from seqwgan.data.schema import Schema
-from seqwgan.models.autoregressive.codec import Codec, drawing_order
+from seqwgan.data.schema import Codec, Schema, drawing_order
 from seqwgan.models.autoregressive.grid import constant
 from seqwgan.models.autoregressive.masks import Masks
 from seqwgan.models.autoregressive.mixture import logistic
 from seqwgan.models.autoregressive.regression import Expectation, Row
-from seqwgan.models.autoregressive.roll_out import Clock, Course, RollOut, State
+from seqwgan.models.autoregressive.roll_out import Clock, RollOut, RollOutInputs, State
 from seqwgan.models.autoregressive.row import Prediction, RowModel
 from seqwgan.models.blocks import Body, Conditions
 
@@ -82,9 +81,12 @@ class AutoregressiveGenerator(nn.Module):
             masks,
             follows=True,
         )
-        self.prior_factors = nn.Buffer(torch.zeros(2))  # see prior.py
-        self.critic_figures = nn.Buffer(torch.tensor([0.03, 1] + [0] * 66))  # see judging.py
         self.rnn = body.rnn(given + self.next.width)
+
+    def matrices(self) -> list[Tensor]:
+        """The weights of layers, as opposed to biases, embeddings and linear shortcuts."""
+        recurrent = [weight for weight in self.rnn.parameters() if weight.dim() > 1]
+        return [*self.first.matrices(), *self.next.matrices(), *recurrent]
 
     def fit(self, openings: Segments, runs: Segments, starts: int, rows: int) -> None:
         """Fits the regressions to a sample of data with so many distinct `starts` and later `rows`.
@@ -115,8 +117,8 @@ class AutoregressiveGenerator(nn.Module):
         x = self.join([state.row])
         if noise.shape[1] > 1:
             left = None if lengths is None else lengths - 1
-            course = Course(given[:, 1:], noise[:, 1:], rest, clock, left)
-            x = torch.cat((x, (roll_out or self.roll_out)(state, course)), 1)
+            inputs = RollOutInputs(given[:, 1:], noise[:, 1:], rest, clock, left)
+            x = torch.cat((x, (roll_out or self.roll_out)(state, inputs)), 1)
         return zero_padded(x, lengths)
 
     def start(
@@ -158,7 +160,7 @@ class AutoregressiveGenerator(nn.Module):
             _full_lengths(noise) if ending_after is None else ending_after, history.x
         )
         state = State(_steps(split, slice(-1, None)), features[:, -count:], memory, progress)
-        course = Course(
+        inputs = RollOutInputs(
             given[:, known:],
             noise,
             forced,
@@ -167,7 +169,7 @@ class AutoregressiveGenerator(nn.Module):
             is_new=False,
             must_end=ending_after is not None,
         )
-        return (roll_out or self.roll_out)(state, course)
+        return (roll_out or self.roll_out)(state, inputs)
 
     def step(
         self,
@@ -213,21 +215,21 @@ class AutoregressiveGenerator(nn.Module):
             return torch.zeros_like(x[:, 0, 0], dtype=torch.long)
         return labels
 
-    def roll_out(self, state: State, course: Course) -> Tensor:
+    def roll_out(self, state: State, inputs: RollOutInputs) -> Tensor:
         """In plain torch, for any device."""
         rows = []
-        for step in range(course.noise.shape[1]):
-            given = course.given[:, step]
-            if course.clock is not None:
-                given = course.conditions(step, self.join([state.row])[:, 0])
-            forced = None if course.forced is None else course.forced[step, self.order]
+        for step in range(inputs.noise.shape[1]):
+            given = inputs.given[:, step]
+            if inputs.clock is not None:
+                given = inputs.conditions(step, self.join([state.row])[:, 0])
+            forced = None if inputs.forced is None else inputs.forced[step, self.order]
             state = self.step(
                 state,
                 given,
-                course.noise[:, step],
+                inputs.noise[:, step],
                 forced,
-                is_new=course.is_new,
-                must_end=course.must_end,
+                is_new=inputs.is_new,
+                must_end=inputs.must_end,
             )
             rows.append(state.row)
         return self.join(rows)
@@ -240,30 +242,21 @@ class AutoregressiveGenerator(nn.Module):
         predicted = self.first.predict(given, row, features, None, None)
         return self.first.log_prob(row, predicted)[self.places]
 
-    def next_log_prob(self, segments: Segments, dropout: Tensor | None = None) -> Tensor:
-        """(B, T - 1): of each later row, given those before it. It is zero beyond a length.
-
-        `dropout`, (B, hidden size), multiplies the recurrent layers' output.
-        """
-        row, predicted = self._teacher_forced(segments, dropout)
+    def next_log_prob(self, segments: Segments) -> Tensor:
+        """(B, T - 1): of each later row, given those before it. It is zero beyond a length."""
+        row, predicted = self._teacher_forced(segments)
         each = self.next.log_prob(row, predicted).sum(0).view(-1, len(segments.x)).T
         live = segments.live
         return zero_padded(each[..., None], None if live is None else live - 1)[..., 0]
 
-    def _teacher_forced(self, segments: Segments, dropout: Tensor | None) -> tuple[Row, Prediction]:
+    def _teacher_forced(self, segments: Segments) -> tuple[Row, Prediction]:
         """All rows but the first, and what is predicted for them from the real rows before."""
         count, split = len(segments.x), self.split(segments)
         features, given = self._features(split), self._given(segments)[:, 1:].flatten(1)
         row, last = self._pairs(split, slice(1, None), slice(-1))
         before = features[:, :-count]
-        context = self._context(given, before, count, dropout)
+        context = torch.cat((given, self._read(given, before, count)[0].flatten(0, 1).T))
         return row, self.next.predict(context, row, features[:, count:], last, before)
-
-    def _context(
-        self, given: Tensor, features: Tensor, count: int, dropout: Tensor | None = None
-    ) -> Tensor:
-        hidden, _ = self._read(given, features, count)
-        return torch.cat((given, (hidden if dropout is None else hidden * dropout).flatten(0, 1).T))
 
     def _read(self, given: Tensor, features: Tensor, count: int) -> tuple[Tensor, Any]:
         return self.rnn(torch.cat((given, features)).T.unflatten(0, (-1, count)).contiguous())

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
-from seqwgan.models.autoregressive.codec import Codec
+from seqwgan.data.schema import Codec
 
 FAR = 1e6  # stands for no bound; it is finite so that no gradient is NaN
 
@@ -31,22 +31,22 @@ class Grid(nn.Module):
 
         self.codecs = list(codecs)
         self.mean, self.scale = each(lambda f: f.mean), each(lambda f: f.scale)
-        self.spacing = each(lambda f: f.precision / f.width)
-        self.origin = each(lambda f: (f.offset - f.center) % (f.precision or 1) / f.width)
+        self.spacing = each(lambda f: (f.column.step or 0) / f.width)
+        self.origin = each(lambda f: (f.column.offset - f.center) % (f.column.step or 1) / f.width)
         self.step = each(lambda f: f.step)
-        self.lower = each(lambda f: -FAR if f.lower is None else f.lower)
-        self.upper = each(lambda f: FAR if f.upper is None else f.upper)
+        self.lower = each(lambda f: -FAR if f.bounds[0] is None else f.bounds[0])
+        self.upper = each(lambda f: FAR if f.bounds[1] is None else f.bounds[1])
         self.least = each(lambda f: f.usual_range[0])
         self.greatest = each(lambda f: f.usual_range[1])
         self.masses = padded([f.masses for f in codecs])
         self.lattice = padded([f.lattice for f in codecs])
         self.borders = padded([f.borders for f in codecs])
         self.lattice_size = each(lambda f: len(f.lattice))
-        self.turn = each(lambda f: 4 * bool(f.period))
+        self.turn = each(lambda f: 4 * bool(f.column.period))
 
     def nearest(self, x: Tensor, others: Tensor | float) -> Tensor:
         """Moves each angle by whole turns, to within half a turn of the other."""
-        if not any(f.period for f in self.codecs):
+        if not any(f.column.period for f in self.codecs):
             return x
         turn = self.turn.view(-1, *[1] * (x.dim() - 1))
         return x - turn * ((x - others) / 4).round()
@@ -55,7 +55,7 @@ class Grid(nn.Module):
     def cells(self, x: Tensor, margin: Tensor) -> tuple[Tensor, Tensor]:
         """The edges of what rounds to `x`. A continuous value gets `margin` on each side."""
         low, high = x - margin, x + margin
-        if any(f.precision for f in self.codecs):
+        if any(f.column.step for f in self.codecs):
             plain, half = (x * self.scale + self.mean).sinh(), self.spacing / 2
             below, above = (((plain + h).asinh() - self.mean) / self.scale for h in (-half, half))
             low = torch.where(half > 0, below.minimum(low), low)
@@ -72,7 +72,7 @@ class Grid(nn.Module):
     def rounded(self, x: Tensor, column: int) -> Tensor:
         """The value of the cell that each of `x`, (1, 1, N), lies in."""
         codec, result = self.codecs[column], x
-        if codec.precision:
+        if codec.column.step:
             mean, scale = self.mean[column], self.scale[column]
             spacing, origin = self.spacing[column], self.origin[column]
             multiples = (((x * scale + mean).sinh() - origin) / spacing).round()

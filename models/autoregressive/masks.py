@@ -4,21 +4,18 @@ The last projection would also keep the rules, but by moving values that later r
 """
 
 import dataclasses
-import itertools
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from seqwgan.data.schema import Schema, allowed_pairs, processes_of
+from seqwgan.data.rules import Events, Flags, groups_of
+from seqwgan.data.schema import Codec, Rule, Schema, drawing_order
 from seqwgan.data.spans import Mask
-from seqwgan.models.autoregressive.codec import Codec, drawing_order
 from seqwgan.models.autoregressive.grid import constant
 from seqwgan.models.autoregressive.mixture import IMPOSSIBLE
 from seqwgan.models.autoregressive.regression import Row
 
-_MAX_CELLS = 1 << 20  # of a table of pairs; a larger one is left to the projection
 PROCESS_WEIGHT = 4  # where a process and other rules leave no level, the process wins
 
 # Empty without a process. Else (B,) each: the rows after the next one, and each process's state.
@@ -37,36 +34,22 @@ class _Pairs(nn.Module):
 class Masks(nn.Module):
     def __init__(self, codecs: Sequence[Codec], schema: Schema | None = None) -> None:
         super().__init__()
-        order, columns, rules = drawing_order(codecs), [], []
-        if schema is not None:
-            columns = schema.columns
-            # A resumed run keeps its codecs, which may not see a column as today's schema does.
-            alike = [c.levels == len(k.level_values) for c, k in zip(codecs, columns, strict=True)]
-            rules = [rule for rule in schema.rules if all(alike[f] for f in rule.columns)]
-        rules += [
-            dataclasses.replace(rule, kind=kind, table=table)
-            for rule in rules
-            if rule.kind == "moves"
-            for kind, table in codecs[rule.columns[0]].rare_steps.items()
+        order, schema = drawing_order(codecs), schema or Schema([codec.column for codec in codecs])
+        # The networks may not see a column by its levels, as with a count after a known number.
+        alike = [
+            c.levels == len(k.level_values) for c, k in zip(codecs, schema.columns, strict=True)
         ]
+        rules = [rule for rule in schema.rules if all(alike[f] for f in rule.columns)]
+        for f in Events(dataclasses.replace(schema, rules=rules)).with_moves:
+            rules += [Rule(kind, [f], table=table) for kind, table in codecs[f].rare_steps.items()]
+        schema = dataclasses.replace(schema, rules=rules)
         self._places = places = {position: place for place, position in enumerate(order)}
-        self._is_static = [codecs[position].static for position in order]
-        self.processes, self._pairs = processes_of(columns, rules), list[_Pairs]()
-        self.last_flags: dict[int, list[int]] = {}
-        tables = []
-        for rule in rules:
-            if rule.kind == "one_of":
-                *others, last = sorted(places[f] for f in rule.columns)
-                self.last_flags[last], not_both = others, np.array([[1, 1], [1, 0]], np.bool_)
-                tables += [(*pair, not_both) for pair in itertools.combinations(rule.columns, 2)]
-            elif rule.kind in ("determines", "never", "present"):
-                (a, b), sizes = rule.columns, [codecs[f].levels for f in rule.columns]
-                if (sizes[1] or rule.kind == "present") and sizes[0] * sizes[1] <= _MAX_CELLS:
-                    tables.append((a, b, allowed_pairs(rule, columns)))
-        for a, b, allowed in tables:
-            sizes = [
-                codecs[f].levels + codecs[f].has_blanks if codecs[f].levels else 2 for f in (a, b)
-            ]
+        self._is_static = [codecs[position].column.static for position in order]
+        self.processes, self._pairs = Events(schema).processes, list[_Pairs]()
+        flags = (sorted(places[f] for f in rule.columns) for rule in Flags(schema).rules)
+        self.last_flags = {last: others for *others, last in flags}
+        for a, b, allowed in (mask for group in groups_of(schema) for mask in group.masks()):
+            sizes = [c.levels + c.column.blanks if c.levels else 2 for c in (codecs[a], codecs[b])]
             cut = allowed[: sizes[0], : sizes[1]]
             self._pairs.append(_Pairs(places[a], places[b], cut))
             if codecs[b].levels:

@@ -9,14 +9,13 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from seqwgan.models.autoregressive.codec import Codec, drawing_order
+from seqwgan.data.schema import Codec, drawing_order
 from seqwgan.models.autoregressive.grid import FAR, Grid, constant
 from seqwgan.models.autoregressive.masked import affine, uniform
 from seqwgan.models.autoregressive.mixture import IMPOSSIBLE, Mixture
 from seqwgan.models.autoregressive.regression import Expectation, Regression, Row
 
 FEATURES = 6  # of each number
-MAX_EXCURSION = 3.0  # standard deviations past the usual range
 _MARGIN = 0.01  # half the cell of a continuous value, as a share of the regression's error
 # The least scale of a component, in those errors, times the root of the number of observations.
 _BANDWIDTH, _MAX_BANDWIDTH = 3.0, 0.25
@@ -67,7 +66,7 @@ class Numbers(nn.Module):
             excluded[first_mass + len(codec.masses) : -1] = IMPOSSIBLE
             if follows and codec.has_ramps:
                 excluded[-2] = 0
-            excluded[-1] = 0 if codec.has_blanks else IMPOSSIBLE
+            excluded[-1] = 0 if codec.column.blanks else IMPOSSIBLE
 
         weight = uniform(len(columns), sum(self._sizes), hidden) * 0.1 / math.sqrt(hidden)
         bias = torch.zeros(len(columns), sum(self._sizes), 1)
@@ -213,8 +212,6 @@ class Numbers(nn.Module):
         high = torch.where(high >= mixture.upper - mixture.margin, FAR, high)
         x = (2 * drawn.clamp(low, high) - drawn).clamp(low, high)
         before = torch.zeros_like(x) if last is None else last.values[column : column + 1]
-        least = before.minimum(self.grid.least[column] - MAX_EXCURSION)
-        x = x.clamp(least, before.maximum(self.grid.greatest[column] + MAX_EXCURSION))
         exact = torch.where(chosen == options - 2, x, drawn) if self.has_ramps else drawn
         x = torch.where(chosen < components, self.grid.rounded(x, column), exact)
         blank = chosen == options - 1

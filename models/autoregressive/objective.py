@@ -1,7 +1,6 @@
 """The likelihood of each real row given those before it, and roll-outs for the critic."""
 
 import math
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,15 +9,14 @@ from torch import Tensor, nn
 from torch.optim import Adam, Optimizer
 from torch.utils import _pytree as pytree
 
-from seqwgan._config.schema import Config
 from seqwgan.data.batches import BatchSource
 from seqwgan.data.sequences import Sequences
-from seqwgan.data.sharing import is_crowd
 from seqwgan.losses import Metrics, ScoreFunction
 from seqwgan.models.autoregressive.batches import (
     draw_first_rows,
     draw_runs,
     draw_segments,
+    encoded,
     long_windows,
     split_for_critic,
 )
@@ -27,15 +25,14 @@ from seqwgan.models.autoregressive.generator import (
     AutoregressiveGenerator,
     Segments,
 )
-from seqwgan.models.autoregressive.judging import Verdict, seen
 from seqwgan.models.autoregressive.muon import Muon
 from seqwgan.models.autoregressive.native.binding import fastest_roll_out
+from seqwgan.models.autoregressive.policy_gradient import CriticFeedback, seen
 from seqwgan.models.autoregressive.prior import Prior, smallness
-from seqwgan.models.autoregressive.regression_data import later_rows
+from seqwgan.models.autoregressive.regression_batches import fit_regressions, later_rows
 from seqwgan.models.autoregressive.roll_out import RollOut
 from seqwgan.models.autoregressive.seasons import Seasons, has_seasons
-from seqwgan.models.noise import Noise
-from seqwgan.models.objective import Conditioned, Pair, WarmStartObjective
+from seqwgan.models.objective import Measured, Pair, Setup, WarmStartObjective
 
 # A sequence has one first row and many later ones, so a step takes several batches of first rows:
 # the more, the more of them there are to learn.
@@ -43,9 +40,6 @@ _STARTS_PER_BATCH, _MIN_FIRST_BATCHES, _MAX_FIRST_BATCHES = 1500, 2, 16
 _ADAPT_EVERY, _ADAPT_BATCH = 20, 64  # steps; sequences
 _REVIEW_EVERY, _REVIEW_BATCH = 5, 128
 _MAX_ROLL_OUT_BATCHES = 4  # in a generator update
-_DROPOUT = 0.1
-# The weights of layers, as opposed to biases, embeddings and linear shortcuts.
-_MATRIX = re.compile(r"rnn\.weight_.*|(first|next)\.(.*\.)?(first|second|own|weight|to_levels)")
 _NEGLIGIBLE_WEIGHT = 1e-12
 
 
@@ -54,7 +48,6 @@ class SegmentBatch(NamedTuple):
 
     first_rows: Segments
     segments: Segments
-    dropout: Tensor  # (B, hidden size); a sequence keeps its mask at every step
 
 
 class RollOutBatch(NamedTuple):
@@ -66,23 +59,18 @@ class RollOutBatch(NamedTuple):
 class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
     can_replay = False
 
-    def __init__(
-        self,
-        generator: AutoregressiveGenerator,
-        noise: Noise,
-        data: Sequences,
-        config: Config,
-        device: torch.device,
-        context: int,
-    ) -> None:
-        """`data` is in the codecs' units, and on the CPU."""
-        super().__init__(generator, config)
-        self._generator, self._noise, self._data = generator, noise, data.to(device)
+    _generator: AutoregressiveGenerator
+
+    def __init__(self, generator: AutoregressiveGenerator, setup: Setup, data: Sequences) -> None:
+        super().__init__(generator, setup, data)
+        config, device, context = setup.config, setup.device, setup.measured["context"]
+        data = encoded(data, generator.codecs)
+        self._data = data.to(device)
         self._model, self._prior_weight = config.model, config.likelihood.prior / data.spec.features
-        self._rows = max(int(later_rows(data).sum()), 1)  # distinct ones, after a first row
+        rows = max(int(later_rows(data).sum()), 1)  # distinct ones, after a first row
         held_out = None if data.is_split_by_time else data.held_out
         entities = 0 if held_out is None else len(held_out.owners.unique())
-        self._prior = Prior(generator, (data.spec.independent, self._rows), entities)
+        self._prior = Prior(generator, (data.spec.independent, rows), entities)
         self._held_out = held_out.to(device) if held_out and self._prior.can_adapt else None
         self._seasons = Seasons(generator, data, device) if has_seasons(data) else None
         self._context = context
@@ -92,7 +80,12 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
         self._packed: tuple[list[int], RollOut] | None = None
         shown, unseen, self._unseen_count = split_for_critic(data, config.data)
         self._shown, self._unseen = shown.to(device), unseen and unseen.to(device)
-        self._verdict = Verdict(generator, is_reviewed=unseen is not None)
+        self._feedback = CriticFeedback(is_reviewed=unseen is not None)
+        self.state.update({"prior": self._prior.to(device), "feedback": self._feedback.to(device)})
+
+    @classmethod
+    def fit(cls, generator: AutoregressiveGenerator, measured: Measured, data: Sequences) -> None:
+        fit_regressions(generator, encoded(data, generator.codecs))
 
     def warm_batch(self, source: BatchSource) -> SegmentBatch:
         """Half of the time, as many rows come as a few long runs. Every process takes all those."""
@@ -101,7 +94,7 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
             return source.own(batch)
         count = max(source.size * batch.segments.x.shape[1] // self._context, 1)
         runs = draw_runs(self._runs, count, self._context, source.rng)
-        return SegmentBatch(source.own(batch.first_rows), runs, batch.dropout[:count])
+        return SegmentBatch(source.own(batch.first_rows), runs)
 
     def batch(self, source: BatchSource, *, with_real: bool) -> RollOutBatch:
         return self._rolled_out(*source.own(self._inputs(self._shown, source.size, source.rng)))
@@ -111,9 +104,9 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
     ) -> Iterator[RollOutBatch]:
         """One roll-out serves them all, so the generator may get sequences that the critic had.
 
-        The more the critic weighs, the more of them it gets, since the verdict's gradient is noisy.
+        The more the critic weighs, the more of them it gets, since its gradient is noisy.
         """
-        taken = min(max(math.ceil(self._verdict.weight), 1), _MAX_ROLL_OUT_BATCHES)
+        taken = min(max(math.ceil(self._feedback.weight), 1), _MAX_ROLL_OUT_BATCHES)
         drawn = max(count, taken)
         inputs = self._inputs(self._shown, drawn * source.size, source.rng)
         whole = self._rolled_out(*source.own(inputs))
@@ -131,23 +124,21 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
         return Pair(real, fake, batch.real.labels, batch.real.live)
 
     def linked(
-        self, batch: RollOutBatch, pair: Pair, critic: nn.Module, *, reads_fakes: bool
+        self, batch: RollOutBatch, pair: Pair, critic: nn.Module
     ) -> tuple[ScoreFunction, Tensor]:
-        if not (self._verdict.weight or reads_fakes):
-            return Conditioned(critic, pair.labels, pair.lengths), pair.fake
         first = self._generator.first_log_prob(batch.fake).sum(0)[:, None]
         if batch.fake.offsets is not None:  # that row is real
             first = torch.zeros_like(first)
         later = [self._generator.next_log_prob(batch.fake)] if pair.fake.shape[1] > 1 else []
         values = self._rows_per_segment * self._data.spec.features
-        weight = self._verdict.weight / values
-        return self._verdict.linked(critic, pair, torch.cat((first, *later), 1), weight)
+        weight = self._feedback.weight / values
+        return self._feedback.linked(critic, pair, torch.cat((first, *later), 1), weight)
 
     def generator_loss(self, batch: RollOutBatch, adversarial: Tensor) -> tuple[Tensor, Metrics]:
         assert batch.likely is not None
         loss, metrics = self.likelihood(batch.likely)
         loss = loss + self.critic_weight * adversarial
-        return loss, metrics | {"critic_lead": loss.new_tensor(self._verdict.lead)}
+        return loss, metrics | {"critic_lead": loss.new_tensor(self._feedback.lead)}
 
     def _inputs(self, data: Sequences, count: int, rng: torch.Generator) -> tuple[Segments, Tensor]:
         real = draw_segments(data, count, self._model.segment_length, rng)
@@ -180,7 +171,7 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
         first = -self._generator.first_log_prob(batch.first_rows).mean()
         later = torch.zeros_like(first)
         if steps > 1:
-            each = self._generator.next_log_prob(batch.segments, batch.dropout).sum(1)
+            each = self._generator.next_log_prob(batch.segments).sum(1)
             rows = self._rows_per_segment if spec.has_lengths else steps - 1
             later = -each.mean() / (rows * spec.features)
         loss = first + later + self._prior_weight * self._prior.penalty()
@@ -193,7 +184,7 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
             batch = self._rolled_out(*self._inputs(self._unseen, _REVIEW_BATCH, rng))
             same_rows = torch.Generator(rng.device).manual_seed(0)
             loss = self._typical_losses(self._unseen, same_rows).sum()
-            self._verdict.review(critic, self.pair(batch), self._unseen_count, loss)
+            self._feedback.review(critic, self.pair(batch), self._unseen_count, loss)
         if step % _ADAPT_EVERY:
             return
         if self._seasons is not None:
@@ -217,12 +208,11 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
         return torch.stack([x.clamp(max=x.quantile(0.9)).mean() for x in (first, later)])
 
     def optimizer(self, parameters: list[nn.Parameter]) -> Adam:
-        """Muon, but Adam for a small crowd of entities, where Muon would learn single records."""
+        """Muon, but Adam for a few hundred entities, where Muon would learn single records."""
         spec = self._data.spec
-        if is_crowd(spec.entities) and smallness(spec.entities) == 1:
+        if spec.has_enough_entities and smallness(spec.entities) == 1:
             return super().optimizer(parameters)
-        named = self._generator.named_parameters()
-        return Muon(parameters, [w for name, w in named if _MATRIX.fullmatch(name) and w.numel()])
+        return Muon(parameters, [weight for weight in self._generator.matrices() if weight.numel()])
 
     def step_generator(self, optimizer: Optimizer) -> None:
         """The prior would shrink unused weights to denormal numbers, which slow many CPUs."""
@@ -235,7 +225,4 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
         data, size, rng = self._data, source.size, source.rng
         batches = min(max(len(data) // _STARTS_PER_BATCH, _MIN_FIRST_BATCHES), _MAX_FIRST_BATCHES)
         first_rows = draw_first_rows(data, batches * size, rng)
-        segments = draw_segments(data, size, self._model.segment_length, rng)
-        dropout = _DROPOUT * smallness(self._rows)
-        kept = source.uniform(self._model.generator.hidden_size) >= dropout
-        return SegmentBatch(first_rows, segments, kept / (1 - dropout))
+        return SegmentBatch(first_rows, draw_segments(data, size, self._model.segment_length, rng))

@@ -6,12 +6,12 @@ than held-out ones, and grows once they are. First rows and later ones have a st
 """
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from seqwgan.data.sharing import MIN_ENTITIES, is_crowd
+from seqwgan.data.spec import ENOUGH_ENTITIES, MIN_ENTITIES
 from seqwgan.models.autoregressive.generator import AutoregressiveGenerator
 
-_SMALL_DATA = 2000  # rows; beyond this the prior and dropout fade, as there is more to learn
+_SMALL_DATA = 2000  # rows; beyond this the prior fades, as there is more to learn
 # Linear effects are too simple to hold records, and small data needs them as much as large data
 # does. A later row's effects on levels are not so free: they would starve the recurrent layers.
 _LINEAR = ("embedding.", "first.effects.", "next.effects.shortcut")
@@ -25,14 +25,13 @@ def smallness(rows: int) -> float:
     return min(_SMALL_DATA / rows, 1)
 
 
-class Prior:
-    """The generator keeps the logs of the factors that the two strengths have gained."""
-
+class Prior(nn.Module):
     def __init__(
         self, generator: AutoregressiveGenerator, counts: tuple[int, int], held_out: int
     ) -> None:
         """`counts` are of distinct first rows and later rows, and `held_out` is of entities."""
-        self._factors = generator.prior_factors
+        super().__init__()
+        self.log_factors = nn.Buffer(torch.zeros(2))  # that the two strengths have gained
         self._groups: dict[tuple[int | None, float], list[Tensor]] = {}  # by factor and share
         for name, weight in generator.named_parameters():
             part = int(not name.startswith("first."))
@@ -43,16 +42,16 @@ class Prior:
                 share *= _SHORTCUT_SHARE if name.endswith("shortcut") else 1
                 self._groups.setdefault((part, share), []).append(weight)
         self.can_adapt = held_out >= MIN_ENTITIES
-        self._least = -_MAX_LOG_FACTOR if is_crowd(held_out) else 0  # a few may mislead by chance
+        self._least = -_MAX_LOG_FACTOR * (held_out >= ENOUGH_ENTITIES)  # a few may mislead
 
     def penalty(self) -> Tensor:
         terms = []
         for (part, share), weights in self._groups.items():
             size = share * torch.stack([weight.square().sum() for weight in weights]).sum()
-            terms.append(size if part is None else size * self._factors[part].exp())
+            terms.append(size if part is None else size * self.log_factors[part].exp())
         return torch.stack(terms).sum()
 
     def adapt(self, gaps: Tensor) -> None:
         """`gaps` say how much likelier a value in training is than a held-out one, in nats."""
         excess = (gaps / gaps.new_tensor(_ALLOWED_GAPS) - 1).nan_to_num(0).clamp(-1, 1)
-        self._factors.add_(_RATE * excess).clamp_(self._least, _MAX_LOG_FACTOR)
+        self.log_factors.add_(_RATE * excess).clamp_(self._least, _MAX_LOG_FACTOR)

@@ -20,7 +20,7 @@ class State(NamedTuple):
     progress: Progress
 
 
-class Course(NamedTuple):
+class RollOutInputs(NamedTuple):
     """The T rows that are to be drawn after a state."""
 
     given: Tensor  # (D, T, B): their conditions
@@ -38,4 +38,4 @@ class Course(NamedTuple):
         return torch.cat((self.given[: -len(drivers), step], drivers.to(self.given)))
 
 
-RollOut = Callable[[State, Course], Tensor]  # to (B, T, F)
+RollOut = Callable[[State, RollOutInputs], Tensor]  # to (B, T, F)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from seqwgan.models.autoregressive.codec import Codec, drawing_order
+from seqwgan.data.schema import Codec, drawing_order
 from seqwgan.models.autoregressive.effects import Effects
 from seqwgan.models.autoregressive.grid import constant
 from seqwgan.models.autoregressive.masked import MaskedNetworks, affine, uniform
@@ -66,7 +66,7 @@ class RowModel(nn.Module):
         self._given, self._drivers = slice(given), slice(given - drivers, given)
         self.categories = [codecs[f] for f in drawing_order(codecs) if codecs[f].levels]
         self.numbers = Numbers(codecs, hidden, given, classes, drivers, follows=follows)
-        self.sizes = sizes = [codec.levels + codec.has_blanks for codec in self.categories]
+        self.sizes = sizes = [codec.levels + codec.column.blanks for codec in self.categories]
         padded = [size if size <= _MAX_PADDED else 1 for size in sizes]
         count, most = len(self.numbers.codecs), max([1, *padded])
         self.width = sum(sizes) + FEATURES * count
@@ -80,7 +80,7 @@ class RowModel(nn.Module):
         self.levels = constant(torch.arange(max([1, *sizes]))[:, None])
         self.counts = constant(torch.tensor(padded, dtype=torch.long).view(-1, 1, 1))
         self.excluded = constant(IMPOSSIBLE * (self.levels[:most] >= self.counts))
-        drawn = [not (follows and f.static) for f in self.categories + self.numbers.codecs]
+        drawn = [not (follows and f.column.static) for f in self.categories + self.numbers.codecs]
         self.is_drawn = constant(torch.tensor(drawn)[:, None])
         # Between numbers alone, a later row's effects would only repeat its regression.
         has_effects = bool(sizes) or not follows
@@ -90,6 +90,12 @@ class RowModel(nn.Module):
         self.wide = nn.ModuleDict(
             {str(k): _Wide(size, hidden) for k, size in enumerate(sizes) if size > _MAX_PADDED}
         )
+
+    def matrices(self) -> list[Tensor]:
+        groups, wide = self.networks.groups, self.wide.values()
+        layers = [group.get_parameter(name) for group in groups for name in ("first", "second")]
+        layers += [layer.get_parameter("to_levels") for layer in (self, *wide)]
+        return [*layers, self.numbers.weight, *([] if self.own is None else [self.own])]
 
     def features(self, row: Row, last: Row | None, expected: Expectation | None = None) -> Tensor:
         """(width, N): how the networks read a row."""
@@ -128,7 +134,8 @@ class RowModel(nn.Module):
             codes = row.codes.minimum(self.counts - 1)
             parts += predicted.logits.log_softmax(1).gather(1, codes)[:, 0].split(1)
         for k, logits in predicted.wide.items():
-            parts[k] = logits.log_softmax(1).gather(1, row.codes[k : k + 1])[:, 0]
+            codes = row.codes[k : k + 1].clamp(max=self.sizes[k] - 1)  # a held-out blank may be new
+            parts[k] = logits.log_softmax(1).gather(1, codes)[:, 0]
         if predicted.mixture is not None:
             parts.append(self.numbers.log_prob(predicted.mixture, row))
         return torch.cat(parts) * self.is_drawn
@@ -169,7 +176,7 @@ class RowModel(nn.Module):
             which = slice(column, column + 1)
             if forced is not None and is_forced[column]:
                 codes = forced[column].long().expand_as(label)
-            elif last is not None and codec.static:
+            elif last is not None and codec.column.static:
                 codes = last.codes[which]
             else:
                 hidden = self.networks(context, features, None, range(column, column + 1))
@@ -184,9 +191,9 @@ class RowModel(nn.Module):
             expected = self.numbers.expected(row, last, which)
             if forced is not None and is_forced[place]:
                 x, blank = forced[place].expand_as(label), torch.zeros_like(is_first)
-                if codec.period and last is not None:
+                if codec.column.period and last is not None:
                     x = self.numbers.grid.nearest(x.expand_as(last.values), last.values)[which]
-            elif last is not None and codec.static:
+            elif last is not None and codec.column.static:
                 x, blank = last.values[which], last.blank[which]
             else:
                 extra = None if added is None else added[which]

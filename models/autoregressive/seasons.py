@@ -15,11 +15,8 @@ from seqwgan.data.sequences import Sequences
 from seqwgan.models.autoregressive.generator import AutoregressiveGenerator
 from seqwgan.models.autoregressive.native.binding import fastest_roll_out
 
-_COUNT, _STEPS, _SETTLING = (
-    32,
-    256,
-    64,
-)  # roll-outs, their rows, and the first ones that don't count
+_COUNT, _STEPS = 32, 256  # roll-outs, and their rows
+_SETTLING = 64  # first rows, which do not count
 _RATE, _MAX_DRIFT = 0.12, 0.2  # the second is of each wave
 _MAX_PULL = 0.15  # of the way to the mean, in a step. With more, no bias adds up.
 
@@ -45,7 +42,10 @@ class Seasons:
         )
         numbers = generator.next.numbers
         self._columns = generator.order[len(generator.next.categories) :]
-        is_plain = [not (c.masses or c.static or c.period or c.direction) for c in numbers.codecs]
+        is_plain = [
+            not (c.masses or c.column.static or c.column.period or c.direction)
+            for c in numbers.codecs
+        ]
         slopes, errors = numbers.regression.slopes, numbers.regression.errors
         pulls = -slopes[:, generator.drivers :].diagonal().clamp(max=0)
         is_slow = torch.tensor(is_plain, device=device) & (pulls < _MAX_PULL)

@@ -10,13 +10,13 @@ import torch
 from torch import Tensor, nn
 
 from seqwgan._errors import UserError
-from seqwgan.data.schema import EVENT_RULES, Projection
-from seqwgan.data.sequences import Batch, DatasetSpec
+from seqwgan._padding import zero_padded
+from seqwgan.data.rules import Events, Projection, without
+from seqwgan.data.schema import Codec, decode, encode
 from seqwgan.data.spans import Floats
+from seqwgan.data.spec import Batch, DatasetSpec
 from seqwgan.models.autoregressive.clock import UnevenClock, gap_ahead, planned_ticks, shifted
-from seqwgan.models.autoregressive.codec import Codec, decode, encode
 from seqwgan.models.autoregressive.generator import AutoregressiveGenerator, Segments
-from seqwgan.models.autoregressive.leads import with_ends
 from seqwgan.models.autoregressive.native.binding import fastest_roll_out
 from seqwgan.models.autoregressive.roll_out import Clock, RollOut
 from seqwgan.models.clusters import pick_cluster
@@ -79,8 +79,10 @@ class AutoregressiveSynthesizer(Synthesizer):
     def to_data_units(self, x: Tensor, lengths: Tensor | None) -> Tensor:
         plain = decode(self.generator.codecs, shifted(x, self._gap_ahead, 1))
         if self._ends:
-            gaps = self.projection.cells(plain)[..., self.spec.schema.gap]
-            plain = with_ends(plain, gaps, lengths, self._ends)
+            gaps = self.projection.bounds.nearest(plain)[..., [self.spec.schema.gap]]
+            elapsed = zero_padded(gaps, lengths)[:, 1:].sum(1, keepdim=True)
+            is_end = torch.tensor([codec.after_end for codec in self.generator.codecs])
+            plain = torch.where(is_end, plain + elapsed, plain)
         if not self._is_clipped:
             return plain
         return plain.clamp(*plain.new_tensor([[c.least, c.greatest] for c in self.spec.columns]).T)
@@ -101,8 +103,8 @@ class AutoregressiveSynthesizer(Synthesizer):
         schema, steps, rng = self.spec.schema, int(normal.shape[1]), np.random.default_rng(0)
         count = max(min(_MAX_STARTS, _MAX_CALENDAR_ROWS // steps), 1)
         ticks = planned_ticks(schema, NO_SCENARIO, count, steps, rng)
-        if schema.timeline and schema.timeline.landing:
-            ticks = schema.timeline.landing.near(ticks.ravel(), schema.timeline.scale, rng).reshape(
+        if schema.timeline and schema.timeline.hours:
+            ticks = schema.timeline.hours.near(ticks.ravel(), schema.timeline.scale, rng).reshape(
                 count, steps
             )
         ends = (torch.arange(1, count + 1) / count)[None]
@@ -168,7 +170,7 @@ class AutoregressiveSynthesizer(Synthesizer):
                 [c.counts_by for c in self.generator.codecs]
             )
         rows = encode(self.generator.codecs, rows)
-        rows[:-steps, self._ends] *= 0  # any lead serves, as the projection restores the end
+        rows[:-steps, self._ends] *= 0  # any remainder serves, as the projection restores the end
         return shifted(rows, self._gap_ahead, -1)
 
     def _calendar_of(self, ticks: Floats) -> Tensor:
@@ -185,12 +187,8 @@ class AutoregressiveSynthesizer(Synthesizer):
         )
         # The masks keep a process, whose projection would add to the graph for every step.
         kept = {process.position for process in generator.masks.processes}
-        rules = [
-            r
-            for r in self.spec.schema.rules
-            if not (r.kind in EVENT_RULES and r.columns[0] in kept)
-        ]
-        result.projection = Projection(self.spec.columns, rules)
+        steps = [rule for rule in Events(self.spec.schema).rules if rule.columns[0] in kept]
+        result.projection = Projection(without(self.spec.schema, steps))
         return result
 
     def onnx_graph(self, example: Mapping[str, Tensor]) -> "onnx.ModelProto":
@@ -215,12 +213,12 @@ class _InFloat32(nn.Module):
 
 def _check(name: str, codec: Codec, cells: Tensor) -> None:
     given = cells[~cells.isnan()]
-    if len(given) < len(cells) and not codec.has_blanks:
+    if not len(given) and not codec.column.blanks:
         raise UserError(
-            f"The history's {name} has a blank in its last {len(cells)} row(s), and the data had "
-            "none. Fill it in."
+            f"The history's {name} is blank in all of its last {len(cells)} row(s), and had no "
+            "blanks in training. Fill it in."
         )
-    if codec.levels and not codec.level_values:
+    if codec.levels and not codec.column.discrete:
         if not ((given % 1 == 0) & (given >= 0) & (given < codec.levels)).all():
             raise UserError(f"The history's {name} must hold positions in levels[{name!r}].")
     elif given.isinf().any() or (codec.encode(given).abs() > _MAX_DISTANCE).any():

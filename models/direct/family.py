@@ -1,29 +1,25 @@
 """The direct generator's parts. A user's own generator takes the place of its network."""
 
-import functools
-
-import torch
 from torch import Tensor, nn
 
 from seqwgan._config.schema import Config
-from seqwgan.data.sequences import DatasetSpec, Sequences
-from seqwgan.data.standardising import standardised
+from seqwgan.data.profile import Profile, blurred_quantiles
+from seqwgan.data.spec import DatasetSpec
 from seqwgan.models.blocks import Body, Conditions
-from seqwgan.models.calibration import blurred_quantiles, measure_quantiles
 from seqwgan.models.direct.guided_generator import GuidedGenerator
 from seqwgan.models.direct.guides import Anchors, Shaper, merge_small_clusters
 from seqwgan.models.direct.mapped_generator import MappedGenerator
 from seqwgan.models.direct.objective import DirectObjective
-from seqwgan.models.direct.scaling import Scaling, measure_rests, measure_spread
+from seqwgan.models.direct.scaling import Scaling
 from seqwgan.models.direct.synthesizer import DirectSynthesizer
-from seqwgan.models.family import CriticInput, Family, Measured
+from seqwgan.models.family import CriticInput, Family
 from seqwgan.models.generator import Generator
 from seqwgan.models.noise import Noise
-
-_MAX_SEQUENCES_FOR_GUIDES = 8192
+from seqwgan.models.objective import Measured
 
 
 class DirectFamily(Family):
+    objective_class = DirectObjective
     own_keys = (
         *("model.noise_size", "model.step_noise_size", "model.generator.calibrated"),
         *(f"model.generator.{key}" for key in ("mapped", "level_size", "anchors", "shaped")),
@@ -34,13 +30,10 @@ class DirectFamily(Family):
         return "cannot follow data.known_columns" if config.data.known_columns else None
 
     @classmethod
-    def measure(cls, config: Config, data: Sequences) -> Measured:
-        spec, network = data.spec, config.model.generator
-        spread, rests = [1.0] * spec.features, [[False, False]] * spec.features
-        if not spec.image_shape:  # pixels are of one size already, and a tanh reaches their ends
-            spread = measure_spread(data.with_values(standardised(spec.columns, data.values)))
-            rests = measure_rests(data)
-        return {"spread": spread, "rests": rests, "quantiles": measure_quantiles(network, data)}
+    def measure(cls, config: Config, profile: Profile) -> Measured:
+        network = config.model.generator
+        quantiles = profile.quantiles() if network.calibrated and not network._target_ else None
+        return {"spread": profile.spreads(), "rests": profile.rests(), "quantiles": quantiles}
 
     @property
     def noise(self) -> Noise:
@@ -50,10 +43,6 @@ class DirectFamily(Family):
     def critic_input(self) -> CriticInput:
         conditions = Conditions.of(self.config, self.spec, positions=not self.spec.image_shape)
         return CriticInput(self.spec.features, self.spec.steps, conditions)
-
-    @functools.cached_property
-    def scaling(self) -> Scaling:
-        return Scaling(self.spec.columns, self.measured["spread"], self.measured["rests"])
 
     def build_generator(self) -> Generator:
         spec, network = self.spec, self.config.model.generator
@@ -70,24 +59,9 @@ class DirectFamily(Family):
             *parts, features=features, bounded=bounded, anchors=anchors, shaper=shaper
         )
 
-    def fit_generator(self, generator: nn.Module, data: Sequences) -> None:
-        if isinstance(generator, GuidedGenerator):
-            which = data.evenly_spaced(_MAX_SEQUENCES_FOR_GUIDES)
-            x, labels, lengths, _ = data.take(which)
-            x = self.scaling.encode(standardised(self.spec.columns, x), lengths)
-            separate = min(len(data), len(data.values) * len(data) // int(data.lengths.sum()))
-            generator.fit(x, labels, data.lengths[which], min(separate, self.spec.independent))
-            if generator.anchors is not None:
-                merge_small_clusters(generator.anchors.centers, generator.anchors.ends, self.spec)
-
-    def objective(
-        self, generator: nn.Module, data: Sequences, device: torch.device
-    ) -> DirectObjective:
-        return DirectObjective(generator, self.noise, self.scaling, data, device)
-
     def synthesizer(self, generator: nn.Module) -> DirectSynthesizer:
-        quantiles = self.measured["quantiles"]
-        return DirectSynthesizer(generator, self.noise, self.spec, quantiles, self.scaling)
+        quantiles, scaling = self.measured["quantiles"], Scaling(self.spec.columns, self.measured)
+        return DirectSynthesizer(generator, self.noise, self.spec, quantiles, scaling)
 
     def redact(self, weights: dict[str, Tensor]) -> Measured:
         if self.config.model.generator._target_ is None and "anchors.centers" in weights:

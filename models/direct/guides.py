@@ -9,8 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from seqwgan.data.sequences import DatasetSpec
-from seqwgan.data.sharing import MIN_ENTITIES
+from seqwgan.data.spec import MIN_ENTITIES, DatasetSpec
 from seqwgan.models.blocks import at_steps
 from seqwgan.models.clusters import k_means, pick_cluster
 

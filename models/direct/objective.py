@@ -2,15 +2,16 @@
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor, nn
 
 from seqwgan.data.batches import BatchSource
 from seqwgan.data.sequences import Sequences
-from seqwgan.data.standardising import standardised
+from seqwgan.models.direct.guided_generator import GuidedGenerator
+from seqwgan.models.direct.guides import merge_small_clusters
 from seqwgan.models.direct.scaling import Scaling
-from seqwgan.models.noise import Noise
-from seqwgan.models.objective import Objective, Pair
+from seqwgan.models.objective import Measured, Objective, Pair, Setup
+
+_MAX_SEQUENCES_FOR_GUIDES = 8192
 
 
 class NoiseBatch(NamedTuple):
@@ -21,24 +22,29 @@ class NoiseBatch(NamedTuple):
 
 
 class DirectObjective(Objective[NoiseBatch]):
-    def __init__(
-        self,
-        generator: nn.Module,
-        noise: Noise,
-        scaling: Scaling,
-        data: Sequences,
-        device: torch.device,
-    ) -> None:
-        self._generator, self._noise, self._scaling = generator, noise, scaling
-        if not data.spec.image_shape:  # pixels stay bytes, which take a quarter of the memory
-            data = data.with_values(standardised(data.spec.columns, data.values))
-        self._data = data.to(device)
+    def __init__(self, generator: nn.Module, setup: Setup, data: Sequences) -> None:
+        super().__init__(generator, setup, data)
+        self._scaling = Scaling(data.spec.columns, setup.measured)
+        self._data = data.standardised().to(setup.device)
+
+    @classmethod
+    def fit(cls, generator: nn.Module, measured: Measured, data: Sequences) -> None:
+        if isinstance(generator, GuidedGenerator):
+            which, spec = data.evenly_spaced(_MAX_SEQUENCES_FOR_GUIDES), data.spec
+            x, labels, lengths, _ = data.standardised().take(which)
+            x = Scaling(spec.columns, measured).encode(x, lengths)
+            separate = min(
+                len(data), int(data.covered().sum()) * len(data) // int(data.lengths.sum())
+            )
+            generator.fit(x, labels, data.lengths[which], min(separate, spec.independent))
+            if generator.anchors is not None:
+                merge_small_clusters(generator.anchors.centers, generator.anchors.ends, spec)
 
     def batch(self, source: BatchSource, *, with_real: bool) -> NoiseBatch:
         spec, real = self._data.spec, None
         if with_real:
             x, labels, lengths, _ = self._data.take(source.order.next(source.size))
-            real = 2 * x - 1 if spec.image_shape else self._scaling.encode(x, lengths)
+            real = self._scaling.encode(x, lengths)
         else:
             labels, lengths = spec.draw(source.size, source.rng)
         noise = self._noise.draw(source.size, spec.steps_for(lengths), source.rng)

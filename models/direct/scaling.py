@@ -5,22 +5,15 @@ own mean is magnified: a window of prices moves far less than windows differ fro
 is too little for a critic to see. Sequences are (B, T, F), and zero beyond their lengths.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from seqwgan._padding import means_and_movement, movement_spread, zero_padded
+from seqwgan._padding import means_and_movement, zero_padded
 from seqwgan.data.schema import Column
-from seqwgan.data.sequences import Sequences
 from seqwgan.data.standardising import standardised_range
-
-# If this share of a column sits at an extreme, the critic sees samples clipped there, so that they
-# can learn to rest there too.
-_RESTING_SHARE = 0.01
-_SAMPLE_VALUES = 1 << 21  # how many are looked at to measure the movement
 
 
 class _Constants(NamedTuple):
@@ -30,11 +23,8 @@ class _Constants(NamedTuple):
 
 
 class Scaling:
-    def __init__(
-        self, columns: Sequence[Column], spread: list[float], rests: list[list[bool]]
-    ) -> None:
-        """Each list has an entry for each column, from `measure_spread` and `measure_rests`."""
-        self.columns, self.spread, self._rests = columns, spread, rests
+    def __init__(self, columns: Sequence[Column], measured: Mapping[str, Any]) -> None:
+        self.columns, self.spread, self._rests = columns, measured["spread"], measured["rests"]
         self._constants: dict[tuple[torch.device, torch.dtype], _Constants] = {}
 
     def encode(self, x: Tensor, lengths: Tensor | None) -> Tensor:
@@ -68,25 +58,6 @@ class Scaling:
                 spread, gain, bounds.to(x) if has_mass.any() else None
             )
         return self._constants[key]
-
-
-def measure_spread(scaled: Sequences) -> list[float]:
-    """Of standardised sequences."""
-    spec = scaled.spec
-    count = min(len(scaled), 1 + _SAMPLE_VALUES // (spec.steps * spec.features))
-    which = torch.arange(count) * len(scaled) // count
-    return movement_spread(scaled.padded(which), scaled.lengths[which]).tolist()
-
-
-def measure_rests(data: Sequences) -> list[list[bool]]:
-    """For each column, whether many training rows equal its least value, and its greatest."""
-    rests, covered = [], data.covered()
-    for column, cells in zip(data.spec.columns, data.values.numpy().T, strict=True):
-        cells = cells[covered & ~np.isnan(cells)]
-        many = max(2, _RESTING_SHARE * len(cells))
-        ends = column.least, column.greatest
-        rests.append([bool((cells == end).sum() >= many) for end in ends])
-    return rests
 
 
 def _scale_movement(x: Tensor, lengths: Tensor | None, factor: Tensor | None) -> Tensor:

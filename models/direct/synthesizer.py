@@ -5,7 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
-from seqwgan.data.sequences import DatasetSpec
+from seqwgan.data.rules import Pairs
+from seqwgan.data.spec import DatasetSpec
 from seqwgan.models.calibration import CalibratedSynthesizer
 from seqwgan.models.direct.scaling import Scaling
 from seqwgan.models.noise import Noise
@@ -31,13 +32,7 @@ class DirectSynthesizer(CalibratedSynthesizer):
 
         Where a rule says which rows have a value, the projection blanks the others.
         """
-        columns = self.spec.columns
-        ruled = {
-            rule.columns[1]
-            for rule in self.spec.schema.rules
-            if rule.kind == "present"
-            and len(rule.table) >= len(columns[rule.columns[0]].level_values)
-        }
+        columns, ruled = self.spec.columns, Pairs(self.spec.schema).decided_blanks
         positions = [f for f, c in enumerate(columns) if c.blank_chances and f not in ruled]
         if not positions:
             return x

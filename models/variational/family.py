@@ -1,15 +1,15 @@
 """The variational generator's parts."""
 
-import torch
 from torch import Tensor
 
 from seqwgan._config.schema import Config
-from seqwgan.data.sequences import DatasetSpec, Sequences
+from seqwgan.data.profile import Profile, blurred_quantiles
+from seqwgan.data.spec import DatasetSpec
 from seqwgan.models.blocks import Body, Conditions
-from seqwgan.models.calibration import CalibratedSynthesizer, blurred_quantiles, measure_quantiles
-from seqwgan.models.family import CriticInput, Family, Measured
+from seqwgan.models.calibration import CalibratedSynthesizer
+from seqwgan.models.family import CriticInput, Family
 from seqwgan.models.noise import Noise
-from seqwgan.models.objective import WARM_START_KEYS
+from seqwgan.models.objective import WARM_START_KEYS, Measured
 from seqwgan.models.synthesizer import Synthesizer
 from seqwgan.models.variational.networks import VariationalGenerator
 from seqwgan.models.variational.objective import VariationalObjective
@@ -18,6 +18,7 @@ _USUAL_COMPONENTS = 16
 
 
 class VariationalFamily(Family):
+    objective_class = VariationalObjective
     own_keys = (
         *("model.noise_size", "model.step_noise_size", "model.generator.calibrated"),
         *("model.generator.prior_components", *WARM_START_KEYS),
@@ -28,8 +29,8 @@ class VariationalFamily(Family):
         return super().refusal(config, spec) if spec.image_shape else "is for images"
 
     @classmethod
-    def measure(cls, config: Config, data: Sequences) -> Measured:
-        return {"quantiles": measure_quantiles(config.model.generator, data)}
+    def measure(cls, config: Config, profile: Profile) -> Measured:
+        return {"quantiles": profile.quantiles() if config.model.generator.calibrated else None}
 
     @property
     def noise(self) -> Noise:
@@ -50,11 +51,6 @@ class VariationalFamily(Family):
             features=self.spec.features,
             components=model.generator.prior_components or _USUAL_COMPONENTS,
         )
-
-    def objective(
-        self, generator: VariationalGenerator, data: Sequences, device: torch.device
-    ) -> VariationalObjective:
-        return VariationalObjective(generator, self.noise, data.to(device), self.config)
 
     def synthesizer(self, generator: VariationalGenerator) -> Synthesizer:
         quantiles, spreads = self.measured["quantiles"], [1.0] * self.spec.features

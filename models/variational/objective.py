@@ -5,12 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from seqwgan._config.schema import Config
 from seqwgan.data.batches import BatchSource
 from seqwgan.data.sequences import Sequences
 from seqwgan.losses import Metrics
-from seqwgan.models.noise import Noise
-from seqwgan.models.objective import Pair, WarmStartObjective
+from seqwgan.models.objective import Pair, Setup, WarmStartObjective
 from seqwgan.models.variational.networks import VariationalGenerator
 
 _DIVERGENCE_WEIGHT = 0.3  # below 1, so that a code keeps the detail of its image
@@ -27,13 +25,12 @@ class ImageBatch(NamedTuple):
 class VariationalObjective(WarmStartObjective[ImageBatch]):
     warm_batches = 3
 
-    def __init__(
-        self, generator: VariationalGenerator, noise: Noise, data: Sequences, config: Config
-    ) -> None:
-        """`data` is on the generator's device."""
+    _generator: VariationalGenerator
+
+    def __init__(self, generator: VariationalGenerator, setup: Setup, data: Sequences) -> None:
+        super().__init__(generator, setup, data)
         self._pixels = data.spec.steps * data.spec.features
-        super().__init__(generator, config)
-        self._generator, self._noise, self._data, self._has_stepped = generator, noise, data, False
+        self._data, self._has_stepped = data.standardised().to(setup.device), False
 
     def batch(self, source: BatchSource, *, with_real: bool) -> ImageBatch:
         return self._draw(source, source.size)
@@ -66,14 +63,14 @@ class VariationalObjective(WarmStartObjective[ImageBatch]):
     def _draw(self, source: BatchSource, count: int) -> ImageBatch:
         x, labels, *_ = self._data.take(source.order.next(count))
         noise = self._noise.draw(count, x.shape[1], source.rng)
-        return source.own(ImageBatch(2 * x - 1, labels, noise))
+        return source.own(ImageBatch(x, labels, noise))
 
     @torch.no_grad()
     def _fit_prior(self) -> None:
         data, encoder = self._data, self._generator.encoder
         everything = torch.arange(len(data), device=data.labels.device)
         parts = everything.split(max(_ENCODED_AT_ONCE // data.spec.steps, 1))
-        encoded = (encoder(2 * data.take(which).x.transpose(0, 1) - 1) for which in parts)
+        encoded = (encoder(data.take(which).x.transpose(0, 1)) for which in parts)
         means, log_deviations = (torch.cat(each) for each in zip(*encoded, strict=True))
         if (means + log_deviations).isfinite().all():  # else the run is about to end as diverged
             labels = data.labels if data.spec.classes else None

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from seqwgan._cli.arguments import add_json, add_run, generator_factory
 from seqwgan._evaluation.evaluate import Request, evaluate
-from seqwgan._evaluation.report import as_text
+from seqwgan._evaluation.report.text import as_text
 
 HELP = "score a run's samples, beside real data and baselines, and write a report"
 

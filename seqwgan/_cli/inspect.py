@@ -13,14 +13,13 @@ from numpy.typing import NDArray
 from seqwgan._cli.arguments import add_json
 from seqwgan._config.schema import DataConfig
 from seqwgan._errors import UserError, listed, quoted
-from seqwgan.data.loading import check_data_keys, read_series
-from seqwgan.data.preparing import cut, prepare, why_untrainable
-from seqwgan.data.schema import kinds_of, time_of
+from seqwgan.data.loading import check_data_keys, read_data
+from seqwgan.data.rules import Bounds, rules_of
 from seqwgan.data.spans import typed_classes, windows
+from seqwgan.data.summary import kinds_of, time_of
 
 HELP = "show how a data file is read, and train nothing"
 Facts = dict[str, Any]
-_IMPLIED_BY_VALUES = ("whole", "decimals", "min", "max")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,31 +41,28 @@ def run(args: argparse.Namespace) -> None:
 
 
 def inspect(data: DataConfig) -> Facts:
-    """All but the two parts' counts describe the whole file."""
+    """The kinds and rules are the training part's. The other figures are the whole file's."""
+    from seqwgan.data.preparing import prepare, usable_spans, why_untrainable  # noqa: PLC0415
+
     check_data_keys(data)
-    series, notes = read_series(data)
-    training, held_out, *_ = cut(series.spans, data)
-    whole, schema = windows(series.spans, data.window, data.stride), series.schema
-    values = series.values[:, : len(schema.value_columns)]
+    prepared = prepare(table := read_data(data), data)
+    spans, schema = usable_spans(table, data.window), prepared.spec.schema
+    whole, obstacle = windows(spans, data.window, data.stride), why_untrainable(spans, data.window)
+    values = prepared.values.numpy()[:, : len(schema.value_columns)]
     given = [column[~np.isnan(column)] for column in values.T]
-    spans = series.spans  # a gap in time ends a span, but not its series
-    if obstacle := why_untrainable(series.spans, data.window):
-        more, counts = [obstacle], (len(training.start), len(held_out.start))
-    else:
-        prepared = prepare(data.name, "", series, data, labelled=True)
-        more, counts = prepared.notes, (len(prepared), prepared.spec.held_out)
     return {
         "rows": len(values),
+        # A gap in time ends a span, but not its series.
         "series": 1 + int((np.diff(spans.owner) | np.diff(spans.label)).astype(bool).sum()),
         "sequences": len(whole.start),
-        "training_sequences": counts[0],
-        "held_out_sequences": counts[1],
+        "training_sequences": len(prepared),
+        "held_out_sequences": prepared.spec.held_out,
         "min_length": int(whole.length.min()),
         "max_length": int(whole.length.max()),
         "features": len(schema.value_columns),
         "columns": [column.name for column in schema.value_columns],
-        "classes": typed_classes(series.classes),
-        "class_counts": np.bincount(whole.label).tolist() if series.classes else [],
+        "classes": typed_classes(table.classes),
+        "class_counts": np.bincount(whole.label).tolist() if table.classes else [],
         "first": _with_nulls(values[0]),
         "last": _with_nulls(values[-1]),
         "min": [float(column.min()) for column in given],
@@ -74,12 +70,10 @@ def inspect(data: DataConfig) -> Facts:
         "max": [float(column.max()) for column in given],
         "missing": [len(values) - len(column) for column in given],
         "kinds": kinds_of(schema),
-        "rules": [
-            {"key": r.key(schema.columns), "text": r.text(schema.columns)} for r in schema.rules
-        ],
+        "rules": [{"key": g.key(rule), "text": g.text(rule)} for g, rule in rules_of(schema)],
         "time": time_of(schema),
         "cycles": schema.cycles,
-        "notes": notes + more,
+        "notes": [*prepared.notes, *filter(None, [obstacle])],
     }
 
 
@@ -115,7 +109,7 @@ def as_text(facts: Facts) -> str:
         rules = [rule["key"].partition(":")[::2] for rule in facts["rules"]]
         listed_values = {name for kind, name in rules if kind == "values"}
         for (kind, name), rule in zip(rules, facts["rules"], strict=True):
-            if name not in listed_values or kind not in _IMPLIED_BY_VALUES:
+            if name not in listed_values or kind not in Bounds.IMPLIED_BY_VALUES:
                 lines.append(repr(f"{rule['key']:{width}}  {rule['text']}")[1:-1])
     return "\n".join(lines)
 

@@ -61,12 +61,12 @@ class Command:
 def hydra_main(command: Command) -> None:
     @hydra.main(config_path="pkg://seqwgan.configs", config_name="config", version_base="1.3")
     def job(composed: DictConfig) -> float:
-        return _run_job(composed, command)
+        return run_job(composed, command)
 
     job()
 
 
-def _run_job(composed: DictConfig, command: Command) -> float:
+def run_job(composed: DictConfig, command: Command) -> float:
     """Returns the score, for a sweeper to minimise. A NaN would end an Optuna sweep."""
     in_sweep = HydraConfig.get().mode == RunMode.MULTIRUN
     try:

@@ -87,6 +87,8 @@ def _value(kind: Any, value: Any, key: str) -> Any:
         if not isinstance(value, list):
             raise UserError(f"{key} must be a list, written [a,b], not {value!r}.")
         return [_value(arguments[0], item, key) for item in value]
+    if origin is dict:
+        return {name: _value(arguments[1], item, key) for name, item in value.items()}
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
         return build(kind, value, f"{key}.")
     return _scalar(kind, value, key)

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import torch
 
-from seqwgan._evaluation.features import Array
+from seqwgan._evaluation.scores.features import Array
 
 _VALUES_AT_ONCE = 1 << 22
 

@@ -1,38 +1,30 @@
 """`seqwgan evaluate`: gathers a run's data and samples, has them judged, and writes the result."""
 
 import dataclasses
-import functools
 import json
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from seqwgan._config.schema import IMAGE_SETS
 from seqwgan._errors import DataError, UserError
-from seqwgan._evaluation import advice, charts, findings, page
 from seqwgan._evaluation.baselines import copula_samples, untrained_synthesizer
-from seqwgan._evaluation.column_charts import ColumnChart, chart, shareable_chart
-from seqwgan._evaluation.detection import MAX_SEQUENCES
+from seqwgan._evaluation.checks.verdict import Progress, judge
 from seqwgan._evaluation.external import read_sequences
-from seqwgan._evaluation.published import MAX_TO_TEACH
-from seqwgan._evaluation.reference import Reference
+from seqwgan._evaluation.reference import MAX_SERIES, MAX_TO_TEACH, Reference
+from seqwgan._evaluation.report import advice
+from seqwgan._evaluation.report.files import write_report
 from seqwgan._evaluation.sets import SequenceSet, affordable
-from seqwgan._evaluation.verdict import MAX_SERIES, Progress, Verdict, judge
-from seqwgan._plots.picture import png_bytes
-from seqwgan._plots.samples import examples_for, first_of_each_class, sample_picture
-from seqwgan._plots.series import LINES
 from seqwgan._runs.checkpoint import Checkpoint, read_best
-from seqwgan._runs.files import replacing, write_text
+from seqwgan._runs.files import write_text
 from seqwgan._runs.resume import READS_DIFFERENTLY, resumed_config
 from seqwgan._sampling.sampler import synthesizer_of
 from seqwgan.data.download import cache_folder
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import MEMORY, load_data
-from seqwgan.data.sequences import Batch, Sequences
+from seqwgan.data.sequences import Sequences
 from seqwgan.models.own_networks import NetworkFactory
 
 MIN_SAMPLES, MIN_BASELINE_SAMPLES = 2000, 100
-MAX_CHARTED_SEQUENCES, MAX_CHARTED_COLUMNS, SHOWN_SEQUENCES = 2000, 256, 160
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,8 +59,7 @@ def evaluate(request: Request) -> dict[str, Any]:
     test = None if unseen is None else SequenceSet.drawn_from(unseen, MAX_TO_TEACH)
 
     if given is None:
-        limit = MAX_TO_TEACH if data.kind == "images" else MAX_SERIES
-        count = affordable(training, min(max(len(training), MIN_SAMPLES), limit))
+        count = affordable(training, min(max(len(training), MIN_SAMPLES), data.max_samples))
         generated = data.sample(synthesizer_of(checkpoint, request.generator), count)
     elif len(generated := SequenceSet.drawn_from(given, MAX_SERIES)) < len(given):
         notes.append(f"The scores use a random {len(generated):,} of {len(given):,} samples.")
@@ -76,8 +67,9 @@ def evaluate(request: Request) -> dict[str, Any]:
     folder.mkdir(parents=True, exist_ok=True)  # so that it cannot fail after minutes of work
 
     progress.begin("the baselines' samples")
-    count = min(len(generated), max(2 * len(training), MIN_BASELINE_SAMPLES))
-    count = min(count, MAX_TO_TEACH if data.kind == "images" else MAX_SEQUENCES)
+    count = min(
+        len(generated), max(2 * len(training), MIN_BASELINE_SAMPLES), data.max_baseline_samples
+    )
     samples = {"generated": generated, "copula": copula_samples(data, count)}
     if request.generator is not None or not checkpoint.config.model.generator._target_:
         untrained = untrained_synthesizer(checkpoint, training, request.generator)
@@ -111,8 +103,10 @@ def evaluate(request: Request) -> dict[str, Any]:
         "report": str(folder / "report.html"),
     }
     has_times = data.has_dates and generated.ticks is not None
-    result["skipped"] = list(advice.skipped_checks(result, has_times=has_times))
-    _write_report(folder, result, data, generated, verdict)
+    result["skipped"] = list(
+        advice.skipped_checks(result, has_columns=bool(data.columns), has_times=has_times)
+    )
+    write_report(folder, result, data, generated, verdict)
     paths = dict.fromkeys(("checkpoint", "samples", "folder", "report") if request.share else ())
     write_text(folder / "scores.json", json.dumps(result | paths, indent=2) + "\n")
     return result
@@ -128,7 +122,7 @@ def _training_data(request: Request, checkpoint: Checkpoint) -> Sequences:
     key, is_moved = checkpoint.spec.location_key, isinstance(request.data, Path)
     config = resumed_config(checkpoint, {key: str(request.data)} if is_moved else {})
     try:
-        training = load_data(config, memory, checkpoint.spec.schema)
+        training = load_data(config, memory, checkpoint.spec)
     except DataError as error:
         raise UserError(
             f"{error}\nEvaluating needs the run's data. If it moved, give --data."
@@ -158,7 +152,7 @@ def _described(data: Reference, *, with_name: bool) -> dict[str, Any]:
 
 
 def _lacks_times(given: Sequences) -> bool:
-    """The released layouts of samples hold none, and the reader then leaves those columns blank."""
+    """A .npz or a plain .csv of samples has none, and the reader leaves those columns blank."""
     times = given.values[:, len(given.spec.value_columns) :]
     return bool(times.numel()) and bool(times.isnan().all())
 
@@ -172,37 +166,3 @@ def _folder(request: Request) -> Path:
     if isinstance(request.samples, InMemory):
         return folder / MEMORY
     return folder / request.samples.name if request.samples else folder
-
-
-def _write_report(
-    folder: Path, result: dict[str, Any], data: Reference, generated: SequenceSet, verdict: Verdict
-) -> None:
-    training = data.training.learnable() if result["share"] else data.training
-    real = SequenceSet.drawn_from(training, MAX_CHARTED_SEQUENCES)
-    generated = generated[:MAX_CHARTED_SEQUENCES]
-    classes = 1 if generated.labels is None else len(training.spec.classes)
-    batch = Batch(generated.x, generated.labels, generated.lengths)
-    batches = [first_of_each_class([batch], max(SHOWN_SEQUENCES // classes, LINES))]
-    spec = dataclasses.replace(training.spec, schema=data.schema)
-    columns, pictures = [] if data.kind == "images" else data.schema.columns, {}
-    draw: Callable[..., ColumnChart] = chart
-    if result["share"]:  # samples that leak are real rows too
-        is_safe = not any(text.startswith(findings.LEAKS) for text in verdict.warnings)
-        pictures = {"samples": sample_picture(spec, None, batches)} if is_safe else {}
-        draw = functools.partial(shareable_chart, with_lines=is_safe)
-    else:
-        pictures["overview"] = charts.overview(data, real, generated, verdict.nearest)
-        pictures["samples"] = sample_picture(spec, examples_for(training), batches)
-        if columns:
-            pictures["columns"] = charts.by_column(data, real, generated)
-    if verdict.cycles:
-        pictures["cycles"] = charts.profiles(verdict.cycles)
-    if len(columns) > MAX_CHARTED_COLUMNS:
-        result["notes"].append(f"The report charts the first {MAX_CHARTED_COLUMNS} columns.")
-    for name in page.CAPTIONS.keys() - pictures.keys():
-        (folder / f"{name}.png").unlink(missing_ok=True)  # an earlier report's may show real data
-    for name, picture in pictures.items():
-        with replacing(folder / f"{name}.png") as file:
-            file.write(png_bytes(picture.pixels))
-    drawn = [draw(c, k, real, generated) for k, c in enumerate(columns[:MAX_CHARTED_COLUMNS])]
-    write_text(folder / "report.html", page.as_html(result, data.schema, drawn, pictures))

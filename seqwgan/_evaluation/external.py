@@ -10,24 +10,14 @@ from seqwgan._config.schema import DataConfig
 from seqwgan._errors import DataError, listed
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import MEMORY, read_like
-from seqwgan.data.sequences import DatasetSpec, Sequences
-from seqwgan.data.spans import equal_spans, windows, without_short_pieces
+from seqwgan.data.sequences import Sequences
+from seqwgan.data.spans import windows, without_short_pieces
+from seqwgan.data.spec import DatasetSpec
 
 
 def read_sequences(given: Path | InMemory, config: DataConfig, spec: DatasetSpec) -> Sequences:
     series, name = read_like(spec, config, given), given if isinstance(given, Path) else MEMORY
     values, spans = torch.tensor(series.values), series.spans
-    if spec.image_shape:
-        pixels = spec.steps * spec.features
-        if (spans.length * values.shape[1] != pixels).any():
-            raise DataError(
-                f"{name}: each of its sequences must hold the {pixels} pixels of one image."
-            )
-        if not -0.25 <= values.min() <= values.max() <= 1.25:
-            found = f"{values.min():g} to {values.max():g}"
-            raise DataError(f"{name}: pixels must go from 0 to 1, but go from {found}.")
-        values = values.float().reshape(-1, spec.features)
-        spans = equal_spans(spans.label, spec.steps)
     spans = windows(without_short_pieces(spans, config.window or 0), config.window, config.stride)
     if len(spans.start) < 2:
         raise DataError(

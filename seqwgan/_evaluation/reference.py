@@ -3,18 +3,32 @@
 import dataclasses
 import functools
 from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
 
 import torch
 
 from seqwgan._config.schema import DataConfig
-from seqwgan._evaluation.detection import Detector
-from seqwgan._evaluation.features import MAX_DEVIATIONS, Kind
+from seqwgan._evaluation.scores.classifier import (
+    RECIPE,
+    Classifier,
+    ImageClassifier,
+    SeriesClassifier,
+    cached,
+    trained,
+)
+from seqwgan._evaluation.scores.convolutions import ConvolutionScorer, ImageScorer
+from seqwgan._evaluation.scores.detection import MAX_SEQUENCES, Detector
+from seqwgan._evaluation.scores.features import MAX_DEVIATIONS, ImageSummariser, Kind, Summariser
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._evaluation.standardiser import Standardiser
 from seqwgan._seeding import Purpose, stream
-from seqwgan.data.schema import Schema
-from seqwgan.data.sequences import Batch, Sequences
+from seqwgan.data.schema import Column, Schema
+from seqwgan.data.sequences import Sequences, fingerprint
+from seqwgan.data.spec import Batch
 from seqwgan.models.synthesizer import Synthesizer
+
+MAX_SERIES, MAX_TO_TEACH = 20_000, 10_000  # sequences that are scored, and that a judge learns from
 
 
 @dataclass(frozen=True)
@@ -26,11 +40,23 @@ class Reference:
     kind: Kind
     is_windowed: bool = False
 
+    max_samples: ClassVar[int] = MAX_SERIES
+    max_baseline_samples: ClassVar[int] = MAX_SEQUENCES
+    max_expert_values: ClassVar[int | None] = None
+    scorer: ClassVar[type[ConvolutionScorer]] = ConvolutionScorer
+
     @classmethod
     def of(cls, data: Sequences, config: DataConfig) -> "Reference":
+        if data.spec.image_shape:
+            return ImageReference(data, data.spec.schema, "images")
         is_windowed = config.window is not None
         kind: Kind = "entities" if data.has_ids and not is_windowed else "windows"
-        return cls(data, data.spec.schema, "images" if data.spec.image_shape else kind, is_windowed)
+        return cls(data, data.spec.schema, kind, is_windowed)
+
+    @property
+    def columns(self) -> list[Column]:
+        """Those that are checked and charted one by one."""
+        return self.schema.columns
 
     @property
     def width(self) -> int:
@@ -60,13 +86,20 @@ class Reference:
         return Standardiser(self.schema.columns, _rows(self.training) if has_levels else None)
 
     def detector(self, real: SequenceSet, count: int) -> Detector:
-        shape = self.training.spec.image_shape
-        columns = [] if shape else self.schema.columns
-        return Detector(real, self.kind, columns, image_shape=shape, count=count)
+        x, lengths = real.x[:count].numpy(), real.lengths[:count].numpy()
+        return Detector(real, Summariser(self.kind, x, lengths, self.columns), count)
+
+    def classifier(self) -> Classifier:
+        spec = self.training.spec
+        return SeriesClassifier(spec.steps, self.standardise.width, len(spec.classes))
+
+    def expert(self, real: SequenceSet, cache: Path) -> Classifier:
+        """The classifier that has learned from these standardised sequences."""
+        return trained(self.classifier, real)
 
     def held_out_problem(self) -> str | None:
         """Names a held-out value so large that it can only be a mistake or a code."""
-        if self.training.held_out is None or self.kind == "images":
+        if self.training.held_out is None or not self.columns:
             return None
         rows, known = _rows(self.training.held_out), _rows(self.training)
         for k, column in enumerate(self.schema.columns):
@@ -91,7 +124,29 @@ class Reference:
         )
         x = x[..., : self.width]
         lengths = torch.full((count,), spec.steps) if lengths is None else lengths
-        return SequenceSet(x.float() if self.kind == "images" else x, labels, lengths, ticks=ticks)
+        return SequenceSet(
+            torch.from_numpy(x.numpy().astype(spec.dtype, copy=False)), labels, lengths, ticks=ticks
+        )
+
+
+class ImageReference(Reference):
+    max_samples = max_baseline_samples = MAX_TO_TEACH
+    max_expert_values, scorer = 1 << 26, ImageScorer
+
+    @property
+    def columns(self) -> list[Column]:
+        return []
+
+    def detector(self, real: SequenceSet, count: int) -> Detector:
+        shape = self.training.spec.image_shape
+        return Detector(real, ImageSummariser(real.x[:count].numpy(), shape), count)
+
+    def classifier(self) -> Classifier:
+        return ImageClassifier(self.training.spec.image_shape, len(self.training.spec.classes))
+
+    def expert(self, real: SequenceSet, cache: Path) -> Classifier:
+        name = f"{fingerprint(real.x.numpy())}-{self.training.spec.fingerprint}-{RECIPE}.pt"
+        return cached(self.classifier, real, cache / name)
 
 
 def _rows(data: Sequences) -> torch.Tensor:

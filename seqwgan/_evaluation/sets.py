@@ -9,7 +9,7 @@ from torch import Tensor
 
 from seqwgan._padding import length_mask, live_rows
 from seqwgan.data.sequences import Sequences
-from seqwgan.data.sharing import is_crowd
+from seqwgan.data.spec import ENOUGH_ENTITIES
 
 # In one set. The larger limit holds all of the published data sets, whose windows are small.
 MAX_VALUES, MAX_SMALL_VALUES, MAX_SMALL_SIZE = 1 << 22, 1 << 24, 1024
@@ -116,11 +116,13 @@ class SequenceSet:
 
 
 def _name_their_owners(rows: Tensor, owners: Tensor) -> bool:
-    """Whether some column is constant for each entity of a crowd, and differs between most."""
+    """Whether some column is constant for each of enough entities, and differs between most."""
     _, first, whose = np.unique(owners.numpy(), return_index=True, return_inverse=True)
     cells = rows.nan_to_num(0).numpy()
     static = cells[first][:, (cells == cells[first][whose]).all(0)]
-    return is_crowd(len(first)) and any(2 * len(np.unique(c)) > len(first) for c in static.T)
+    return len(first) >= ENOUGH_ENTITIES and any(
+        2 * len(np.unique(c)) > len(first) for c in static.T
+    )
 
 
 def affordable(data: Sequences, count: int, max_values: int | None = None) -> int:

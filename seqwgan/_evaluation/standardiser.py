@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from seqwgan._evaluation.features import MAX_DEVIATIONS, MAX_LEVELS, commonest
+from seqwgan._evaluation.scores.features import MAX_DEVIATIONS, MAX_LEVELS, commonest
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan.data.schema import Column
 

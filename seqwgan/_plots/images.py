@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from seqwgan._plots.picture import Pixels
+from seqwgan._plots.panels import Pixels
 
 _BORDER = 2
 _BACKGROUND = 48  # dark grey, so that black images keep their edges

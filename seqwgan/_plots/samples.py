@@ -9,8 +9,9 @@ import torch
 from seqwgan._errors import UserError
 from seqwgan._plots import series
 from seqwgan._plots.images import grid
-from seqwgan._plots.picture import Picture
-from seqwgan.data.sequences import Batch, DatasetSpec, Sequences
+from seqwgan._plots.panels import Picture
+from seqwgan.data.sequences import Sequences
+from seqwgan.data.spec import Batch, DatasetSpec
 
 _GRID_ROWS, _GRID_COLUMNS = 10, 16
 _MIN_PREVIEW_SIDE = 28  # smaller images are enlarged
@@ -46,10 +47,7 @@ def sample_picture(spec: DatasetSpec, real: Batch | None, batches: Iterable[Batc
                 "Leave out --length, or write a .npz or .csv."
             )
         return Picture(grid(spec.as_images(x), labels), {})
-    generated = first_of_each_class(batches, series.LINES)
-    if real is not None and generated.labels is None:
-        real = real._replace(labels=None)
-    return series.plot(real, generated, spec)
+    return series.plot(real, first_of_each_class(batches, series.LINES), spec)
 
 
 def first_of_each_class(batches: Iterable[Batch], count: int) -> Batch:

@@ -14,13 +14,13 @@ from seqwgan._config.schema import Config
 from seqwgan._config.validation import build
 from seqwgan._errors import UserError
 from seqwgan._runs.files import replacing
-from seqwgan._runs.migrations import FIRST_SEALED, upgraded
-from seqwgan.data.sequences import DatasetSpec
+from seqwgan._runs.migrations import needs_seal, upgraded
+from seqwgan.data.spec import DatasetSpec
 
 FORMAT = "seqwgan"
 # A release that stores anything new raises the version, so that older ones refuse its files by
 # name. It adds a step to migrations.py, and a tiny checkpoint to tests/checkpoints.
-VERSION = 4
+VERSION = 5
 LAST = Path("checkpoints/last.pt")
 BEST = Path("checkpoints/best.pt")
 PREVIOUS = Path("checkpoints/previous.pt")  # what was last.pt before
@@ -144,7 +144,7 @@ def read(path: Path) -> Checkpoint:
             f"{path} has checkpoint format {version}, and this seqwgan reads up to {VERSION}. "
             "Upgrade seqwgan."
         )
-    if version >= FIRST_SEALED and not _is_sealed(stored):
+    if needs_seal(contents) and not _is_sealed(stored):
         raise _DamagedError(f"{path} was altered: its checksum is missing.")
     try:
         contents = upgraded(contents)

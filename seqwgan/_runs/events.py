@@ -20,6 +20,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard import summary
 
 from seqwgan._runs.files import append
+from seqwgan._runs.migrations import is_own_event
 from seqwgan._runs.tags import CONFIG, CUSTOM, SAMPLES, SCALARS, Tag
 
 _STEP_TAGS = tuple(tag.name for tag in (*SCALARS.values(), CUSTOM, SAMPLES, CONFIG))  # prefixes
@@ -83,15 +84,12 @@ def _event(step: int, tag: Tag, **content: Any) -> dict[str, Any]:
 
 
 def _cut(path: Path, first_step: int) -> None:
-    """Truncates the file at `first_step`, if a run wrote it.
-
-    The first release's files lack our suffix, and are recognised by a tag.
-    """
+    """Truncates the file at `first_step`, if a run wrote it."""
     size, end, is_ours = 0, None, path.suffix == _SUFFIX
     for record in _records(path):
         event = Event.FromString(record)
         tags = {value.tag for value in event.summary.value}
-        is_ours |= first_step > 0 and SCALARS["sequences_per_second"].name in tags
+        is_ours |= first_step > 0 and is_own_event(tags)
         is_dropped = event.step >= first_step and any(tag.startswith(_STEP_TAGS) for tag in tags)
         if end is None and is_dropped:
             end = size

@@ -13,7 +13,6 @@ import re
 from typing import Any
 
 Values = dict[str, Any]
-FIRST_SEALED = 2  # the format since which a file ends in its checksum
 
 # The keys that each format added, with the values that behave as the one before it did.
 _KEYS_OF_2 = {
@@ -52,14 +51,25 @@ _KEYS_OF_4 = {
 _IMAGE_KEYS = {"root": None, "keep_labels": None, "mirror": None, "timeout": 15.0}
 _IMAGE_KEYS |= {"pixels_per_step": 28, "image_size": 28}
 _IMAGE_SETS = ("mnist", "fashion_mnist")
-_MIN_CROWD, _LONE = 10, 2.5  # entities
+_ENOUGH, _LONE = 10, 2.5  # entities
+_BOUNDS = ("static", "whole", "decimals", "values", "positive", "min", "max")
 
 
 def upgraded(contents: Values) -> Values:
     """A checkpoint's contents, which are changed in place."""
-    for step in (_to_2, _to_3, _to_4)[contents["version"] - 1 :]:
+    for step in (_to_2, _to_3, _to_4, _to_5)[contents["version"] - 1 :]:
         step(contents)
     return contents
+
+
+def needs_seal(contents: Values) -> bool:
+    """Format 1 had only the zip archive's own checksums."""
+    return contents["version"] > 1
+
+
+def is_own_event(tags: set[str]) -> bool:
+    """Format 1's event files had no suffix of ours, and show themselves by this tag."""
+    return "throughput/sequences_per_second" in tags
 
 
 def upgraded_config(config: Values) -> Values:
@@ -112,6 +122,56 @@ def _to_4(contents: Values) -> None:
     data["entities"] = sequences if config["data"]["window"] is None else 0
     if not data["image_shape"]:
         _protect(contents, sequences)
+
+
+def _to_5(contents: Values) -> None:
+    """Bounds stand only in their columns, and the trainer's figures have left the generator."""
+    data, state, measured = contents["data"], contents["state"], contents["measured"]
+    schema, timeline = data["schema"], data["schema"]["timeline"] or {}
+    schema["rules"] = [rule for rule in schema["rules"] if rule["kind"] not in _BOUNDS]
+    data["is_split_by_season"] = "year" in timeline.get("cycles", ())
+    for old, new in (("placing", "starts"), ("landing", "hours")):
+        timeline[new] = timeline.pop(old, None)
+    kept = {}
+    if "codecs" in measured:
+        measured["codecs"] = list(map(_codec, measured["codecs"], schema["columns"]))
+        for weights in (state[name] for name in ("average", "generator") if name in state):
+            figures, factors = weights.pop("critic_figures"), weights.pop("prior_factors")
+        names = "mean_lead", "spread", "least_loss", "harm"
+        kept = {f"feedback.{name}": value for name, value in zip(names, figures, strict=False)}
+        kept |= {"feedback.baselines": figures[4:], "prior.log_factors": factors}
+    if "generator" in state:
+        state["objective"] = kept
+
+
+def _codec(codec: Values, column: Values) -> Values:
+    """What it said of its column, in its own units, becomes a column in the data's."""
+    exact, is_number = dict(codec.pop("exact", ())), not codec["levels"]
+
+    def decoded(x: float | None) -> float | None:
+        if x is None or x in exact:
+            return exact.get(x)
+        return math.sinh(x * codec["scale"] + codec["mean"]) * codec["width"] + codec["center"]
+
+    if is_number and not (codec["direction"] or codec.get("period")):  # a second guard has gone
+        (low, high), usual = codec.get("limits") or (-math.inf, math.inf), codec["usual_range"]
+        codec["limits"] = [max(low, usual[0] - 3), min(high, usual[1] + 3)]
+    values, masses, count = codec.pop("level_values"), codec.pop("masses"), codec.pop("levels")
+    codec["column"] = {
+        "name": column["name"],
+        "levels": [] if is_number or values else list(map(str, range(count))),
+        "static": codec.pop("static"),
+        "known": codec.pop("known", False),
+        "blanks": codec.pop("has_blanks"),
+        "step": codec.pop("precision") or None,
+        "offset": codec.pop("offset"),
+        "low": decoded(codec.pop("lower")),
+        "high": decoded(codec.pop("upper")),
+        "masses": values or list(map(decoded, masses)),
+        "discrete": bool(values),
+        "period": codec.pop("period", None) or None,
+    }
+    return codec
 
 
 def _add_keys(values: Values, added: Values) -> None:
@@ -213,7 +273,7 @@ def _protect(contents: Values, sequences: int) -> None:
     for position, column in enumerate(schema["columns"]):
         if column.get("levels"):
             continue
-        if sequences >= _MIN_CROWD and (masses := _stand_in(column, sequences, rows)) is not None:
+        if sequences >= _ENOUGH and (masses := _stand_in(column, sequences, rows)) is not None:
             value = masses[0] if masses else 0.0
             column |= dict.fromkeys(("mean", "least", "greatest"), value)
             column |= dict.fromkeys(("decimals", "step", "low", "high"))
@@ -229,7 +289,7 @@ def _protect(contents: Values, sequences: int) -> None:
             natural = (0, column.get("low"), column.get("high"), *column.get("masses", ()))
             for end in (end for end in ("least", "greatest") if column[end] not in natural):
                 column[end] = _blurred(column[end], column["mean"])
-    if data["entities"] >= _MIN_CROWD:
+    if data["entities"] >= _ENOUGH:
         _hide_lone_lengths(data["groups"])
 
 

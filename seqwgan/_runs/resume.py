@@ -11,7 +11,7 @@ from seqwgan._config.validation import build, flatten, unflatten
 from seqwgan._errors import UserError
 from seqwgan._runs.checkpoint import LAST, Checkpoint, find_last, read_or_previous
 from seqwgan._runs.folder import foreign_files, is_begun_by
-from seqwgan.data.sequences import DatasetSpec
+from seqwgan.data.spec import DatasetSpec
 from seqwgan.models.registry import UNRESOLVED
 
 READS_DIFFERENTLY = (
@@ -25,6 +25,7 @@ class Stored(NamedTuple):
 
     spec: DatasetSpec
     measured: dict[str, Any]
+    keeps_rules: bool  # else the user has changed data.ignore_rules, and they are found anew
 
 
 class Plan(NamedTuple):
@@ -61,8 +62,10 @@ def plan_run(
     _, checkpoint, _ = read_or_previous(path)
     changes = {} if config.resume is None else dict(asked(checkpoint.config))
     changes |= _targets_named_again(checkpoint, config)
-    stored = Stored(checkpoint.spec, checkpoint.measured)
-    return Plan(resumed_config(checkpoint, changes), folder, path, job, stored)
+    config = resumed_config(checkpoint, changes)
+    keeps_rules = config.data.ignore_rules == checkpoint.config.data.ignore_rules
+    stored = Stored(checkpoint.spec, checkpoint.measured, keeps_rules)
+    return Plan(config, folder, path, job, stored)
 
 
 def _targets_named_again(stored: Checkpoint, given: Config) -> dict[str, str | None]:

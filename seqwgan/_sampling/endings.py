@@ -6,14 +6,14 @@ import torch
 
 from seqwgan._errors import UserError
 from seqwgan._sampling.stream import SampleStream
-from seqwgan.data.schema import Process, processes_of
+from seqwgan.data.rules import Events, Process
 
 
 def with_possible_lengths(samples: SampleStream, *, is_asked: bool) -> SampleStream:
     """Unless a length `is_asked` for, futures run to an end, for as long as real cases do."""
     spec, history = samples.spec, samples.scenario.history
     assert history is not None
-    if not (processes := processes_of(spec.columns, spec.schema.rules)):
+    if not (processes := Events(spec.schema).processes):
         return samples
     steps, worths = torch.arange(1, max(samples.steps, spec.steps) + 1), []
     for process in processes:

@@ -9,8 +9,7 @@ from seqwgan._runs.checkpoint import BEST, LAST, PREVIOUS, read_best, write
 from seqwgan._runs.files import check_target, replacing
 from seqwgan._sampling.redaction import redacted
 from seqwgan._sampling.sampler import synthesizer_of
-from seqwgan.data.sequences import DatasetSpec
-from seqwgan.data.sharing import MIN_ENTITIES
+from seqwgan.data.spec import MIN_ENTITIES, DatasetSpec
 from seqwgan.models.own_networks import NetworkFactory
 
 log = logging.getLogger(__name__)

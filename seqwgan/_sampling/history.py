@@ -12,14 +12,12 @@ from seqwgan._config.schema import DataConfig
 from seqwgan._errors import UserError
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import read_like
-from seqwgan.data.protecting import withheld
-from seqwgan.data.schema import Projection
-from seqwgan.data.sequences import DatasetSpec
+from seqwgan.data.rules import Events
 from seqwgan.data.spans import Floats
+from seqwgan.data.spec import DatasetSpec
 from seqwgan.models.synthesizer import History, Synthesizer
 
 MAX_READ_STEPS = 256  # of a history's last rows
-_TOLERANCE = 1e-6  # relative; it forgives values that were stored in float32
 
 
 class Past(NamedTuple):
@@ -51,37 +49,34 @@ def read_history(given: Any, config: DataConfig, synthesizer: Synthesizer) -> Pa
         series.values[start:][-min(max(synthesizer.read_steps, 2), MAX_READ_STEPS) :]
     )
     for position, column in enumerate(spec.columns):
-        rows[:, position] = torch.from_numpy(withheld(column, rows[:, position].numpy()))
+        if column.withheld:
+            rows[~rows[:, position].isnan(), position] = column.stand_in
         if position >= len(spec.value_columns) and not column.blanks:  # a history may lack times
             rows[:, position].nan_to_num_(column.mean)
+        elif not column.blanks:
+            rows[:, position] = _without_blanks(rows[:, position])
     last, first = (None, None) if series.ticks is None else series.ticks[[-1, start]].tolist()
     synthesizer.check_history(
         history := History(rows, len(series.values) - int(start), last, first)
     )
-    _check_statics(spec, rows[-1])
     _check_not_ended(spec, rows[-1])
     label = series.classes[series.spans.label[-1]] if series.classes and spec.classes else None
     return Past(history, label)
 
 
-def _check_statics(spec: DatasetSpec, row: Tensor) -> None:
-    """Samples keep the data's precision and bounds, which would change a value beyond them."""
-    nearest = Projection(spec.columns, [])(row[None, None])[0, 0].tolist()
-    for column, value, kept in zip(spec.schema.value_columns, row.tolist(), nearest, strict=False):
-        if column.static and abs(kept - value) > _TOLERANCE * abs(value):
-            raise UserError(
-                f"The history's {column.name} cannot be {value:.12g}, given its precision and "
-                f"bounds in the data. The nearest value is {kept:.12g}."
-            )
+def _without_blanks(cells: Tensor) -> Tensor:
+    """Each takes the value before it, or at the start the first one."""
+    is_given = ~cells.isnan()
+    return cells[
+        (torch.arange(len(cells)) * is_given).cummax(0).values.clamp(min=is_given.int().argmax())
+    ]
 
 
 def _check_not_ended(spec: DatasetSpec, row: Tensor) -> None:
-    for rule in spec.schema.rules:
-        if rule.kind == "ends" and [float(row[rule.columns[0]])] in rule.table:
-            raise UserError(
-                f"The history has ended: in the data, {rule.text(spec.columns)}. Leave out its "
-                "last row."
-            )
+    if rule := (events := Events(spec.schema)).ended_by(row.tolist()):
+        raise UserError(
+            f"The history has ended: in the data, {events.text(rule)}. Leave out its last row."
+        )
 
 
 def _one_sequence(given: Any, width: int) -> Floats:

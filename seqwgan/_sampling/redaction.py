@@ -11,7 +11,7 @@ from seqwgan.models.registry import family_class
 
 
 def redacted(checkpoint: Checkpoint) -> Checkpoint:
-    """Only what sampling needs: no critic, optimisers or paths."""
+    """Only what sampling needs: no critic, optimisers or paths, and no hash to confirm a guess."""
     if checkpoint.is_export:
         return checkpoint
     config, family = checkpoint.config, stored_family(checkpoint)
@@ -19,7 +19,7 @@ def redacted(checkpoint: Checkpoint) -> Checkpoint:
     weights = {name: value.cpu().clone() for name, value in checkpoint.state["average"].items()}
     return Checkpoint(
         dataclasses.replace(config, data=data, resume=None),
-        dataclasses.replace(family.spec, source="", fingerprint=""),  # a hash could confirm a guess
+        dataclasses.replace(family.spec, source="", fingerprint="", held_out=0),
         family.redact(weights),
         state={"step": checkpoint.step, "average": weights},
         is_export=True,

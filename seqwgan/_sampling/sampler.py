@@ -27,8 +27,8 @@ from seqwgan._sampling.wanted import choices_in, wanted_values
 from seqwgan._sampling.where import choose
 from seqwgan._seeding import Purpose, seeded_globally, stream
 from seqwgan.data.schema import Sampled
-from seqwgan.data.sequences import Batch
 from seqwgan.data.spans import typed_classes
+from seqwgan.data.spec import Batch
 from seqwgan.models.networks import build_generator
 from seqwgan.models.own_networks import NetworkFactory
 from seqwgan.models.synthesizer import STEPS_AT_ONCE, Scenario, Synthesizer

@@ -11,9 +11,9 @@ import torch
 from seqwgan._config.schema import DataConfig
 from seqwgan._errors import UserError, listed, quoted
 from seqwgan.data.inputs import InMemory
-from seqwgan.data.loading import read_like
-from seqwgan.data.sequences import DatasetSpec, Series
+from seqwgan.data.loading import Series, read_like
 from seqwgan.data.spans import Floats
+from seqwgan.data.spec import DatasetSpec
 from seqwgan.models.synthesizer import History, Scenario, Synthesizer
 
 

@@ -12,8 +12,8 @@ from tqdm import tqdm
 
 from seqwgan._console import hides_progress
 from seqwgan.data.schema import Sampled
-from seqwgan.data.sequences import Batch, DatasetSpec
 from seqwgan.data.spans import typed_classes
+from seqwgan.data.spec import Batch, DatasetSpec
 from seqwgan.models.synthesizer import NO_SCENARIO, Scenario, Synthesizer
 
 _QUIET_SECONDS = 2  # before a progress bar shows

@@ -7,8 +7,9 @@ from typing import Any
 import torch
 
 from seqwgan._errors import UserError, listed
-from seqwgan.data.schema import Column, Projection
-from seqwgan.data.sequences import DatasetSpec
+from seqwgan.data.rules import Bounds, Copies
+from seqwgan.data.schema import Column, Schema
+from seqwgan.data.spec import DatasetSpec
 
 Range = tuple[float, float]  # both ends are equal for one value, and NaN for a blank
 Wanted = dict[int, list[Range]]  # for each position in the matrix, the choices
@@ -19,8 +20,7 @@ _TRUTHS = {"true": 1.0, "false": 0.0}
 
 
 def wanted_values(spec: DatasetSpec, where: Mapping[object, object]) -> Wanted:
-    columns, rules = spec.columns, spec.schema.rules
-    originals = {rule.columns[1]: rule.columns[0] for rule in rules if rule.kind == "identical"}
+    columns, originals = spec.columns, Copies(spec.schema).originals
     static = {c.name: f for f, c in enumerate(columns[: len(spec.value_columns)]) if c.static}
     wanted: Wanted = {}
     for name, value in where.items():
@@ -123,7 +123,9 @@ def _within(column: Column, low: float, high: float) -> Range:
     reach, step = _REACH * column.deviation, column.step or 0.0
     least, greatest = max(low, column.least - reach), min(high, column.greatest + reach)
     tried = [least, least + step, greatest - step, greatest, *column.masses]
-    valid = Projection([column], [])(torch.tensor(tried, dtype=torch.float64)[:, None, None])
+    valid = Bounds(Schema([column])).nearest(
+        torch.tensor(tried, dtype=torch.float64)[:, None, None]
+    )
     values = valid.flatten().tolist()
     inside = [v for v in values if low - 1e-12 * abs(v) <= v <= high + 1e-12 * abs(v)]
     if least > greatest and not (column.discrete or set(inside) & set(column.masses)):

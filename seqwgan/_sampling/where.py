@@ -14,8 +14,9 @@ from torch import Tensor
 from seqwgan._errors import UserError
 from seqwgan._padding import zero_padded
 from seqwgan._sampling.wanted import Range, Wanted
-from seqwgan.data.schema import Column, Projection, with_ages
-from seqwgan.data.sequences import Batch, DatasetSpec
+from seqwgan.data.rules import Ages, Lookups, Projection
+from seqwgan.data.schema import Column
+from seqwgan.data.spec import Batch, DatasetSpec
 
 MAX_CANDIDATES = 200  # for each sequence that is asked for
 TOLERANCE = 0.1  # a number this many standard deviations from a single value counts as a match
@@ -29,9 +30,9 @@ def choose(
 
     A column that a formula gives is only matched: its terms could not follow it.
     """
-    projection, positions = Projection(spec.columns, spec.schema.rules), list(wanted)
+    projection, positions = Projection(spec.schema), list(wanted)
     kept, distances, tried = list[Batch](), list[Tensor](), 0
-    computed, matches = {rule.columns[0] for rule in spec.schema.rules if rule.factors}, 0
+    computed, matches = projection.computed - Lookups(spec.schema).computed, 0
     slack = torch.tensor([TOLERANCE * spec.columns[f].deviation * (f in computed) for f in wanted])
     for batch in candidates:
         x, distance = batch.x.clone(), torch.zeros(len(batch.x), dtype=torch.float64)
@@ -39,9 +40,8 @@ def choose(
             values, away = _nearest(spec.columns[position], ranges, x[:, 0, position])
             x[..., position], distance = values[:, None], distance + away
         values, x = x[:, 0, positions], projection(x, batch.lengths, given=given)
-        if (timeline := spec.schema.timeline) and batch.ticks is not None:
-            x = with_ages(spec.schema.rules, timeline.scale, x, batch.ticks)
-            x = zero_padded(x, batch.lengths)
+        if batch.ticks is not None:
+            x = zero_padded(Ages(spec.schema).to_the_day(x, batch.ticks), batch.lengths)
         is_same = torch.isclose(x[:, 0, positions], values, 0, 0, equal_nan=True)
         survives = (is_same | ((x[:, 0, positions] - values).abs() <= slack)).all(1)
         kept.append(batch._replace(x=x))

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from seqwgan._errors import UserError
-from seqwgan._plots.picture import png_bytes
+from seqwgan._plots.panels import png_bytes
 from seqwgan._plots.samples import sample_picture
 from seqwgan._runs.files import check_target, replacing
 from seqwgan._sampling.stream import SampleStream

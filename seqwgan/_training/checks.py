@@ -13,7 +13,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from seqwgan._errors import UserError
 from seqwgan._runs.tags import SCALARS
 from seqwgan.data.batches import BatchSource, EpochOrder
-from seqwgan.data.sequences import Batch
+from seqwgan.data.spec import Batch
 from seqwgan.losses import Loss
 from seqwgan.models.family import Family
 from seqwgan.models.objective import Conditioned, Objective

@@ -15,7 +15,7 @@ import yaml
 
 from seqwgan._config.schema import Config
 from seqwgan._config.validation import flatten, settings_of
-from seqwgan._plots.picture import Picture, png_bytes
+from seqwgan._plots.panels import Picture, png_bytes
 from seqwgan._runs.events import EventWriter
 from seqwgan._runs.files import append, replacing, sync, write_text
 from seqwgan._runs.folder import (

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import torch
 
 from seqwgan._errors import UserError
-from seqwgan._evaluation.score import build_scorer, score_kind
+from seqwgan._evaluation.training_score import build_scorer, score_kind
 from seqwgan._plots.samples import examples_for, preview, preview_layout
 from seqwgan._plots.series import MAX_STEPS
 from seqwgan._runs.checkpoint import BEST, LAST, Checkpoint, keep_previous, read, write
@@ -23,7 +23,8 @@ from seqwgan._seeding import Purpose, stream
 from seqwgan._training.health import CriticHealth
 from seqwgan._training.logs import RunLog, Summary
 from seqwgan._training.trainer import Trainer
-from seqwgan.data.sequences import Batch, Sequences
+from seqwgan.data.sequences import Sequences
+from seqwgan.data.spec import Batch
 from seqwgan.losses import Metrics
 from seqwgan.models.synthesizer import Synthesizer
 

@@ -110,13 +110,13 @@ def _build(
     if batch < distributed.size:
         raise UserError(f"train.batch_size is {batch} in all, too few for {distributed.size}.")
     device = choose_device(config.device, model.backend, distributed.local_rank, job_number)
-    data, backend = load_data(config, memory, stored and stored.spec.schema), None
+    data, backend = load_data(config, memory, stored and stored.spec), None
     data = data.learnable()
     if stored is not None:
         check_same_data(stored.spec, data.spec)
-        data = dataclasses.replace(
-            data, spec=dataclasses.replace(data.spec, groups=stored.spec.groups)
-        )
+        schema = stored.spec.schema if stored.keeps_rules else data.spec.schema
+        spec = dataclasses.replace(data.spec, groups=stored.spec.groups, schema=schema)
+        data = dataclasses.replace(data, spec=spec)
     if model.critic._target_ is None:
         hidden, rows = model.critic.hidden_size, batch // distributed.size
         chosen = select_backend(model.backend, model.cell, hidden, device, torch.float32, rows)

@@ -15,11 +15,12 @@ from seqwgan._training.distributed import DistributedContext
 from seqwgan._training.factories import Factories, build_loss
 from seqwgan._training.wgan import WGAN
 from seqwgan.data.batches import BatchSource, EpochOrder
+from seqwgan.data.profile import Profile
 from seqwgan.data.sequences import Sequences
 from seqwgan.losses import Metrics
 from seqwgan.models.constraints import clip_weights, normalise_spectrally
-from seqwgan.models.family import Measured
 from seqwgan.models.networks import build_critic, build_generator
+from seqwgan.models.objective import Measured
 from seqwgan.models.registry import choose_family, family_class
 
 
@@ -38,8 +39,7 @@ class Trainer:
         self.config, self.spec, self.device = config, data.spec, device
         self.distributed = distributed or DistributedContext()
         family = family_class(config.model.generator.kind)
-        self.family = family(config, self.spec, measured or family.measure(config, data))
-        self.notes += self.family.notes(data)
+        self.family = family(config, self.spec, measured or family.measure(config, Profile(data)))
         self.order = EpochOrder(len(data), config.seed, device)
         with seeded_globally(config.seed, Purpose.WEIGHTS, device=device):
             self.wgan = wgan = self._build(data, factories or Factories())
@@ -139,7 +139,7 @@ class Trainer:
         wgan = self.wgan
         networks = {"generator": wgan.generator, "average": wgan.generator_ema}
         optimizers = {f"{role}_optimizer": each for role, each in self._optimizers.items()}
-        return {**networks, "critic": wgan.critic, **optimizers}
+        return {**networks, "critic": wgan.critic, "objective": wgan.objective.state, **optimizers}
 
     def state_dict(self) -> dict[str, Any]:
         parts = {name: part.state_dict() for name, part in self._stateful().items()}
@@ -148,5 +148,5 @@ class Trainer:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.wgan.step, self.order.position = state["step"], state["position"]
         for name, part in self._stateful().items():
-            if state[name] is not None:  # a stored run's critic may be one that no longer exists
+            if state[name] is not None:  # a part that a migration has dropped starts anew
                 restore(part, state[name], name)

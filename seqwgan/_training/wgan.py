@@ -35,7 +35,7 @@ class WGAN:
         self.generator_optimizer = objective.optimizer(_trained(generator))
         self.critic_optimizer = torch.optim.Adam(_trained(critic), fused=True)
         self.generator_ema = copy.deepcopy(generator).requires_grad_(False).eval()
-        self.objective, self.loss, self.gradient_penalty = objective, loss, loss.penalty
+        self.objective, self.loss = objective, loss
         self.critic_iterations, self.ema_decay = critic_iterations, ema_decay
         self._all_reduce, self.step = all_reduce, 0
 
@@ -63,13 +63,7 @@ class WGAN:
             real, fake, labels, lengths = self.objective.pair(batch)
         assert real is not None
         critic = Conditioned(self.critic, labels, lengths)
-        if type(self.loss).critic_loss is Loss.critic_loss and self.gradient_penalty.weight:
-            loss, metrics = self.loss.adversarial_loss(critic, real, fake)
-            loss = loss + self.gradient_penalty(
-                critic, real, fake, epsilon=epsilon, metrics=metrics
-            )
-        else:  # a user's loss takes the penalty in its own way, or it is only logged
-            loss, metrics = self.loss.critic_loss(critic, real, fake, epsilon)
+        loss, metrics = self.loss.critic_loss(critic, real, fake, epsilon)
         metrics = self._set_gradients(self.critic, loss, {"critic_loss": loss, **metrics})
         self.critic_optimizer.step()
         return metrics
@@ -77,8 +71,7 @@ class WGAN:
     def update_generator(self, batch: Any) -> Metrics:
         pair = self.objective.pair(batch)
         real = pair.real if self.loss.generator_reads_real else None
-        is_own = type(self.loss).generator_loss is not Loss.generator_loss
-        critic, fake = self.objective.linked(batch, pair, self.critic, reads_fakes=is_own)
+        critic, fake = self.objective.linked(batch, pair, self.critic)
         adversarial, metrics = self.loss.generator_loss(critic, real, fake)
         loss, more = self.objective.generator_loss(batch, adversarial)
         return self._step_generator(loss, {"generator_loss": adversarial, **metrics, **more})

@@ -20,6 +20,7 @@ from seqwgan._cli.overrides import compose
 from seqwgan._plots import series as _plots
 from seqwgan._training.trainer import Trainer
 from seqwgan.data.loading import load_data
+from seqwgan.data.schema import Column
 from tests.commands import assert_refused, assert_same_state, seqwgan_command, summary, train
 from tests.data_files import read, sequences, up_and_down, write
 from tests.models.rnn.oracle import assert_matches
@@ -85,10 +86,13 @@ def test_an_unknown_label_and_another_length(trends):
 
 @pytest.mark.previews
 def test_the_plot_has_real_beside_generated_and_no_padding(monkeypatch):
-    panels, panel = [], _plots._panel
-    monkeypatch.setattr(_plots, "_panel", lambda *given: panels.append(given) or panel(*given))
+    calls, add_lines = [], _plots.add_lines
+    monkeypatch.setattr(
+        _plots, "add_lines", lambda *given: calls.append(given) or add_lines(*given)
+    )
     assert train_on(up_and_down(), *ROLES, "train.steps=1").status == 0
-    axes, real, generated = panels[-2]
+    panels, _, (real, generated), *_ = calls[-2]
+    axes = panels.figure.axes[-2]
     assert axes.get_title() == "huge, class up"
     assert [text.get_text() for text in axes.get_legend().get_texts()] == ["real", "generated"]
     assert (axes.get_xlabel(), axes.get_ylabel()) == ("step", "huge")
@@ -101,9 +105,9 @@ def test_the_plot_has_real_beside_generated_and_no_padding(monkeypatch):
 
 
 def test_a_blank_is_a_gap_and_a_lone_value_a_dot():
-    with _plots.drawing(4, 2) as figure:
-        _plots._panel(axes := figure.add_subplot(), [], [np.array([1, np.nan, 2, np.nan, 3, 4])])
-    (line,) = axes.lines
+    with _plots.drawing("", 1) as panels:
+        _plots.add_lines(panels, Column("v"), [[], [np.array([1, np.nan, 2, np.nan, 3, 4])]], "v")
+    (line,) = panels.figure.axes[0].lines
     assert np.isnan(line.get_ydata()).sum() == 2
     assert np.flatnonzero(line.get_markevery()).tolist() == [0, 2]
 

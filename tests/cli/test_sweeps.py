@@ -14,7 +14,7 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 from tensorboard.plugins.hparams import metadata
 
 from seqwgan._cli.overrides import compose
-from seqwgan._evaluation.convolutions import ConvolutionScorer, _reference
+from seqwgan._evaluation.scores.convolutions import ConvolutionScorer, _reference
 from seqwgan._training.trainer import Trainer
 from seqwgan.data.loading import load_data
 from seqwgan.models.noise import Noise

@@ -81,6 +81,7 @@ def test_help_is_short_and_names_only_real_keys():
     assert named <= set(keys_of(Config))
 
 
+@pytest.mark.hydra
 def test_it_is_quiet_off_a_terminal_and_its_advice_works():
     result = seqwgan_command("train", *SMOKE, "train.steps=2")
     (folder,) = Path("outputs").iterdir()
@@ -102,6 +103,7 @@ def test_a_terminal_gets_a_bar_with_rate_and_time_left(monkeypatch):
 
 
 @pytest.mark.parametrize("preset", [p.stem for p in (ROOT / "configs/experiment").glob("*.yaml")])
+@pytest.mark.hydra
 def test_every_preset_runs(preset):
     quick = ("data.bundled=true", "train.steps=1", "train.batch_size=4", "hydra.run.dir=run")
     if preset in ("stocks", "energy"):
@@ -191,6 +193,7 @@ def plain_metrics(tmp_path_factory):
         ("steps", "KEY=VALUE"),
     ],
 )
+@pytest.mark.hydra
 def test_a_mistake_is_refused_before_any_work(override, words, tmp_path):
     assert_refused(train("run", override), words)
     assert list(tmp_path.iterdir()) == []

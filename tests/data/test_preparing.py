@@ -10,14 +10,15 @@ import torch
 from seqwgan._config.presets import load_config
 from seqwgan._errors import DataError
 from seqwgan._padding import zero_padded
-from seqwgan.data.preparing import cut, prepare
-from seqwgan.data.schema import Column, Schema
-from seqwgan.data.sequences import Series
+from seqwgan.data.inputs import InMemory
+from seqwgan.data.loading import load_data
+from seqwgan.data.profile import Profile
+from seqwgan.data.schema import Schema
 from seqwgan.data.sines import sines
-from seqwgan.data.spans import Spans
+from seqwgan.data.spans import Spans, split, windows
 from seqwgan.data.standardising import standardised
 from seqwgan.models.direct import DirectFamily
-from tests.data.settings import cutting
+from seqwgan.models.direct.scaling import Scaling
 
 
 def spans_of(lengths, labels=None, owners=None):
@@ -26,23 +27,26 @@ def spans_of(lengths, labels=None, owners=None):
     return Spans(lengths.cumsum() - lengths, lengths, labels, owners)
 
 
-def prepared(values, lengths, window=None, stride=1, holdout=0, labels=None, **facts):
+def prepared(values, lengths, window=None, stride=1, holdout=0, labels=None, ignored=("all",)):
     values = np.array(values, float).reshape(sum(lengths), -1)
-    columns, classes = list("abc")[: values.shape[1]], ["p", "q"] if labels else []
-    series = Series(
-        values, spans_of(lengths, labels), classes, Schema([Column(n, **facts) for n in columns])
-    )
-    return prepare("file", "", series, cutting(window, stride, holdout), labelled=bool(labels))
+    x = np.zeros((len(lengths), max(lengths), values.shape[1]))
+    x[np.arange(max(lengths)) < np.array(lengths)[:, None]] = values
+    keys = {"window": window, "stride": stride, "holdout": holdout, "ignore_rules": ignored}
+    return load_data(load_config("file", {"data": keys}), InMemory(x, labels, lengths))
 
 
 def direct(data):
     config = load_config("file", {"model.generator.calibrated": False})
-    return DirectFamily(config, data.spec, DirectFamily.measure(config, data))
+    return DirectFamily(config, data.spec, DirectFamily.measure(config, Profile(data)))
+
+
+def scaling_of(data):
+    return Scaling(data.spec.columns, direct(data).measured)
 
 
 def in_network_units(data):
     x, _, lengths, _ = data.take(torch.arange(len(data)))
-    return direct(data).scaling.encode(standardised(data.spec.columns, x), lengths), lengths
+    return scaling_of(data).encode(standardised(data.spec.columns, x), lengths), lengths
 
 
 def in_units(data):
@@ -84,16 +88,16 @@ def test_a_small_movement_is_magnified():
 
 
 def test_the_critic_sees_what_sampling_would_write():
-    values = np.random.default_rng(0).normal(size=(24, 2)).clip(-0.5, 0.5)
-    data = prepared(values, [3, 5, 7, 9], low=-0.5, high=0.5)
-    scaling, lengths = direct(data).scaling, torch.tensor([9, 4])
+    values = np.random.default_rng(0).normal(size=(240, 2)).clip(-0.5, 0.5)
+    data = prepared(values, [3, 5, 7, 9] * 10, ignored=[])
+    scaling, lengths = scaling_of(data), torch.tensor([9, 4])
     wild = zero_padded(5 * torch.randn(2, 9, 2), lengths)
     seen = scaling.decode(scaling.constrain(wild, lengths), lengths)
     written = direct(data).synthesizer(None).finish(wild, lengths)
     expected = standardised(data.spec.columns, written)
     torch.testing.assert_close(seen, zero_padded(expected, lengths), atol=1e-4, rtol=0)
     assert (written[0] == data.spec.columns[0].least).any()
-    assert direct(prepared(range(9), [9], window=9)).scaling.constrain(wild, None) is wild
+    assert scaling_of(prepared(range(9), [9], window=9)).constrain(wild, None) is wild
 
 
 def test_scaling_never_sees_the_held_out_part():
@@ -111,19 +115,20 @@ def test_no_row_is_on_both_sides_and_no_class_leaves_training(seed):
     labels = [draw.choice([0, 0, 0, 1, 2]) for _ in range(count)]
     spans = spans_of(lengths, labels, sorted(draw.randrange(count) for _ in range(count)))
     window = draw.choice([None, min(5, max(lengths))])
-    training, held_out, _, notes = cut(spans, cutting(window, 1, draw.choice([0.1, 0.5, 0.99])))
+    *parts, how = split(spans, draw.choice([0.1, 0.5, 0.99]), window)
+    training, held_out = (windows(part, window, 1) for part in parts)
     sides = training.covers(sum(lengths)), held_out.covers(sum(lengths))
     assert (sides[0] ^ sides[1]).all()
     assert set(training.label) == set(labels)
     assert set(training.length) <= {min(length, window or length) for length in lengths}
-    if "whole series" in notes[-1]:
+    if how == "whole series":
         assert not set(training.owner) & set(held_out.owner)
     for start, owner, label in zip(held_out.start, held_out.owner, held_out.label, strict=True):
         assert (training.start[(training.owner == owner) & (training.label == label)] < start).all()
 
 
 def test_each_class_gives_its_share_of_ids():
-    held_out = cut(spans_of([3] * 50, [0] * 40 + [1] * 10), cutting(None, 1, 0.1)).held_out
+    held_out = split(spans_of([3] * 50, [0] * 40 + [1] * 10), 0.1, None).held_out
     assert np.bincount(held_out.label).tolist() == [4, 1]
 
 
@@ -144,7 +149,7 @@ def test_what_cannot_be_trained_on(lengths, window, words):
 
 
 def test_sines():
-    angles = np.arcsin(2 * sines().values.reshape(10_000, 24, 5)[:, :3] - 1)
+    angles = np.arcsin(2 * sines()["x"][:, :3] - 1)
     phase, frequency = angles[:, 0], angles[:, 1] - angles[:, 0]
     for drawn in (phase, frequency):
         assert np.quantile(drawn, [0, 0.5, 1]) == pytest.approx([0, 0.05, 0.1], abs=1e-3)

@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -13,11 +14,14 @@ from torch.utils import _pytree as pytree
 
 import seqwgan
 from seqwgan._config.presets import load_config
+from seqwgan._evaluation.report import files as report
 from seqwgan._plots import series
-from seqwgan.data import sharing
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import load_data
+from seqwgan.data.profile import Policy
+from seqwgan.data.profile.screening import screened
 from tests.commands import seqwgan_command
+from tests.data.tables.matrices import spans_of
 
 QUICK = {"experiment": "smoke", "train.steps": 2, "eval.every": 0, "log.samples_every": 0}
 EPOCH = pd.Timestamp("2020-01-01")
@@ -109,7 +113,13 @@ def test_a_planted_value_of_every_kind_is_in_nothing_that_a_run_gives(seed, kind
             assert column["deviation"] < 1000  # or the mean and the spread would give it away
         written.append(Path(path).read_bytes())
 
-    shared = seqwgan.evaluate("run", data=frame, judges=0, share=True)
+    with mock.patch.object(report, "column_picture", wraps=report.column_picture) as drawn:
+        shared = seqwgan.evaluate("run", data=frame, judges=0, share=True)
+    assert drawn.called
+    for (charts, real, _), _ in drawn.call_args_list:
+        assert real is None
+        for chart in (chart for chart in charts if chart.histogram):
+            assert_absent(chart.histogram.edges, numbers)
     files = {path.name: path.read_bytes() for path in Path(shared["folder"]).iterdir()}
     assert files.keys() == {"report.html", "scores.json", "samples.png"}
     assert_absent(numbers_in(json.loads(files["scores.json"])), numbers)
@@ -118,8 +128,8 @@ def test_a_planted_value_of_every_kind_is_in_nothing_that_a_run_gives(seed, kind
     shown = [float(n.replace(",", "")) for n in re.findall(r">(-?[\d,]+\.?\d*)<", page)]
     assert len(shown) > 30
     assert_absent(np.array(shown), numbers)
-    assert 'aria-label="Some real sequences"' not in page
-    assert 'aria-label="Some generated sequences"' in page
+    assert 'alt="Some real' not in page
+    assert 'alt="Some generated sequences"' in page
     assert not [
         text for text in texts for each in (*written, *files.values()) if text.encode() in each
     ]
@@ -179,7 +189,7 @@ def test_a_length_that_one_person_has_is_never_sampled(odd):
 
 
 def test_lengths_that_all_differ_widely_all_stay():
-    assert not sharing.shared_lengths(2 ** np.arange(3, 15), np.arange(12)).any()
+    assert screened(spans_of(2 ** np.arange(3, 15)), [], None, [], labelled=False)[0].entities == 12
     frame = people(10, 512)
     sampler = fit(frame[frame.day < 2**frame.who], holdout=0)
     assert sampler._spec.entities == 10
@@ -197,14 +207,14 @@ def test_new_ids_are_never_real_ones(dtype, last):
 def test_a_picture_from_sample_shows_no_real_sequence(monkeypatch):
     fit(people())
     drawn = []
-    monkeypatch.setattr(series, "_panel", lambda axes, real, fake: drawn.append((real, fake)))
+    monkeypatch.setattr(series, "add_lines", lambda _, column, sides, *names: drawn.append(sides))
     assert seqwgan_command("sample", "run", "-o", "x.png").status == 0
     assert [(len(real), len(fake)) for real, fake in drawn] == [(0, 8)]
 
 
 @pytest.mark.parametrize(("entities", "count"), [(1, 1), (3, 2), (10, 3), (40, 4), (9999, 5)])
 def test_how_many_entities_must_share_a_value(entities, count):
-    assert sharing.needed(entities) == count
+    assert Policy(spans_of([1] * entities)).needed == count
 
 
 def prepared(frame, **keys):
@@ -212,7 +222,7 @@ def prepared(frame, **keys):
     return load_data(load_config("file", {"data": keys}), InMemory(frame))
 
 
-def test_ten_people_are_a_crowd_though_one_is_held_out():
+def test_ten_people_are_enough_though_one_is_held_out():
     frame = people(10).assign(salary=lambda f: 50_000 + 1000 * f.who + 9e6 * (f.who == 3))
     assert prepared(frame).spec.columns[1].greatest < 60_000
 

@@ -9,7 +9,8 @@ import pytest
 from seqwgan._config.presets import load_config
 from seqwgan._evaluation.reference import Reference
 from seqwgan.data.inputs import InMemory
-from seqwgan.data.loading import load_data, read_like, read_series
+from seqwgan.data.loading import load_data, read_like
+from tests.data.settings import read_series
 from tests.own_code import WALKS
 
 

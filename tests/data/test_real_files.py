@@ -15,7 +15,8 @@ from seqwgan._cli.overrides import compose
 from seqwgan._config.schema import ReadingConfig
 from seqwgan._errors import DataError
 from seqwgan.data.inputs import InMemory
-from seqwgan.data.loading import read_series
+from seqwgan.data.loading import read_data
+from seqwgan.data.preparing import usable_spans
 from seqwgan.data.read import Source, formats, open_source
 from seqwgan.data.spans import windows
 from tests.data_files import (
@@ -207,8 +208,9 @@ def test_short_pieces_between_gaps_are_left_out(pieces, expected, left_out):
     name = save(pd.DataFrame(rows, columns=["who", "kind", "time", "v"]))
     settings = ["data=file", f"data.path={name}", "data.id_column=who", "data.label_column=kind"]
     config = compose([*settings, "data.window=12"]).data
-    series, notes = read_series(config)
-    assert series.spans.length.tolist() == expected
+    table = read_data(config)
+    assert usable_spans(table, 12).length.tolist() == expected
+    notes = table.source.notes
     assert [left_out in note for note in notes if "piece" in note] == [True] * bool(left_out)
 
 

@@ -1,17 +1,19 @@
 """Known processes to draw data and perfect samples from, and a way to judge them without a run."""
 
+import dataclasses
 from types import SimpleNamespace
 
 import numpy as np
 import torch
 
+from seqwgan._evaluation.checks.verdict import Progress, judge
 from seqwgan._evaluation.reference import Reference
 from seqwgan._evaluation.sets import SequenceSet
-from seqwgan._evaluation.verdict import Progress, judge
-from seqwgan.data.preparing import prepare
-from seqwgan.data.sequences import Series
-from seqwgan.data.spans import equal_spans, numbered_columns
-from tests.data.settings import cutting
+from seqwgan.data.profile import Policy
+from seqwgan.data.profile.table import with_statistics
+from seqwgan.data.sequences import Sequences, groups_of
+from seqwgan.data.spans import Rows, equal_spans, numbered_columns, split, windows
+from seqwgan.data.spec import DatasetSpec
 from tests.data.tables.matrices import schema_of
 
 
@@ -50,9 +52,18 @@ def reference(x, window=None, columns=None, holdout=0.1):
     count, steps, width = x.shape
     spans = equal_spans(np.zeros(count, int), steps)
     values = x.reshape(-1, width)
-    schema = schema_of(values, spans, columns or numbered_columns(width))
-    series = Series(values, spans, [], schema, has_ids=True)
-    data = prepare("file", "", series, cutting(window, 1, holdout), labelled=False)
+    (training, held_out, _), columns = (
+        split(spans, holdout, window),
+        columns or numbered_columns(width),
+    )
+    rows, schema = values[Rows(training).index], schema_of(values, spans, columns)
+    schema = with_statistics(schema, rows, None, Policy(training.packed(), count), window)
+    training, held_out = (windows(part, window, 1) for part in (training, held_out))
+    groups = groups_of(training, labelled=False)
+    spec = DatasetSpec("file", "", "", schema, [], groups, len(held_out.start), [], count)
+    data = Sequences.of(torch.tensor(values), training, spec).with_held_out(held_out)
+    is_split_by_time = bool(np.isin(held_out.owner, training.owner).any())
+    data = dataclasses.replace(data, has_ids=True, is_split_by_time=is_split_by_time)
     return Reference.of(data, SimpleNamespace(window=window))
 
 

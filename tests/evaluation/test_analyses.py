@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import seqwgan
-from seqwgan._evaluation import findings
+from seqwgan._evaluation.checks import findings
+from seqwgan._evaluation.checks.validity import broken_rules
+from seqwgan._evaluation.checks.verdict import Verdict, _add_analyses
 from seqwgan._evaluation.sets import SequenceSet
-from seqwgan._evaluation.validity import broken_rules
-from seqwgan._evaluation.verdict import Verdict, _add_analyses
 from seqwgan.data.schema import Column
 from tests.evaluation.processes import faults, reference, volatile, whole
 

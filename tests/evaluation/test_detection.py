@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from benchmarks.detection import detect_arrays
-from seqwgan._evaluation import detection, features
 from seqwgan._evaluation.copula import sample_copula
-from seqwgan._evaluation.features import Summariser
-from seqwgan._evaluation.score import DetectionScorer
+from seqwgan._evaluation.scores import detection, features
+from seqwgan._evaluation.scores.features import Summariser
 from seqwgan._evaluation.sets import SequenceSet
+from seqwgan._evaluation.training_score import DetectionScorer
 from seqwgan.data.schema import Column
 from tests.evaluation.processes import reference, volatile, whole
 

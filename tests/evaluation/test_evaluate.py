@@ -12,9 +12,9 @@ import pytest
 import torch
 
 import seqwgan
-from seqwgan._evaluation import classifier
-from seqwgan._evaluation.convolutions import ConvolutionScorer
-from seqwgan._evaluation.score import score_kind
+from seqwgan._evaluation.scores import classifier
+from seqwgan._evaluation.scores.convolutions import ConvolutionScorer
+from seqwgan._evaluation.training_score import score_kind
 from seqwgan._runs.checkpoint import read
 from tests.commands import assert_refused, seqwgan_command, summary, train
 from tests.data_files import up_and_down, write

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from seqwgan._evaluation import classifier, moments, timegan
-from seqwgan._evaluation.neighbours import Neighbours, coverage
+from seqwgan._evaluation.scores import classifier, moments, timegan
+from seqwgan._evaluation.scores.neighbours import Neighbours, coverage
 from seqwgan._evaluation.sets import SequenceSet
 from tests.evaluation.processes import reference, whole
 

@@ -6,15 +6,17 @@ import numpy as np
 import pytest
 import torch
 
-from seqwgan._evaluation import advice, findings
-from seqwgan._evaluation.column_charts import chart
+from seqwgan._evaluation.checks import findings
+from seqwgan._evaluation.checks.validity import Pattern, compare_patterns
+from seqwgan._evaluation.report import advice
+from seqwgan._evaluation.report.column_charts import chart, column_picture
 from seqwgan._evaluation.sets import SequenceSet
-from seqwgan._evaluation.validity import Pattern, compare_patterns
 from seqwgan._plots import series
+from seqwgan._plots.panels import Panels
 from seqwgan._plots.value_text import value_text
 from seqwgan.data.schema import Column
 from seqwgan.data.schema.column import TimeScale
-from seqwgan.data.sequences import Batch
+from seqwgan.data.spec import Batch
 
 SECONDS, DAYS = TimeScale("date"), TimeScale("date", "day", is_local=True)
 
@@ -51,8 +53,10 @@ def test_plots_name_their_times_and_levels_and_keep_every_label_in_its_panel(mon
     x = torch.from_numpy(
         np.random.default_rng(0).random((4, 5, 3)) * [3e7, 1e6, 19] + [1.4e9, 0, 0]
     )
-    figures, rendered = [], series.rendered
-    monkeypatch.setattr(series, "rendered", lambda each: figures.append(each) or rendered(each))
+    figures, picture_of = [], Panels.picture
+    monkeypatch.setattr(
+        Panels, "picture", lambda self: figures.append(self.figure) or picture_of(self)
+    )
     batch = Batch(x, None, None)
     picture = series.plot(batch, batch, SimpleNamespace(features=3, columns=columns, classes=[]))
     start, gap, activity = ([t.get_text() for t in a.get_yticklabels()] for a in figures[0].axes)
@@ -65,23 +69,36 @@ def test_plots_name_their_times_and_levels_and_keep_every_label_in_its_panel(mon
         assert (panel[:, [0, -1]] == 255).all()
 
 
-def test_a_blank_breaks_a_line_and_a_lone_value_is_a_dot():
-    x = sequences([[0, np.nan, 1, 2, np.nan]])
-    assert chart(Column("v"), 0, x, x).lines[0] == [("M50.0,50.0L75.0,0.0", "M0.0,100.0h0")]
+def drawn(monkeypatch, column, x):
+    """The axes of its histogram, its sequences and its autocorrelations."""
+    figures, picture_of = [], Panels.picture
+    monkeypatch.setattr(
+        Panels, "picture", lambda self: figures.append(self.figure) or picture_of(self)
+    )
+    column_picture([chart(column, 0, x, x)], x, x)
+    return figures[0].axes
 
 
-def test_a_histogram_has_both_its_scales():
-    x = sequences([[0.0, 0.0, 0.0, 10.0]])
-    drawn = chart(Column("v"), 0, x, x)
-    assert (drawn.ticks, drawn.peak) == (["0", "5", "10"], 0.75)
+def test_a_blank_breaks_a_line_and_a_lone_value_is_a_dot(monkeypatch):
+    line = drawn(monkeypatch, Column("v"), sequences([[0, np.nan, 1, 2, np.nan]]))[1].lines[0]
+    np.testing.assert_array_equal(line.get_ydata(), [0, np.nan, 1, 2, np.nan])
+    assert np.flatnonzero(line.get_markevery()).tolist() == [0]
 
 
-def test_gaps_from_seconds_to_months_fill_their_histogram():
+def test_a_histogram_has_both_its_scales(monkeypatch):
+    axes = drawn(monkeypatch, Column("v"), sequences([[0.0, 0.0, 0.0, 10.0]]))[0]
+    assert (axes.get_xlim(), axes.patches[0].get_data().values.max()) == ((0, 10), 0.75)
+    assert axes.get_ylabel() == "share of rows"
+
+
+def test_gaps_from_seconds_to_months_fill_their_histogram(monkeypatch):
     gaps = sequences(np.random.default_rng(0).lognormal(5, 4, (200, 6)))
-    drawn = chart(Column("t", "gap", scale=SECONDS), 0, gaps, gaps)
-    heights = [float(point.split(",")[1]) for point in drawn.histograms[0].split()]
-    assert drawn.is_logarithmic
-    assert np.mean(np.array(heights) < 80) > 0.4
+    axes = drawn(monkeypatch, Column("t", "gap", scale=SECONDS), gaps)[0]
+    heights, edges, _ = axes.patches[0].get_data()
+    assert (
+        np.ptp(np.diff(axes.xaxis.get_transform().transform(edges))) < 1e-9 < np.ptp(np.diff(edges))
+    )
+    assert np.mean(heights > 0.2 * heights.max()) > 0.4
 
 
 def test_a_static_column_counts_each_sequence_once_everywhere():

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from seqwgan._evaluation.baselines import copula_samples
-from seqwgan._evaluation.detection import Detector, TooFewError
+from seqwgan._evaluation.scores.detection import Detector, TooFewError
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._evaluation.standardiser import Standardiser
 from seqwgan.data.schema import Column

@@ -1,24 +1,28 @@
 """The autoregressive generator: its likelihood, and that it draws what that describes."""
 
 import dataclasses
+import functools
 import itertools
 
 import numpy as np
 import pytest
 import torch
+from torch.utils import _pytree as pytree
 
 import seqwgan
+from seqwgan.data.profile import Policy
+from seqwgan.data.profile.codecs import fit_codecs
+from seqwgan.data.schema.codec import decode, encode
 from seqwgan.data.spans import equal_spans
-from seqwgan.models.autoregressive.codec import Codec, decode, encode
-from seqwgan.models.autoregressive.codec_fitting import fit_codecs
 from seqwgan.models.autoregressive.generator import AutoregressiveGenerator, Segments
 from seqwgan.models.autoregressive.grid import Grid
 from seqwgan.models.autoregressive.regression import Regression
 from seqwgan.models.blocks import Body, Conditions
 from tests.data.tables.matrices import schema_of
+from tests.models.codecs import category, number
 
 NAN = float("nan")
-PLAIN = Codec(width=1000.0, scale=0.001)  # its units are the data's
+PLAIN = number()
 
 
 def generator_of(codecs, cell="lstm", classes=0, longest=None, positions=0):
@@ -33,15 +37,16 @@ def generator_of(codecs, cell="lstm", classes=0, longest=None, positions=0):
 
 def codecs_of(x):
     values, spans = x.reshape(-1, x.shape[2]), equal_spans(np.zeros(len(x), int), x.shape[1])
-    return fit_codecs(values, spans, schema_of(values, spans, list("abcdefgh"[: x.shape[2]])))
+    schema = schema_of(values, spans, list("abcdefgh"[: x.shape[2]]))
+    return fit_codecs(values, Policy(spans), schema, is_whole=True)
 
 
 def test_rows_are_drawn_as_often_as_their_likelihood_says():
-    whole = dataclasses.replace(PLAIN, precision=1.0, lower=0.0, upper=2.0)
+    whole = functools.partial(number, precision=1.0, low=0.0, high=2.0)
     codecs = [
-        dataclasses.replace(whole, masses=[0.0], has_blanks=True),
-        Codec(levels=2, has_blanks=True),
-        dataclasses.replace(whole, at_least=[0], lattice=[0, 1, 2], borders=[-9, 0.2, 1.7, 9]),
+        whole(masses=[0.0], blanks=True),
+        category(2, blanks=True),
+        whole(at_least=[0], lattice=[0, 1, 2], borders=[-9, 0.2, 1.7, 9]),
     ]
     generator, start = generator_of(codecs), torch.tensor([[[1.0, 0.0, 2.0]]])
     options = itertools.product([0, 1, 2, NAN], [0, 1, NAN], [0, 1, 2])
@@ -61,14 +66,14 @@ def test_rows_are_drawn_as_often_as_their_likelihood_says():
 
 
 def test_a_ramp_goes_on_as_often_as_its_likelihood_says():
-    generator = generator_of([dataclasses.replace(PLAIN, has_ramps=True), PLAIN])
+    generator = generator_of([number(has_ramps=True), PLAIN])
     past = torch.tensor([[[0.1, 0.1], [0.35, 0.35]]])
     drawn = generator.continued(
         Segments(past.expand(20_000, -1, -1), None, None), torch.randn(20_000, 1, 4)
     )
     shares = ((drawn[:, 0] - 0.6).abs() < 1e-6).float().mean(0)
     ramp = Segments(torch.cat((past, torch.full((1, 1, 2), 0.6)), 1), None, None)
-    chances = generator.next.log_prob(*generator._teacher_forced(ramp, None))[:, -1].exp()
+    chances = generator.next.log_prob(*generator._teacher_forced(ramp))[:, -1].exp()
     assert shares[0] > 0.05
     torch.testing.assert_close(shares, chances, atol=0.02, rtol=0)
     assert shares[1] < 0.001
@@ -87,7 +92,7 @@ def test_ramps_and_walls_are_found_only_where_they_are():
     codecs = dict(zip(columns, codecs_of(np.stack([*columns.values()], 1)[None]), strict=True))
     assert [name for name, codec in codecs.items() if codec.has_ramps] == ["interpolated"]
     limits = {name: c.decode(torch.tensor(c.limits)).numpy() for name, c in codecs.items()}
-    walls = {k: x for k, x in limits.items() if np.ptp(x) < 2 * np.ptp(columns[k])}
+    walls = {k: x for k, x in limits.items() if np.ptp(x) < 1.3 * np.ptp(columns[k])}
     assert walls == {
         "uniform": pytest.approx([-5, 5], abs=0.05),
         "wave": pytest.approx([-1.09, 1.09], abs=0.02),  # a step beyond, as it keeps its direction
@@ -129,10 +134,10 @@ def test_a_drift_moves_a_number_the_less_the_surer_the_model_is_of_it():
 
 def test_no_column_sees_itself_or_a_later_one():
     """There are enough columns for several groups, and more than a column has as neighbours."""
-    generator, x = generator_of([Codec(levels=2)] * 3 + [PLAIN] * 42), torch.rand(2, 3, 45).round()
+    generator, x = generator_of([category(2)] * 3 + [PLAIN] * 42), torch.rand(2, 3, 45).round()
 
     def predicted(x):
-        _, (logits, mixture, _) = generator._teacher_forced(Segments(x, None, None), None)
+        _, (logits, mixture, _) = generator._teacher_forced(Segments(x, None, None))
         return [*logits[..., -2:], *mixture.means[..., -2:]]
 
     before = predicted(x)
@@ -146,7 +151,7 @@ def test_no_column_sees_itself_or_a_later_one():
 
 @pytest.mark.parametrize("cell", ["lstm", "gru"])
 def test_a_continuation_is_the_rest_of_the_same_roll_out(cell):
-    codecs = [dataclasses.replace(PLAIN, has_blanks=True), Codec(levels=3, static=True), PLAIN]
+    codecs = [number(blanks=True), category(3, static=True), PLAIN]
     generator = generator_of(codecs, cell, classes=2, longest=7, positions=7).double()
     noise, labels, lengths = torch.randn(9, 7, 6).double(), torch.arange(9) % 2, torch.full((9,), 7)
     x = generator(noise, labels, lengths)
@@ -175,15 +180,16 @@ def test_only_a_bound_that_values_rest_on_stops_the_roll_out():
     shares = np.random.default_rng(0).uniform(0.01, 1, (400, 10, 2)).round(4)
     shares[0, 0], shares[::4, 3, 1] = 0, 0
     rarely, often = codecs_of(shares)
-    assert rarely.lower is None
-    assert often.decode(torch.tensor(often.lower, dtype=torch.float64)) == 0
+    assert rarely.bounds[0] is None
+    assert often.decode(torch.tensor(often.bounds[0], dtype=torch.float64)) == 0
 
 
 def test_the_codecs_hold_no_value_of_one_record():
     x = np.random.default_rng(0).normal(size=(40, 10, 2)).round(6)
     x[3, 4, 0], x[..., 1] = 987.654321, np.abs(x[:, :1, 1]) + 20
     for column, codec in enumerate(codecs_of(x)):
-        stored = np.hstack([np.ravel(value or 0) for value in dataclasses.astuple(codec)])
+        leaves = pytree.tree_leaves(dataclasses.asdict(codec))
+        stored = np.array([value for value in leaves if isinstance(value, float)])
         stored = np.append(stored, codec.decode(torch.tensor(stored)))
         assert not np.isclose(x[..., column, None], stored, rtol=1e-9, atol=0).any()
 

@@ -55,5 +55,5 @@ def test_it_gets_every_layer_of_the_generator_and_nothing_else():
     assert not [w for w in wgan.generator_optimizer._matrices if names[w] == "position.weight"]
 
 
-def test_a_small_crowd_is_left_to_adam():
+def test_a_small_table_of_entities_is_left_to_adam():
     assert type(trainer_of().wgan.generator_optimizer) is torch.optim.Adam

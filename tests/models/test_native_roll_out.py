@@ -1,6 +1,6 @@
 """The roll-out's kernel against the plain torch version, given the same noise."""
 
-import dataclasses
+import functools
 import pickle
 
 import numpy as np
@@ -8,31 +8,29 @@ import pytest
 import torch
 
 import seqwgan
-from seqwgan.data.sequences import Batch
-from seqwgan.models.autoregressive.codec import Codec
+from seqwgan.data.spec import Batch
 from seqwgan.models.autoregressive.generator import AutoregressiveGenerator, Segments
 from seqwgan.models.autoregressive.native import binding
 from seqwgan.models.autoregressive.native.binding import NativeRollOut, fastest_roll_out
 from seqwgan.models.autoregressive.regression import Regression
-from seqwgan.models.autoregressive.roll_out import Course
+from seqwgan.models.autoregressive.roll_out import RollOutInputs
 from seqwgan.models.blocks import Body, Conditions
 from seqwgan.models.length_groups import by_length
 from tests.data.tables import processes
+from tests.models.codecs import category, number
 
-PLAIN = Codec(width=1000.0, scale=0.001, step=0.3)
+plain = functools.partial(number, step=0.3)
 CODECS = [
-    dataclasses.replace(
-        PLAIN, precision=0.25, offset=0.05, lower=-1.0, masses=[0.0, 0.5], has_blanks=True
-    ),
-    Codec(levels=3, has_blanks=True),
-    dataclasses.replace(PLAIN, at_least=[0], lattice=[-1, 0, 1], borders=[-2, -0.2, 0.7, 1.5]),
-    dataclasses.replace(PLAIN, static=True, has_blanks=True),
-    Codec(levels=2, static=True),
-    dataclasses.replace(PLAIN, direction=1, has_blanks=True, upper=3.0),
-    dataclasses.replace(PLAIN, direction=-1, at_most=[5], step=0.01, usual_range=[0, 0.5]),
-    dataclasses.replace(PLAIN, period=360.0, known=True),
-    dataclasses.replace(PLAIN, limits=[-0.5, 0.8], has_ramps=True),
-    Codec(levels=300),
+    plain(precision=0.25, offset=0.05, low=-1.0, masses=[0.0, 0.5], blanks=True),
+    category(3, blanks=True),
+    plain(at_least=[0], lattice=[-1, 0, 1], borders=[-2, -0.2, 0.7, 1.5]),
+    plain(static=True, blanks=True),
+    category(2, static=True),
+    plain(direction=1, blanks=True, high=3.0),
+    plain(direction=-1, at_most=[5], step=0.01, usual_range=[0, 0.5]),
+    plain(period=360.0, known=True),
+    plain(limits=[-0.5, 0.8], has_ramps=True),
+    category(300),
 ]
 QUICK = {"experiment": "smoke", "train.steps": 2, "eval.every": 0, "log.samples_every": 0}
 
@@ -80,8 +78,8 @@ def assert_same(found, expected):
         {},
         {"cell": "gru", "layers": 2},
         {"layers": 2, "hidden": 32},
-        {"codecs": [PLAIN] * 42},
-        {"codecs": [Codec(levels=4)]},
+        {"codecs": [plain()] * 42},
+        {"codecs": [category(4)]},
     ],
 )
 def test_new_sequences_agree(arguments, count):
@@ -127,12 +125,12 @@ def test_float32_agrees_until_rounding_tips_a_choice_and_threads_change_nothing(
     generator, threads = generator_of(dtype=torch.float32), torch.get_num_threads()
     inputs, found = inputs_for(generator, 150), []
     state, given = generator.start(*inputs)
-    course = Course(given[:, 1:], inputs[0][:, 1:], None, None)
+    inputs = RollOutInputs(given[:, 1:], inputs[0][:, 1:], None, None)
     for count in (1, 3, threads):
         torch.set_num_threads(count)
-        found.append(native_of(generator)(state, course))
+        found.append(native_of(generator)(state, inputs))
     np.testing.assert_array_equal(found[0], found[1])
-    plain = generator.roll_out(state, course)
+    plain = generator.roll_out(state, inputs)
     assert (
         torch.isclose(found[0], plain, atol=1e-3, equal_nan=True).all(2).all(1).float().mean()
         > 0.95

@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from seqwgan.data.standardising import standardised, unstandardised
+from seqwgan.data.standardising import unstandardised
 from seqwgan.models.blocks import Conditions
 from seqwgan.models.family import CriticInput, Family
 from seqwgan.models.noise import Noise
@@ -16,16 +16,17 @@ class ToyGenerator(nn.Linear):
 
 
 class ToyObjective(Objective):
-    def __init__(self, generator, noise, data):
-        self.generator, self.noise, self.data = generator, noise, data
+    def __init__(self, generator, setup, data):
+        super().__init__(generator, setup, data)
+        self.data = data.standardised().to(setup.device)
 
     def batch(self, source, *, with_real):
         real = self.data.take(source.order.next(source.size))
-        return source.own((real, self.noise.draw(source.size, real.x.shape[1], source.rng)))
+        return source.own((real, self._noise.draw(source.size, real.x.shape[1], source.rng)))
 
     def pair(self, batch):
         (x, labels, lengths, _), noise = batch
-        return Pair(x, self.generator(noise, labels, lengths), labels, lengths)
+        return Pair(x, self._generator(noise, labels, lengths), labels, lengths)
 
 
 class ToySynthesizer(Synthesizer):
@@ -34,9 +35,11 @@ class ToySynthesizer(Synthesizer):
 
 
 class ToyFamily(Family):
+    objective_class = ToyObjective
+
     @classmethod
-    def measure(cls, config, data):
-        return {"noise": 3 * data.spec.features}
+    def measure(cls, config, profile):
+        return {"noise": 3 * profile.spec.features}
 
     @property
     def noise(self):
@@ -50,10 +53,6 @@ class ToyFamily(Family):
 
     def build_generator(self):
         return ToyGenerator(self.noise.size, self.spec.features)
-
-    def objective(self, generator, data, device):
-        data = data.with_values(standardised(self.spec.columns, data.values))
-        return ToyObjective(generator, self.noise, data.to(device))
 
     def synthesizer(self, generator):
         return ToySynthesizer(generator, self.noise, self.spec)

@@ -21,7 +21,7 @@ from tests.commands import ROOT, assert_refused, checkpoint, seqwgan_command, su
 STORED = ROOT / "tests/checkpoints"
 KINDS = dict.fromkeys(("v1", "v1_visits", "v2", "v2_visits", "v2_windows", "v4_direct"), "direct")
 KINDS["v4_digits"] = "direct"
-KINDS |= dict.fromkeys(("v3", "v3_visits", "v4_visits"), "autoregressive")
+KINDS |= dict.fromkeys(("v3", "v3_visits", "v4_visits", "v5_visits"), "autoregressive")
 KINDS |= dict.fromkeys(("v3_images", "v4_images"), "variational")
 
 
@@ -61,7 +61,9 @@ def test_a_run_and_its_export_sample_as_the_run_did(name):
     assert np.abs(ours - theirs).mean() < share * theirs.std()
 
 
-@pytest.mark.parametrize(("name", "run"), [("v3_export", "v3"), ("v4_export", "v4_visits")])
+@pytest.mark.parametrize(
+    ("name", "run"), [("v3_export", "v3"), ("v4_export", "v4_visits"), ("v5_export", "v5_visits")]
+)
 def test_a_stored_export_keeps_sampling(name, run):
     expected = np.load(STORED / f"{run}.npz")["x"]
     samples = seqwgan.load(STORED / f"{name}.pt").sample(len(expected), seed=0)
@@ -76,6 +78,8 @@ def test_a_run_resumes_with_its_own_family(name):
     assert f"from step {step}" in result.out
     assert summary("run")["generator"] == KINDS[name]
     assert checkpoint("run")["version"] == checkpoints.VERSION
+    resumed = checkpoints.read(Path("run", checkpoints.LAST))
+    assert resumed.spec.schema == checkpoints.read(path).spec.schema
 
     kept, lost_its_critic = Path("run", checkpoints.OLD_CRITIC), name in ("v3", "v3_visits")
     assert ("goes on with a new one" in result.err) == kept.exists() == lost_its_critic

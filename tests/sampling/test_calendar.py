@@ -15,9 +15,9 @@ import seqwgan
 from seqwgan._config.presets import load_config
 from seqwgan._training.trainer import Trainer
 from seqwgan.data.inputs import InMemory
-from seqwgan.data.loading import load_data, read_series
+from seqwgan.data.loading import load_data
 from tests.commands import seqwgan_command
-from tests.data.settings import data_config
+from tests.data.settings import data_config, read_series
 
 QUICK = {"experiment": "smoke", "train.steps": 2, "eval.every": 0, "log.samples_every": 0}
 pytestmark = pytest.mark.filterwarnings("ignore:The generator was trained on")
@@ -161,7 +161,7 @@ def test_a_short_log_keeps_the_hours_of_each_weekday():
     ]
     times = slots[np.sort(rng.integers(len(slots), size=(400, 6)), 1).ravel()]
     frame = pd.DataFrame({"id": np.arange(2400) // 6, "time": times, "v": rng.normal(size=2400)})
-    new = seqwgan.fit(frame, QUICK, run_dir="run").sample(1000, seed=0).to_frame()
+    new = seqwgan.fit(frame, QUICK, run_dir="run", holdout=0).sample(1000, seed=0).to_frame()
     assert set(new.time.dt.strftime("%a %H")) == set(slots.strftime("%a %H"))
 
 

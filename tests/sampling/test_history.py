@@ -58,7 +58,7 @@ def test_a_frame_a_file_and_an_array_give_the_same_futures(sampler):
     [
         (FRAME, "20 series"),
         (PAST.drop(columns="price"), "price"),
-        (PAST.assign(price=[np.nan] + [1.0] * 7), "blank"),
+        (PAST.assign(price=np.nan), "blank"),
         (PAST.assign(total=-1e30), "far outside"),
         (np.zeros((4, 2)), r"\(steps, 3\)"),
         (np.zeros((0, 3)), "at least one step"),
@@ -69,6 +69,13 @@ def test_a_frame_a_file_and_an_array_give_the_same_futures(sampler):
 def test_a_bad_history_is_refused(sampler, history, words):
     with pytest.raises(ValueError, match=words):
         sampler.sample(2, history=history)
+
+
+def test_a_blank_that_training_never_showed_takes_the_value_before_it(sampler):
+    prices = [1.0, 2.0, 2.0, 3.0, 3.0, 3.0, 1.0, 2.0]
+    full = PAST.assign(price=prices)
+    gappy = full.assign(price=full["price"].mask(full["price"].diff() == 0))
+    np.testing.assert_array_equal(*(sampler.sample(2, history=h, seed=0).x for h in (gappy, full)))
 
 
 def test_a_generator_of_whole_sequences_takes_no_history(smoke_run):

@@ -56,7 +56,7 @@ def test_a_step_along_the_gradient_gives_more_of_what_is_liked(place, way, monke
 
     before, batch = liked(), generator_batch(trainer, 2000)
     pair = objective.pair(batch)
-    critic, fake = objective.linked(batch, pair, wgan.critic, reads_fakes=way == "own term")
+    critic, fake = objective.linked(batch, pair, wgan.critic)
     assert torch.equal(fake, pair.fake)
     gain = (fake[..., place] if way == "own term" else critic(fake)).mean()
     weights = list(wgan.generator.parameters())
@@ -72,7 +72,7 @@ def test_scores_keep_their_values_and_those_of_real_sequences_have_no_gradient()
     trainer = trainer_of()
     objective, critic = trainer.wgan.objective, trainer.wgan.critic
     pair = objective.pair(batch := generator_batch(trainer, 8))
-    score, fake = objective.linked(batch, pair, critic, reads_fakes=False)
+    score, fake = objective.linked(batch, pair, critic)
     both = torch.cat((pair.real, fake))
     torch.testing.assert_close(score(both), critic(both, None, None))
     assert score(fake).requires_grad
@@ -90,11 +90,11 @@ def test_a_critic_that_is_wrong_on_held_out_data_loses_its_say(holdout):
             wgan.objective.end_step(step, wgan.critic)
         batch = generator_batch(trainer, 8)
         pair = wgan.objective.pair(batch)
-        critic, fake = wgan.objective.linked(batch, pair, wgan.critic, reads_fakes=True)
+        critic, fake = wgan.objective.linked(batch, pair, wgan.critic)
         bias = wgan.generator.next.numbers.bias
         (slope,) = torch.autograd.grad(critic(fake).sum(), bias, retain_graph=True)
         assert torch.autograd.grad(fake.sum(), bias)[0].any()  # a user's own term always counts
-        return wgan.objective._verdict.lead, slope.abs().sum()
+        return wgan.objective._feedback.lead, slope.abs().sum()
 
     assert min(lead_after_reviews(1)) > 0.05
     assert lead_after_reviews(-1) == (0, 0)
@@ -103,7 +103,7 @@ def test_a_critic_that_is_wrong_on_held_out_data_loses_its_say(holdout):
 @pytest.mark.parametrize(("lead", "taken"), [(0, 1), (0.02, 2), (0.4, 4)])
 def test_the_generator_takes_more_roll_outs_the_more_the_critic_weighs(lead, taken):
     trainer = trainer_of()
-    trainer.wgan.generator.critic_figures[0] = lead
+    trainer.wgan.objective._feedback.mean_lead.fill_(lead)
     *shown, last = trainer.wgan.objective.batches(source_of(trainer, 8), 3, with_real=True)
     assert [len(batch.fake.x) for batch in (*shown, last)] == [8, 8, 8, 8 * taken]
     assert len(torch.cat([batch.fake.x for batch in shown]).unique(dim=0)) == 24
@@ -111,11 +111,11 @@ def test_the_generator_takes_more_roll_outs_the_more_the_critic_weighs(lead, tak
 
 @pytest.mark.parametrize(("independent", "has_say"), [(10, False), (200, True)])
 def test_a_small_lead_counts_only_on_enough_held_out_data(independent, has_say):
-    verdict = trainer_of().wgan.objective._verdict
+    feedback = trainer_of().wgan.objective._feedback
     fake = torch.arange(100.0).view(-1, 1, 1)
     for _ in range(20):
-        verdict.review(Liking(0), Pair(fake + 3, fake, None, None), independent, torch.tensor(1.0))
-    assert (verdict.weight > 1) if has_say else (verdict.weight == 0)
+        feedback.review(Liking(0), Pair(fake + 3, fake, None, None), independent, torch.tensor(1.0))
+    assert (feedback.weight > 1) if has_say else (feedback.weight == 0)
 
 
 def test_a_critic_that_cannot_be_tested_has_no_say():
@@ -124,11 +124,11 @@ def test_a_critic_that_cannot_be_tested_has_no_say():
 
 def test_the_critic_falls_silent_while_the_likelihood_is_below_the_warm_start_s():
     wgan = trainer_of(critic=lambda _: Liking(0)).wgan
-    verdict, says = wgan.objective._verdict, []
+    feedback, says = wgan.objective._feedback, []
     for step, shift in ((5, -1), (10, -1), (15, 1)):
         wgan.generator.next.numbers.bias.detach()[:, -16:-8] += shift
         wgan.objective.end_step(step, wgan.critic)
-        says.append(verdict.weight / verdict.lead ** (1 / 3))
+        says.append(feedback.weight / feedback.lead ** (1 / 3))
     assert says == pytest.approx([7, 0, 7])
 
 

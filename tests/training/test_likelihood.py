@@ -65,17 +65,15 @@ def test_segments_are_real_rows_from_all_over_their_sequences():
     assert torch.equal(rows[:, -1] - rows[:, 0], segments.live - 1)
 
 
-@pytest.mark.parametrize(("count", "dropped", "first_rows"), [(100, 0.1, 200), (10_000, 0.01, 600)])
-def test_more_data_gets_less_dropout_and_more_first_rows(count, dropped, first_rows):
+@pytest.mark.parametrize(("count", "first_rows"), [(100, 200), (10_000, 600)])
+def test_more_data_gets_more_first_rows(count, first_rows):
     config = load_config(
         "file", {"experiment": "smoke", "data.holdout": 0, "train.batch_size": 100}
     )
     x = np.random.default_rng(0).normal(size=(count, 3, 1))
     trainer = Trainer(config, load_data(config, InMemory(x)), torch.device("cpu"))
-    first, _, dropout = trainer.wgan.objective.warm_batch(source_of(trainer, 100))
+    first, _ = trainer.wgan.objective.warm_batch(source_of(trainer, 100))
     assert len(first.x) == first_rows
-    assert float((dropout == 0).float().mean()) == pytest.approx(dropped, rel=0.6)
-    assert float(dropout.max()) == pytest.approx(1 / (1 - dropped))
 
 
 def test_a_key_of_the_direct_generator_is_not_ignored_in_silence():

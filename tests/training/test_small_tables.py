@@ -46,9 +46,8 @@ def test_effects_survive_a_prior_that_leaves_no_network():
 @pytest.mark.parametrize(("count", "holdout", "sign"), [(300, 0.2, -1), (40, 0.1, 0), (300, 0, 0)])
 def test_the_prior_weakens_while_nothing_is_memorised_if_many_are_held_out(count, holdout, sign):
     trainer = trainer_of(patients(count), **{"data.holdout": holdout})
-    generator = trainer.wgan.generator
     trainer.wgan.objective.end_step(20, trainer.wgan.critic)
-    assert generator.prior_factors.sign().tolist() == [sign] * 2
+    assert trainer.wgan.objective.state.prior.log_factors.sign().tolist() == [sign] * 2
 
 
 @pytest.mark.slow
@@ -60,7 +59,7 @@ def test_the_prior_grows_once_the_networks_memorise():
     )
     for _ in range(200):
         trainer.train_step()
-    assert (trainer.wgan.generator.prior_factors > 0.5).all()
+    assert (trainer.wgan.objective.state.prior.log_factors > 0.5).all()
 
 
 def test_no_component_is_narrow_enough_to_pick_out_a_few_entities():

@@ -1,38 +1,32 @@
-"""The kinds of column. Each has a file, which says how it is inferred, encoded and decoded.
+"""The kinds of column: how each becomes numbers in the matrix, and generated rows become cells."""
 
-- `infer` makes the `Column` from a table.
-- `encode(column, table)` gives its numbers in the matrix, (R,). Only learned kinds have it.
-- `decode(column, rows)` gives the cells of generated rows. The timing and the markers have none.
-"""
+from collections.abc import Callable, Mapping
 
-from collections.abc import Mapping
-from types import ModuleType
+import pandas as pd
 
-from seqwgan.data.schema.kinds import (
-    category,
-    date,
-    duration,
-    empty,
-    ids,
-    label,
-    marker,
-    number,
-    step,
-    time,
-    timing,
-)
+from seqwgan.data.read import Table
+from seqwgan.data.schema.column import Column
+from seqwgan.data.schema.kinds import category, date, number, time, unlearned
+from seqwgan.data.schema.kinds.sampled_rows import SampledRows
+from seqwgan.data.spans import Floats
 
-KINDS: Mapping[str, ModuleType] = {
-    "number": number,
-    "category": category,
-    "duration": duration,
-    "date": date,
-    "marker": marker,
-    "start": timing,
-    "gap": timing,
-    "id": ids,
-    "step": step,
-    "label": label,
-    "time": time,
-    "empty": empty,
+ENCODERS: Mapping[str, Callable[[Column, Table], Floats]] = {
+    "number": number.encode,
+    "category": category.encode,
+    "duration": number.encode,
+    "date": date.encode,
+    "marker": date.encode_marker,
+    "start": time.encode,
+    "gap": time.encode,
+}
+DECODERS: Mapping[str, Callable[[Column, SampledRows], pd.Series]] = {
+    "number": number.decode,
+    "category": category.decode,
+    "duration": date.decode_duration,
+    "date": date.decode,
+    "time": time.decode,
+    "id": unlearned.decode_id,
+    "label": unlearned.decode_label,
+    "empty": unlearned.decode_empty,
+    "step": lambda _, rows: pd.Series(rows.step),
 }

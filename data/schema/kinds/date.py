@@ -1,57 +1,29 @@
-"""Dates other than the time.
+"""Durations, which are learned in seconds, and dates other than the time.
 
-One is learned as its distance from the row's time, so that a discharge follows its admission. A
+A date is learned as its distance from the row's time, so that a discharge follows its admission. A
 static one counts from its sequence's first time.
+
+A marker, such as 9999-12-31 for "still open", is a blank in the matrix. If a date's blanks mean
+several things, another column holds the position of a marker, or for a real blank the one after.
 """
 
 import numpy as np
 import pandas as pd
 
-from seqwgan._errors import quoted
-from seqwgan.data.read import Table, kind_of
-from seqwgan.data.schema.column import Column
-from seqwgan.data.schema.dtypes import typed_like
-from seqwgan.data.schema.kinds import marker
-from seqwgan.data.schema.sampled_rows import SampledRows
-from seqwgan.data.schema.ticks import from_ticks, scale_of, to_ticks
-from seqwgan.data.schema.time_formats import as_dates, noted_format, read_dates, times_as_cells
-from seqwgan.data.spans import Floats
+from seqwgan.data.read import Table
+from seqwgan.data.schema.column import Column, Marker, TimeScale
+from seqwgan.data.schema.formats.times import read_dates, times_as_cells
+from seqwgan.data.schema.kinds.sampled_rows import SampledRows
+from seqwgan.data.schema.time.ticks import from_ticks, to_ticks
+from seqwgan.data.spans import Floats, Indices
 
-
-def infer(table: Table, name: str, order: str | None) -> Column | None:
-    """None unless it holds dates. `order` is that of the time column."""
-    source, cells, times = table.source, table.frame[name], table.times
-    is_date = name in table.roles.dates or kind_of(cells) == "date"
-    if not is_date or (dates := as_dates(cells, order)) is None:
-        return None
-    markers = marker.find_markers(table, name, dates)
-    which, since = marker.positions(markers, dates), None
-    if dates[which < 0].isna().all():  # a few fixed dates, which are learned as they are
-        markers, times = [], None
-    else:
-        dates = dates.mask(which >= 0)
-    scale, format = scale_of(dates, skips_weekends=False), noted_format(source, cells, dates)
-    if times is not None and times.dtype.kind == "M":
-        ticks = to_ticks(dates, scale)
-        if np.array_equal(ticks, to_ticks(times, scale)):
-            source.note(f"Column {quoted(name)} repeats the time, and is not learned.")
-            return typed_like(source, name, "time", cells, format=format, scale=scale)
-        if table.rows.differs_from_first(ticks).any():
-            since = "row"
-        elif source.options.window is None:
-            since = "first"
-    source.note(
-        f"Column {quoted(name)} holds dates. To get them in samples, use --like-input, a .parquet "
-        "or to_frame()."
-    )
-    column = typed_like(source, name, "date", cells, scale=scale, format=format, since=since)
-    return marker.with_markers(table, column, markers, which) if markers else column
+MARKER_SUFFIX = " (marker)"
 
 
 def encode(column: Column, table: Table) -> Floats:
     assert column.scale is not None
     dates = read_dates(table, column.name, column.format)
-    ticks = to_ticks(dates.mask(marker.positions(column.markers, dates) >= 0), column.scale)
+    ticks = to_ticks(dates.mask(marker_positions(column.markers, dates) >= 0), column.scale)
     if column.since is not None:
         if table.times is None:
             return np.full(len(ticks), np.nan)
@@ -64,9 +36,43 @@ def decode(column: Column, rows: SampledRows) -> pd.Series:
     assert column.scale is not None
     ticks, which = rows.values(column), None
     if column.markers:
-        which = marker.sampled_positions(column, rows)
+        which = _sampled_positions(column, rows)
         ticks = np.where(which < 0, np.nan_to_num(ticks, nan=column.mean), np.nan)
     if column.since is not None:
         origins = rows.times if column.since == "row" else rows.first_times
         ticks = ticks + to_ticks(origins, column.scale)
     return times_as_cells(column, from_ticks(ticks, column.scale), which)
+
+
+def decode_duration(column: Column, rows: SampledRows) -> pd.Series:
+    assert column.scale is not None
+    return times_as_cells(column, from_ticks(rows.values(column), column.scale))
+
+
+def encode_marker(column: Column, table: Table) -> Floats:
+    if (name := column.name.removesuffix(MARKER_SUFFIX)) not in table.frame:
+        return np.full(len(table.frame), np.nan)
+    dates = read_dates(table, name, column.format)
+    which = marker_positions(column.markers, dates).clip(min=0)
+    return np.where(dates.isna(), len(column.markers), which).astype(np.float64)
+
+
+def marker_positions(markers: list[Marker], dates: pd.Series) -> Indices:
+    """Which marker each date is, or -1."""
+    known = pd.Index([marker.second for marker in markers], float)
+    return known.get_indexer(pd.Index(seconds_of(dates)))
+
+
+def _sampled_positions(column: Column, rows: SampledRows) -> Indices:
+    """For a column of dates: which marker each row has, -1 for a date, or the last for a blank."""
+    which, told = np.zeros(len(rows.step), np.intp), rows.named(column.name + MARKER_SUFFIX)
+    if told is not None:
+        which = np.nan_to_num(told).round().clip(0, len(column.markers)).astype(np.intp)
+    which[~np.isnan(rows.values(column))] = -1
+    if column.ends_in_marker:
+        return np.where(np.roll(rows.step == 0, -1), 0, np.where(which == 0, -1, which))
+    return which
+
+
+def seconds_of(dates: pd.Series) -> Floats:
+    return to_ticks(dates, TimeScale("date")).round()

@@ -3,16 +3,15 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from seqwgan._errors import quoted
 from seqwgan.data.read import Table
-from seqwgan.data.schema.column import Column
-from seqwgan.data.schema.dtypes import typed_like
-from seqwgan.data.schema.number_formats import spelling_of
-from seqwgan.data.schema.sampled_rows import SampledRows
-from seqwgan.data.schema.ticks import from_ticks, to_ticks
-from seqwgan.data.schema.time_formats import (
+from seqwgan.data.schema.column import Column, TimeScale
+from seqwgan.data.schema.formats.dtypes import typed_like
+from seqwgan.data.schema.formats.numbers import spelling_of
+from seqwgan.data.schema.formats.times import (
     FLAGS,
     PARTS,
     PARTS_IN_WORDS,
@@ -21,6 +20,9 @@ from seqwgan.data.schema.time_formats import (
     some_rows,
     times_as_cells,
 )
+from seqwgan.data.schema.kinds.sampled_rows import SampledRows
+from seqwgan.data.schema.time.ticks import from_ticks, to_ticks
+from seqwgan.data.spans import Floats
 
 _CALENDAR_NAME = re.compile("year|quarter|month|week|day|dow|hour|minute", re.IGNORECASE)
 
@@ -57,6 +59,22 @@ def infer_parts(table: Table, candidates: Sequence[str]) -> list[Column]:
         typed_like(source, name, "time", frame[name], format=format, shift=shift)
         for name, (format, shift) in found.items()
     ]
+
+
+def encode(column: Column, table: Table) -> Floats:
+    """A sequence's start, or the gap since the row before. A first row's gap means nothing."""
+    assert column.scale is not None
+    if table.times is None:
+        return np.full(len(table.frame), np.nan)
+    rows, ticks = table.rows, to_ticks(table.times, column.scale)
+    if column.kind == "start":
+        return ticks[table.spans.start][rows.span]
+    return gaps_of(ticks, column.scale)
+
+
+def gaps_of(ticks: Floats, scale: TimeScale) -> Floats:
+    gaps = np.diff(ticks, prepend=ticks[0])
+    return gaps if scale.decimals is None else gaps.round(scale.decimals)
 
 
 def decode(column: Column, rows: SampledRows) -> pd.Series:

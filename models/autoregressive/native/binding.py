@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 
 from seqwgan._seeding import Purpose, seeded_globally
-from seqwgan.models.autoregressive.codec import Codec
+from seqwgan.data.schema import Codec, Column
 from seqwgan.models.autoregressive.generator import AutoregressiveGenerator
 from seqwgan.models.autoregressive.native.program import Program
-from seqwgan.models.autoregressive.roll_out import Course, RollOut, State
+from seqwgan.models.autoregressive.roll_out import RollOut, RollOutInputs, State
 from seqwgan.models.blocks import Body, Conditions
 from seqwgan.models.rnn import GRU, LSTM, BackendUnavailableError, load_library, torch_parallel_for
 
@@ -30,27 +30,27 @@ class NativeRollOut:
         self._classes = max(generator.conditions.classes, 1)
         self._join = generator.join
 
-    def __call__(self, state: State, course: Course) -> Tensor:
-        (count, steps, _), program = course.noise.shape, self._program
-        self._check(state, course)
+    def __call__(self, state: State, inputs: RollOutInputs) -> Tensor:
+        (count, steps, _), program = inputs.noise.shape, self._program
+        self._check(state, inputs)
         states, dtype = program.states_of(state), program.data.dtype
-        given, noise = course.given.permute(1, 2, 0), course.noise[..., : 2 * program.columns]
-        forced = None if course.forced is None else course.forced[:, self._order]
-        lengths = torch.full((count,), steps) if course.lengths is None else course.lengths
+        given, noise = inputs.given.permute(1, 2, 0), inputs.noise[..., : 2 * program.columns]
+        forced = None if inputs.forced is None else inputs.forced[:, self._order]
+        lengths = torch.full((count,), steps) if inputs.lengths is None else inputs.lengths
         order = lengths.argsort(descending=True, stable=True)
 
         def run(given: Tensor, at: slice) -> Tensor:
             out = torch.zeros(count, len(given), program.columns, dtype=dtype)
-            inputs = given, noise[:, at], None if forced is None else forced[at]
+            read = given, noise[:, at], None if forced is None else forced[at]
             live = (lengths - at.start).clamp(0, len(given)).long()
-            reals = [None if x is None else x.to(dtype).contiguous() for x in inputs]
+            reals = [None if x is None else x.to(dtype).contiguous() for x in read]
             tensors = program.code, program.data, order, live, states, *reals, out
             code, data, *rest = (0 if x is None else x.data_ptr() for x in tensors)
             sizes = (
                 len(given),
                 count,
-                course.is_new,
-                course.must_end,
+                inputs.is_new,
+                inputs.must_end,
                 torch.get_num_threads(),
                 torch_parallel_for(),
             )
@@ -58,28 +58,28 @@ class NativeRollOut:
                 raise MemoryError("the roll-out ran out of memory or threads")
             return out
 
-        if course.clock is None or not steps:
+        if inputs.clock is None or not steps:
             return run(given, slice(0, steps))
         rows = [self._join([state.row])]
         for step in range(steps):
-            conditions = course.conditions(step, rows[-1][:, 0])
+            conditions = inputs.conditions(step, rows[-1][:, 0])
             rows.append(run(conditions.T[None], slice(step, step + 1)))
         return torch.cat(rows[1:], 1)
 
-    def _check(self, state: State, course: Course) -> None:
+    def _check(self, state: State, inputs: RollOutInputs) -> None:
         """The kernel uses codes and labels as indices."""
-        (count, steps, width), program = course.noise.shape, self._program
+        (count, steps, width), program = inputs.noise.shape, self._program
         fits = (
-            course.given.shape == (program.given_size, steps, count)
+            inputs.given.shape == (program.given_size, steps, count)
             and width >= 2 * program.columns
         )
         fits &= state.features.shape[1] == count and (
-            course.lengths is None or course.lengths.shape == (count,)
+            inputs.lengths is None or inputs.lengths.shape == (count,)
         )
         codes = state.row.codes[:, 0].T
-        if course.forced is not None:
-            fits &= course.forced.shape == (steps, program.columns)
-            forced = course.forced[:, self._order[: len(self._sizes)]]
+        if inputs.forced is not None:
+            fits &= inputs.forced.shape == (steps, program.columns)
+            forced = inputs.forced[:, self._order[: len(self._sizes)]]
             codes = torch.cat((codes, forced.nan_to_num(0).clamp(-1, 1e6).floor().long()))
         for indices, ends in ((codes, torch.tensor(self._sizes)), (state.row.label, self._classes)):
             fits &= bool(((indices >= 0) & (indices < ends)).all())
@@ -123,7 +123,8 @@ def _fault(dtype: torch.dtype, library: ctypes.CDLL) -> str | None:
     if not hasattr(library, "seqwgan_roll_out"):
         return "it was not built whole"
     with seeded_globally(0, Purpose.WEIGHTS), torch.device("cpu"):
-        codecs = [Codec(precision=0.1, has_blanks=True), Codec(levels=3), Codec()]
+        columns = Column("", step=0.1, blanks=True), Column("", levels=list("abc")), Column("")
+        codecs = list(map(Codec, columns))
         generator = AutoregressiveGenerator(
             Body("lstm", "torch", 37, 1, 8, 0), Conditions(0, 0, None, 0), codecs
         ).to(dtype)

@@ -143,9 +143,7 @@ class NumberStep {
     }
     if (low <= lower + column_.margin) low = -program_.far;
     if (high >= upper - column_.margin) high = program_.far;
-    x = within(2 * within(x, low, high) - x, low, high);
-    return within(x, std::min(last_, column_.least - program_.excursion),
-                  std::max(last_, column_.greatest + program_.excursion));
+    return within(2 * within(x, low, high) - x, low, high);
   }
 
   void set(Real x, bool is_blank) {

@@ -121,7 +121,7 @@ struct Program {
   Index state_size = in.next(), row_size = in.next(), given_size = in.next(), width = in.next();
   Slot before = in.next(), given = in.next(), label = in.next(), is_first = in.next();
   Slot left = in.next(), last = in.next(), blank = in.next(), values = in.next();
-  Real far = in.real(), impossible = in.real(), excursion = in.real();
+  Real far = in.real(), impossible = in.real();
   Real goes_on = in.real(), process_weight = in.real();
   std::vector<Recurrent> layers = in.parts<Recurrent>();
   std::vector<Category> categories = in.parts<Category>();

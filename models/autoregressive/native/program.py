@@ -6,12 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from seqwgan.data.schema import Process
+from seqwgan.data.rules import Process
 from seqwgan.models.autoregressive.generator import AutoregressiveGenerator
 from seqwgan.models.autoregressive.grid import FAR
 from seqwgan.models.autoregressive.masks import PROCESS_WEIGHT
 from seqwgan.models.autoregressive.mixture import IMPOSSIBLE
-from seqwgan.models.autoregressive.numbers import FEATURES, MAX_EXCURSION
+from seqwgan.models.autoregressive.numbers import FEATURES
 from seqwgan.models.autoregressive.roll_out import State
 from seqwgan.models.rnn import LSTM
 
@@ -88,7 +88,7 @@ class Program:
         out.integers(self.state_size, self._end, self.given_size, row.width)
         names = "before", "given", "label", "is_first", "left", "last", "blank", "values"
         out.integers(*(slots[name] for name in names))
-        out.reals(FAR, IMPOSSIBLE, MAX_EXCURSION, Process.GOES_ON, PROCESS_WEIGHT)
+        out.reals(FAR, IMPOSSIBLE, Process.GOES_ON, PROCESS_WEIGHT)
         out.each(range(self._rnn.num_layers), self._recurrent)
         out.each(range(len(row.categories)), self._category)
         out.each(range(len(row.numbers.codecs)), self._number)
@@ -180,7 +180,7 @@ class Program:
     def _category(self, place: int) -> None:
         out, slots, row, masks = self._out, self._slots, self._row, self._masks
         codec, size, start = row.categories[place], row.sizes[place], sum(row.sizes[:place])
-        out.integers(self._order[place], size, codec.levels, codec.static)
+        out.integers(self._order[place], size, codec.levels, codec.column.static)
         out.integers(slots["codes"] + place, slots["features"] + start)
         if str(place) in row.wide:
             wide: Any = row.wide[str(place)]
@@ -210,7 +210,9 @@ class Program:
         out, slots, row, numbers = self._out, self._slots, self._row, self._row.numbers
         codec, grid, place = numbers.codecs[index], numbers.grid, len(row.categories) + index
         start = sum(row.sizes) + FEATURES * index
-        out.integers(self._order[place], codec.static, codec.direction, slots["features"] + start)
+        out.integers(
+            self._order[place], codec.column.static, codec.direction, slots["features"] + start
+        )
         assert row.own is not None
         assert numbers.own_shortcut is not None
         bias, own = numbers.bias[index].clone(), slots["before"] + start

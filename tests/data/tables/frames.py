@@ -8,10 +8,11 @@ import torch
 
 from seqwgan._config.presets import load_config
 from seqwgan.data.inputs import InMemory
-from seqwgan.data.loading import read_series
-from seqwgan.data.schema import Projection, Sampled
+from seqwgan.data.rules import Projection
+from seqwgan.data.schema import Sampled
 from seqwgan.data.schema.frames import to_frame
 from seqwgan.data.spans import windows
+from tests.data.settings import read_series
 
 
 def described(data, **options):
@@ -30,11 +31,9 @@ def imitated(data, noise=0.0, **options):
     rows = spans.start[:, None] + np.arange(spans.length.max())
     x = series.values[np.minimum(rows, len(series.values) - 1)]
     x = x + noise * rng.normal(size=x.shape) * (np.nanstd(series.values, 0) + 0.1)
-    x = Projection(schema.columns, schema.rules)(
-        torch.tensor(x), torch.tensor(spans.length)
-    ).numpy()
+    x = Projection(schema)(torch.tensor(x), torch.tensor(spans.length)).numpy()
     timeline, live = schema.timeline, (np.arange(x.shape[1]) < spans.length[:, None])[..., None]
-    timeline = timeline and dataclasses.replace(timeline, landing=None)
+    timeline = timeline and dataclasses.replace(timeline, hours=None)
     ticks = timeline and timeline.ticks(schema.columns, np.where(live, x, np.nan), rng)
     labels = spans.label if series.classes else None
     x, rest = np.split(x, [len(schema.value_columns)], 2)

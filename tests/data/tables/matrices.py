@@ -2,8 +2,12 @@
 
 import numpy as np
 
+from seqwgan.data.profile import Policy
+from seqwgan.data.profile.table import described
+from seqwgan.data.rules import groups_of, rules_of
 from seqwgan.data.schema import Column, Schema
 from seqwgan.data.spans import Rows, Spans
+from tests.data.settings import data_config
 
 
 def spans_of(lengths, starts=None):
@@ -12,17 +16,36 @@ def spans_of(lengths, starts=None):
     return Spans(starts, lengths, np.zeros_like(lengths), np.arange(len(lengths)))
 
 
-def schema_of(values, spans, columns):
+def schema_of(values, spans, columns, ignored=()):
     """A name stands for a column of numbers."""
     columns = [Column(each) if isinstance(each, str) else each for each in columns]
-    return Schema(columns).described(values, spans)
+    how = data_config(ignore_rules=list(ignored))
+    return described(Schema(columns), values[Rows(spans).index], Policy(spans.packed()), how)
 
 
 def breaks(schema, values, spans):
     """Each rule, and how many rows break it."""
+    rows = Rows(spans)
     return [
-        (rule, int(rule.broken(schema.columns, values, Rows(spans)).sum())) for rule in schema.rules
+        (rule, int(group.broken(rule, list(values[rows.index][:, rule.columns].T), rows).sum()))
+        for group, rule in rules_of(schema)
     ]
+
+
+def key_of(schema, rule):
+    return _group_of(schema, rule).key(rule)
+
+
+def text_of(schema, rule):
+    return _group_of(schema, rule).text(rule)
+
+
+def _group_of(schema, rule):
+    return next(group for group in groups_of(schema) if rule.kind in group.texts)
+
+
+def all_rules(schema):
+    return [rule for _, rule in rules_of(schema)]
 
 
 def find(cells, lengths=None):

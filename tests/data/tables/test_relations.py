@@ -10,14 +10,16 @@ import torch
 
 import seqwgan
 from seqwgan._config.validation import build
-from seqwgan.data.schema import Projection, Schema
+from seqwgan.data.rules import Ages, Events, Flags, Formulas, Lookups, Pairs, Projection
+from seqwgan.data.schema import Rule, Schema
 from seqwgan.data.schema.column import Column, TimeScale
-from seqwgan.data.schema.rules import EVENT_RULES, FORMULAS, LEVEL_RULES, Rule
 from tests.data.tables import processes
 from tests.data.tables.frames import described
-from tests.data.tables.matrices import breaks, find, spans_of
+from tests.data.tables.matrices import all_rules, breaks, find, key_of, spans_of, text_of
 from tests.own_code import fit
 
+LEVEL_RULES = (*Lookups.texts, *Pairs.texts, *Flags.texts, "either")
+EVENT_RULES, FORMULAS = Events.texts, (*Formulas.texts, *Ages.texts, "linear")
 KINDS = (*FORMULAS, *LEVEL_RULES, *EVENT_RULES, "before_next")
 BRIEF = {"train.steps": 2}
 TABLES = {
@@ -37,7 +39,7 @@ FOUND = {
 
 
 def keys(schema):
-    return {rule.key(schema.columns) for rule in schema.rules if rule.kind in KINDS}
+    return {key_of(schema, rule) for rule in all_rules(schema) if rule.kind in KINDS}
 
 
 def series_of(name, **options):
@@ -67,14 +69,14 @@ def test_rules_are_found_and_any_output_comes_to_keep_them(name):
     live = np.arange(lengths.max()) < lengths[:, None]
     x = np.zeros((*live.shape, len(schema.columns)))
     x[live] = shuffled + rng.normal(0, 2, shuffled.shape)
-    result = Projection(schema.columns, schema.rules)(torch.tensor(x), torch.tensor(lengths))
+    result = Projection(schema)(torch.tensor(x), torch.tensor(lengths))
     counts = breaks(schema, result.numpy()[live], spans_of(lengths))
-    assert [rule.key(schema.columns) for rule, count in counts if count] == []
+    assert [key_of(schema, rule) for rule, count in counts if count] == []
 
 
 def test_rules_are_put_in_plain_words():
     schema = series_of("shop").schema
-    assert {rule.text(schema.columns) for rule in schema.rules} >= {
+    assert {text_of(schema, rule) for rule in all_rules(schema)} >= {
         "tax = 0.19 x total",
         "balance = the balance before - paid",
         "depot and kind are never ('a', 'swap')",
@@ -85,20 +87,28 @@ def test_rules_are_put_in_plain_words():
 def test_rules_of_dates_name_their_unit_and_origin():
     left = Column("left", "date", scale=TimeScale("date", "day"), since="row")
     due = Column("due", "date", scale=TimeScale("date", "second", 3))
-    assert Rule("whole", [0]).text([left]) == "left is given in whole days"
-    assert Rule("min", [0]).text([left]) == "the time from each row to left is at least 0 days"
-    assert Rule("decimals", [0], 3).text([due]) == "due is given to the nearest 0.001 seconds"
+    assert text_of(Schema([left]), Rule("whole", [0])) == "left is given in whole days"
+    assert (
+        text_of(Schema([left]), Rule("min", [0]))
+        == "the time from each row to left is at least 0 days"
+    )
+    assert (
+        text_of(Schema([due]), Rule("decimals", [0], 3))
+        == "due is given to the nearest 0.001 seconds"
+    )
 
 
 def test_rules_of_a_process_quote_its_steps_and_group_its_moves():
     columns = [Column("step", "category", levels=["open", "check and sign", *"abcdef"])]
-    assert Rule("moves", [0], table=[[0, 0], [0, 1], [1, 0]]).text(columns) == (
+    assert text_of(Schema(columns), Rule("moves", [0], table=[[0, 0], [0, 1], [1, 0]])) == (
         "step never goes from 'open' to 'open' or 'check and sign'; "
         "nor from 'check and sign' to 'open'"
     )
     many = Rule("moves", [0], table=[[k, 0] for k in range(8)])
-    assert many.text(columns).endswith("'c' to 'open'; nor from 3 more levels to some others")
-    assert Rule("at_most_once", [0], table=[[0], [2], [3]]).text(columns) == (
+    assert text_of(Schema(columns), many).endswith(
+        "'c' to 'open'; nor from 3 more levels to some others"
+    )
+    assert text_of(Schema(columns), Rule("at_most_once", [0], table=[[0], [2], [3]])) == (
         "each sequence has at most one row whose step is 'open', and likewise for 'a' and 'b'"
     )
 
@@ -116,7 +126,7 @@ def test_a_discount_stays_within_a_computed_total():
     cells = {"units": units, "price": price, "total": (units * price).round(2), "off": off}
     schema = find(cells | {"net": (units * price - off).round(2)})
     x = torch.tensor([[[2.0, 3.0, 500.0, 400.0, 100.0]]])
-    assert Projection(schema.columns, schema.rules)(x).flatten().tolist() == [2, 3, 6, 6, 0]
+    assert Projection(schema)(x).flatten().tolist() == [2, 3, 6, 6, 0]
 
 
 @pytest.mark.parametrize(("entities", "steps"), [(4, 3), (12, 5), (40, 8), (300, 4)])
@@ -194,7 +204,7 @@ def test_an_onnx_graph_keeps_the_rules(name, samplers):
         session.run(None, given | ({"lengths": lengths} if spec.has_lengths else {})), 2
     )
     counts = breaks(spec.schema, x[np.arange(spec.steps) < lengths[:, None]], spans_of(lengths))
-    assert [rule.key(spec.columns) for rule, count in counts if count] == []
+    assert [key_of(spec, rule) for rule, count in counts if count] == []
 
 
 def test_a_case_runs_to_its_end_and_follows_its_static_columns():

@@ -4,15 +4,25 @@ import numpy as np
 import pytest
 
 from seqwgan._config.validation import build
+from seqwgan.data.rules import ignoring
 from seqwgan.data.schema import Schema
-from tests.data.tables.matrices import breaks, clinic, find, schema_of, spans_of
+from tests.data.tables.matrices import (
+    all_rules,
+    breaks,
+    clinic,
+    find,
+    key_of,
+    schema_of,
+    spans_of,
+    text_of,
+)
 
 RELATIONS = ("fixed", "counter", "never_falls", "never_rises", "identical", "order", "elapsed")
 
 
 def keys(schema, kinds=None):
-    rules = [rule for rule in schema.rules if kinds is None or rule.kind in kinds]
-    return {rule.key(schema.columns) for rule in rules}
+    rules = [rule for rule in all_rules(schema) if kinds is None or rule.kind in kinds]
+    return {key_of(schema, rule) for rule in rules}
 
 
 def test_every_kind_of_rule_is_found_and_holds():
@@ -25,8 +35,8 @@ def test_every_kind_of_rule_is_found_and_holds():
         *("order:dose:budget", "order:part:score", "elapsed:followed"),
     }
     assert not any(count for _, count in breaks(schema, values, spans))
-    (order,) = (rule for rule in schema.rules if rule.key(schema.columns) == "order:low:middle")
-    assert order.text(schema.columns) == ("low is at most middle")
+    (order,) = (rule for rule in all_rules(schema) if key_of(schema, rule) == "order:low:middle")
+    assert text_of(schema, order) == ("low is at most middle")
     assert build(Schema, dataclasses.asdict(schema)) == schema
 
 
@@ -36,7 +46,7 @@ def test_every_rule_counts_the_rows_that_break_it():
     noise = np.random.default_rng(0).normal(0, 500, values.shape)
     assert all(count for _, count in breaks(schema, noise, spans))
     values[[3, 20], 1] = 1000
-    counts = {r.key(schema.columns): count for r, count in breaks(schema, values, spans)}
+    counts = {key_of(schema, r): count for r, count in breaks(schema, values, spans)}
     assert counts["order:low:middle"] == 2
 
 
@@ -91,7 +101,7 @@ def test_no_value_of_one_entity_is_kept():
 
 def test_a_rule_that_is_turned_off_leaves_its_column_too():
     schema = schema_of(*clinic(0))
-    relaxed = schema.ignoring(["MAX:score", "static"])
+    relaxed = ignoring(schema, ["MAX:score", "static"])
     assert keys(schema) - keys(relaxed) == {
         *("max:score", "values:score", "static:age", "static:budget", "static:followed")
     }

@@ -38,13 +38,16 @@ def test_statics_carry_over(sampler, changes):
     ("history", "words"),
     [
         (PAST.assign(sex="x"), "'sex' has 'x'.*one of 'f', 'm'"),
-        (PAST.assign(dose=7), "dose cannot be 7"),
         (PAST.drop(columns="when"), "'born' is relative to the first row's time.*'when'"),
     ],
 )
 def test_a_static_that_would_change_is_refused(sampler, history, words):
     with pytest.raises(ValueError, match=words):
         sampler.sample(2, history=history)
+
+
+def test_a_static_number_that_training_never_showed_carries_over(sampler):
+    assert set(sampler.sample(2, history=PAST.assign(dose=7)).to_frame()["dose"]) == {7}
 
 
 def test_an_unknown_level_of_a_changing_column_gets_a_warning(sampler):

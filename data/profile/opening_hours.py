@@ -1,0 +1,70 @@
+"""Where in the week uneven times fall."""
+
+import numpy as np
+
+from seqwgan.data.profile.policy import Policy
+from seqwgan.data.schema.column import TimeScale
+from seqwgan.data.schema.time.calendar import SECONDS
+from seqwgan.data.schema.time.opening_hours import OpeningHours, seconds_of
+from seqwgan.data.spans import Floats, Indices, Mask
+
+_DAY, _WEEK = SECONDS["day"], SECONDS["week"]
+_CHANCE, _ROWS_PER_SLOT = 1e-4, 10
+_KEPT_SHARE = 0.9  # of the first rows, in slots that several share; else they fall as all rows do
+
+
+def find_opening_hours(
+    ticks: Floats, scale: TimeScale, policy: Policy, starts: Indices, step: float, offset: float
+) -> OpeningHours | None:
+    """None unless the rows clearly prefer some days or hours. `starts` are the first rows."""
+    seconds, daily = seconds_of(ticks, scale), 96 if len(ticks) >= 96 * _ROWS_PER_SLOT else 24
+    daily = daily if scale.unit == "second" and step < _DAY else 1
+    shares, is_clear = _shares(seconds, np.ones(len(ticks), np.bool_), daily, policy)
+    if not (is_clear and shares) or np.ptp(seconds) < 3 * _DAY:
+        return None
+    first, _ = _shares(seconds, np.isin(np.arange(len(ticks)), starts), daily, policy, _KEPT_SHARE)
+    first = [own * bool(usual) for own, usual in zip(first, shares, strict=False)]
+    first = [own / sum(first) for own in first] if any(first) else shares
+    return OpeningHours(shares, first, step, offset)
+
+
+def _shares(
+    seconds: Floats, chosen: Mask, daily: int, policy: Policy, least: float = 0
+) -> tuple[list[float], bool]:
+    """Of the chosen rows in the week's slots, and whether they are uneven beyond chance.
+
+    There are none unless the slots that are shared hold more than the `least` share of those rows.
+    """
+    from scipy import stats  # noqa: PLC0415 (slow to import)
+
+    def counted(length: float, count: int) -> tuple[Indices, Indices, Mask]:
+        slots = np.where(chosen, seconds % length // (length / count), -1).astype(np.intp)
+        return slots, np.bincount(slots[chosen], minlength=count), policy.are_shared(slots, count)
+
+    days, day_counts, is_usual_day = counted(_WEEK, 7)
+    times, time_counts, is_usual_time = counted(_DAY, daily)
+    is_clear = daily > 1 and stats.chisquare(time_counts).pvalue < _CHANCE
+    by_day = np.full(7, 1 / 7)
+    dates = np.arange(seconds.min() // _DAY, seconds.max() // _DAY + 1).astype(np.intp)
+    if len(dates) >= 7:  # a short log has some weekdays more often than others
+        repeats = np.bincount(dates % 7)
+        is_clear |= (
+            stats.chisquare(day_counts, repeats / len(dates) * chosen.sum()).pvalue < _CHANCE
+        )
+        by_day = day_counts / repeats * is_usual_day / (day_counts / repeats).sum()
+    by_time = time_counts * is_usual_time / chosen.sum()
+    hours = np.stack([_open_on(by_time, times[days == day]) for day in range(7)])
+    week = (by_day[:, None] * hours).ravel()
+    return (week / week.sum()).tolist() if week.sum() > least else [], is_clear
+
+
+def _open_on(shares: Floats, taken: Indices) -> Floats:
+    """The `shares` of a day's slots, without the hours before and after a weekday's own rows, if
+    those are empty beyond chance."""
+    if not len(taken) or not shares.any():
+        return shares
+    hours, kept = np.arange(len(shares)) * 24 // len(shares), shares.copy()
+    for is_shut in (hours < hours[taken.min()], hours > hours[taken.max()]):
+        if len(taken) * shares[is_shut].sum() > -np.log(_CHANCE):
+            kept[is_shut] = 0
+    return kept * shares.sum() / kept.sum() if kept.any() else shares

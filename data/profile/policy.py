@@ -1,0 +1,79 @@
+"""The one policy for all that is measured on data, and then stored or sampled: it must be shared.
+
+A level, point mass, bound, range, length or class is shared if several distinct entities have it,
+as in k-anonymity. Many rows or windows of one entity are not enough.
+
+Fewer than `ENOUGH_ENTITIES` series cannot hide one another, and are taken for long series such as
+sensors. There a value must be in several rows, and in two series if there are two. Each series' own
+level, range and length are then learned.
+"""
+
+import math
+
+import numpy as np
+
+from seqwgan.data.spans import Floats, Indices, Mask, Rows, Spans
+from seqwgan.data.spec import ENOUGH_ENTITIES, MIN_ENTITIES
+
+MIN_ROWS = 5  # that must share a value before it is stored or sampled
+_MAX_ENTITIES = 5
+_FAR = 2  # widths of all other entities' range, beyond which a value stands apart
+_STEPS_PER_OCTAVE = 32  # of the grid on which an extreme's distance from the centre is rounded
+
+
+class Policy:
+    """Says what may be kept of the rows of these spans. Every array has an entry for each row."""
+
+    def __init__(self, spans: Spans, entities: int = 0) -> None:
+        """`entities` counts those of the whole data, if these spans are a part of it."""
+        self.rows = Rows(spans)
+        self.entities = max(self.rows.entities, entities)
+        self.has_enough_entities = self.entities >= ENOUGH_ENTITIES
+        self.needed = min(self.entities, 2)  # the entities that must share something
+        if self.has_enough_entities:
+            self.needed = min(max(math.ceil(self.entities / 10), MIN_ENTITIES), _MAX_ENTITIES)
+
+    def is_shared(self, chosen: Mask) -> bool:
+        """Whether these rows, together, belong to no one record."""
+        owners = self.rows.entity[chosen]
+        return len(owners) >= MIN_ROWS and int(np.count_nonzero(np.bincount(owners))) >= self.needed
+
+    def are_shared(self, codes: Indices, count: int) -> Mask:
+        """For each of `count` values. `codes` says which one a row has, and is -1 for none."""
+        given = np.flatnonzero(codes >= 0)
+        enough_rows = np.bincount(codes[given], minlength=count) >= MIN_ROWS
+        given = given[enough_rows[codes[given]]]  # many distinct pairs are slow to find
+        pairs = np.unique(codes[given].astype(np.int64) * self.entities + self.rows.entity[given])
+        return enough_rows & (np.bincount(pairs // self.entities, minlength=count) >= self.needed)
+
+    def extremes(self, cells: Floats) -> Floats:
+        """(2, E): each entity's least value and its greatest, both sorted from the outside in."""
+        rows, found = self.rows, []
+        for sign in (-1, 1):
+            furthest = np.full(rows.entities, np.nan)
+            np.fmax.at(
+                furthest, rows.entity[rows.starts], np.fmax.reduceat(sign * cells, rows.starts)
+            )
+            found.append(sign * np.sort(furthest[~np.isnan(furthest)])[::-1])
+        return np.stack(found)
+
+    def standing_apart(self, ends: Floats) -> list[int]:
+        """For each side of `extremes`, how many entities lie far beyond all the others."""
+        count, found = min(self.needed, ends.shape[1]) if self.has_enough_entities else 1, []
+        for own, other in (ends, ends[::-1]):
+            gaps, widths = np.abs(np.diff(own[:count])), np.abs(own[1:count] - other[count - 1])
+            found.append(int(np.flatnonzero(gaps > _FAR * widths).max(initial=-1)) + 1)
+        return found
+
+    def shared_end(self, own: Floats) -> float:
+        """From one side of `extremes`: with enough entities, the mean of several."""
+        outermost = own[: self.needed if self.has_enough_entities else 1]
+        return math.fsum(outermost) / len(outermost)
+
+
+def blurred(value: float, center: float) -> float:
+    """From 1 to 3% nearer to the centre, on a grid, so that the exact value is lost."""
+    if not (distance := abs(value - center)):
+        return value
+    level = math.floor(_STEPS_PER_OCTAVE * math.log2(distance)) - 0.5
+    return center + math.copysign(2 ** (level / _STEPS_PER_OCTAVE), value - center)

@@ -1,0 +1,71 @@
+"""What a family of generators may ask about the data, beyond its schema."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from seqwgan._padding import live_rows, movement_spread
+from seqwgan.data.profile.codecs import fit_codecs
+from seqwgan.data.profile.policy import Policy
+from seqwgan.data.profile.quantiles import blurred_quantiles, quantiles_of
+from seqwgan.data.schema import Codec
+from seqwgan.data.sequences import Sequences
+from seqwgan.data.spans import Rows
+from seqwgan.data.standardising import standardised
+
+_SAMPLE_VALUES = 1 << 21  # how many are looked at to measure the movement
+_RESTING_SHARE = 0.01
+_MAX_CALIBRATED_VALUES = 1 << 14  # in one sequence
+
+
+class Profile:
+    """Each answer is measured on the training part when it is asked for."""
+
+    def __init__(self, data: Sequences) -> None:
+        self._data, self.spec = data, data.spec
+
+    def codecs(self, *, is_whole: bool) -> list[Codec]:
+        """Samples are whole series, or else windows."""
+        series = self._data.whole
+        assert series is not None
+        values = self._data.values.numpy()[Rows(series).index]
+        policy = Policy(series.packed(), self.spec.entities)
+        return fit_codecs(values, policy, self.spec.schema, is_whole=is_whole)
+
+    def usual_length(self) -> int:
+        """Of the series that a typical row is in, before it is cut into windows."""
+        series = self._data.whole
+        assert series is not None
+        return int(np.median(np.repeat(series.length, series.length)))
+
+    def spreads(self) -> list[float]:
+        """How far each standardised column moves within a sequence."""
+        data, spec = self._data, self.spec
+        if data.values.dtype is torch.uint8:  # pixels are of one size already
+            return [1.0] * spec.features
+        count = min(len(data), 1 + _SAMPLE_VALUES // (spec.steps * spec.features))
+        which = torch.arange(count) * len(data) // count
+        x = standardised(spec.columns, data.padded(which))
+        return movement_spread(x, data.lengths[which]).tolist()
+
+    def rests(self) -> list[list[bool]]:
+        """For each column, whether many rows equal its least value, and its greatest."""
+        if self._data.values.dtype is torch.uint8:  # a tanh reaches the ends of pixels
+            return [[False, False]] * self.spec.features
+        rests, covered = [], self._data.covered()
+        for column, cells in zip(self.spec.columns, self._data.values.numpy().T, strict=True):
+            cells = cells[covered & ~np.isnan(cells)]
+            many = max(2, _RESTING_SHARE * len(cells))
+            rests.append(
+                [bool((cells == end).sum() >= many) for end in (column.least, column.greatest)]
+            )
+        return rests
+
+    def quantiles(self) -> Tensor | None:
+        """Of the standardised columns. None if the sequences are too large to calibrate."""
+        data, spec = self._data, self.spec
+        if spec.steps * spec.features > _MAX_CALIBRATED_VALUES:
+            return None
+        which = data.evenly_spaced(most=1 << 16)
+        rows = live_rows(data.padded(which), data.lengths[which])
+        return blurred_quantiles(quantiles_of(standardised(spec.columns, rows)), spec)

@@ -1,0 +1,69 @@
+"""Leaves out the series that would name an entity by their class, their length or their weight.
+
+It reads no value, and comes before the split.
+"""
+
+import numpy as np
+
+from seqwgan._errors import listed
+from seqwgan.data.profile.policy import Policy
+from seqwgan.data.spans import Spans
+
+_SIMILAR_SHARE, _SIMILAR_ROWS = 0.2, 1  # by which lengths may differ, and still hide each other
+_MAX_WEIGHT = 2  # the windows of one entity, over as many as several others have
+
+
+def screened(
+    spans: Spans, classes: list[str], window: int | None, notes: list[str], *, labelled: bool
+) -> tuple[Spans, list[str]]:
+    """The series and the classes that stay."""
+    if (policy := Policy(spans)).has_enough_entities:
+        if labelled:
+            spans, classes = _without_rare_labels(spans, classes, policy.needed, notes)
+        spans = _with_shared_lengths(spans, window, notes)
+        spans = _with_like_weights(spans, window, notes) if window else spans
+    return spans, classes
+
+
+def _without_rare_labels(
+    spans: Spans, classes: list[str], needed: int, notes: list[str]
+) -> tuple[Spans, list[str]]:
+    """If most are rare, the user has asked for a class for each entity, and all stay."""
+    names, pairs = np.array(classes), np.unique(np.stack((spans.label, spans.owner)), axis=1)
+    is_rare = np.bincount(pairs[0]) < needed
+    if not 0 < is_rare[spans.label].mean() < 0.5:
+        return spans, classes
+    notes.append(
+        f"Too few series have the label(s) {listed(names[is_rare].tolist())}, so they are left out."
+    )
+    kept, spans = np.flatnonzero(~is_rare), spans.select(~is_rare[spans.label])
+    return spans._replace(label=kept.searchsorted(spans.label)), names[kept].tolist()
+
+
+def _with_shared_lengths(spans: Spans, window: int | None, notes: list[str]) -> Spans:
+    lengths = np.minimum(spans.length, window or spans.length)
+    held = np.sort(np.unique(np.stack((lengths, spans.owner)), axis=1)[0])
+    slack = np.maximum(_SIMILAR_SHARE * lengths, _SIMILAR_ROWS)
+    similar = held.searchsorted(lengths + slack, "right") - held.searchsorted(lengths - slack)
+    is_usual = similar >= Policy(spans).needed
+    is_usual |= ~np.isin(spans.label, spans.label[is_usual])  # no further class is lost
+    if not 0 < (count := int((~is_usual).sum())) <= len(is_usual) / 3:  # or lengths just vary
+        return spans
+    notes.append(f"{count:,} series are left out, since their number of rows would identify them.")
+    return spans.select(is_usual)
+
+
+def _with_like_weights(spans: Spans, window: int, notes: list[str]) -> Spans:
+    """An entity with far more windows than the rest would be most of what is learned."""
+    counts = np.maximum(spans.length - window, 0) + 1
+    _, owners = np.unique(spans.owner, return_inverse=True)
+    totals = np.bincount(owners, counts).astype(np.intp)
+    most = _MAX_WEIGHT * np.sort(totals)[-min(Policy(spans).needed, len(totals))]
+    room = most - (counts.cumsum() - counts - (totals.cumsum() - totals)[owners])
+    if (totals <= most).all() or not np.isin(spans.label, spans.label[room > 0]).all():
+        return spans
+    notes.append(
+        f"{(totals > most).sum():,} series are far longer than the rest and would dominate "
+        "training, so only their first rows are used."
+    )
+    return spans._replace(length=np.minimum(spans.length, room + window - 1)).select(room > 0)

@@ -1,0 +1,84 @@
+"""From the training part of a table to its schema: columns, rules and times."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from seqwgan._config.schema import DataConfig
+from seqwgan._errors import UserError, listed, quoted
+from seqwgan.data.profile.asked_kinds import as_asked
+from seqwgan.data.profile.columns import describe, typical, with_moments
+from seqwgan.data.profile.policy import Policy
+from seqwgan.data.profile.protection import Clip, find_exposed
+from seqwgan.data.profile.start_times import measure_start_times
+from seqwgan.data.rules import Search, with_rules
+from seqwgan.data.schema import Schema
+from seqwgan.data.spans import Floats
+
+_SPIKE, _MAX_SPIKE_SHARE = 30, 0.02  # in typical deviations
+
+
+def described(
+    schema: Schema, values: Floats, policy: Policy, how: DataConfig, asked: Mapping[str, str] = {}
+) -> Schema:
+    """With what the matrix shows of each column, and its rules. `asked` is from data.kinds."""
+    known, columns = _known(schema, how.known_columns or ()), []
+    for column, cells in zip(schema.columns, values.T, strict=True):
+        column = as_asked(describe(column, cells, policy), asked.get(column.name), cells, policy)
+        columns.append(dataclasses.replace(column, known=column.name in known))
+    schema = dataclasses.replace(schema, columns=columns)
+    search = Search(schema, values, policy.rows, policy.are_shared, is_whole=how.window is None)
+    return with_rules(search, how.ignore_rules or ())
+
+
+def protected(
+    schema: Schema, values: Floats, policy: Policy, notes: list[str]
+) -> tuple[Schema, list[Clip]]:
+    """Without the columns that few entities vary in. Also returns where to clip the others."""
+    columns, clips = find_exposed(schema.columns, values, policy, notes)
+    rules = [rule for rule in schema.rules if not any(columns[f].withheld for f in rule.columns)]
+    return dataclasses.replace(schema, columns=columns, rules=rules), clips
+
+
+def with_statistics(
+    schema: Schema, values: Floats, ticks: Floats | None, policy: Policy, window: int | None
+) -> Schema:
+    """Of the values that a generator may see."""
+    columns = [with_moments(c, x, policy) for c, x in zip(schema.columns, values.T, strict=True)]
+    timeline, rows = schema.timeline, policy.rows
+    if timeline and ticks is not None and timeline.origin is None and schema.start is None:
+        left = np.bincount(rows.span)[rows.span] - rows.step
+        firsts = np.flatnonzero((rows.step == 0) | (left >= (window or np.inf)))
+        starts = measure_start_times(schema, values, ticks, policy, firsts)
+        timeline = dataclasses.replace(timeline, starts=starts)
+    return dataclasses.replace(schema, columns=columns, timeline=timeline)
+
+
+def spike_notes(schema: Schema, values: Floats) -> list[str]:
+    notes = []
+    for column, cells in zip(schema.value_columns, values.T, strict=False):
+        given = cells[~np.isnan(cells)]
+        if column.is_category or column.masses or not len(given):
+            continue
+        distance = np.abs(given - np.median(given))
+        count = int((distance > _SPIKE * typical(distance[distance > 0])).sum())
+        if 0 < count <= _MAX_SPIKE_SHARE * len(given):
+            notes.append(
+                f"{column.name} has {count:,} extreme value(s), far from all the rest. They are "
+                "learned as rare spikes. If they are codes or faults, list them in "
+                "data.missing_values."
+            )
+    return notes
+
+
+def _known(schema: Schema, names: Sequence[str]) -> set[str]:
+    """`names` are those of data.known_columns, in any letter case."""
+    learned = [column.name for column in schema.value_columns]
+    found = {name.casefold(): name for name in learned} | {name: name for name in learned}
+    for name in (name for name in names if not {name, name.casefold()} & found.keys()):
+        raise UserError(
+            f"data.known_columns names {quoted(name)}, which is not a learned number or category. "
+            f"Those are {listed(learned)}."
+        )
+    return {found.get(name) or found[name.casefold()] for name in names}

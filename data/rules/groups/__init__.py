@@ -1,0 +1,1 @@
+"""A file for each group of rules. `registry.py` imports them all."""

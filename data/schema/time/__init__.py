@@ -1,0 +1,1 @@
+"""Times as numbers, the calendar, and the times that generated sequences get."""

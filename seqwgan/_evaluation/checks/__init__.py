@@ -1,0 +1,1 @@
+"""Tests that samples pass or fail, and the verdict that they add up to."""

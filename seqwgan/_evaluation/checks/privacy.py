@@ -1,0 +1,130 @@
+"""Privacy: copies of real sequences among the samples, and a membership test.
+
+They run on whole sequences, and on static columns alone. Passing them is no guarantee of privacy.
+"""
+
+import math
+import statistics
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from seqwgan._evaluation.scores.neighbours import Nearness, Neighbours, distance_to_nearest
+from seqwgan._evaluation.sets import SequenceSet
+
+SIGNIFICANCE = 0.002  # the p-value below which copies or membership raise a warning
+MIN_EXCESS = 1.5  # copies must be this many times as common as among real sequences
+MIN_MEMBERSHIP_AUC = 0.55  # for a warning; chance is 0.5
+# With more in a column, and no near copies among real sequences, one exact copy is a warning.
+MIN_DISTINCT_VALUES = 100
+_EVENTS_PER_WINDOW = 2  # how many overlapping windows of one length count as separate evidence
+
+
+@dataclass(frozen=True)
+class Copies:
+    """Only copies of a sequence with no twin in the data count: a dry week belongs to no one."""
+
+    checked: int
+    exact: int
+    near: int  # not exact
+    of_held_out: int  # of both kinds; the others copy training sequences
+    expected: float  # of both kinds, at the rate at which real sequences resemble each other
+    p_value: float
+
+    @property
+    def significant(self) -> bool:
+        return self.p_value < SIGNIFICANCE
+
+
+@dataclass(frozen=True)
+class Membership:
+    auc: float  # 0.5 is chance
+    error: float
+    conclusive: bool  # False if the two groups may differ for other reasons, such as drift
+
+    @property
+    def significant(self) -> bool:
+        return self.conclusive and self.auc > 0.5 + self._margin
+
+    @property
+    def could_tell(self) -> bool:
+        """Whether a generator that copies would have been caught."""
+        return self.conclusive and self._margin < 0.5
+
+    @property
+    def _margin(self) -> float:
+        deviations = statistics.NormalDist().inv_cdf(1 - SIGNIFICANCE)
+        return max(deviations * self.error, MIN_MEMBERSHIP_AUC - 0.5)
+
+
+def count_copies(
+    samples: SequenceSet, found: Nearness, real: SequenceSet, usual: Nearness
+) -> Copies:
+    """`found` is of the samples, and `usual` of training sequences against the rest of the data."""
+    sides = ((samples, found), (real, usual))
+    exact = [each.is_exact & each.is_unique for _, each in sides]
+    either = [each.is_copy & each.is_unique for _, each in sides]
+    weights = [min(1, _EVENTS_PER_WINDOW * each.separate() / len(each)) for each, _ in sides]
+    p_value = min(2 * _excess_p_value(each, weights) for each in (exact, either))
+    # Where no two real sequences of measurements are equal, no sample equals one by chance.
+    if exact[0].any() and not usual.is_copy.any() and _is_continuous(real):
+        p_value = 0.0
+    return Copies(
+        checked=len(samples),
+        exact=int(exact[0].sum()),
+        near=int((either[0] & ~exact[0]).sum()),
+        of_held_out=int((either[0] & found.is_held_out).sum()),
+        expected=len(samples) * float(either[1].float().mean()),
+        p_value=min(p_value, 1.0),
+    )
+
+
+def membership(
+    neighbours: Neighbours,
+    samples: SequenceSet,
+    members: SequenceSet,
+    others: SequenceSet,
+    *,
+    conclusive: bool,
+) -> Membership:
+    """How well the distance to the nearest sample tells training sequences from unseen ones.
+
+    If the test is `conclusive`, the two are of different entities, and each entity counts once.
+    """
+    from sklearn.metrics import roc_auc_score  # noqa: PLC0415 (slow to import)
+
+    points = neighbours.points(samples)
+    near, far = (distance_to_nearest(neighbours.points(s), points) for s in (members, others))
+    a, b = members.separate(), others.separate()
+    if conclusive:
+        near, far = _by_owner(near, members), _by_owner(far, others)
+        a, b = len(near), len(far)
+    auc = float(roc_auc_score(np.repeat([0, 1], [len(near), len(far)]), torch.cat((near, far))))
+    return Membership(auc, math.sqrt((a + b + 1) / (12 * a * b)), conclusive)
+
+
+def _by_owner(distances: Tensor, sequences: SequenceSet) -> Tensor:
+    assert sequences.owners is not None
+    _, owners = sequences.owners.unique(return_inverse=True)
+    return owners.bincount(distances) / owners.bincount()
+
+
+def _excess_p_value(is_copy: list[Tensor], weights: list[float]) -> float:
+    """Fisher's exact test that copies are commoner among the samples, which come first."""
+    from scipy import stats  # noqa: PLC0415 (slow to import)
+
+    ours, theirs = (float(each.float().mean()) for each in is_copy)
+    if ours <= MIN_EXCESS * theirs:
+        return 1.0
+    table = [
+        [round(weight * int(each.sum())), round(weight * int((~each).sum()))]
+        for each, weight in zip(is_copy, weights, strict=True)
+    ]
+    return float(stats.fisher_exact(table, alternative="greater").pvalue)
+
+
+def _is_continuous(real: SequenceSet) -> bool:
+    rows = real.rows().numpy()
+    return real.x.shape[1] > 1 and any(len(np.unique(c)) > MIN_DISTINCT_VALUES for c in rows.T)

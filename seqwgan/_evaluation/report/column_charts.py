@@ -1,0 +1,180 @@
+"""What the report shows of each column: real beside generated, as figures and as panels."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from seqwgan._evaluation.checks.validity import column_cells
+from seqwgan._evaluation.scores import moments
+from seqwgan._evaluation.scores.features import Array, commonest
+from seqwgan._evaluation.sets import SequenceSet
+from seqwgan._evaluation.standardiser import Standardiser
+from seqwgan._plots.panels import COLOURS, Panels, Picture, drawing, label_values, printable
+from seqwgan._plots.series import add_lines, lines_of
+from seqwgan._plots.value_text import amount_text, is_amount_of_time, value_text
+from seqwgan.data.profile import Policy
+from seqwgan.data.schema import Column
+from seqwgan.data.spans import equal_spans
+from seqwgan.data.spec import Batch
+
+BINS, MAX_LEVELS = 30, 40
+_SKEWED = 20  # a duration's range over its median, beyond which its histogram is logarithmic
+
+
+class Histogram(NamedTuple):
+    edges: Array
+    shares: list[Array]
+    is_logarithmic: bool = False
+
+
+@dataclass(frozen=True)
+class ColumnChart:
+    """Each pair is of the real sequences, and then of the generated ones."""
+
+    column: Column
+    position: int
+    kind: str
+    counted: str  # what its shares and its histogram count
+    levels: list[tuple[str, list[float]]] = field(default_factory=list)  # with their shares
+    histogram: Histogram | None = None
+    figures: list[tuple[str, str, str]] = field(default_factory=list)
+
+
+def chart(column: Column, position: int, real: SequenceSet, generated: SequenceSet) -> ColumnChart:
+    values = [
+        x[np.isfinite(x)] for x in (column_cells(s, position, column) for s in (real, generated))
+    ]
+    bare = ColumnChart(column, position, _kind(column), "sequences" if column.static else "rows")
+    if column.is_category or column.discrete or not all(map(len, values)):
+        return dataclasses.replace(bare, levels=_levels(column, values))
+    low, high = _range(np.array([np.quantile(x, (0.002, 0.998), method="nearest") for x in values]))
+    edges, is_skewed = (
+        np.linspace(low, high, BINS + 1),
+        low <= _SKEWED * np.median(values[0]) < high,
+    )
+    if is_log := bool(is_amount_of_time(column) and is_skewed and min(map(np.min, values)) >= 0):
+        edges = np.expm1(np.linspace(np.log1p(low), np.log1p(high), BINS + 1))
+    ours, theirs = (_moments(column, x.mean(), x.std(), np.median(x)) for x in values)
+    histogram = Histogram(edges, [_shares(x, edges) for x in values], is_log)
+    figures = [(name, text, theirs[name]) for name, text in ours.items()]
+    return dataclasses.replace(bare, histogram=histogram, figures=figures)
+
+
+def shareable_chart(
+    column: Column, position: int, real: SequenceSet, generated: SequenceSet
+) -> ColumnChart:
+    """Its range is the column's stored one, and it shows only the bins that are shared."""
+    if column.is_category or column.discrete:
+        return chart(column, position, real, generated)
+    if (plain := chart(column, position, generated, generated)).histogram is None:
+        return plain
+    edges = np.linspace(*_range(np.array([column.least, column.greatest])), BINS + 1)
+    cells, samples = (column_cells(each, position, column) for each in (real, generated))
+    assert real.owners is not None
+    spans = equal_spans(np.zeros(len(real), np.intp), cells.shape[1])
+    bins = np.where(np.isnan(cells), -1, edges[1:-1].searchsorted(cells, "right")).ravel()
+    shares = [_shares(x[np.isfinite(x)], edges) for x in (cells, samples)]
+    shares[0] *= Policy(spans._replace(owner=real.owners.numpy())).are_shared(bins, BINS)
+    known = _moments(column, column.mean, column.deviation)
+    figures = [(name, known[name], own) for name, _, own in plain.figures if name in known]
+    return dataclasses.replace(plain, histogram=Histogram(edges, shares), figures=figures)
+
+
+def column_picture(
+    charts: Sequence[ColumnChart], real: SequenceSet | None, generated: SequenceSet | None
+) -> Picture:
+    """Histograms, and of the sides that are given some sequences and their autocorrelations.
+
+    The name of each panel begins with its column's position.
+    """
+    changing = [
+        each.position for each in charts if generated is not None and not each.column.static
+    ]
+    numbers = [
+        c.position for c in charts if real and c.position in changing and not c.column.levels
+    ]
+    count = sum(each.histogram is not None for each in charts) + len(changing) + len(numbers)
+    batches = [Batch(side.x, None, side.lengths) if side else None for side in (real, generated)]
+    with drawing("This picture shows real data" if real else "", count) as panels:
+        for each in charts:
+            column, position, title = each.column, each.position, printable(each.column.name)
+            if each.histogram is not None:
+                _add_histogram(panels, each, each.histogram)
+            if position in changing:
+                lines = [lines_of(batch, position, column) for batch in batches]
+                whose = "real and generated" if real else "generated"
+                add_lines(panels, column, lines, title, f"{position} Some {whose} sequences")
+            if real and generated and position in numbers:
+                _add_autocorrelations(panels, each, (real, generated))
+        return panels.picture()
+
+
+def _add_histogram(panels: Panels, chart: ColumnChart, histogram: Histogram) -> None:
+    labels = "value", f"share of {chart.counted}", f"{chart.position} Distributions"
+    axes = panels.add(printable(chart.column.name), *labels)
+    for shares, (side, colour) in zip(histogram.shares, COLOURS.items(), strict=True):
+        axes.stairs(shares, histogram.edges, fill=True, color=colour, alpha=0.45, label=side)
+    axes.set_xlim(histogram.edges[[0, -1]])
+    label_values(axes.xaxis, chart.column)
+    if histogram.is_logarithmic:
+        axes.set_xscale("function", functions=(np.log1p, np.expm1))
+        axes.set_xticks(ticks := histogram.edges[[3, BINS // 2, -4]])
+        axes.set_xticklabels([value_text(chart.column, tick) for tick in ticks])
+
+
+def _add_autocorrelations(panels: Panels, chart: ColumnChart, sides: Sequence[SequenceSet]) -> None:
+    column, labels = chart.column, ("lag, in steps", "autocorrelation")
+    axes = panels.add(printable(column.name), *labels, f"{chart.position} Autocorrelations")
+    standardise = Standardiser([Column("", mean=column.mean, deviation=column.deviation)])
+    for side, (name, colour) in zip(sides, COLOURS.items(), strict=True):
+        alone = standardise(SequenceSet(side.x[..., chart.position, None], None, side.lengths))
+        found = moments.autocorrelations(alone, min(moments.MAX_LAGS, int(side.lengths.max()) - 1))
+        axes.plot(range(1, len(found) + 1), found[:, 0], ".-", color=colour, label=name)
+    axes.locator_params(axis="x", integer=True)
+
+
+def _levels(column: Column, values: list[Array]) -> list[tuple[str, list[float]]]:
+    """The commonest, and then all others together."""
+    if column.is_category:
+        found = commonest(np.append(values[0], range(len(column.levels))), MAX_LEVELS)
+        names = [column.levels[int(level)] for level in found]
+    else:
+        found, names = np.array(column.masses), [value_text(column, m) for m in column.masses]
+    shares = [
+        [float(np.isclose(x, level, 1e-9, 0).sum() / max(len(x), 1)) for x in values]
+        for level in found
+    ]
+    if (others := len(column.levels) - len(found)) > 0:
+        names.append(f"{others:,} other levels")
+        shares.append((1 - np.sum(shares, 0)).clip(0).tolist())
+    return list(zip(names, shares, strict=True))
+
+
+def _moments(
+    column: Column, mean: float, deviation: float, median: float | None = None
+) -> dict[str, str]:
+    texts = {"mean": value_text(column, mean), "standard deviation": amount_text(column, deviation)}
+    return texts if median is None else texts | {"median": value_text(column, median)}
+
+
+def _kind(column: Column) -> str:
+    if column.is_timing:
+        return {"gap": "time since the row before", "start": "time of the first row"}[column.kind]
+    kind = "integer" if column.kind == "number" and column.decimals == 0 else column.kind
+    kind += (
+        f", as the time since the {'first ' * (column.since == 'first')}row" if column.since else ""
+    )
+    return f"static {kind}" if column.static else kind
+
+
+def _shares(values: Array, edges: Array) -> Array:
+    return np.histogram(values.clip(edges[0], edges[-1]), edges)[0] / max(len(values), 1)
+
+
+def _range(values: Array) -> tuple[float, float]:
+    low, high = (float(values.min()), float(values.max())) if values.size else (0, 0)
+    margin = 0 if high - low > 1e-12 * abs(high) else max(0.5, 1e-6 * abs(high))
+    return low - margin, high + margin

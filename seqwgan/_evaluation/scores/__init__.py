@@ -1,0 +1,1 @@
+"""Figures of how near samples are to real data."""

@@ -1,0 +1,217 @@
+"""Detection: how well boosted trees tell real sequences from generated ones.
+
+The score is the held-out accuracy less 0.5. So 0 is chance, and 0.5 means always caught. It is
+clearly negative for a copier, whose copies teach the trees that held-out originals are generated.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from seqwgan._evaluation.scores.features import Array, Features, Summariser
+from seqwgan._evaluation.sets import SequenceSet
+
+MAX_SEQUENCES, MIN_SEQUENCES = 6000, 8  # on each side
+FOLDS = 4
+ROUNDS = {"windows": 100, "entities": 60, "images": 100}
+MAX_GIVEAWAYS = 5
+MAX_FINE_FEATURES, COARSE_BINS = 1000, 31  # with more features, the trees try fewer thresholds
+_BLANK = 1e30  # in place of a feature that a sequence lacks, it ranks above all values
+
+
+class TooFewError(ValueError):
+    """There are too few separate sequences to train a classifier and test it on others."""
+
+
+class Side(NamedTuple):
+    """The real or the generated sequences, as the classifier sees them."""
+
+    features: Features
+    labels: Array | None
+    blocks: Array  # sequences in different blocks share no row
+
+    def select(self, which: Array) -> "Side":
+        features = self.features._replace(values=self.features.values[which])
+        labels = None if self.labels is None else self.labels[which]
+        return Side(features, labels, self.blocks[which])
+
+    def with_labels(self) -> Features:
+        values, names = self.features
+        return Features(np.c_[values, self.labels].astype(np.float32), [*names, ("", "label")])
+
+
+@dataclass(frozen=True)
+class Giveaway:
+    column: str
+    statistic: str
+    score: float  # the detection that the best threshold on this one feature reaches
+    direction: str  # how the samples differ: "higher", "lower", "more varied" or "less varied"
+
+
+@dataclass(frozen=True)
+class Detection:
+    score: float
+    error: float  # the standard error of the score
+    soft_score: float  # the mean probability given to the right side, less 0.5
+    count: int  # sequences on each side
+    giveaways: list[Giveaway]
+
+
+class Detector:
+    """Holds the features of the real sequences, to judge any number of samples against."""
+
+    def __init__(
+        self, real: SequenceSet, summarise: Summariser, count: int = MAX_SEQUENCES, seed: int = 0
+    ) -> None:
+        """`real` is in a random order, and up to `count` of it is used."""
+        self._summarise, self._count, self._seed = summarise, count, seed
+        self._real = self._side(real, 2 * seed)
+        self.count, self.width = self._real.features.values.shape
+        self.trees = {"max_iter": ROUNDS[summarise.kind]}
+        if self.width > MAX_FINE_FEATURES:
+            self.trees["max_bins"] = COARSE_BINS
+
+    def __call__(
+        self, generated: SequenceSet, tested_folds: int = FOLDS, **trees: Any
+    ) -> Detection:
+        """`generated` is in a random order. `trees` are arguments of scikit-learn's classifier."""
+        sides = self._real, self._side(generated, 2 * self._seed + 1)
+        return detect(*sides, tested_folds, self._seed, self.trees | trees)
+
+    def against_itself(self, tested_folds: int = FOLDS) -> Detection:
+        """Between two random halves of the real sequences, which share no row."""
+        blocks = self._real.blocks
+        found = np.random.default_rng(self._seed).permutation(np.unique(blocks))
+        is_first = np.isin(blocks, found[::2])
+        sides = self._real.select(is_first), self._real.select(~is_first)
+        return detect(*sides, tested_folds, self._seed, self.trees)
+
+    def _side(self, sequences: SequenceSet, seed: int) -> Side:
+        blocks = sequences.blocks()
+        which = np.flatnonzero(blocks >= 0)[: self._count]
+        chosen = sequences[torch.from_numpy(which)]
+        labels = None if chosen.labels is None else chosen.labels.numpy()
+        features = self._summarise(chosen.x.numpy(), chosen.lengths.numpy(), seed)
+        return Side(features, labels, blocks[which])
+
+
+def can_split(sequences: SequenceSet) -> bool:
+    """Whether there are enough to train on some blocks and test on others."""
+    blocks = sequences.blocks()
+    return bool((blocks >= 0).sum() >= MIN_SEQUENCES and blocks.max() + 1 >= FOLDS)
+
+
+def detect(
+    real: Side, generated: Side, tested_folds: int, seed: int, trees: dict[str, Any]
+) -> Detection:
+    (real, generated), folds = _balanced_folds(real, generated, np.random.default_rng(seed))
+    count = len(folds)
+    if count < MIN_SEQUENCES or len(np.unique(folds)) < 2:
+        raise TooFewError(
+            f"Detection needs {MIN_SEQUENCES} real and {MIN_SEQUENCES} generated sequences, and "
+            "some of each that share no row with the rest."
+        )
+    features = [real.features, generated.features]
+    if real.labels is not None and generated.labels is not None:
+        features = [real.with_labels(), generated.with_labels()]
+    x = np.concatenate([each.values for each in features])
+    is_generated = np.arange(2 * count) >= count
+    tested = np.unique(folds)[:tested_folds]
+    said = _held_out_probabilities(x, is_generated, np.tile(folds, 2), tested, seed, trees)
+    confidence = np.where(is_generated, said, 1 - said).reshape(2, count)[:, np.isin(folds, tested)]
+    is_right = (np.sign(confidence - 0.5) + 1) / 2  # a tie counts as half
+
+    variance = sum(
+        _variance_of_mean(hits, blocks[np.isin(folds, tested)])
+        for hits, blocks in zip(is_right, (real.blocks, generated.blocks), strict=True)
+    )
+    # Folds train on each other's test sequences, which can double the variance.
+    error = math.sqrt(variance / 4 * (1 + (len(tested) - 1) / (FOLDS - 1)))
+    giveaways = _giveaways(*features)
+    score, soft_score = float(is_right.mean() - 0.5), float(confidence.mean() - 0.5)
+    return Detection(score, error, soft_score, count, giveaways)
+
+
+def _dealt(blocks: Array, rng: np.random.Generator) -> Array:
+    """Deals neighbouring blocks to different folds, so that each fold spans all of a series."""
+    found, numbers = np.unique(blocks, return_inverse=True)
+    rounds = np.tile(np.arange(FOLDS), (len(found) // FOLDS + 1, 1))
+    return rng.permuted(rounds, axis=1).ravel()[numbers]
+
+
+def _balanced_folds(
+    real: Side, generated: Side, rng: np.random.Generator
+) -> tuple[list[Side], Array]:
+    """As many of one side as of the other in every fold, and the fold of each pair."""
+    sides, folds = (real, generated), [_dealt(real.blocks, rng)]
+    if len(np.unique(generated.blocks)) == len(generated.blocks):  # any sample fits in any fold
+        folds.append(folds[0][: len(generated.blocks)])
+    else:
+        folds.append(_dealt(generated.blocks, rng))
+    sizes = np.minimum(*(np.bincount(each, minlength=FOLDS) for each in folds))
+    chosen = [
+        np.concatenate([np.flatnonzero(each == k)[:size] for k, size in enumerate(sizes)])
+        for each in folds
+    ]
+    selected = [side.select(which) for side, which in zip(sides, chosen, strict=True)]
+    return selected, np.repeat(np.arange(FOLDS), sizes)
+
+
+def _held_out_probabilities(
+    x: Array, y: Array, folds: Array, tested: Array, seed: int, trees: dict[str, Any]
+) -> Array:
+    """That each sequence of the tested folds is generated, by trees that did not see its fold."""
+    from sklearn.ensemble import HistGradientBoostingClassifier  # noqa: PLC0415 (slow to import)
+    from threadpoolctl import threadpool_limits  # noqa: PLC0415
+
+    said = np.full(len(x), 0.5)
+    # Trees this small gain little from threads, and lose much when other work shares the cores.
+    with threadpool_limits(1, "openmp"):
+        for fold in tested:
+            known = x[folds != fold]
+            varies = np.fmin.reduce(known) < np.fmax.reduce(known)
+            varies |= np.isnan(known).any(0) & ~np.isnan(known).all(0)
+            if not varies.any():
+                continue
+            leaf = min(20, max(2, len(known) // 10))  # the default of 20 cannot split tiny sets
+            model = HistGradientBoostingClassifier(
+                early_stopping=False, min_samples_leaf=leaf, random_state=seed, **trees
+            )
+            model.fit(known[:, varies], y[folds != fold])
+            said[folds == fold] = model.predict_proba(x[folds == fold][:, varies])[:, 1]
+    return said
+
+
+def _variance_of_mean(values: Array, blocks: Array) -> float:
+    """Windows of one block tend to agree, so each block counts as one observation."""
+    _, numbers = np.unique(blocks, return_inverse=True)
+    sums = np.bincount(numbers, values - values.mean())
+    return float((sums**2).sum() / len(values) ** 2 * len(sums) / max(len(sums) - 1, 1))
+
+
+def _giveaways(real: Features, generated: Features) -> list[Giveaway]:
+    """The features whose distributions differ most, by the Kolmogorov-Smirnov distance."""
+    from scipy.stats import ks_2samp  # noqa: PLC0415 (slow to import)
+
+    ours, theirs = (np.nan_to_num(each.values, nan=_BLANK).T for each in (real, generated))
+    scores = ks_2samp(ours, theirs, method="asymp", axis=1).statistic / 2
+    return [
+        Giveaway(*real.names[k], float(scores[k]), _direction(ours[k], theirs[k]))
+        for k in map(int, np.argsort(-scores, kind="stable")[:MAX_GIVEAWAYS])
+        if scores[k] > 0
+    ]
+
+
+def _direction(real: Array, generated: Array) -> str:
+    ordered = np.sort(real)
+    real_ranks, ranks = (
+        (ordered.searchsorted(x, "left") + ordered.searchsorted(x, "right")) / (2 * len(real)) - 0.5
+        for x in (real, generated)
+    )
+    shift, spread = ranks.mean(), np.abs(ranks).mean() - np.abs(real_ranks).mean()
+    if abs(shift) >= abs(spread):
+        return "higher" if shift > 0 else "lower"
+    return "more varied" if spread > 0 else "less varied"

@@ -1,0 +1,139 @@
+"""The scores that papers report: of classifiers, of moments, and of TimeGAN's judges.
+
+Each function takes the sets of samples by name, and returns each score by those names and "real".
+"""
+
+import statistics
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+import torch
+
+from seqwgan._evaluation.reference import MAX_TO_TEACH, Reference
+from seqwgan._evaluation.scores import classifier, moments, timegan
+from seqwgan._evaluation.sets import SequenceSet
+from seqwgan._padding import zero_padded
+
+Scores = dict[str, dict[str, float | None]]
+_Task = TypeVar("_Task")
+
+MAX_FOR_EXPERT = 60_000
+STRONG_UNITS, MAX_STRONG_JUDGES, MAX_REAL_JUDGES = 32, 2, 2  # these cap --judges, to bound its cost
+# Larger sequences are cut to the smaller size for TimeGAN's judges.
+MAX_STEPS, CUT_STEPS, MAX_CHANNELS, CUT_CHANNELS = 32, 24, 32, 8
+
+
+def classifier_scores(
+    data: Reference,
+    test: SequenceSet | None,
+    samples: Mapping[str, SequenceSet],
+    cache: Path,
+    notes: list[str],
+) -> Scores:
+    real = SequenceSet.drawn_from(data.training, MAX_FOR_EXPERT, data.max_expert_values)
+    real = data.standardise(real)
+    if test is None or test.labels is None:
+        notes.append("With no test data, classifiers are tested on a fifth of the training.")
+        test, real = real[: max(1, len(real) // 5)], real[max(1, len(real) // 5) :]
+    else:
+        test = data.standardise(test)
+    expert = data.expert(real, cache)
+    count = min(len(real), len(samples["generated"]), MAX_TO_TEACH)
+    truth, has_labels = expert.all_features(test), samples["generated"].labels is not None
+    scores: Scores = {"frechet": {}}
+    if has_labels:
+        scores |= {"label_agreement": {}, "train_on_synthetic": {}}
+        notes.append(
+            f"Classifiers learn from {count:,} sequences, and are tested on {len(test):,}."
+        )
+    else:
+        notes.append("The samples have no labels, so the scores that need them are absent.")
+    for name, given in {**samples, "real": real}.items():
+        each = given if name == "real" else data.standardise(given)
+        scores["frechet"][name] = classifier.frechet(expert.all_features(each[:count]), truth)
+        if has_labels:
+            scores["label_agreement"][name] = expert.accuracy(test if name == "real" else each)
+            student = classifier.trained(data.classifier, each[:count], seed=1)
+            scores["train_on_synthetic"][name] = student.accuracy(test)
+    return scores
+
+
+def moment_scores(real: SequenceSet, samples: Mapping[str, SequenceSet]) -> Scores:
+    """All sets are standardised."""
+    found = {name: moments.distances(real, each) for name, each in samples.items()}
+    found["real"] = moments.distances(real[0::2], real[1::2])
+    return {
+        score: {name: each.get(score) for name, each in found.items()}
+        for score in found["generated"]
+        if score in found["real"]
+    }
+
+
+def timegan_scores(
+    real: SequenceSet, samples: Mapping[str, SequenceSet], judges: int, notes: list[str]
+) -> Scores:
+    """All sets are standardised."""
+    if not judges:
+        return {}
+    rows = real.rows()
+    low, high = rows.amin(0), rows.amax(0)
+    sets = {name: _cut(each, low, high) for name, each in {**samples, "real": real}.items()}
+    counts = dict.fromkeys(sets, 1) | {"generated": judges, "real": min(judges, MAX_REAL_JUDGES)}
+    strong_counts = counts | {"generated": min(judges, MAX_STRONG_JUDGES)}
+    notes.append(
+        f"TimeGAN's scores are means and standard deviations over {judges} judge(s) for the "
+        f"samples ({strong_counts['generated']} of {STRONG_UNITS} units), and {counts['real']} for "
+        "real data. Each baseline has one."
+    )
+    if (shape := sets["real"].x.shape[1:]) != real.x.shape[1:]:
+        notes.append(
+            f"To bound their cost, TimeGAN's judges see {shape[0]} of {real.x.shape[1]:,} steps, "
+            f"and {shape[1]} of {real.x.shape[2]:,} channels."
+        )
+
+    real, scores = sets["real"], {}
+    if min(len(real) // 2, len(sets["generated"])) >= 2:
+        pairs = {name: (real, each) for name, each in sets.items()}
+        pairs["real"] = real[::2], real[1::2]
+        units = timegan.usual_units(real)
+        scores["discriminative"] = _judged(
+            lambda p: timegan.discriminative(p, units), pairs, counts
+        )
+        scores[f"discriminative_{STRONG_UNITS}"] = _judged(
+            lambda p: timegan.discriminative(p, STRONG_UNITS), pairs, strong_counts
+        )
+    if all(each.lengths.max() > 1 for each in sets.values()):
+        scores["predictive"] = _judged(lambda each: timegan.predictive(each, real), sets, counts)
+        scores["predictive"]["constant"] = timegan.constant_predictive(real)
+    return scores
+
+
+def _judged(
+    train: Callable[[list[_Task]], list[float]],
+    tasks: Mapping[str, _Task],
+    counts: Mapping[str, int],
+) -> dict[str, float | None]:
+    """The mean over each task's judges, and for the samples and real data the spread too."""
+    values = iter(train([task for name, task in tasks.items() for _ in range(counts[name])]))
+    score: dict[str, float | None] = {}
+    for name in tasks:
+        own = [next(values) for _ in range(counts[name])]
+        score[name] = statistics.fmean(own)
+        if name in ("generated", "real"):
+            score[f"{name}_spread"] = statistics.pstdev(own)
+    return score
+
+
+def _cut(sequences: SequenceSet, low: torch.Tensor, high: torch.Tensor) -> SequenceSet:
+    """Scaled to the real range as 0 to 1, and cut to a random part if it is too large."""
+    x, lengths, channels = sequences.x, sequences.lengths, torch.arange(len(low))
+    if x.shape[1] > MAX_STEPS:
+        places = torch.rand(len(x), generator=torch.Generator().manual_seed(0))
+        first = (places * (lengths - CUT_STEPS + 1).clamp(min=1)).long()
+        x = x[torch.arange(len(x))[:, None], first[:, None] + torch.arange(CUT_STEPS)]
+        lengths = lengths.clamp(max=CUT_STEPS)
+    if len(low) > MAX_CHANNELS:
+        channels = torch.linspace(0, len(low) - 1, CUT_CHANNELS).round().long()
+    x = (x[..., channels] - low[channels]) / torch.where(high > low, high - low, 1)[channels]
+    return SequenceSet(zero_padded(x, lengths), None, lengths)

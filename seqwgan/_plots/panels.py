@@ -1,0 +1,103 @@
+"""Every chart is a panel in a grid. TensorBoard and the report show the panels one by one too."""
+
+import contextlib
+import io
+import math
+import warnings
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from seqwgan._plots.value_text import is_amount_of_time, value_text
+from seqwgan.data.schema import Column
+
+Pixels = NDArray[np.uint8]  # (height, width) in grey, or (height, width, 3)
+COLOURS = {"real": "#1f5fa8", "generated": "#d95f02"}
+# In pixels. TensorBoard shrinks a wider panel, and drops thin lines.
+_DPI, _WIDTH, _BANNER = 100, 345, 30
+_LEFT, _RIGHT, _ABOVE, _BELOW = 90, 22, 38, 48  # around a panel's axes
+_MAX_TICKS, _TICK_LETTERS = 8, 9  # of a category's axis
+
+
+class Picture(NamedTuple):
+    pixels: Pixels
+    details: dict[str, Pixels]  # by title: panels, which fit a TensorBoard card or a phone
+
+
+def png_bytes(pixels: Pixels) -> bytes:
+    Image.fromarray(pixels).save(file := io.BytesIO(), format="PNG")
+    return file.getvalue()
+
+
+class Panels:
+    def __init__(self, figure: Any, across: int, height: int) -> None:
+        self.figure, self._across, self._height = figure, across, height
+        self._boxes: dict[str, tuple[slice, slice]] = {}
+
+    def add(self, title: str, xlabel: str, ylabel: str, name: str | None = None) -> Any:
+        """The next panel's axes. `name` is its own among the details."""
+        row, place = divmod(len(self.figure.axes), self._across)
+        left, top = place * _WIDTH, _BANNER + row * self._height
+        box = np.s_[top : top + self._height, left : left + _WIDTH]
+        self._boxes[name or f"{title}: {ylabel} by {xlabel}"] = box
+        size, bottom = self.figure.bbox.size, top + self._height - _BELOW
+        inside = left + _LEFT, size[1] - bottom, _WIDTH - _LEFT - _RIGHT, bottom - top - _ABOVE
+        axes = self.figure.add_axes(tuple(inside / np.tile(size, 2)))
+        axes.set_title(title, fontsize=8, pad=15, y=1)
+        axes.set_xlabel(xlabel, labelpad=0)
+        axes.set_ylabel(_shortened(ylabel, 20), labelpad=1)
+        return axes
+
+    def picture(self) -> Picture:
+        """A legend lies above its panel, unless it has more than two entries."""
+        above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 0, "ncols": 2}
+        for axes in self.figure.axes:
+            named = dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
+            place = above if len(named) <= 2 else {"loc": "lower right", "fontsize": 7}
+            axes.legend(named.values(), named, frameon=False, handlelength=1.2, **place)
+        self.figure.canvas.draw()
+        pixels = np.asarray(self.figure.canvas.buffer_rgba())[..., :3].copy()
+        return Picture(pixels, {name: pixels[box] for name, box in self._boxes.items()})
+
+
+@contextlib.contextmanager
+def drawing(banner: str, count: int, across: int = 3, height: int = 205) -> Iterator[Panels]:
+    """Room for so many panels. Users' text in them is never read as mathematics or TeX."""
+    import matplotlib.style  # noqa: PLC0415 (slow to import)
+    from matplotlib.backends.backend_agg import FigureCanvasAgg  # noqa: PLC0415
+    from matplotlib.figure import Figure  # noqa: PLC0415
+
+    across, style = max(min(count, across), 1), {"text.parse_math": False, "font.size": 8}
+    total = _BANNER + height * math.ceil(count / across)
+    with matplotlib.style.context(["default", style]), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about letters that the font lacks
+        figure = FigureCanvasAgg(Figure((across * _WIDTH / _DPI, total / _DPI), dpi=_DPI)).figure
+        figure.suptitle(banner, y=1 - 8 / total, fontsize=9)
+        yield Panels(figure, across, height)
+
+
+def label_values(axis: Any, column: Column) -> None:
+    """Levels by name, and times as dates and durations."""
+
+    def text(value: float, _: int) -> str:
+        shown = printable(value_text(column, value))
+        if column.levels:
+            return _shortened(shown, _TICK_LETTERS)
+        return shown if is_amount_of_time(column) else shown.replace(" ", "\n")
+
+    axis.get_major_locator().set_params(nbins=3)
+    if column.levels:
+        axis.set_ticks(range(0, len(column.levels), math.ceil(len(column.levels) / _MAX_TICKS)))
+    if column.levels or (column.scale and column.scale.kind != "number"):
+        axis.set_major_formatter(text)
+
+
+def _shortened(text: str, letters: int) -> str:
+    return text if len(text) <= letters else text[: letters - 1] + "…"
+
+
+def printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text[:30])
