@@ -106,7 +106,8 @@ def _train(composed: DictConfig, command: Command) -> Outcome:
         return train(plan, distributed, factories, job_number=_job_number())
     finally:
         with contextlib.suppress(OSError):
-            if not folder.samefile("."):  # as it is under hydra.job.chdir
+            # In a sweep, rank 0 may be about to record a failure there.
+            if command.sweep is None and not folder.samefile("."):  # as under hydra.job.chdir
                 folder.rmdir()  # Hydra made it; this removes it only if it is still empty
 
 
