@@ -1,9 +1,6 @@
-"""Forecasts of an hourly series beside repeats of its past, and a generated year beside the real.
+"""A generated year of an hourly series, beside the real one.
 
-    python -m benchmarks.cycles RUN --hours 168
-    python -m benchmarks.cycles RUN --year temp
-
-Each future begins at a held-out row, and goes on from the real rows before it.
+python -m benchmarks.cycles RUN --year temp
 """
 
 import argparse
@@ -20,54 +17,7 @@ from seqwgan.data.loading import load_data
 from seqwgan.data.schema import calendar
 from seqwgan.data.schema.time.ticks import from_ticks
 
-DAY, WEEK = 24, 168
-HISTORIES, FUTURES, YEARS = 40, 100, 30
-
-
-def crps(futures: np.ndarray, truth: np.ndarray) -> float:
-    """Of (N, T, F) equally likely futures."""
-    weights = (2 * np.arange(len(futures)) + 1 - len(futures))[:, None, None] / len(futures) ** 2
-    return float((np.abs(futures - truth).mean(0) - (weights * np.sort(futures, 0)).sum(0)).mean())
-
-
-def forecasts(sampler, data, hours: int) -> None:
-    """The columns with over 1% of blanks are not scored, and other blanks are filled in."""
-    table = pd.DataFrame(data.values.numpy()[:, : len(sampler.columns)], columns=sampler.columns)
-    scored, schema = (table.isna().mean() < 0.01).to_numpy(), data.spec.schema
-    scale = table.std().to_numpy()[scored]
-    values = table.ffill().bfill().to_numpy()[:, scored] / scale
-    if data.ticks is not None:
-        table[schema.of_kind("time")[0].name] = from_ticks(data.ticks, schema.timeline.scale)
-    starts = [s for s in data.held_out.starts.tolist() if WEEK <= s <= len(values) - hours]
-    if data.ticks is not None:  # with no gap in time, nor another series, before or after
-        steps = np.diff(data.ticks) / schema.timeline.step
-        starts = [s for s in starts if abs(steps[s - WEEK : s + hours - 1] - 1).sum() < 2]
-    rng, trained, rows = np.random.default_rng(0), data.starts.numpy(), {}
-    trained = trained[(trained >= DAY) & (trained < len(values) - hours)]
-    for start in (starts[k] for k in np.linspace(0, len(starts) - 1, HISTORIES).astype(int)):
-        history = table.iloc[start - WEEK : start]
-        x = (
-            sampler.sample(FUTURES, length=hours, history=history, seed=start).x[..., scored]
-            / scale
-        )
-        days = np.tile(values[start - WEEK : start].reshape(7, DAY, -1), (1, 7, 1))[:, :hours]
-        others, ahead = rng.choice(trained, FUTURES)[:, None], np.arange(hours)
-        errors = values[others + ahead] - values[others - DAY + ahead % DAY]
-        methods = {
-            "generator": np.where(np.isnan(x), np.nanmedian(x, 0), x),
-            "the last seven days": days,
-            "the day before, with its usual errors": days[-1] + errors,
-        }
-        for name, futures in methods.items():
-            truth, (low, high) = (
-                values[start : start + hours],
-                np.quantile(futures, [0.05, 0.95], 0),
-            )
-            is_covered = (low - 1e-6 <= truth) & (truth <= high + 1e-6)
-            rows.setdefault(name, []).append((crps(futures, truth), is_covered.mean()))
-    print_header(f"The next {hours} hours", ["", "CRPS, in sd", "covered by the 90% band"])
-    for name, found in rows.items():
-        print_row([name, *(f"{value:.3f}" for value in np.mean(found, 0))])
+DAY, YEARS = 24, 30
 
 
 def year(sampler, data, name: str) -> None:
@@ -88,15 +38,13 @@ def year(sampler, data, name: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("run", type=Path)
-    parser.add_argument("--hours", type=int, choices=(DAY, WEEK), help="how far to forecast")
-    parser.add_argument("--year", metavar="COLUMN", help="compare its monthly and hourly means")
+    parser.add_argument(
+        "--year", metavar="COLUMN", required=True, help="compare its monthly and hourly means"
+    )
     args = parser.parse_args()
     sampler, data = seqwgan.load(args.run), load_data(read_best(args.run)[1].config)
     warnings.simplefilter("ignore")  # that the samples are longer than the window
-    if args.hours:
-        forecasts(sampler, data, args.hours)
-    if args.year:
-        year(sampler, data, args.year)
+    year(sampler, data, args.year)
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ data:
   kinds: null
   ignore_rules: null
   clip: false
-  confidential: true
+  confidential: auto
   known_columns: null
 
 model:

@@ -106,4 +106,7 @@ def load_data(
     if reason := why_untrainable(usable_spans(table, how.window), how.window):
         raise DataError(reason)
     source = MEMORY if memory is not None else how.path or "generated"
-    return prepare(table, how, source, labelled=labelled, stored=stored)
+    data = prepare(table, how, source, labelled=labelled, stored=stored)
+    if data.question and stored is None:
+        raise UserError(data.question)
+    return data

@@ -32,7 +32,10 @@ class Sequences:
     ticks: Floats | None = None  # (R,): the time of each row
     protected: Tensor | None = None  # the values as a generator may see them, if those differ
     notes: list[str] = field(default_factory=list)  # for the user: how the data was read
+    question: str | None = None  # that the user must answer before training
     held_out: "Sequences | None" = None
+    left_out: Spans | None = None  # by protection. Only the privacy checks read these.
+    left_out_labels: list[str] = field(default_factory=list)
     is_split_by_time: bool = False
     test: "Sequences | None" = None  # an image set's own; only `evaluate` reads it
     has_ids: bool = False  # a column of the table says which entity a row is of

@@ -10,6 +10,8 @@ Indices = NDArray[np.intp]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
+ENOUGH_ENTITIES = 10  # to hide one another. Fewer series are taken for long ones, such as sensors.
+MIN_ENTITIES = 3  # that must then share whatever is kept
 _MAX_BLOCKS = 12  # held out from all through a yearly cycle, so that every season is trained on
 
 
@@ -23,6 +25,9 @@ class Spans(NamedTuple):
 
     def select(self, which: Indices | NDArray[np.bool_]) -> "Spans":
         return Spans(*(field[which] for field in self))
+
+    def without(self, owners: Indices) -> "Spans":
+        return self.select(~np.isin(self.owner, owners))
 
     def packed(self) -> "Spans":
         """As they lie once all other rows are left out."""

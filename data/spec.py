@@ -10,9 +10,7 @@ import torch
 from torch import Tensor
 
 from seqwgan.data.schema import Column, Schema
-
-ENOUGH_ENTITIES = 10  # to hide one another. Fewer series are taken for long ones, such as sensors.
-MIN_ENTITIES = 3  # that must then share whatever is kept
+from seqwgan.data.spans import ENOUGH_ENTITIES
 
 
 class Batch(NamedTuple):
@@ -39,11 +37,13 @@ class DatasetSpec:
     fingerprint: str
     schema: Schema
     classes: list[str]  # empty without labels; the networks see positions in this list
-    groups: list[list[int]]  # sorted: a class's position, a length, how many sequences have both
+    groups: list[list[int]]  # sorted: a class's position, a length, and the weight of both
     held_out: int  # sequences
     image_shape: list[int]  # empty for series
     entities: int  # the series in the data, held-out ones too; 0 if that is unknown
     is_split_by_season: bool = False  # rows are held out all through a series, not at its end
+    is_open: bool = False  # the data is not confidential
+    weight: int = 1  # of one sequence in `groups`; more, if rare lengths are spread out there
 
     @property
     def columns(self) -> list[Column]:
@@ -74,7 +74,13 @@ class DatasetSpec:
 
     @functools.cached_property
     def sequences(self) -> int:
-        return sum(count for _, _, count in self.groups)
+        return sum(self.class_counts)
+
+    @functools.cached_property
+    def class_counts(self) -> list[int]:
+        """Of training sequences. Data without labels has one class."""
+        labels, _, weights = np.array(self.groups).T
+        return (np.bincount(labels, weights) / self.weight).round().astype(int).tolist()
 
     @property
     def has_enough_entities(self) -> bool:

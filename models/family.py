@@ -6,6 +6,7 @@ batches, is handed real rows.
 """
 
 import abc
+import dataclasses
 from typing import Any, NamedTuple
 
 import torch
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 
 from seqwgan._config.schema import Config
 from seqwgan.data.profile import Profile
+from seqwgan.data.schema import Schema
 from seqwgan.data.sequences import Sequences
 from seqwgan.data.spec import DatasetSpec
 from seqwgan.models.blocks import Conditions
@@ -82,6 +84,10 @@ class Family(abc.ABC):
 
     @abc.abstractmethod
     def synthesizer(self, generator: Any) -> Synthesizer: ...
+
+    def with_schema(self, schema: Schema) -> "Family":
+        """The same networks, under fewer rules."""
+        return type(self)(self.config, dataclasses.replace(self.spec, schema=schema), self.measured)
 
     def redact(self, weights: dict[str, Tensor]) -> Measured:
         """Takes single records' values out of `weights`, in place, and out of what it measured."""

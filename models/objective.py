@@ -102,7 +102,7 @@ class WarmStartObjective(Objective[_Batch]):
     def __init__(self, generator: Any, setup: Setup, data: Sequences) -> None:
         super().__init__(generator, setup, data)
         self._parameters, config = list(generator.parameters()), setup.config
-        self.warm_steps = 10 * int(config.likelihood.warm_start * config.train.steps / 10)
+        self.warm_steps = config.warm_steps
         self.betas = [0.9, 0.99]  # a likelihood, unlike a critic, stays put, so momentum helps
         self.critic_weight = config.likelihood.critic_weight
 

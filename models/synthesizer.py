@@ -2,7 +2,7 @@
 
 import abc
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from seqwgan._padding import length_mask, zero_padded
 from seqwgan._seeding import Purpose, seeded_globally
 from seqwgan.data.rules import Ages, Orders, Projection, with_given
 from seqwgan.data.spec import Batch, DatasetSpec
+from seqwgan.models.dead_ends import without_dead_ends
 from seqwgan.models.length_groups import by_length
 from seqwgan.models.noise import Noise, generate
 
@@ -40,6 +41,8 @@ class Scenario(NamedTuple):
     given: Tensor | None = None  # (T, F): the values of some columns, and NaN in the others
     ticks: Tensor | None = None  # (T,): the times of the given rows
     must_end: bool = False  # the futures of a history take its process to an end
+    is_strict: bool = False  # the user has chosen their length, and it is refused if need be
+    adjust: Callable[[Tensor, torch.Generator], Tensor] | None = None  # comes before the projection
 
 
 NO_SCENARIO = Scenario()
@@ -85,12 +88,24 @@ class Synthesizer(nn.Module, abc.ABC):
         history, given = scenario.history, scenario.given
         time_rng = np.random.default_rng(rng.initial_seed())
 
-        def finished(noise: Batch, start: int) -> Batch:
+        def attempt(noise: Batch, start: int) -> Batch:
             batch = self._raw(noise, rng, start, scenario)
             x = self.with_blanks(self.to_data_units(batch.x, batch.lengths), rng)
             past = None if history is None else history.rows
+            x = x if past is None else self.at_level_of(past, x, given)
+            x = x if scenario.adjust is None else scenario.adjust(x, rng)
             x = self.projection(x, batch.lengths, past, given)
             return self._timed(batch._replace(x=x), scenario, time_rng)
+
+        def finished(noise: Batch, start: int) -> Batch:
+            def fresh(rows: Tensor) -> Batch:
+                drawn = self.noise.draw(len(rows), noise.x.shape[1], rng)
+                return attempt(noise.select(rows)._replace(x=drawn), start)
+
+            first = attempt(noise, start)
+            if given is not None:  # which stays, even against a rule
+                return first
+            return without_dead_ends(self.spec.schema, first, fresh, is_strict=scenario.is_strict)
 
         for start, noise in self._noises(count, steps, labels, lengths, rng):
             make = functools.partial(finished, start=start)
@@ -189,6 +204,10 @@ class Synthesizer(nn.Module, abc.ABC):
 
     def with_blanks(self, x: Tensor, rng: torch.Generator) -> Tensor:
         """For a generator that cannot make the data's blanks itself."""
+        return x
+
+    def at_level_of(self, history: Tensor, x: Tensor, given: Tensor | None) -> Tensor:
+        """For a generator that cannot itself go where a history's rows have gone."""
         return x
 
     def check_history(self, history: History) -> None:

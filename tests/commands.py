@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import torch
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 from seqwgan._cli import main
@@ -86,6 +88,15 @@ def metrics(folder):
     return [{k: v for k, v in row.items() if not k.endswith("per_second")} for row in rows]
 
 
+def logged(folder, tag):
+    """TensorBoard's numbers or pictures of this tag, by step."""
+    events = EventAccumulator(str(folder), {"tensors": 0}).Reload().Tensors(tag)
+    return {
+        step: x.float_val[0] if x.float_val else Image.open(io.BytesIO(x.string_val[2]))
+        for step, x in ((event.step, event.tensor_proto) for event in events)
+    }
+
+
 def checkpoint(folder):
     return torch.load(Path(folder) / "checkpoints/last.pt", weights_only=True)
 
@@ -108,11 +119,11 @@ def assert_same_run(first, second):
 def _points(folder):
     """All that the event files hold: a reader that hides doubled points must not be needed."""
     points = [
-        (event.step, value.tag, value.simple_value, value.image.encoded_image_string)
+        (event.step, value.tag, *value.tensor.float_val, *value.tensor.string_val)
         for path in sorted(Path(folder).glob("events.*"))
         for event in LegacyEventFileLoader(str(path)).Load()
         for value in event.summary.value
-        if value.WhichOneof("value") in ("simple_value", "image")
+        if value.metadata.plugin_data.plugin_name in ("scalars", "images")
     ]
     assert points
     return [point[:2] if "throughput" in point[1] else point for point in points]

@@ -17,6 +17,7 @@ from seqwgan.data.spans import Floats, Indices, Rows
 
 MAX_LATTICE = 1024  # values
 MAX_ORDERS = 4  # earlier columns that bound a column, on each side
+MAX_PAIRED_LEVELS = 256
 MAX_MEASURED_ROWS = 200_000
 _MIN_LATTICE_SHARE = 0.9
 _MIN_RESTING_SHARE = 1e-3
@@ -38,10 +39,11 @@ def fit_codecs(values: Floats, policy: Policy, schema: Schema, *, is_whole: bool
     """From the training rows. Samples are whole series, or else windows."""
     rows, counters = policy.rows, Changes(schema).counters
     ends = _ends(values, rows, schema) if is_whole else []
-    starts = [f for f in counters if is_whole and not schema.columns[f].known]
-    values, columns = as_learned(values, rows, schema, ends, starts), list(schema.columns)
+    starts = [f for f in counters if not schema.columns[f].known]
+    values = as_learned(values, rows, schema, ends, starts * is_whole)
+    columns = list(schema.columns)
     for f in (*ends, *starts):
-        columns[f] = describe(Column(columns[f].name), values[:, f], policy)
+        columns[f] = replace(describe(Column(columns[f].name), values[:, f], policy), static=True)
     if any(column.known and not (column.is_category or column.is_flag) for column in columns):
         # Levels are drawn before numbers, so a count could not follow a known number as levels.
         for f, column in enumerate(columns):
@@ -60,12 +62,16 @@ def fit_codecs(values: Floats, policy: Policy, schema: Schema, *, is_whole: bool
     for f, step in counters.items():  # on any but a linear scale its steps differ
         middle, spread = (_round(float(measure(cells[f].given))) for measure in (np.mean, np.std))
         codecs[f] = _in_units(codecs[f], middle, _LINEAR_WIDTH * (spread or 1), cells[f])
-        codecs[f] = replace(codecs[f], counts_by=step * (f in starts))
+        codecs[f] = replace(codecs[f], counts_by=step * (f in starts), is_windowed=not is_whole)
     for f in Events(schema).with_moves:
         rare = _rare_steps(
             values[:, f].astype(np.intp), codecs[f].levels, policy, is_whole=is_whole
         )
         codecs[f] = replace(codecs[f], rare_steps=rare)
+        for other, codec in enumerate(codecs):
+            if other != f and (pairs := _rare_pairs(columns, values, f, other, policy)):
+                codecs[other] = replace(codec, rare_pairs=codec.rare_pairs | {str(f): pairs})
+                codecs[f] = replace(codecs[f], leads=True)
     codecs, changes = _ordered(codecs, values, schema, cells), Changes(schema)
     growing = {*changes.directions, *changes.counters, *Formulas(schema).balances}
     for f, own in ((f, own) for f, own in enumerate(values.T) if not codecs[f].levels):
@@ -77,6 +83,7 @@ def fit_codecs(values: Floats, policy: Policy, schema: Schema, *, is_whole: bool
             codec,
             direction=changes.directions.get(f, 0),
             limits=[] if f in growing else limits_of(codec, own, policy),
+            repeats=_repeats(own, columns[f].step, rows) or bool(codec.column.step),
             has_ramps=_has_ramps(codec.encoded(own), codec.step, rows),
         )
     return codecs
@@ -102,10 +109,34 @@ def _rare_steps(
     for kind, (taken, shape) in Events.steps_taken(
         codes, count, policy.rows, is_whole=is_whole
     ).items():
-        is_rare = ~policy.are_shared(taken, math.prod(shape))
+        is_rare = ~policy.may_draw(taken, math.prod(shape))
         if is_rare.any() and is_rare[taken[taken >= 0]].mean() <= _MAX_RARE_SHARE:
             found[kind] = np.argwhere(is_rare.reshape(shape)).astype(float).tolist()
     return found
+
+
+def _rare_pairs(
+    columns: list[Column], values: Floats, process: int, other: int, policy: Policy
+) -> list[list[float]]:
+    """Likewise, the pairs of a step and a level, such as a unit, where most pairs never occur."""
+    sizes, is_given = (
+        [len(columns[f].levels) for f in (process, other)],
+        ~np.isnan(values[:, other]),
+    )
+    if not 1 < sizes[1] <= MAX_PAIRED_LEVELS or columns[other].static:
+        return []
+    taken = np.where(is_given, values[:, process] * sizes[1] + values[:, other], -1).astype(np.intp)
+    is_rare = ~policy.may_draw(taken, math.prod(sizes)).reshape(sizes)
+    is_rare &= ~is_rare.all(1, keepdims=True)
+    is_sparse = is_rare.mean() > 0.5 and is_rare.ravel()[taken[is_given]].mean() <= _MAX_RARE_SHARE
+    return np.argwhere(is_rare).astype(float).tolist() if is_sparse else []
+
+
+def _repeats(cells: Floats, step: float | None, rows: Rows) -> bool:
+    """Whether no change is clearly commoner than the few smallest ones."""
+    sizes = np.abs(rows.changes(cells)[1]) / (step or 1)
+    zeros, by_chance = (sizes == 0).sum(), ((sizes > 0) & (sizes < 5.5)).sum() / 10
+    return step is None or bool(zeros > by_chance + 4 * by_chance**0.5)
 
 
 def _cells(cells: Floats, rows: Rows) -> _Cells:

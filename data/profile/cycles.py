@@ -18,6 +18,7 @@ from seqwgan.data.spans import Floats, Rows
 
 _CHANCE, _MIN_EXPLAINED = 1e-4, 0.005
 _MIN_YEARLY_EXPLAINED = 0.9  # in one year, only so smooth a wave can be told from a random walk
+_MIN_MONTHS_WITH_TREND, _MIN_EXPLAINED_BESIDE_TREND, _WEAK_CHANCE = 15, 0.7, 0.01
 _MAX_TESTED_ROWS, _MAX_TESTED_LEVELS = 200_000, 8
 
 
@@ -61,7 +62,14 @@ def _has_seasons(cells: Floats, seconds: Floats, chance: float) -> bool:
     waves = waves[:, np.arange(waves.shape[1]) % HARMONICS["year"] < 2]  # the longest two
     if len(months) >= 10 and _fit(waves, means)[0] > _MIN_YEARLY_EXPLAINED:
         return True
-    return _fit(np.diff(waves, axis=0), np.diff(means))[1] < chance
+    if _fit(np.diff(waves, axis=0), np.diff(means))[1] < chance:
+        return True
+    # Once a season has come twice, weaker evidence serves, and the years may differ in level.
+    both, trend = np.c_[means, waves[:, ::2]], np.vander(months - months.mean(), 2)
+    rest = both - trend @ np.linalg.lstsq(trend, both, rcond=None)[0]
+    is_clear = _fit(rest[:, 1:], rest[:, 0])[0] > _MIN_EXPLAINED_BESIDE_TREND
+    p_value = _fit(np.diff(both[:, 1:], axis=0), np.diff(means))[1]
+    return len(months) >= _MIN_MONTHS_WITH_TREND and is_clear and p_value < _WEAK_CHANCE
 
 
 def _fit(terms: Floats, cells: Floats) -> tuple[float, float]:

@@ -5,7 +5,7 @@ import numpy as np
 from seqwgan.data.profile.policy import Policy
 from seqwgan.data.schema.column import TimeScale
 from seqwgan.data.schema.time.calendar import SECONDS
-from seqwgan.data.schema.time.opening_hours import OpeningHours, seconds_of
+from seqwgan.data.schema.time.opening_hours import LONG_GAP, OpeningHours, seconds_of
 from seqwgan.data.spans import Floats, Indices, Mask
 
 _DAY, _WEEK = SECONDS["day"], SECONDS["week"]
@@ -22,10 +22,15 @@ def find_opening_hours(
     shares, is_clear = _shares(seconds, np.ones(len(ticks), np.bool_), daily, policy)
     if not (is_clear and shares) or np.ptp(seconds) < 3 * _DAY:
         return None
-    first, _ = _shares(seconds, np.isin(np.arange(len(ticks)), starts), daily, policy, _KEPT_SHARE)
-    first = [own * bool(usual) for own, usual in zip(first, shares, strict=False)]
-    first = [own / sum(first) for own in first] if any(first) else shares
-    return OpeningHours(shares, first, step, offset)
+
+    def shares_of(chosen: Mask) -> list[float]:
+        found = _shares(seconds, chosen, daily, policy, _KEPT_SHARE)[0] if chosen.any() else []
+        found = [own * bool(usual) for own, usual in zip(found, shares, strict=False)]
+        return [own / sum(found) for own in found] if any(found) else []
+
+    has_waited = (np.diff(ticks, prepend=0) >= LONG_GAP) & (policy.rows.step > 0) & (daily > 1)
+    waited, first = shares_of(has_waited), shares_of(np.isin(np.arange(len(ticks)), starts))
+    return OpeningHours(shares, first or shares, step, offset, waited)
 
 
 def _shares(

@@ -12,8 +12,7 @@ import math
 
 import numpy as np
 
-from seqwgan.data.spans import Floats, Indices, Mask, Rows, Spans
-from seqwgan.data.spec import ENOUGH_ENTITIES, MIN_ENTITIES
+from seqwgan.data.spans import ENOUGH_ENTITIES, MIN_ENTITIES, Floats, Indices, Mask, Rows, Spans
 
 MIN_ROWS = 5  # that must share a value before it is stored or sampled
 _MAX_ENTITIES = 5
@@ -24,13 +23,18 @@ _STEPS_PER_OCTAVE = 32  # of the grid on which an extreme's distance from the ce
 class Policy:
     """Says what may be kept of the rows of these spans. Every array has an entry for each row."""
 
-    def __init__(self, spans: Spans, entities: int = 0) -> None:
-        """`entities` counts those of the whole data, if these spans are a part of it."""
-        self.rows = Rows(spans)
+    def __init__(self, spans: Spans, entities: int = 0, *, is_open: bool = False) -> None:
+        """`entities` counts those of the whole data, if these spans are a part of it.
+
+        Data that `is_open` is not confidential, so what one entity has may be kept.
+        """
+        self.rows, self.is_open = Rows(spans), is_open
         self.entities = max(self.rows.entities, entities)
         self.has_enough_entities = self.entities >= ENOUGH_ENTITIES
         self.needed = min(self.entities, 2)  # the entities that must share something
-        if self.has_enough_entities:
+        if is_open:
+            self.needed = 1
+        elif self.has_enough_entities:
             self.needed = min(max(math.ceil(self.entities / 10), MIN_ENTITIES), _MAX_ENTITIES)
 
     def is_shared(self, chosen: Mask) -> bool:
@@ -45,6 +49,12 @@ class Policy:
         given = given[enough_rows[codes[given]]]  # many distinct pairs are slow to find
         pairs = np.unique(codes[given].astype(np.int64) * self.entities + self.rows.entity[given])
         return enough_rows & (np.bincount(pairs // self.entities, minlength=count) >= self.needed)
+
+    def may_draw(self, codes: Indices, count: int) -> Mask:
+        """As `are_shared`, for values that samples lose otherwise. Open data keeps them all."""
+        if self.is_open:
+            return np.bincount(codes[codes >= 0], minlength=count) > 0
+        return self.are_shared(codes, count)
 
     def extremes(self, cells: Floats) -> Floats:
         """(2, E): each entity's least value and its greatest, both sorted from the outside in."""

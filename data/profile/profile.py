@@ -29,7 +29,7 @@ class Profile:
         series = self._data.whole
         assert series is not None
         values = self._data.values.numpy()[Rows(series).index]
-        policy = Policy(series.packed(), self.spec.entities)
+        policy = Policy(series.packed(), self.spec.entities, is_open=self.spec.is_open)
         return fit_codecs(values, policy, self.spec.schema, is_whole=is_whole)
 
     def usual_length(self) -> int:

@@ -5,7 +5,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from seqwgan.data.spec import MIN_ENTITIES, DatasetSpec
+from seqwgan.data.spans import MIN_ENTITIES
+from seqwgan.data.spec import DatasetSpec
 from seqwgan.data.standardising import standardised_range
 
 _SHARES = (1 - np.cos(np.linspace(0, np.pi, 257))) / 2  # closer together in the tails

@@ -5,39 +5,34 @@ It reads no value, and comes before the split.
 
 import numpy as np
 
-from seqwgan._errors import listed
 from seqwgan.data.profile.policy import Policy
+from seqwgan.data.profile.protection import Protection
 from seqwgan.data.spans import Spans
 
 _SIMILAR_SHARE, _SIMILAR_ROWS = 0.2, 1  # by which lengths may differ, and still hide each other
 _MAX_WEIGHT = 2  # the windows of one entity, over as many as several others have
 
 
-def screened(
-    spans: Spans, classes: list[str], window: int | None, notes: list[str], *, labelled: bool
-) -> tuple[Spans, list[str]]:
-    """The series and the classes that stay."""
+def screened(spans: Spans, classes: list[str], window: int | None, protection: Protection) -> Spans:
+    """The series that stay. `classes` is empty unless the labels are learned."""
     if (policy := Policy(spans)).has_enough_entities:
-        if labelled:
-            spans, classes = _without_rare_labels(spans, classes, policy.needed, notes)
-        spans = _with_shared_lengths(spans, window, notes)
-        spans = _with_like_weights(spans, window, notes) if window else spans
-    return spans, classes
+        spans = (
+            _without_rare_labels(spans, classes, policy.needed, protection) if classes else spans
+        )
+        spans = _with_shared_lengths(spans, window, protection.notes)
+        spans = _with_like_weights(spans, window, protection.notes) if window else spans
+    return spans
 
 
 def _without_rare_labels(
-    spans: Spans, classes: list[str], needed: int, notes: list[str]
-) -> tuple[Spans, list[str]]:
+    spans: Spans, classes: list[str], needed: int, protection: Protection
+) -> Spans:
     """If most are rare, the user has asked for a class for each entity, and all stay."""
-    names, pairs = np.array(classes), np.unique(np.stack((spans.label, spans.owner)), axis=1)
-    is_rare = np.bincount(pairs[0]) < needed
-    if not 0 < is_rare[spans.label].mean() < 0.5:
-        return spans, classes
-    notes.append(
-        f"Too few series have the label(s) {listed(names[is_rare].tolist())}, so they are left out."
-    )
-    kept, spans = np.flatnonzero(~is_rare), spans.select(~is_rare[spans.label])
-    return spans._replace(label=kept.searchsorted(spans.label)), names[kept].tolist()
+    is_rare = np.bincount(np.unique(np.stack((spans.label, spans.owner)), axis=1)[0]) < needed
+    if is_rare[spans.label].mean() >= 0.5:
+        protection.costs.append("cannot hide the labels, most of which name a few entities")
+        return spans
+    return spans.select(~is_rare[spans.label])
 
 
 def _with_shared_lengths(spans: Spans, window: int | None, notes: list[str]) -> Spans:

@@ -10,11 +10,11 @@ from seqwgan._errors import UserError, listed, quoted
 from seqwgan.data.profile.asked_kinds import as_asked
 from seqwgan.data.profile.columns import describe, typical, with_moments
 from seqwgan.data.profile.policy import Policy
-from seqwgan.data.profile.protection import Clip, find_exposed
+from seqwgan.data.profile.protection import Protection, find_exposed
 from seqwgan.data.profile.start_times import measure_start_times
 from seqwgan.data.rules import Search, with_rules
 from seqwgan.data.schema import Schema
-from seqwgan.data.spans import Floats
+from seqwgan.data.spans import Floats, Mask
 
 _SPIKE, _MAX_SPIKE_SHARE = 30, 0.02  # in typical deviations
 
@@ -33,12 +33,12 @@ def described(
 
 
 def protected(
-    schema: Schema, values: Floats, policy: Policy, notes: list[str]
-) -> tuple[Schema, list[Clip]]:
-    """Without the columns that few entities vary in. Also returns where to clip the others."""
-    columns, clips = find_exposed(schema.columns, values, policy, notes)
+    schema: Schema, values: Floats, policy: Policy, protection: Protection
+) -> tuple[Schema, Mask]:
+    """Without the columns that few entities vary in. Also returns the rows to leave out."""
+    columns, is_out = find_exposed(schema.columns, values, policy, protection)
     rules = [rule for rule in schema.rules if not any(columns[f].withheld for f in rule.columns)]
-    return dataclasses.replace(schema, columns=columns, rules=rules), clips
+    return dataclasses.replace(schema, columns=columns, rules=rules), is_out
 
 
 def with_statistics(

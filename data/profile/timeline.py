@@ -16,6 +16,7 @@ from seqwgan.data.schema.kinds.time import gaps_of
 from seqwgan.data.schema.time.ticks import scale_of, to_ticks
 from seqwgan.data.spans import Floats, windows
 
+_ROUNDED_STEPS = 20
 MIN_REGULAR_SHARE = 0.99  # of the steps of a series that is cut into windows
 
 
@@ -60,6 +61,9 @@ def _regular_step(
     # A third of a second is written now as 0.333 and now as 0.334.
     last_digit = 10.0**-scale.decimals if scale.decimals else 0.0
     slack = 1e-6 * usual + (1.001 * last_digit if last_digit <= usual / 20 else 0.0)
+    sums = np.convolve(gaps, np.ones(_ROUNDED_STEPS), "valid")
+    if len(gaps) > 2 * _ROUNDED_STEPS and np.ptp(sums) <= 1.001 * last_digit and gaps.min() > 0:
+        slack = 1.001 * last_digit  # the errors do not add up, so they are rounding
     is_usual = np.abs(gaps - usual) <= slack
     if is_usual.mean() < (1 if window is None else MIN_REGULAR_SHARE):
         return None

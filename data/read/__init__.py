@@ -10,15 +10,17 @@ from seqwgan.data.read.cells import (
     read_numbers,
     refuse_all_but_dates,
 )
-from seqwgan.data.read.dates import DAY
+from seqwgan.data.read.dates import COUNTS, DAY
 from seqwgan.data.read.formats import open_source, read_table
 from seqwgan.data.read.numbers import around_digits, currencies, number
+from seqwgan.data.read.ordering import without_summer_time
 from seqwgan.data.read.source import Source
 from seqwgan.data.read.storage import as_stored, dtype_name, plain_dtype
 from seqwgan.data.read.table import Table
 from seqwgan.data.read.zones import zone_name
 
 __all__ = [
+    "COUNTS",
     "DAY",
     "Source",
     "Table",
@@ -35,5 +37,6 @@ __all__ = [
     "read_numbers",
     "read_table",
     "refuse_all_but_dates",
+    "without_summer_time",
     "zone_name",
 ]

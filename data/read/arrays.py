@@ -99,8 +99,17 @@ def read_arrays(source: Source, arrays: Arrays) -> Table:
 
 def _with_three_axes(source: Source, arrays: Arrays) -> NDArray[Any]:
     x = arrays["x"]
-    if x.ndim != 2:
-        return x if x.ndim == 3 else x[None, :, None]
+    if x.ndim == 1:
+        return x[None, :, None]
+    if x.ndim == 3:
+        is_said = source.expected or "columns" in arrays or "lengths" in arrays
+        is_said = is_said or (source.options.layout == "long" and source.use("layout"))
+        if not is_said and _has_channels_first(x):
+            raise source.error(
+                f"the shape {x.shape} is read as {x.shape[1]} steps of {x.shape[2]:,} columns. Are "
+                "the channels first? If so, use x.transpose(0, 2, 1). If not, set data.layout=long."
+            )
+        return x
     (rows, columns), layout = x.shape, source.use("layout")
     is_cut = source.options.window is not None and "labels" not in arrays
     is_table = is_cut or arrays.get("columns", x[:0]).size == columns or columns == 1
@@ -115,6 +124,15 @@ def _with_three_axes(source: Source, arrays: Arrays) -> NDArray[Any]:
         )
     source.note(f"x is taken as {rows:,} sequences of one feature.")
     return x[:, :, None]
+
+
+def _has_channels_first(x: NDArray[Any]) -> bool:
+    """It has far more columns than steps, and very few steps or smooth columns."""
+    (_, steps, features), some = x.shape, np.nan_to_num(x[:100].astype(np.float64))
+    if features < max(2 * steps, 20):
+        return False
+    along, apart = (np.abs(some - np.roll(some, by, 2)).mean() for by in (1, features // 3))
+    return steps <= 3 or along < apart / 2
 
 
 def _texts(source: Source, name: str, given: Any, count: int) -> list[str]:

@@ -5,9 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 
+from seqwgan._errors import quoted
 from seqwgan.data.read.cells import Time, as_text
 from seqwgan.data.read.columns import Columns, is_whole
-from seqwgan.data.read.dates import DAY, HOUR, Times, compact_seconds, times_of_day
+from seqwgan.data.read.dates import COUNTS, DAY, HOUR, Times, compact_seconds, times_of_day
 from seqwgan.data.read.ordering import direction, has_repeats
 from seqwgan.data.spans import Indices
 
@@ -46,6 +47,21 @@ def find_disguised(columns: Columns, main: str | None) -> dict[str, Time]:
     return found
 
 
+def as_counted_date(columns: Columns, time: Time) -> Time:
+    """Seconds since 1970, or a spreadsheet's days, as dates if they span enough for a cycle."""
+    name = time.columns[0]
+    if time.kind != "number":
+        return time
+    numbers = columns.numbers(name)
+    for format, (per_day, epoch) in COUNTS.items():
+        seconds = (numbers - epoch) * (DAY / per_day)
+        fits = 3e8 < seconds.min() < seconds.max() - 3 * DAY and seconds.max() < 4e9
+        if fits and (not epoch or "date" in name.lower()):
+            columns.source.note(f"Column {quoted(name)} is read as dates, in {format}.")
+            return Time([name], "date", seconds.round(0 if epoch else 6), is_local=bool(epoch))
+    return time
+
+
 def with_parts(columns: Columns, time: Time | None, ids: Indices) -> Time | None:
     """Completes the time from calendar columns, or only keeps those from being learned."""
     own = time.columns if time and time.kind == "number" else []
@@ -64,7 +80,8 @@ def with_parts(columns: Columns, time: Time | None, ids: Indices) -> Time | None
         clock = None if own else time
         taken = [*names.values(), *(clock.columns if clock else [])]
         times = _midnights(parts) + (clock.values if clock else _clock(parts))
-        if ("year" in parts and len(names) > len(hours) + 1) or direction(times, ids):
+        is_dated = "year" in parts and len(names) > len(hours) + 1 and _are_distinct(parts, times)
+        if is_dated or direction(times, ids):
             time = Time(taken, "date", times)
         else:  # without a year and a part of it, the rows can only keep the file's order
             time = Time(taken, "order", np.arange(len(ids), dtype=np.float64))
@@ -91,9 +108,18 @@ def _find_parts(columns: Columns, free: list[str]) -> tuple[dict[str, str], dict
     return names, parts
 
 
+def _are_distinct(parts: dict[str, Times], times: Times) -> bool:
+    """Whether different parts give different times. A day of the week or month may not."""
+    return pd.Series(times).nunique() >= len(pd.DataFrame(parts).drop_duplicates()) * 0.9
+
+
 def _midnights(parts: dict[str, Times]) -> Times:
     year = parts.get("year", 2000 + 0 * next(iter(parts.values())))
     year = np.where(year < 100, (year + 50) % 100 + 1950, year)
+    if {"week", "day"} <= parts.keys() and "month" not in parts and parts["day"].max() <= 7:
+        fourth = _midnights({"year": year}) / DAY + 3  # of January, which is in ISO 8601's week 1
+        day = parts["day"] - min(parts["day"].min(), 1)
+        return (fourth - (fourth + 3) % 7 + 7 * (parts["week"] - 1) + day) * DAY
     month = parts.get("month", 3 * parts.get("quarter", np.ones(1)) - 2)
     day = parts.get("day", 7 * parts.get("week", np.ones(1)) - 6)
     month = np.ones(1) if day.max() > 31 else month  # the day of the year

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from seqwgan._errors import listed, quoted
-from seqwgan.data.read.cells import as_floats, kind_of, read_numbers
+from seqwgan.data.read.cells import as_floats, kind_of, read_names, read_numbers
 from seqwgan.data.read.source import Source
 
 
@@ -59,6 +59,14 @@ class Columns:
         """Matches `Time (s)` as `time_s`, and a column without a name as the empty string."""
         key = re.sub(r"[^\w#]+", "_", name.casefold()).strip("_")
         return bool(re.fullmatch(pattern, "" if self.source.names[name] is None else key))
+
+    def codes(self, names: Iterable[str | None]) -> NDArray[np.intp]:
+        """Counts the distinct combinations of these columns from 0."""
+        codes = np.zeros(len(self.frame), np.intp)
+        for name in filter(None, names):
+            own = read_names(self.source, self.frame[name]).codes
+            codes = pd.factorize(codes * len(self.frame) + own)[0]
+        return codes
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         return as_floats(read_numbers(self.source, self.frame, name))

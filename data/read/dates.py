@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 
 Times = NDArray[np.float64]  # NaN where a cell is no date
 HOUR, DAY = 3600, 86_400
+# Dates as numbers: how many make a day, and the one for 1970.
+COUNTS = {f"Unix {unit}s": (DAY * 1e3**k, 0) for k, unit in enumerate(("", "m", "u", "n"))}
+COUNTS["spreadsheet days"] = (1, 25_569)
 _CENTURY = 36_525 * DAY
 
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -74,8 +77,9 @@ def times_of_day(cells: pd.Series) -> Times:
     hours, minutes, seconds = (parts[k].astype(float) for k in range(3))
     hours = hours.where(parts[4].isna(), hours % 12 + 12 * parts[4].isin(["p", "P"]))
     fraction = np.array([float("0." + cell[1:]) for cell in parts[3].where(parts[3].notna(), "")])
-    seconds = (seconds + fraction).where(seconds.notna(), 60 * fraction)
-    return np.asarray(HOUR * hours + 60 * minutes + seconds)[codes]
+    is_short = seconds.isna() & bool(parts[3][seconds.isna()].notna().any())  # as in 2:03.5
+    whole = (HOUR * hours + 60 * minutes + seconds.fillna(0)).mask(is_short, 60 * hours + minutes)
+    return np.asarray(whole + fraction)[codes]
 
 
 def readings(cells: pd.Series, orders: tuple[str, ...]) -> dict[str, Times]:

@@ -28,12 +28,13 @@ _HEAD_BYTES = 1 << 20
 # Before 3.1, pandas reads only 17 digits of a number, unless it is asked to be three times slower.
 _IS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
 _PRECISION: dict[str, Any] = {} if _IS_EXACT else {"float_precision": "round_trip"}
+_LONE_SPACE = rb"(?<=[,;\t]) (?=[,;\t\n])"
 _LARGE = 1 << 22  # bytes
 _PADDED = re.compile(rb"0(?<![\w.:/]0)(?<!\w[-+]0)\d+(?:\.\d*)?(?![-:/.\w])")  # such as 007
 
 
 def read_delimited(source: Source, file: IO[bytes]) -> Table:
-    raw = read_text(source, stored := file.read()).encode()
+    raw = _as_plain_csv(read_text(source, stored := file.read()).encode())
     separator, head = _find_separator(source, raw)
     if source.expected and separator == "," and b'"' not in raw:  # it can hold no decimal comma
         source.options = dataclasses.replace(source.options, decimal="point")
@@ -63,6 +64,21 @@ def read_delimited(source: Source, file: IO[bytes]) -> Table:
         frame = _body(source, content, separator, start, width, text | more)
     frame.index += start + 1
     return assign_roles(source, frame, names)
+
+
+def _as_plain_csv(raw: bytes) -> bytes:
+    """Without a semicolon that only ends each line, and with double quotes for single ones.
+
+    A cell that is one space gets quotes too, unless spaces follow every separator.
+    """
+    head = raw[:_HEAD_BYTES]
+    if 2 * head.count(b";\n") > head.count(b"\n") and not re.search(rb";[^;\n]", head[:4096]):
+        raw = re.sub(rb"(?m);+$", b"", raw)
+    if re.match(rb"'[^'\n]+'[,;\t]", head) and b'"' not in head:
+        raw = re.sub(rb"(?<![^,;\t\n])'([^'\n]*)'(?![^,;\t\n])", rb'"\1"', raw)
+    if re.search(_LONE_SPACE, head) and not re.search(rb"[,;\t] [^,;\t\n]", head):
+        raw = re.sub(rb'"[^"]*"|' + _LONE_SPACE, lambda c: b'" "' if c[0] == b" " else c[0], raw)
+    return raw
 
 
 def _find_separator(source: Source, raw: bytes) -> tuple[str, list[Row]]:

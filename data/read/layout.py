@@ -114,11 +114,27 @@ def _counts_columns(row: Row, body: Sequence[Row]) -> bool:
     return indexed or (bool(body) and not goes_on and (len(row) > 2 or has_fractions))
 
 
-def _names_steps(row: Row) -> bool:
-    """Whether it ends like the header of a wide table: in dates, or in 1, 2, 3 and so on."""
-    last = [cell for cell in row if cell][-MIN_WIDE:]
-    counts = all(map(str.isdecimal, last)) and set(np.diff([float(cell) for cell in last])) == {1}
-    return len(last) == MIN_WIDE and (counts or all(map(is_date, last)))
+def _names_steps(rows: Sequence[Row], *, is_wide: bool) -> bool:
+    """Whether the first row ends like the header of a wide table, in a way that no other does."""
+    first, *others = (_step_traits(row, 3 if is_wide else MIN_WIDE) for row in rows if any(row))
+    own = first - set[str]().union(*others)
+    return bool(others and (own if is_wide else own & {"times", "counts"}))
+
+
+def _step_traits(row: Row, least: int) -> set[str]:
+    last = [cell for cell in row[1:] if cell][-MIN_WIDE:]
+    if len(last) < least:
+        return set()
+    if all(is_date(cell) or is_time_of_day(cell) for cell in last):
+        return {"times"}
+    numbers = np.array([number(cell, "," if "," in cell else ".") for cell in last], float)
+    steps = np.diff(numbers)
+    if not ((steps > 0).all() or (steps < 0).all()):
+        return set()
+    traits = {"even": np.allclose(steps, steps[0]), "ordered": len(last) >= 8}
+    is_whole = all(cell.lstrip("-").isdecimal() for cell in last)
+    traits |= {"whole": is_whole and len(last) >= 4, "counts": is_whole and traits["even"]}
+    return {name for name, holds in traits.items() if holds}
 
 
 def layout_of(source: Source, rows: Sequence[Row]) -> Layout:
@@ -131,10 +147,9 @@ def layout_of(source: Source, rows: Sequence[Row]) -> Layout:
     if asked is not None and asked > len(rows):
         raise source.error(f"data.header_row is {asked}, but must be at most {len(rows)}.")
     layout = find_layout(rows, asked)
-    if asked is None and not layout.names:
-        top = rows[layout.start : layout.start + 2]
-        if list(map(_names_steps, top)) == [True, False]:
-            layout = Layout(top[0], layout.start, layout.start + 1)
+    start, is_wide = layout.start, source.options.layout == "wide"
+    if asked is None and not layout.names and _names_steps(rows[start:], is_wide=is_wide):
+        layout = Layout(rows[start], start, start + 1)
     if above := [" ".join(filter(None, row)) for row in rows[: layout.header] if any(row)]:
         source.note(f"Left out above the table: {listed(above, 3)}.")
     if layout.names is None:

@@ -11,14 +11,13 @@ from seqwgan.data.read.cells import read_names
 from seqwgan.data.read.cleaning import clean
 from seqwgan.data.read.columns import Columns, is_whole
 from seqwgan.data.read.ordering import has_repeats
+from seqwgan.data.read.people import ID_NAME, other_people, person_among
 from seqwgan.data.read.source import Source
 from seqwgan.data.read.table import Roles, Table, arrange
 from seqwgan.data.read.times import find_time
 from seqwgan.data.spreadsheet_text import own_roles
 
-_ROWS_PER_LEVEL = 5  # with fewer, the values of an id column are too rare to learn
 _INDEX_NAME = r"index|idx|level_0|row|id|no|nr|#|"
-_ID_NAME = r"(\w+_)?(id|unit|subject|patient|engine|device|user|store|station)(_?(id|nr|no))?"
 
 
 def assign_roles(source: Source, frame: pd.DataFrame, header: Sequence[Hashable] | None) -> Table:
@@ -36,7 +35,7 @@ def assign_roles(source: Source, frame: pd.DataFrame, header: Sequence[Hashable]
     if source.use("layout") == "wide" and not expected:
         if "time" in given:
             raise source.error("data.layout=wide has no time column: a row is a whole series.")
-        return wide.read_wide(columns, given.get("label"))
+        return wide.read_wide(columns, given.get("label"), given.get("id"), keys)
     roles = Roles(columns.chosen, given.get("id") or _guess_id(columns), given.get("label"))
     roles.keys = keys
     return _read_long(columns, roles, given.get("time"))
@@ -48,36 +47,26 @@ def _named_roles(columns: Columns, expected: list[str]) -> tuple[dict[str, str],
     source.use("id_column")
     ids = columns.claim("id_column", source.options.id_columns)
     named = {name.casefold() for name in source.options.id_columns}
-    if ids:
-        given["id"] = _renewed_id(columns, ids)
     for role in ("time", "label"):
         if (name := source.use(key := f"{role}_column")) is not None:
             among = [n for n in ids if role == "label" and n.casefold() == str(name).casefold()]
             for found in among or columns.claim(key, [name]):
                 given[role] = found
+    if ids:
+        given["id"] = person_among(columns, ids, given.get("label"))
     ids += [name for name in expected if name.casefold() in named]
     return given, [name for name in ids if name != given.get("id")]
 
 
-def _renewed_id(columns: Columns, ids: list[str]) -> str:
-    """The one that samples get new values in: the first, unless another's are too rare to learn."""
-    if len(ids) == 1:
-        return ids[0]
-    counts = columns.frame[ids].drop_duplicates()
-    most = max(ids, key=lambda name: counts[name].nunique())
-    name = most if counts[most].nunique() * _ROWS_PER_LEVEL > len(counts) else ids[0]
-    columns.source.note(
-        f"Samples get new ids in {quoted(name)}. The other id columns are learned as categories."
-    )
-    return name
-
-
 def _read_long(columns: Columns, roles: Roles, time_column: str | None) -> Table:
     source, frame = columns.source, columns.frame
-    ids = np.zeros(len(frame), np.intp)
-    for name in filter(None, (roles.id, *roles.keys)):
-        codes = pd.factorize(read_names(source, frame[name]))[0]
-        ids = pd.factorize(ids * len(frame) + codes)[0]
+    ids = people = columns.codes([roles.id])
+    if roles.keys:
+        ids = columns.codes([roles.id, *roles.keys])
+    if roles.id and not source.expected:
+        roles.person = other_people(
+            columns, roles.id, [k for k in roles.keys if k != roles.label], ids
+        )
     labels = read_names(source, frame[roles.label]) if roles.label else None
     groups = ids if labels is None else pd.factorize(ids * len(labels) + labels.codes)[0]
     _drop_index(columns)
@@ -104,7 +93,7 @@ def _read_long(columns: Columns, roles: Roles, time_column: str | None) -> Table
         )
     if not columns.chosen:
         _hint_at_roles(columns, roles)
-    return arrange(source, frame, roles, ids, labels, time)
+    return arrange(source, frame, roles, ids, labels, time, people if roles.id else None)
 
 
 def _guess_id(columns: Columns) -> str | None:
@@ -144,7 +133,7 @@ def _drop_counter(columns: Columns) -> None:
 
 def _hint_at_roles(columns: Columns, roles: Roles) -> None:
     hints = dict.fromkeys(columns.find("number", wide.LABEL_NAME), ("a class", "label"))
-    named = columns.find("number", _ID_NAME)
+    named = columns.find("number", ID_NAME)
     for name in [*named, *columns.find("number")[:2]] if roles.id is None else ():
         if is_whole(values := columns.numbers(name)):
             count, runs = len(pd.unique(values)), 1 + np.count_nonzero(np.diff(values))

@@ -20,13 +20,15 @@ from seqwgan.data.read.cells import (
     read_numbers,
 )
 from seqwgan.data.read.dates import DAY, Times, times_of_day
-from seqwgan.data.read.numbers import is_styled, number
+from seqwgan.data.read.numbers import is_number, is_styled, number
 from seqwgan.data.read.source import Source
 from seqwgan.data.spans import Indices, Rows, Spans
 from seqwgan.data.spreadsheet_text import unescaped
 
 MAX_CLASSES = 1000
+_MAX_LOST = 0.1  # of the rows, in pieces between gaps that are shorter than the window
 MAX_MAGNITUDE = 1e100  # so that squares and sums stay finite
+_SCIENTIFIC = re.compile(r"-?\d\.\d+[eE][-+]\d\d", re.ASCII)  # as numpy writes
 _LIKELY_CODE = re.compile(r"-?9{2,}(\.9+)?|-(200|9+0+|999\.25|32768|32767)|32767|65535")
 
 
@@ -41,6 +43,7 @@ class Roles:
     time_parts: list[str] = field(default_factory=list)  # such as the hour, beside the date
     dates: list[str] = field(default_factory=list)  # other than the time
     keys: list[str] = field(default_factory=list)  # tell series apart with the id, and are learned
+    person: str | None = None  # a learned column that may name people, where the id does not
 
 
 @dataclass
@@ -53,6 +56,7 @@ class Table:
     spans: Spans
     classes: list[str]
     whole: "Table | None" = None  # that this is a part of
+    people: Indices | None = None  # whose each series is, if one entity may have several
 
     @functools.cached_property
     def rows(self) -> Rows:
@@ -82,12 +86,18 @@ def arrange(
     ids: Indices,
     labels: "pd.Categorical[str] | None",
     time: Time | None = None,
+    people: Indices | None = None,
 ) -> Table:
-    """`ids` counts the series from 0. The frame's index goes on to name each row in messages."""
-    given = frame
+    """`ids` counts each row's series from 0, and `people` its entity.
+
+    The frame's index goes on to name each row in messages.
+    """
+    given, whose = frame, None if people is None else people[np.unique(ids, return_index=True)[1]]
     typed = {name: _typed(source, frame, name) for name in roles.learned + roles.dates}
     frame = pd.DataFrame(dict(frame.items()) | typed, copy=False)
-    codes, classes = (np.zeros_like(ids), []) if labels is None else _classes(source, labels)
+    codes, classes = (
+        (np.zeros_like(ids), []) if labels is None else _classes(source, labels, ids.max() + 1)
+    )
 
     order, times = _order(source, ids, time)
     if (np.diff(order) != 1).any():
@@ -98,9 +108,19 @@ def arrange(
     starts = _starts(ids, codes)
     if len(starts) > len(_starts(ids)):
         source.note(f"Series are cut where their label changes, giving {len(starts):,} pieces.")
-    if time and source.options.window:
+    if time and (window := source.options.window):
         follows_gap = ordering.gaps(times, ids, are_dates=time.kind == "date")
-        if len(gaps := np.setdiff1d(np.flatnonzero(follows_gap), starts)):
+        gaps = np.setdiff1d(np.flatnonzero(follows_gap), starts)
+        if (
+            len(gaps)
+            and not source.expected
+            and _lost_share(starts, gaps, len(ids), window) > _MAX_LOST
+        ):
+            source.note(
+                f"There are {len(gaps):,} gaps in time, too many to cut windows between, so they "
+                "are learned as uneven steps."
+            )
+        elif len(gaps):
             starts = np.union1d(starts, gaps)
             source.note(
                 f"No window crosses the {len(gaps):,} gap(s) in time, the first of which ends at "
@@ -113,7 +133,13 @@ def arrange(
     for name in (name for name in numbers if given[name].dtype.kind == "O"):
         if not (source.options.interpolate and typed[name].hasnans):
             frame[name] = _as_written(source, given[name].iloc[order], numbers[name])
-    return Table(source, frame, numbers, roles, typed_times, spans, classes)
+    return Table(source, frame, numbers, roles, typed_times, spans, classes, people=whose)
+
+
+def _lost_share(starts: Indices, gaps: Indices, rows: int, window: int) -> float:
+    """Of the rows that would be in a window, were it not for the gaps."""
+    whole, cut = (np.diff(each, append=rows) for each in (starts, np.union1d(starts, gaps)))
+    return float(whole[whole >= window].sum() - cut[cut >= window].sum()) / rows
 
 
 def _as_written(source: Source, cells: pd.Series, numbers: pd.Series) -> pd.Series:
@@ -138,10 +164,14 @@ def _typed(source: Source, frame: pd.DataFrame, name: str) -> pd.Series:
     cells, codes = frame[name], [str(code) for code in source.use("missing_values") or ()]
     if cells.dtype == "category" or kind_of(cells) != "number":
         floats = [str(value) for code in codes if (value := number(code, ".")) is not None]
-        cells = cells.mask(as_text(cells).isin(["", *codes, *floats]))
+        text = as_text(cells)
+        is_blank = text.isin(["", *codes, *floats])
+        if _are_letters(text[~is_blank].unique().tolist()):
+            is_blank &= cells != " "
+        cells = cells.mask(is_blank)
         if source.is_typed or pd.api.types.infer_dtype(cells) != "string":
             return cells
-        texts = {text: unescaped(text.strip()) for text in cells.dropna().unique()}
+        texts = {text: unescaped(text.strip() or text) for text in cells.dropna().unique()}
         return cells.map(texts).infer_objects()
     numbers = read_numbers(source, frame, name)
     for code in codes:
@@ -159,6 +189,13 @@ def _typed(source: Source, frame: pd.DataFrame, name: str) -> pd.Series:
                 f"data.missing_values=[{','.join([*codes, code])}]."
             )
     return numbers
+
+
+def _are_letters(values: list[str]) -> bool:
+    """Among single characters, a space is one too."""
+    return len(values) > 2 and sum(len(unescaped(value)) == 1 for value in values) > 0.8 * len(
+        values
+    )
 
 
 def _stands_apart(extreme: float, values: NDArray[np.float64]) -> bool:
@@ -183,7 +220,8 @@ def _typed_times(frame: pd.DataFrame, time: Time, order: Indices, spans: Spans) 
     if time.kind != "date":
         return as_datetimes(values, "timedelta64[us]").set_axis(frame.index)
     times = as_datetimes(values).set_axis(frame.index)
-    return in_written_zone(times, first) if len(time.columns) == 1 and len(first) else times
+    is_text = len(time.columns) == 1 and len(first) and first.dtype.kind not in "iuf"
+    return in_written_zone(times, first) if is_text else times
 
 
 def _order(source: Source, ids: Indices, time: Time | None) -> tuple[Indices, Times]:
@@ -209,13 +247,22 @@ def _order(source: Source, ids: Indices, time: Time | None) -> tuple[Indices, Ti
     return order, times[order]
 
 
-def _classes(source: Source, labels: "pd.Categorical[str]") -> tuple[Indices, list[str]]:
+def _classes(
+    source: Source, labels: "pd.Categorical[str]", series: int
+) -> tuple[Indices, list[str]]:
     """Sorted, as numbers if they all are. A 2.0 among whole numbers is the class 2."""
     names = labels.categories.tolist()
+    names = [f"{float(name):.15g}" if _SCIENTIFIC.fullmatch(name) else name for name in names]
     whole = [re.fullmatch(r"(-?\d{1,18})(?:[.,]0+)?", name, re.ASCII) for name in names]
     if all(whole):
         names = [found[1] for found in whole if found]
     classes = sorted(set(names), key=lambda name: (int(name) if all(whole) else 0, name))
+    if not all(whole) and all(map(is_number, names)) and len(classes) > max(series / 3, 10):
+        raise source.error(
+            f"its labels are {len(classes):,} different numbers, and a label is a class. To "
+            "condition on a number, make it a column that stays the same within each sequence, "
+            "and choose it with where= or --where."
+        )
     source.limit("different labels (a measurement is not a label)", len(classes), MAX_CLASSES)
     if len({name.casefold() for name in classes}) < len(classes):
         source.note("Some labels differ only in letter case, and are different classes.")

@@ -1,19 +1,26 @@
 """Finds the columns that hold a table's time."""
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 
 from seqwgan._errors import as_override, listed, quoted
 from seqwgan.data.read import calendar
-from seqwgan.data.read.cells import Time, read_time
+from seqwgan.data.read.cells import Time, as_text, read_time, refuse_cell
 from seqwgan.data.read.columns import Columns
 from seqwgan.data.read.dates import DAY, Times
+from seqwgan.data.read.numbers import is_missing
 from seqwgan.data.read.ordering import direction, has_repeats, is_even, steps_within
-from seqwgan.data.spans import Indices
+from seqwgan.data.spans import Indices, Mask
 
 _DATE_NAME = r"(date|date_?time|time_?stamp|unix_?time|epoch)(_\w{1,4})?"
 _TIME_NAME = r"(time|time_?step|step)(_\w{1,4})?"
 _COUNTER_NAME = r"t|ts|day|year|frame|seconds|sample"
 _TIME_WORD = r"(\w+_)?(\w*date|time|timestamp|period|(year|month|week|day|hour|minute|cycle)s?)"
+_STEP_NAME = f"{_TIME_NAME}|{_COUNTER_NAME}|visit|cycle|week|month"
+_OWN_DATE = r"(?!\w*(end|due|until|expir|birth))(\w*(dat|time|day|month|period)\w*|ds|dt|ts?|when|)"
+_CENTURY = 36_525 * DAY
 _DATE_RANGES = ((2e4, 8e4), (19e6, 21e6), (1e8, np.inf))  # Excel's days, 20240131 and Unix time
 
 
@@ -23,6 +30,7 @@ def find_time(columns: Columns, main: str | None, ids: Indices, groups: Indices)
     time = calendar.with_parts(columns, time, groups)
     if time is None and (name := _find_numeric(columns, ids, groups)):
         time = read_time(source, columns.frame, columns.guess(name, "the time"), ids)
+    time = time and calendar.as_counted_date(columns, time)
     if time and time.kind == "time of day":
         has_jumps = (abs(steps_within(time.values, ids)) > DAY / 2).any()
         if has_jumps and (way := direction(time.values, ids, is_clock=True)):
@@ -40,6 +48,7 @@ def _find_date_or_clock(columns: Columns, main: str | None, ids: Indices) -> Tim
     source = columns.source
     disguised = calendar.find_disguised(columns, main)
 
+    @functools.cache
     def read(name: str) -> Time:
         return disguised.get(name) or read_time(source, columns.frame, name, ids)
 
@@ -49,14 +58,46 @@ def _find_date_or_clock(columns: Columns, main: str | None, ids: Indices) -> Tim
             return None
         if len(found) > 1:
             raise source.error(f"{listed(found)} all hold times. Set data.time_column to one.")
+        if _is_an_attribute(columns, found[0], read, ids):
+            return None
         main = columns.guess(found[0], "the time")
     time = read(main)
+    if time.kind == "date":
+        fault = "a real time, but a placeholder"
+        refuse_cell(source, columns.frame[main], _are_placeholders(time.values), fault)
     if len(partners := {"date": clocks, "time of day": days}.get(time.kind, [])) == 1:
         day, clock = sorted([time, read(partners[0])], key=lambda each: each.kind != "date")
         if not np.ptp(day.values % DAY):
             columns.guess(partners[0], "a part of the time")
             return Time(day.columns + clock.columns, "date", day.values + clock.values)
     return time
+
+
+def _are_placeholders(seconds: Times) -> Mask:
+    """Such as 9999-12-31: a century or more from the bulk of the dates."""
+    low, high = np.quantile(seconds, [0.25, 0.5], method="lower")
+    reach = max(_CENTURY, 20 * (high - low))
+    return (seconds < low - reach) | (seconds > high + reach)
+
+
+def _is_an_attribute(
+    columns: Columns, name: str, read: Callable[[str], Time], ids: Indices
+) -> bool:
+    """Whether a column of dates, such as an end date, is one that the rows are not ordered by."""
+    if columns.kinds[name] != "date":
+        return False
+    counters = (columns.numbers(other) for other in columns.find("number", _STEP_NAME))
+    has_steps = any(direction(each, ids) and not has_repeats(each, ids) for each in counters)
+    if has_steps and as_text(columns.frame[name]).map(is_missing).any():
+        return True
+    times = read(name).values
+    if has_steps:
+        is_ordered = direction(times, ids) and steps_within(times, ids).any()
+        return not is_ordered or bool(_are_placeholders(times).any())
+    signs = np.sign(steps_within(times, ids))
+    if abs(signs.sum()) < 0.8 * abs(signs).sum() and not columns.is_called(name, _OWN_DATE):
+        _check_order(columns, name, times, ids, ids)
+    return False
 
 
 def _find_numeric(columns: Columns, ids: Indices, groups: Indices) -> str | None:

@@ -1,28 +1,28 @@
 """Tables in which a row is a whole series, as in the UCR, ECG and M4 files."""
 
-import itertools
-import re
-from collections import Counter
-
 import numpy as np
 import pandas as pd
 
 from seqwgan._errors import as_override, quoted
 from seqwgan.data.read.cells import read_names
-from seqwgan.data.read.columns import Columns, is_whole
-from seqwgan.data.read.dates import MONTH
+from seqwgan.data.read.columns import Columns
 from seqwgan.data.read.layout import HEAD_ROWS, MIN_WIDE
 from seqwgan.data.read.numbers import number
+from seqwgan.data.read.steps import find_channels, numbered, stem
 from seqwgan.data.read.table import Roles, Table, arrange
 
 LABEL_NAME = r"label|class|category|target"
 
 
-def read_wide(columns: Columns, label: str | None) -> Table:
+def read_wide(columns: Columns, label: str | None, person: str | None, keys: list[str]) -> Table:
+    """`person` and `keys` are the id columns."""
     source, frame, chosen = columns.source, columns.frame, columns.chosen
-    steps = chosen or _find_steps(columns)
+    channels = {"value": chosen} if chosen else find_channels(columns)
+    steps = [name for own in channels.values() for name in own]
     if len(steps) < 2:
         raise source.error("data.layout=wide needs several columns of numbers, one for each step.")
+    if person and not chosen:
+        _check_one_row_each(columns, [person, *keys, *filter(None, [label])], steps)
     for name in [] if chosen else [name for name in columns.free if name not in steps]:
         is_unnamed_class = columns.is_called(name, "") and 2 * frame[name].nunique() <= len(frame)
         if label is None and (is_unnamed_class or columns.is_called(name, LABEL_NAME)):
@@ -30,9 +30,9 @@ def read_wide(columns: Columns, label: str | None) -> Table:
         else:
             hint = "" if label else f" (for a class, set data.label_column={as_override(name)})"
             columns.guess(name, f"something other than a step, and left out{hint}")
-    values = np.array([columns.numbers(name) for name in steps]).T
+    values = np.array([[columns.numbers(name) for name in own] for own in channels.values()]).T
     codes = [number(str(code), ".") for code in source.options.missing_values or ()]
-    is_value = ~np.isnan(values) & ~np.isin(values, np.array(codes, float))
+    is_value = (~np.isnan(values) & ~np.isin(values, np.array(codes, float))).any(2)
     has_begun, goes_on = is_value.cumsum(1) > 0, is_value[:, ::-1].cumsum(1)[:, ::-1] > 0
     rows, step = np.nonzero(has_begun & goes_on)
     if not len(rows):
@@ -40,18 +40,31 @@ def read_wide(columns: Columns, label: str | None) -> Table:
     ids, filled_rows = pd.factorize(rows)
     labels = read_names(source, frame[label].iloc[filled_rows])[ids] if label else None
     where = source.where
-    source.where = lambda row, _: where(frame.index[rows[row]], steps[step[row]])
+    source.where = lambda row, name: where(frame.index[rows[row]], channels[name][step[row]])
     source.note(f"Each row is a series, from column {quoted(steps[0])} to {quoted(steps[-1])}.")
     if late := int((~is_value[:, 0]).sum()):
         source.note(f"{late:,} row(s) begin with blanks, which are left out.")
-    long = pd.DataFrame({"value": values[rows, step]})
-    return arrange(source, long, Roles(["value"]), ids, labels)
+    long = pd.DataFrame(values[rows, step], columns=list(channels))
+    people = columns.codes([person])[rows] if person else None
+    return arrange(source, long, Roles(list(channels)), ids, labels, None, people)
+
+
+def _check_one_row_each(columns: Columns, ids: list[str], steps: list[str]) -> None:
+    """Rows with one id may be the channels of a series, if another column tells them apart."""
+    frame = columns.frame
+    for name in (n for n in columns.free if n not in steps and frame.duplicated(ids).any()):
+        if 2 * frame[name].nunique() <= len(frame) and not frame.duplicated([*ids, name]).any():
+            raise columns.source.error(
+                f"rows with the same id differ in {quoted(name)}. If each is a series of its own, "
+                f"add {as_override(name)} to data.id_column, or make it data.label_column. If they "
+                "are channels of one series, give that one row, with columns such as a_1, b_1, a_2."
+            )
 
 
 def check_long(columns: Columns, learned: list[str], *, is_likely: bool) -> None:
     """Refuses a table that looks wide. `is_likely` says that nothing links one row to the next."""
-    steps = _numbered(numbers := [name for name in learned if columns.kinds[name] == "number"])
-    if len(steps) < max(MIN_WIDE, 0.8 * len(numbers)) or len(set(map(_stem, steps))) > 1:
+    steps = numbered(numbers := [name for name in learned if columns.kinds[name] == "number"])
+    if len(steps) < max(MIN_WIDE, 0.8 * len(numbers)) or len(set(map(stem, steps))) > 1:
         return
     head = columns.frame.head(HEAD_ROWS)[steps[1:-1]].apply(pd.to_numeric, errors="coerce")
     x = pd.DataFrame(head.to_numpy(np.float64, na_value=np.nan))
@@ -66,25 +79,3 @@ def check_long(columns: Columns, learned: list[str], *, is_likely: bool) -> None
         raise columns.source.error(f"its {len(steps):,} columns look like steps in time. {advice}")
     if is_likely or is_smooth:
         columns.source.note(f"Each row is taken as one step of {len(numbers):,} channels. {advice}")
-
-
-def _find_steps(columns: Columns) -> list[str]:
-    steps, frame = _numbered(columns.find("number")), columns.frame
-    is_large = len(frame) >= 10 and len(steps) > 3
-    if is_large and not is_whole(np.nan_to_num(columns.numbers(steps[2]))):
-        # Whole numbers at the edge of fractions are a label or an id, even if they have no name.
-        edges = [name for name in (*steps[:2], steps[-1]) if frame[name].nunique() > 1]
-        steps = [name for name in steps if name not in edges or not is_whole(columns.numbers(name))]
-    places = [list(map(int, re.findall(r"(?<!\d)-?\d{1,9}", name))) for name in steps]
-    is_newest_first = all(a > b for a, b in itertools.pairwise(places))
-    return steps[::-1] if is_newest_first and "lag" not in "".join(steps[:1]).lower() else steps
-
-
-def _numbered(names: list[str]) -> list[str]:
-    """The names that differ only in their numbers, such as d_1 and d_2, if most of them do."""
-    stem, count = (Counter(map(_stem, names)).most_common(1) or [("", 0)])[0]
-    return [name for name in names if _stem(name) == stem or 2 * count <= len(names)]
-
-
-def _stem(name: str) -> str:
-    return re.sub(rf"[\W\d_]|\b{MONTH}", "", name.lower())

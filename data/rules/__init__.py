@@ -3,7 +3,7 @@
 Each file in `groups/` has one `RuleGroup`, and adding a file there adds its rules to everything.
 """
 
-from seqwgan.data.rules.group import RuleGroup
+from seqwgan.data.rules.group import TOLERANCE, RuleGroup
 from seqwgan.data.rules.groups.ages import Ages
 from seqwgan.data.rules.groups.bounds import Bounds
 from seqwgan.data.rules.groups.changes import Changes
@@ -20,6 +20,7 @@ from seqwgan.data.rules.registry import groups_of, ignoring, rules_of, with_rule
 from seqwgan.data.rules.search import Search
 
 __all__ = [
+    "TOLERANCE",
     "Ages",
     "Bounds",
     "Changes",

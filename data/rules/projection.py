@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from seqwgan._padding import length_mask, zero_padded
-from seqwgan.data.rules.group import TOLERANCE, Draft
+from seqwgan.data.rules.group import Draft
 from seqwgan.data.rules.groups.bounds import Bounds
 from seqwgan.data.rules.registry import groups_of
 from seqwgan.data.schema import Schema
@@ -38,10 +38,10 @@ class Projection:
         `given`, (T, F), stay whatever the rules say, and other columns follow from them.
         """
         if history is not None:
-            given = with_given(self._new_statics(history[-1]).expand(x.shape[1], -1), given)
             history = history.expand(len(x), -1, -1)
             lengths = None if lengths is None else lengths + 1
-            x, given = torch.cat((history[:, -1:], x), 1), torch.cat((given[:1] * math.nan, given))
+            x = torch.cat((history[:, -1:], x), 1)
+            given = None if given is None else torch.cat((given[:1] * math.nan, given))
         raw, x = x, with_given(self.bounds.nearest(x.double()), given)
         if self._groups:
             live = None if lengths is None else length_mask(lengths, x.shape[1])
@@ -56,12 +56,3 @@ class Projection:
                         draft.parts[f] = part if live is None else torch.where(live, part, math.nan)
             x = torch.stack(draft.parts, 2)
         return zero_padded(x, lengths)[:, int(history is not None) :]
-
-    def _new_statics(self, row: Tensor) -> Tensor:
-        """A history's static values that lie beyond the training data's bounds or precision.
-
-        They carry over all the same. The rest of the result is NaN.
-        """
-        is_static = torch.tensor([column.static for column in self.bounds.columns])
-        change = self.bounds.nearest(row.double()[None, None])[0, 0] - row
-        return torch.where(is_static & (change.abs() > TOLERANCE * row.abs()), row, math.nan)

@@ -4,7 +4,7 @@ These are plain values, which `profile` measures. The names here need no pandas;
 """
 
 from seqwgan.data.schema.codec import Codec, as_learned, decode, drawing_order, encode
-from seqwgan.data.schema.column import Column
+from seqwgan.data.schema.column import Column, TimeScale
 from seqwgan.data.schema.sampled import Sampled
 from seqwgan.data.schema.schema import Rule, Schema
 from seqwgan.data.schema.time import calendar
@@ -16,6 +16,7 @@ __all__ = [
     "Rule",
     "Sampled",
     "Schema",
+    "TimeScale",
     "Timeline",
     "as_learned",
     "calendar",

@@ -31,6 +31,7 @@ class Codec:
     step: float = 1.0  # the typical size of a change
     usual_range: list[float] = field(default_factory=lambda: [-4.0, 4.0])
     limits: list[float] = field(default_factory=list)  # that a new sequence stays within
+    repeats: bool = True  # it keeps its last value more often than rounding explains
     has_ramps: bool = False  # it often repeats its last change exactly
     lattice: list[float] = field(default_factory=list)  # the common values, if few others occur
     borders: list[float] = field(default_factory=list)  # of what rounds to each; one more than them
@@ -39,7 +40,11 @@ class Codec:
     at_most: list[int] = field(default_factory=list)
     # Of a process: the steps that too few entities take, as the tables of rules of these kinds.
     rare_steps: dict[str, list[list[float]]] = field(default_factory=dict)
+    # By another category's position: the pairs of its level and this one's that too few have.
+    rare_pairs: dict[str, list[list[float]]] = field(default_factory=dict)
+    leads: bool = False  # it is a process, and is drawn before the categories that go with it
     counts_by: float = 0.0  # at each step. Only its first value is learned, as a static one.
+    is_windowed: bool = False  # that first value is a window's, and not its series'
     after_end: bool = False  # a time that no row passes. What is learned is the time that remains.
 
     @property
@@ -117,9 +122,8 @@ def as_learned(
 
 def drawing_order(codecs: Sequence[Codec]) -> list[int]:
     """Categories, and then numbers. Of each the known ones come first, so the others follow."""
-    return sorted(
-        range(len(codecs)), key=lambda f: (not codecs[f].levels, not codecs[f].column.known)
-    )
+    ranks = [(not codec.levels, not codec.column.known, not codec.leads) for codec in codecs]
+    return sorted(range(len(codecs)), key=ranks.__getitem__)
 
 
 def encode(codecs: Sequence[Codec], x: Tensor) -> Tensor:

@@ -70,7 +70,7 @@ class Column:
     ordered: bool = False
     format: str | None = None  # of times in text or whole numbers; or the type of objects
     spelling: Spelling | None = None  # of numbers in text, and of Decimals
-    shift: int = 0  # hours by which a part of the date is ahead of the time column
+    shift: float = 0  # hours by which a part of the date is ahead of the time column
 
     # How it becomes a number in the matrix.
     levels: list[str] = field(default_factory=list)  # of a category, which becomes their position

@@ -7,6 +7,7 @@ import ast
 import dataclasses
 import math
 import numbers
+import re
 import warnings
 from collections.abc import Collection
 from typing import Any
@@ -16,8 +17,7 @@ import pandas as pd
 
 from seqwgan._config.schema import ReadingConfig
 from seqwgan._errors import UserError, listed, quoted
-from seqwgan.data.read import Table, as_stored
-from seqwgan.data.schema.column import TimeScale
+from seqwgan.data.read import COUNTS, DAY, Table, as_stored, date_readings
 from seqwgan.data.schema.formats.times import date_order_of
 from seqwgan.data.schema.kinds import DECODERS, ENCODERS, category
 from seqwgan.data.schema.kinds.sampled_rows import SampledRows
@@ -67,10 +67,23 @@ def ticks_of(schema: Schema, table: Table) -> Floats | None:
     return None if times is None or not schema.timeline else to_ticks(times, schema.timeline.scale)
 
 
-def tick_of(time: Any, scale: TimeScale) -> float:
-    """A time that the user has typed. Without a zone, it is in the data's."""
+def tick_of(time: Any, schema: Schema) -> float:
+    """A time that the user has typed. It may be written as the data's are, and in their zone."""
+    assert schema.timeline is not None
+    scale, formats = schema.timeline.scale, [column.format for column in schema.of_kind("time")]
+    order = next(filter(None, map(date_order_of, formats)), None)
+    if scale.kind == "date" and isinstance(time, str) and re.match(r" *\d\d?[-/.]\d\d?[-/.]", time):
+        cells, orders = pd.Series([time], dtype=object), (order,) if order else ("dmy", "mdy")
+        if len(readings := {each.iloc[0] for each in date_readings(cells, orders)}) != 1:
+            raise UserError(
+                f"start is {quoted(time)}, which is no clear date. Write it as 2025-01-31."
+            )
+        (time,) = readings
     try:
         if scale.kind == "date":
+            if formats[:1] and formats[0] in COUNTS and re.fullmatch(r"[\d.]{5,}", str(time)):
+                per_day, epoch = COUNTS[str(formats[0])]
+                time = pd.Timestamp(round((float(time) - epoch) / per_day * DAY * 1e6), unit="us")
             if isinstance(time, numbers.Real):
                 raise ValueError("a number is no date")
             time = pd.Timestamp(time)
@@ -98,6 +111,8 @@ def options_like(schema: Schema, options: ReadingConfig) -> ReadingConfig:
         "date_order": next(filter(None, (date_order_of(each.format) for each in times)), None),
     }
     unset: dict[str, Any] = {k: v for k, v in guesses.items() if getattr(options, k) is None}
+    if schema.gap is not None:  # uneven steps have no gaps
+        unset["window"] = None
     return dataclasses.replace(options, **unset)
 
 
@@ -135,6 +150,9 @@ def _times_like(schema: Schema, table: Table) -> pd.Series | None:
     if not own & set(table.roles.time) and (own or table.roles.time):
         return None
     kind, wanted = {"M": "date", "m": "duration"}.get(times.dtype.kind), schema.timeline.scale.kind
+    if wanted == "number" and kind and len(table.roles.time) == 1:  # such as Unix time
+        numbers = pd.to_numeric(table.frame[table.roles.time[0]], errors="coerce")
+        times, kind = (times, kind) if numbers.hasnans else (numbers, None)
     if (kind or "number") != wanted:
         raise table.source.error(f"its times must be {wanted}s, as the run's are. Convert them.")
     return times

@@ -21,7 +21,7 @@ def encoded(data: Sequences, codecs: list[Codec]) -> Sequences:
     """In the codecs' units, and followed by the calendar."""
     schema, values = data.spec.schema, data.values.numpy()
     ends = [f for f, codec in enumerate(codecs) if codec.after_end]
-    counters = [f for f, codec in enumerate(codecs) if codec.counts_by]
+    counters = [f for f, codec in enumerate(codecs) if codec.counts_by and not codec.is_windowed]
     for part in (data, data.held_out) if ends or counters else ():
         values = as_learned(values, Rows(part.spans), schema, ends, counters) if part else values
     x = shifted(encode(codecs, torch.from_numpy(values)), gap_ahead(schema), -1)

@@ -6,7 +6,8 @@ import functools
 from seqwgan._config.schema import Config
 from seqwgan._config.validation import build
 from seqwgan.data.profile import Profile
-from seqwgan.data.schema import Codec, calendar
+from seqwgan.data.rules import Changes, Copies, Orders
+from seqwgan.data.schema import Codec, Schema, calendar
 from seqwgan.data.spec import DatasetSpec
 from seqwgan.models.autoregressive.generator import NOISE_PER_COLUMN, AutoregressiveGenerator
 from seqwgan.models.autoregressive.objective import AutoregressiveObjective
@@ -26,6 +27,7 @@ class AutoregressiveFamily(Family):
     own_keys = ("model.segment_length", "likelihood.prior", *WARM_START_KEYS)
     # After the warm start, real and generated series are too near for the Wasserstein loss.
     defaults = AdversarialDefaults("relativistic", "one_sided", 0.1, "running")
+    trained_schema: Schema | None = None  # if a history has broken some of its rules
 
     @classmethod
     def refusal(cls, config: Config, spec: DatasetSpec) -> str | None:
@@ -48,6 +50,23 @@ class AutoregressiveFamily(Family):
     @functools.cached_property
     def codecs(self) -> list[Codec]:
         return [build(Codec, own) for own in self.measured["codecs"]]
+
+    def with_schema(self, schema: Schema) -> Family:
+        family = super().with_schema(schema)
+        assert isinstance(family, AutoregressiveFamily)
+        pairs, directions = Orders(schema).pairs, Changes(schema).directions
+        pairs = pairs + [[a, b][::k] for a, b in Copies(schema).originals.items() for k in (1, -1)]
+        family.codecs = [
+            dataclasses.replace(
+                codec,
+                at_least=[low for low in codec.at_least if [low, f] in pairs],
+                at_most=[high for high in codec.at_most if [f, high] in pairs],
+                direction=codec.direction * (f in directions),
+            )
+            for f, codec in enumerate(self.codecs)
+        ]
+        family.trained_schema = self.spec.schema
+        return family
 
     @property
     def noise(self) -> Noise:
@@ -75,4 +94,5 @@ class AutoregressiveFamily(Family):
             self.spec,
             is_clipped=self.config.data.clip,
             context=self.measured["context"],
+            trained=self.trained_schema,
         )

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from seqwgan._padding import zero_padded
 from seqwgan.data.schema import Codec, Schema, drawing_order
+from seqwgan.models.autoregressive.given import draw_given
 from seqwgan.models.autoregressive.grid import constant
 from seqwgan.models.autoregressive.masks import Masks
 from seqwgan.models.autoregressive.mixture import logistic
@@ -61,6 +62,8 @@ class AutoregressiveGenerator(nn.Module):
         self.blank_codes = constant(
             torch.tensor([codecs[f].levels for f in order if codecs[f].levels]).long()
         )
+        counts = [bool(codecs[f].counts_by) for f in order if not codecs[f].levels]
+        self.is_counter = constant(torch.tensor(counts, dtype=torch.bool).view(-1, 1, 1, 1))
         size, positions = conditions.embedding_size, min(conditions.positions, MAX_POSITIONS)
         self.position = _embedding(positions, size)
         self.embedding = _embedding(conditions.classes, size)
@@ -185,7 +188,8 @@ class AutoregressiveGenerator(nn.Module):
         hidden, memory = self.rnn(torch.cat((given, state.features)).T[None], state.memory)
         context = torch.cat((given, hidden[0].T))
         last, steps = state.row, self.masks.of_steps(state.progress, must_end=must_end)
-        row, features = self.next.draw(
+        row, features = draw_given(
+            self.next,
             context,
             self._row_noise(noise),
             last.label,
@@ -206,9 +210,8 @@ class AutoregressiveGenerator(nn.Module):
         steps: dict[int, Tensor] | None = None,
     ) -> Row:
         label = self._labels(labels, noise).view(1, 1, -1)
-        return self.first.draw(
-            given[:, 0], self._row_noise(noise[:, 0]), label, None, None, forced, steps
-        )[0]
+        noise = self._row_noise(noise[:, 0])
+        return draw_given(self.first, given[:, 0], noise, label, None, None, forced, steps)[0]
 
     def _labels(self, labels: Tensor | None, x: Tensor) -> Tensor:
         if labels is None or not self.conditions.classes:
@@ -310,6 +313,8 @@ class AutoregressiveGenerator(nn.Module):
         x, count = segments.x, len(self.blank_codes)
         codes, values = x.permute(2, 1, 0).contiguous()[self.order, None].tensor_split([count])
         codes = torch.where(codes.isnan(), self.blank_codes.view(-1, 1, 1, 1), codes).long()
+        if any(codec.counts_by for codec in self.codecs):
+            values = torch.where(self.is_counter, values[:, :, :1], values)
         blank = values.isnan()
         steps = torch.arange(x.shape[1], device=x.device)[:, None]
         values = values.nan_to_num(0).gather(2, (steps * ~blank).cummax(2).values)

@@ -42,6 +42,8 @@ class Masks(nn.Module):
         rules = [rule for rule in schema.rules if all(alike[f] for f in rule.columns)]
         for f in Events(dataclasses.replace(schema, rules=rules)).with_moves:
             rules += [Rule(kind, [f], table=table) for kind, table in codecs[f].rare_steps.items()]
+        for f, codec in enumerate(codecs):
+            rules += [Rule("never", [int(a), f], table=t) for a, t in codec.rare_pairs.items()]
         schema = dataclasses.replace(schema, rules=rules)
         self._places = places = {position: place for place, position in enumerate(order)}
         self._is_static = [codecs[position].column.static for position in order]

@@ -49,6 +49,8 @@ class Numbers(nn.Module):
 
         # What draws add to a number, in its component's scale, by driver and overall: seasons.py.
         self.drifts = nn.Buffer(torch.zeros(len(columns), drivers + 1), persistent=follows)
+        # Their lift of the components' logits, and the overshoot that a bound reflects: shares.py.
+        self.corrections = nn.Buffer(torch.zeros(len(columns), 2), persistent=follows)
         self.bandwidth = nn.Buffer(torch.zeros(()))
 
         centers = _NEXT_CENTERS if follows else _FIRST_CENTERS
@@ -64,6 +66,8 @@ class Numbers(nn.Module):
         self.excluded = constant(torch.zeros(len(columns), self._sizes[0], 1))
         for excluded, codec in zip(self.excluded, self.codecs, strict=True):
             excluded[first_mass + len(codec.masses) : -1] = IMPOSSIBLE
+            if follows and not codec.repeats:
+                excluded[count] = IMPOSSIBLE
             if follows and codec.has_ramps:
                 excluded[-2] = 0
             excluded[-1] = 0 if codec.column.blanks else IMPOSSIBLE
@@ -201,8 +205,9 @@ class Numbers(nn.Module):
         is_new: bool,
     ) -> tuple[Tensor, Tensor]:
         """One column's values, and whether they are blank, from logistic noise (1, 2, N)."""
-        drawn, chosen = mixture.draw(noise[:, :1], noise[:, 1:])
-        options, components, _ = self._sizes
+        (options, components, _), (lift, overshoot) = self._sizes, self.corrections[column]
+        lifted = mixture.logits[:, :components] + lift, mixture.logits[:, components:]
+        drawn, chosen = mixture._replace(logits=torch.cat(lifted, 1)).draw(*noise.split(1, 1))
         # A component's tail can go far beyond any real error, so it is reflected back, unless a
         # bound is nearer: what lies beyond that stands for the bound.
         low, high = expected.value - expected.reach[:, :1], expected.value + expected.reach[:, 1:]
@@ -213,6 +218,8 @@ class Numbers(nn.Module):
         x = (2 * drawn.clamp(low, high) - drawn).clamp(low, high)
         before = torch.zeros_like(x) if last is None else last.values[column : column + 1]
         exact = torch.where(chosen == options - 2, x, drawn) if self.has_ramps else drawn
+        inside = x.clamp(mixture.lower, mixture.upper)
+        x = torch.where((x - inside).abs() < overshoot, 2 * inside - x, x)
         x = torch.where(chosen < components, self.grid.rounded(x, column), exact)
         blank = chosen == options - 1
         return torch.where(blank, before, x.clamp(mixture.lower, mixture.upper)), blank

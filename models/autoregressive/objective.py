@@ -1,5 +1,6 @@
 """The likelihood of each real row given those before it, and roll-outs for the critic."""
 
+import contextlib
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 from torch.optim import Adam, Optimizer
 from torch.utils import _pytree as pytree
 
+from seqwgan._padding import live_rows
 from seqwgan.data.batches import BatchSource
 from seqwgan.data.sequences import Sequences
 from seqwgan.losses import Metrics, ScoreFunction
@@ -32,6 +34,7 @@ from seqwgan.models.autoregressive.prior import Prior, smallness
 from seqwgan.models.autoregressive.regression_batches import fit_regressions, later_rows
 from seqwgan.models.autoregressive.roll_out import RollOut
 from seqwgan.models.autoregressive.seasons import Seasons, has_seasons
+from seqwgan.models.autoregressive.shares import ROLL_OUTS, Shares
 from seqwgan.models.objective import Measured, Pair, Setup, WarmStartObjective
 
 # A sequence has one first row and many later ones, so a step takes several batches of first rows:
@@ -73,7 +76,9 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
         self._prior = Prior(generator, (data.spec.independent, rows), entities)
         self._held_out = held_out.to(device) if held_out and self._prior.can_adapt else None
         self._seasons = Seasons(generator, data, device) if has_seasons(data) else None
-        self._context = context
+        is_cut = config.data.window is not None and data.whole is not None
+        self._shares = Shares(generator, data) if is_cut else None
+        self._context, self._steps = context, config.train.steps
         self._runs = long_windows(data, context).to(device) if context and data.whole else None
         steps = float(data.lengths.clamp(max=config.model.segment_length).float().mean())
         self._rows_per_segment = max(steps - 1, 1)
@@ -97,7 +102,7 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
         return SegmentBatch(source.own(batch.first_rows), runs)
 
     def batch(self, source: BatchSource, *, with_real: bool) -> RollOutBatch:
-        return self._rolled_out(*source.own(self._inputs(self._shown, source.size, source.rng)))
+        return self._for_critic(*source.own(self._inputs(self._shown, source.size, source.rng)))
 
     def batches(
         self, source: BatchSource, count: int, *, with_real: bool
@@ -109,7 +114,7 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
         taken = min(max(math.ceil(self._feedback.weight), 1), _MAX_ROLL_OUT_BATCHES)
         drawn = max(count, taken)
         inputs = self._inputs(self._shown, drawn * source.size, source.rng)
-        whole = self._rolled_out(*source.own(inputs))
+        whole = self._for_critic(*source.own(inputs))
         size = len(whole.real.x) // drawn
 
         def part(first: int, end: int) -> RollOutBatch:
@@ -138,11 +143,15 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
         assert batch.likely is not None
         loss, metrics = self.likelihood(batch.likely)
         loss = loss + self.critic_weight * adversarial
-        return loss, metrics | {"critic_lead": loss.new_tensor(self._feedback.lead)}
+        return loss, metrics | {"critic_lead": loss.new_full((), self._feedback.lead)}
 
     def _inputs(self, data: Sequences, count: int, rng: torch.Generator) -> tuple[Segments, Tensor]:
         real = draw_segments(data, count, self._model.segment_length, rng)
         return real, self._noise.draw(count, real.x.shape[1], rng)
+
+    def _for_critic(self, real: Segments, noise: Tensor) -> RollOutBatch:
+        with self._shares.switched_off() if self._shares else contextlib.nullcontext():
+            return self._rolled_out(real, noise)
 
     @torch.no_grad()
     def _rolled_out(self, real: Segments, noise: Tensor) -> RollOutBatch:
@@ -160,7 +169,8 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
 
     def _roll_out(self) -> RollOut:
         """The kernel's copy of the weights serves until one of them changes."""
-        tensors = *self._parameters, self._generator.next.numbers.drifts
+        numbers = self._generator.next.numbers
+        tensors = *self._parameters, numbers.drifts, numbers.corrections
         versions = [tensor._version for tensor in tensors]
         if self._packed is None or self._packed[0] != versions:
             self._packed = versions, fastest_roll_out(self._generator)
@@ -181,7 +191,7 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
     def end_step(self, step: int, critic: nn.Module) -> None:
         rng = torch.Generator(self._data.starts.device).manual_seed(step)
         if step > self.warm_steps and step % _REVIEW_EVERY == 0 and self._unseen is not None:
-            batch = self._rolled_out(*self._inputs(self._unseen, _REVIEW_BATCH, rng))
+            batch = self._for_critic(*self._inputs(self._unseen, _REVIEW_BATCH, rng))
             same_rows = torch.Generator(rng.device).manual_seed(0)
             loss = self._typical_losses(self._unseen, same_rows).sum()
             self._feedback.review(critic, self.pair(batch), self._unseen_count, loss)
@@ -189,6 +199,10 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
             return
         if self._seasons is not None:
             self._seasons.correct(rng)
+        if self._shares:
+            own = torch.Generator(rng.device).manual_seed(step)
+            fake = self._rolled_out(*self._inputs(self._data, ROLL_OUTS, own)).fake
+            self._shares.correct(live_rows(fake.x, fake.live), step / self._steps)
         if self._held_out is not None:
             held_out, training = (
                 self._typical_losses(x, rng) for x in (self._held_out, self._data)

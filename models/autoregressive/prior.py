@@ -8,7 +8,7 @@ than held-out ones, and grows once they are. First rows and later ones have a st
 import torch
 from torch import Tensor, nn
 
-from seqwgan.data.spec import ENOUGH_ENTITIES, MIN_ENTITIES
+from seqwgan.data.spans import ENOUGH_ENTITIES, MIN_ENTITIES
 from seqwgan.models.autoregressive.generator import AutoregressiveGenerator
 
 _SMALL_DATA = 2000  # rows; beyond this the prior fades, as there is more to learn

@@ -204,9 +204,9 @@ class RowModel(nn.Module):
                     mixture, features, given if before is None else before, expected, which
                 )
                 mixture = mixture._replace(logits=self.masks.on_blank(mixture.logits, place, row))
-                if last is not None and row.drivers.shape[0]:
-                    drifts = self.numbers.drifts[which]
-                    drift = drifts[:, :-1] @ row.drivers[:, 0] + drifts[:, -1:]
+                if last is not None:
+                    terms = torch.cat((row.drivers[:, 0], torch.ones_like(context[:1])))
+                    drift = self.numbers.drifts[which] @ terms
                     means = mixture.means + mixture.log_scales.exp() * drift
                     mixture = mixture._replace(means=means)
                 x, blank = self.numbers.draw(

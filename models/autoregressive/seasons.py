@@ -73,7 +73,8 @@ class Seasons:
             errors.T @ self._terms(real[:, _SETTLING:].flatten(0, 1)) @ self._inverse / len(errors)
         )
         drifts = generator.next.numbers.drifts[:, -1 - self._waves :]
-        drifts.sub_(self._gains * slopes).clamp_(-_MAX_DRIFT, _MAX_DRIFT)
+        corrected = (drifts - self._gains * slopes).clamp(-_MAX_DRIFT, _MAX_DRIFT)
+        drifts.copy_(corrected.where(self._gains > 0, drifts))
 
     def _terms(self, rows: Tensor) -> Tensor:
         """The year's waves, which are the last drivers, and a 1."""

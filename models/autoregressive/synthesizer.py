@@ -11,12 +11,13 @@ from torch import Tensor, nn
 
 from seqwgan._errors import UserError
 from seqwgan._padding import zero_padded
-from seqwgan.data.rules import Events, Projection, without
-from seqwgan.data.schema import Codec, decode, encode
+from seqwgan.data.rules import Bounds, Events, Projection, without
+from seqwgan.data.schema import Codec, Schema, decode, encode
 from seqwgan.data.spans import Floats
 from seqwgan.data.spec import Batch, DatasetSpec
 from seqwgan.models.autoregressive.clock import UnevenClock, gap_ahead, planned_ticks, shifted
 from seqwgan.models.autoregressive.generator import AutoregressiveGenerator, Segments
+from seqwgan.models.autoregressive.given import needs_candidates
 from seqwgan.models.autoregressive.native.binding import fastest_roll_out
 from seqwgan.models.autoregressive.roll_out import Clock, RollOut
 from seqwgan.models.clusters import pick_cluster
@@ -44,8 +45,11 @@ class AutoregressiveSynthesizer(Synthesizer):
         *,
         is_clipped: bool,
         context: int,
+        trained: Schema | None = None,
     ) -> None:
+        """`trained` is the schema of training, if `spec` lacks rules that a history broke."""
         super().__init__(generator, noise, spec)
+        self._trained = trained
         self._is_clipped, self._gap_ahead = is_clipped, gap_ahead(spec.schema)
         self._ends = [f for f, codec in enumerate(generator.codecs) if codec.after_end]
         self.read_steps = max(context, spec.steps)
@@ -74,7 +78,13 @@ class AutoregressiveSynthesizer(Synthesizer):
         """On the generator's own device. The arguments and the result are on the CPU."""
         device = self.generator.order.device
         inputs = (None if x is None else x.to(device) for x in (noise, labels, lengths, forced))
-        return self.generator(*inputs, clock=clock, roll_out=self._roll_out).cpu()
+        return self.generator(*inputs, clock=clock, roll_out=self._roll_out_for(forced)).cpu()
+
+    def _roll_out_for(self, forced: Tensor | None) -> RollOut:
+        """The kernel cannot let a category follow a given number."""
+        generator = self.generator
+        ordered = None if forced is None else forced[-1, generator.order.cpu()]
+        return generator.roll_out if needs_candidates(generator.next, ordered) else self._roll_out
 
     def to_data_units(self, x: Tensor, lengths: Tensor | None) -> Tensor:
         plain = decode(self.generator.codecs, shifted(x, self._gap_ahead, 1))
@@ -145,7 +155,9 @@ class AutoregressiveSynthesizer(Synthesizer):
                 past, labels, offsets + known + (steps if lengths is None else lengths), offsets
             )
             ends = lengths + rerun if lengths is not None and scenario.must_end else None
-            x = generator.continued(segments, noise, forced, clock, self._roll_out, ends)
+            x = generator.continued(
+                segments, noise, forced, clock, self._roll_out_for(forced), ends
+            )
         else:
             x = self._from_nothing(
                 noise, labels, None if lengths is None else lengths + known, forced, clock
@@ -166,12 +178,36 @@ class AutoregressiveSynthesizer(Synthesizer):
         rows = torch.cat([*parts, future if scenario.given is None else scenario.given])
         if (history := scenario.history) is not None:
             at = history.length - len(history.rows) + torch.arange(len(rows))
-            rows = rows - at[:, None] * rows.new_tensor(
-                [c.counts_by for c in self.generator.codecs]
-            )
+            moves = [c.counts_by * (not c.is_windowed) for c in self.generator.codecs]
+            rows = rows - at[:, None] * rows.new_tensor(moves)
+            rows = rows - self._offsets(history.rows, scenario.given)
         rows = encode(self.generator.codecs, rows)
         rows[:-steps, self._ends] *= 0  # any remainder serves, as the projection restores the end
         return shifted(rows, self._gap_ahead, -1)
+
+    def _offsets(self, history: Tensor, given: Tensor | None) -> Tensor:
+        """(F,): a number that has passed a bound of training is read about its old mean."""
+        offsets = torch.zeros_like(history[0])
+        for f, column in enumerate(self._trained.value_columns if self._trained else ()):
+            codec, cells = self.generator.codecs[f], history[:, f]
+            is_fixed = (
+                codec.levels or codec.after_end or {column.low, column.high} & {*column.masses}
+            )
+            has_passed = ((cells < column.lowest) | (cells > column.highest)).any()
+            if has_passed and not (
+                is_fixed or codec.counts_by or (column.known and given is not None)
+            ):
+                offsets[f] = cells.nanmean() - column.mean
+        return offsets
+
+    def at_level_of(self, history: Tensor, x: Tensor, given: Tensor | None) -> Tensor:
+        """A value that training never had, such as a new price, lasts while its stand-in does."""
+        if self._trained is None:
+            return x
+        nearest = Bounds(self._trained).nearest
+        is_discrete = torch.tensor([column.discrete for column in self._trained.columns])
+        stays = (nearest(x) == nearest(history[None, -1:])).cummin(1).values & is_discrete
+        return torch.where(stays, history[-1], x + self._offsets(history, given))
 
     def _calendar_of(self, ticks: Floats) -> Tensor:
         assert self.spec.schema.timeline is not None

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from seqwgan.data.spec import MIN_ENTITIES, DatasetSpec
+from seqwgan.data.spans import MIN_ENTITIES
+from seqwgan.data.spec import DatasetSpec
 from seqwgan.models.blocks import at_steps
 from seqwgan.models.clusters import k_means, pick_cluster
 
@@ -128,7 +129,7 @@ def _root_of_covariance(rows: Tensor) -> Tensor:
 def merge_small_clusters(centers: Tensor, ends: Tensor, spec: DatasetSpec) -> None:
     """In place. The centre of a cluster of one is that sequence's own mean."""
     for label, (points, shares) in enumerate(zip(centers, ends, strict=True)):
-        members = sum(count for owner, _, count in spec.groups if owner == label)
+        members = spec.class_counts[label]
         sizes = (
             shares.diff(prepend=shares.new_zeros(1)) * members * spec.independent / spec.sequences
         )

@@ -73,7 +73,7 @@ def inspect(data: DataConfig) -> Facts:
         "rules": [{"key": g.key(rule), "text": g.text(rule)} for g, rule in rules_of(schema)],
         "time": time_of(schema),
         "cycles": schema.cycles,
-        "notes": [*prepared.notes, *filter(None, [obstacle])],
+        "notes": [*prepared.notes, *filter(None, [prepared.question, obstacle])],
     }
 
 

@@ -103,7 +103,7 @@ def _train(composed: DictConfig, command: Command) -> Outcome:
             settings = varying_settings(job.overrides.task, command.fixed_keys)
             sweep.link_for_tensorboard(command.sweep, plan.folder, job.job.num, settings)
             plan = plan._replace(swept=settings)
-        return train(plan, distributed, factories, job_number=_job_number())
+        return train(plan, distributed, factories, job_number=_job_number(command))
     finally:
         with contextlib.suppress(OSError):
             # In a sweep, rank 0 may be about to record a failure there.
@@ -133,11 +133,10 @@ def _record_failure(composed: DictConfig, command: Command, error: Exception) ->
         sweep.note_failure(command.sweep, folder)
 
 
-def _job_number() -> int:
+def _job_number(command: Command) -> int:
     """Only joblib's jobs share a machine's GPUs. Slurm gives each job its own."""
-    settings = HydraConfig.get()
-    is_joblib = settings.runtime.choices.get("hydra/launcher") == "joblib"
-    return settings.job.num if is_joblib and settings.mode == RunMode.MULTIRUN else 0
+    is_joblib = HydraConfig.get().runtime.choices.get("hydra/launcher") == "joblib"
+    return sweep.worker_number(command.sweep) if is_joblib and command.sweep else 0
 
 
 def _job_folder() -> Path:

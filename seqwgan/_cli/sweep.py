@@ -1,10 +1,13 @@
 """What a sweep's folder holds beside its jobs' runs."""
 
 import contextlib
+import functools
 import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, Timeout
 
 from seqwgan._runs.files import append
 
@@ -23,6 +26,22 @@ def link_for_tensorboard(
     with contextlib.suppress(OSError):  # it exists after a restart, and Windows may allow no links
         link.parent.mkdir(exist_ok=True)
         link.symlink_to(os.path.relpath(run.resolve(), link.parent.resolve()), True)
+
+
+def worker_number(sweep: Path) -> int:
+    """The lowest that no other living process of the sweep has. This process keeps it."""
+    return _claim(sweep)[0]
+
+
+@functools.cache
+def _claim(sweep: Path) -> tuple[int, BaseFileLock]:
+    number = 0
+    while True:
+        lock = FileLock(sweep / f".worker_{number}", thread_local=False)
+        with contextlib.suppress(Timeout):
+            lock.acquire(blocking=False)
+            return number, lock
+        number += 1
 
 
 def note_failure(sweep: Path, job: Path) -> None:

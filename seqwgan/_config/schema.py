@@ -12,6 +12,7 @@ DECIMAL_MARKS = {"point": ".", "comma": ","}
 # Where two fit a file equally well, the earlier one wins.
 SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " ", "none": "\x1f"}
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+_CONFIDENTIAL = ("auto", True, False)
 
 _COUNT = Rule("at least 1 and at most 1e12", lambda n: 1 <= n <= 1e12)
 Count = Annotated[int, _COUNT]
@@ -77,7 +78,7 @@ class DataConfig(ReadingConfig):
     kinds: list[str] | None
     ignore_rules: list[str] | None
     clip: bool
-    confidential: bool
+    confidential: Annotated[bool | str, Rule("auto, true or false", _CONFIDENTIAL.__contains__)]
     known_columns: list[str] | None
 
 
@@ -189,3 +190,8 @@ class Config:
     log: LogConfig
     checkpoint: CheckpointConfig
     eval: EvalConfig
+
+    @property
+    def warm_steps(self) -> int:
+        """Of a family that has a warm start."""
+        return 10 * int(self.likelihood.warm_start * self.train.steps / 10)

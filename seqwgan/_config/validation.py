@@ -80,9 +80,9 @@ def _value(kind: Any, value: Any, key: str) -> Any:
         if value is not None and not rule.holds(value):
             raise UserError(f"{key} must be {rule.text}, not {value!r}.")
         return value
-    if origin is types.UnionType:  # X | None, or X | list[X] | None
-        is_list = isinstance(value, list) and get_origin(arguments[1]) is list
-        return None if value is None else _value(arguments[is_list], value, key)
+    if origin is types.UnionType:
+        own = next((k for k in arguments if type(value) is (get_origin(k) or k)), arguments[0])
+        return None if value is None else _value(own, value, key)
     if origin is list:
         if not isinstance(value, list):
             raise UserError(f"{key} must be a list, written [a,b], not {value!r}.")

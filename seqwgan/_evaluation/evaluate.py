@@ -5,6 +5,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from seqwgan._config.schema import IMAGE_SETS
 from seqwgan._errors import DataError, UserError
 from seqwgan._evaluation.baselines import copula_samples, untrained_synthesizer
@@ -14,6 +16,7 @@ from seqwgan._evaluation.reference import MAX_SERIES, MAX_TO_TEACH, Reference
 from seqwgan._evaluation.report import advice
 from seqwgan._evaluation.report.files import write_report
 from seqwgan._evaluation.sets import SequenceSet, affordable
+from seqwgan._plots.value_text import value_text, zone_text
 from seqwgan._runs.checkpoint import Checkpoint, read_best
 from seqwgan._runs.files import write_text
 from seqwgan._runs.resume import READS_DIFFERENTLY, resumed_config
@@ -21,7 +24,9 @@ from seqwgan._sampling.sampler import synthesizer_of
 from seqwgan.data.download import cache_folder
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import MEMORY, load_data
+from seqwgan.data.schema import Column
 from seqwgan.data.sequences import Sequences
+from seqwgan.data.summary import time_of
 from seqwgan.models.own_networks import NetworkFactory
 
 MIN_SAMPLES, MIN_BASELINE_SAMPLES = 2000, 100
@@ -46,7 +51,7 @@ def evaluate(request: Request) -> dict[str, Any]:
     training, config = _training_data(request, checkpoint), checkpoint.config.data
     data, notes = Reference.of(training, config), []
     given, unseen = (
-        None if each is None else read_sequences(each, config, training.spec)
+        None if each is None else read_sequences(each, config, training)
         for each in (request.samples, request.test)
     )
     if any(each is not None and _lacks_times(each) for each in (given, unseen)):
@@ -148,7 +153,23 @@ def _described(data: Reference, *, with_name: bool) -> dict[str, Any]:
         "steps": sorted({spec.min_steps, spec.steps}),
         "columns": sum(not column.is_timing for column in spec.columns),
         "classes": len(spec.classes),
+        "time": _times(data, is_exact=with_name),
     }
+
+
+def _times(data: Reference, *, is_exact: bool) -> str | None:
+    """Completes "Its times ...". Unless `is_exact`, it gives away no first or last date."""
+    schema, ticks = data.training.spec.schema, data.training.ticks
+    if schema.timeline is None or ticks is None:
+        return None
+    scale, step = schema.timeline.scale, time_of(schema)
+    text = "are uneven" if step == "uneven" else f"come {step}"
+    if scale.kind != "date":
+        return text
+    ends = np.quantile(ticks[data.training.covered()], (0, 1) if is_exact else (0.05, 0.95))
+    first, last = (value_text(Column("", "start", scale=scale), end) for end in ends)
+    period = f"from {first} to {last}" if is_exact else f"mostly from {first[:7]} to {last[:7]}"
+    return f"{text}, {period}, {zone_text(scale)}"
 
 
 def _lacks_times(given: Sequences) -> bool:

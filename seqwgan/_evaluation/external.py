@@ -12,10 +12,11 @@ from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import MEMORY, read_like
 from seqwgan.data.sequences import Sequences
 from seqwgan.data.spans import windows, without_short_pieces
-from seqwgan.data.spec import DatasetSpec
 
 
-def read_sequences(given: Path | InMemory, config: DataConfig, spec: DatasetSpec) -> Sequences:
+def read_sequences(given: Path | InMemory, config: DataConfig, data: Sequences) -> Sequences:
+    """Without the classes that protection has left out of `data`."""
+    spec = data.spec
     series, name = read_like(spec, config, given), given if isinstance(given, Path) else MEMORY
     values, spans = torch.tensor(series.values), series.spans
     spans = windows(without_short_pieces(spans, config.window or 0), config.window, config.stride)
@@ -25,7 +26,11 @@ def read_sequences(given: Path | InMemory, config: DataConfig, spec: DatasetSpec
         )
     if not (series.classes and spec.classes):
         return Sequences.of(values, spans, dataclasses.replace(spec, classes=[]), series.ticks)
-    if unknown := [label for label in series.classes if label not in spec.classes]:
+    known = [*spec.classes, *data.left_out_labels]
+    if unknown := [label for label in series.classes if label not in known]:
         raise DataError(f"{name}: it has the labels {listed(unknown)}, not {listed(spec.classes)}.")
-    positions = np.array([spec.classes.index(label) for label in series.classes])
-    return Sequences.of(values, spans._replace(label=positions[spans.label]), spec, series.ticks)
+    labels = np.array([known.index(label) for label in series.classes])[spans.label]
+    spans = spans._replace(label=labels).select(labels < len(spec.classes))
+    if len(spans.start) < 2:
+        raise DataError(f"{name}: it holds only classes that protection left out of the run.")
+    return Sequences.of(values, spans, spec, series.ticks)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from seqwgan._padding import length_mask, live_rows
 from seqwgan.data.sequences import Sequences
-from seqwgan.data.spec import ENOUGH_ENTITIES
+from seqwgan.data.spans import ENOUGH_ENTITIES
 
 # In one set. The larger limit holds all of the published data sets, whose windows are small.
 MAX_VALUES, MAX_SMALL_VALUES, MAX_SMALL_SIZE = 1 << 22, 1 << 24, 1024

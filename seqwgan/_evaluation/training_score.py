@@ -2,11 +2,13 @@
 
 For series it is a cheaper detection, with fewer trees. In place of their accuracy it takes the
 probability that they give to the right answer, which is steadier, and still moves while every
-sample is caught. Copies make detection fall, so their share is added.
+sample is caught. Copies make detection fall, so their share is added, and so is how much nearer
+samples lie to the training data than real sequences do.
 """
 
 import dataclasses
 import logging
+import math
 from collections.abc import Callable
 
 import torch
@@ -27,6 +29,7 @@ TREES = {"max_iter": 30, "learning_rate": 0.3, "max_bins": 127}
 MAX_VALUES, MAX_SEARCHED_VALUES, MAX_QUERIES = 1 << 21, 1 << 21, 300
 MIN_SEQUENCES = 128  # unless fewer are asked for
 MAX_CELLS = 3_600_000  # features x sequences x tested folds
+MIN_DISTANCE = 0.8  # to the training data, as a share of a real sequence's
 
 
 def score_kind(config: Config) -> tuple[str, int | None]:
@@ -55,7 +58,10 @@ class DetectionScorer:
         drawn = count + count // 3  # some cross a block's border
         real = SequenceSet.drawn_from(data.training, drawn)
         self._neighbours = Neighbours(data.training, data.standardise, MAX_SEARCHED_VALUES)
-        self._usual_copies = self._copies(real, is_real=True)
+        self._usual_copies, self._usual_distance = self._nearness(real, is_real=True)
+        # Learning the levels at which a long series has been takes detection below 0, with no copy.
+        is_long = data.is_windowed and not data.training.spec.has_enough_entities
+        self._counts_below_zero = not is_long
         if not detection.can_split(real):
             log.info(
                 "With so few non-overlapping sequences, the score that picks best.pt is noisy."
@@ -67,9 +73,14 @@ class DetectionScorer:
         self._folds = max(1, MAX_CELLS // (self._detector.width * self.count))
 
     def __call__(self, samples: SequenceSet) -> float:
-        found = self._detector(samples, self._folds, **TREES)
-        return abs(found.soft_score) + max(0.0, self._copies(samples) - self._usual_copies)
+        score = self._detector(samples, self._folds, **TREES).soft_score
+        copies, distance = self._nearness(samples)
+        ratio = distance / self._usual_distance if 0 < self._usual_distance < math.inf else 1.0
+        score = abs(score) if self._counts_below_zero else max(score, 0.0)
+        return score + max(0.0, copies - self._usual_copies) + max(0.0, MIN_DISTANCE - ratio)
 
-    def _copies(self, sequences: SequenceSet, *, is_real: bool = False) -> float:
+    def _nearness(self, sequences: SequenceSet, *, is_real: bool = False) -> tuple[float, float]:
+        """The share of copies, and the median distance to the nearest training sequence."""
         found = self._neighbours.nearness(sequences[:MAX_QUERIES], is_real=is_real)
-        return float((found.is_copy & found.is_unique).double().mean())
+        copies = (found.is_copy & found.is_unique).double().mean()
+        return float(copies), float(found.distances.median())

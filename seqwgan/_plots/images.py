@@ -2,13 +2,15 @@
 
 import math
 
+import numpy as np
 import torch
+from PIL import Image, ImageDraw
 from torch import Tensor
 from torch.nn import functional
 
 from seqwgan._plots.panels import Pixels
 
-_BORDER = 2
+_BORDER, _LABEL_WIDTH = 2, 16
 _BACKGROUND = 48  # dark grey, so that black images keep their edges
 
 
@@ -30,3 +32,14 @@ def grid(images: Tensor, labels: Tensor | None, min_side: int = 1) -> Pixels:
     if len(tiles) == 1:  # make_grid gives a single image no border
         picture = functional.pad(picture, (_BORDER,) * 4, value=_BACKGROUND)
     return picture[0].numpy()
+
+
+def with_row_labels(pixels: Pixels, names: list[str]) -> Pixels:
+    """To the left of a grid that has a row for each."""
+    if not names:
+        return pixels
+    height = (len(pixels) - _BORDER) / len(names)
+    margin = Image.new("L", (_LABEL_WIDTH, len(pixels)), _BACKGROUND)
+    for row, name in enumerate(names):
+        ImageDraw.Draw(margin).text((4, (row + 0.5) * height - 5), name, fill=255)
+    return np.hstack((np.asarray(margin), pixels))

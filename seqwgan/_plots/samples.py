@@ -8,7 +8,7 @@ import torch
 
 from seqwgan._errors import UserError
 from seqwgan._plots import series
-from seqwgan._plots.images import grid
+from seqwgan._plots.images import grid, with_row_labels
 from seqwgan._plots.panels import Picture
 from seqwgan.data.sequences import Sequences
 from seqwgan.data.spec import Batch, DatasetSpec
@@ -33,7 +33,8 @@ def preview(spec: DatasetSpec, real: Batch | None, generated: Batch) -> Picture:
     """What training shows, of sequences in the data's units that follow `preview_layout`."""
     if spec.image_shape:
         rows = torch.arange(len(generated.x)) // _GRID_COLUMNS
-        return Picture(grid(spec.as_images(generated.x), rows, _MIN_PREVIEW_SIDE), {})
+        pixels = grid(spec.as_images(generated.x), rows, _MIN_PREVIEW_SIDE)
+        return Picture(with_row_labels(pixels, spec.classes), {})
     return series.plot(real, generated, spec)
 
 

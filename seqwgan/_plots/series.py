@@ -17,15 +17,18 @@ LINES = 8  # of each kind in a panel
 PANELS = 24
 _MAX_DETAILS = 9  # panels that TensorBoard also shows one by one
 MAX_STEPS = 2000
+_MAX_CANDIDATES, _MAX_CANDIDATE_VALUES = 2000, 1 << 21
 
 
 def examples(data: Sequences) -> Batch:
-    """A few training sequences of each class in the data's units, cut to what a plot can show."""
+    """Training sequences of each class to pick lines from, cut to what a plot can show."""
     spec, parts = data.spec, []
     steps, classes = min(spec.steps, MAX_STEPS), len(spec.classes)
+    most = max(_MAX_CANDIDATE_VALUES // (spec.steps * spec.features * max(classes, 1)), LINES)
+    most = min(most, _MAX_CANDIDATES)
     for label in range(max(classes, 1)):
         members = (data.labels == label).nonzero()[:, 0] if classes else torch.arange(len(data))
-        count = min(len(members), LINES if classes <= PANELS else 2)
+        count = min(len(members), most if classes <= PANELS else 2)
         which = members[torch.arange(count) * len(members) // count]
         x = data.padded(which)[:, :steps, :PANELS]
         x = torch.nn.functional.pad(x, (0, 0, 0, steps - x.shape[1]))
@@ -59,7 +62,7 @@ def plot(real: Batch | None, generated: Batch, data: DatasetSpec) -> Picture:
 def lines_of(
     batch: Batch | None, position: int, column: Column, label: int | None = None
 ) -> list[Floats]:
-    """A column of the first sequences, or of the first that have the label."""
+    """A column of some sequences that have the label, from a low mean to a high one."""
     if batch is None:
         return []
     labels = [label] * len(batch.x) if batch.labels is None else batch.labels.tolist()
@@ -67,7 +70,14 @@ def lines_of(
     x = batch.x[..., position].numpy().copy()
     if column.kind == "gap":  # nothing comes before a first row
         x[:, 0] = np.nan
-    return [x[row, : None if batch.lengths is None else batch.lengths[row]] for row in rows[:LINES]]
+    lengths = [None] * len(x) if batch.lengths is None else batch.lengths.tolist()
+    lines = [x[row, : lengths[row]] for row in rows]
+    if len(lines) <= LINES:
+        return lines
+    lines = [line for line in lines if not np.isnan(line).all()] or lines[:1]
+    order = np.argsort([np.nansum(line) / max(np.isfinite(line).sum(), 1) for line in lines])
+    places = np.linspace(0.02, 0.98, LINES) * (len(lines) - 1)
+    return [lines[k] for k in order[np.unique(places.round().astype(int))]]
 
 
 def add_lines(

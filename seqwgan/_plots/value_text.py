@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from seqwgan.data.schema import Column, calendar
+from seqwgan.data.schema import Column, TimeScale, calendar
 
 _SECONDS = {"years": 31_556_952, "days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
 _TICK_SECONDS = {"second": 1, "day": 86_400, "business_day": 86_400, "month": 31_556_952 / 12}
@@ -13,6 +13,10 @@ def is_amount_of_time(column: Column) -> bool:
     if column.scale is None or column.scale.kind == "number":
         return False
     return column.kind == "gap" or column.scale.kind == "duration" or column.since is not None
+
+
+def zone_text(scale: TimeScale) -> str:
+    return f"in {scale.zone}" if scale.zone else "as in the file"
 
 
 def value_text(column: Column, value: float) -> str:

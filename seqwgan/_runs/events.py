@@ -5,97 +5,124 @@ They are written in the caller's thread. On a full disk, SummaryWriter's thread 
 
 import contextlib
 import io
-import os
 import textwrap
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.types_pb2 import DT_FLOAT, DT_STRING
 from tensorboard.compat.tensorflow_stub.errors import OpError
 from tensorboard.compat.tensorflow_stub.pywrap_tensorflow import PyRecordReader_New
-from tensorboard.plugins.hparams.summary_v2 import HParam, Metric, hparams_config_pb, hparams_pb
+from tensorboard.plugins.hparams import metadata as hparams
+from tensorboard.plugins.hparams.api_pb2 import STATUS_FAILURE, STATUS_SUCCESS, STATUS_UNKNOWN
+from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData, SessionEndInfo
+from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard import summary
 
-from seqwgan._runs.files import append
+from seqwgan._runs.files import append, replacing
 from seqwgan._runs.migrations import is_own_event
 from seqwgan._runs.tags import CONFIG, CUSTOM, SAMPLES, SCALARS, Tag
 
 _STEP_TAGS = tuple(tag.name for tag in (*SCALARS.values(), CUSTOM, SAMPLES, CONFIG))  # prefixes
 _PREFIX, _SUFFIX = "events.out.tfevents.", ".seqwgan"
-_FRAME_BYTES = 16  # around each record: its length, and two checksums
+_SETTINGS, _VERSION = f"{_PREFIX}{0:010d}{_SUFFIX}", {"file_version": "brain.Event:2"}
+_STATUSES = {"finished": STATUS_SUCCESS, "diverged": STATUS_FAILURE, "failed": STATUS_FAILURE}
 
 
 class EventWriter:
-    def __init__(self, folder: Path, first_step: int) -> None:
-        """Drops the run's events from `first_step` on. Not every reader honours a request to."""
-        stamp = int(time.time())
+    def __init__(self, folder: Path, first_step: int, kept_pictures: Collection[int]) -> None:
+        """Drops the run's events from `first_step` on, since not every reader honours a request to.
+
+        Of the earlier pictures, only those of these steps stay.
+        """
+        stamp, self._settings = int(time.time()), folder / _SETTINGS
         for path in folder.glob(f"{_PREFIX}*"):
-            _cut(path, first_step)
+            _cut(path, first_step, kept_pictures)
             with contextlib.suppress(ValueError):  # files are read in the order of their names
                 stamp = max(stamp, int(path.name.split(".")[3]) + 1)
         self.path = folder / f"{_PREFIX}{stamp:010d}{_SUFFIX}"
         restart = {"step": first_step, "session_log": SessionLog(status=SessionLog.START)}
-        self._write({"file_version": "brain.Event:2"}, restart)  # for a reader that is running
+        self._write(_VERSION, restart)  # for a reader that is running
 
-    def config(
-        self, step: int, text: str, settings: dict[str, Any], swept: Mapping[str, str] | None
-    ) -> None:
-        """With `swept`, HParams shows only those keys and the score. Seeds form one trial."""
-        if swept is not None:
-            keys = [key for key in swept if key != "seed"]
-            settings = {key: swept[key] for key in keys} | settings  # a preset is no config key
-            score = Metric(SCALARS["best_score"].name, display_name="best score")
-            self._write({"summary": hparams_config_pb(list(map(HParam, keys)), [score])})
+    def settings(self, settings: dict[str, Any], name: str) -> None:
+        """For HParams, where runs of one name form one trial. A server reads only a run's first."""
         # In an ASCII locale a path may hold surrogates, which an event cannot.
-        settings = {
-            key: value.encode(errors="replace").decode() if isinstance(value, str) else value
-            for key, value in settings.items()
-        }
+        shown = hparams_pb({key: _plain(value) for key, value in settings.items()}, _plain(name))
+        with replacing(self._settings) as file:
+            file.write(_framed(_events(_VERSION, {"summary": shown})))
+
+    def config(self, step: int, text: str) -> None:
         shown = summary.text("config", textwrap.indent(text, "    "))
         shown.value[0].metadata.summary_description = CONFIG.description
-        self._write({"summary": hparams_pb(settings)}, {"step": step, "summary": shown})
+        self._write({"step": step, "summary": shown})
+
+    def status(self, step: int, status: str) -> None:
+        ended = SessionEndInfo(
+            status=_STATUSES.get(status, STATUS_UNKNOWN), end_time_secs=time.time()
+        )
+        facts = hparams.create_summary_metadata(HParamsPluginData(session_end_info=ended))
+        value = {
+            "tag": hparams.SESSION_END_INFO_TAG,
+            "metadata": facts,
+            "tensor": hparams.NULL_TENSOR,
+        }
+        self._write({"step": step, "summary": {"value": [value]}})
 
     def scalars(self, step: int, values: dict[str, float]) -> None:
-        events = []
-        for name, value in values.items():
-            tag = SCALARS.get(name, CUSTOM._replace(name=CUSTOM.name + name))
-            events.append(_event(step, tag, simple_value=value))
-        self._write(*events)
+        tags = (SCALARS.get(name, CUSTOM._replace(name=CUSTOM.name + name)) for name in values)
+        tensors = ({"dtype": DT_FLOAT, "float_val": [value]} for value in values.values())
+        self._write(*(_point(step, *each, "scalars") for each in zip(tags, tensors, strict=True)))
 
     def picture(self, step: int, part: str, png: bytes, height: int, width: int) -> None:
         """`part` is empty for the whole picture."""
-        image = {"encoded_image_string": png, "height": height, "width": width}
         tag = SAMPLES._replace(name=f"{SAMPLES.name}/{part}") if part else SAMPLES
-        self._write(_event(step, tag, image=image))
+        parts, shape = [b"%d" % width, b"%d" % height, png], {"dim": [{"size": 3}]}
+        tensor = {"dtype": DT_STRING, "string_val": parts, "tensor_shape": shape}
+        self._write(_point(step, tag, tensor, "images"))
 
     def _write(self, *events: dict[str, Any]) -> None:
-        writer = RecordWriter(records := io.BytesIO())
-        for fields in events:
-            writer.write(Event(wall_time=time.time(), **fields).SerializeToString())
-        append(self.path, records.getvalue())
+        append(self.path, _framed(_events(*events)))
 
 
-def _event(step: int, tag: Tag, **content: Any) -> dict[str, Any]:
-    value = {"tag": tag.name, "metadata": {"summary_description": tag.description}, **content}
+def _point(step: int, tag: Tag, tensor: dict[str, Any], plugin: str) -> dict[str, Any]:
+    """As a tensor, since the server drops the description of any other kind of value."""
+    facts = {"summary_description": tag.description, "plugin_data": {"plugin_name": plugin}}
+    value = {"tag": tag.name, "metadata": facts, "tensor": tensor}
     return {"step": step, "summary": {"value": [value]}}
 
 
-def _cut(path: Path, first_step: int) -> None:
-    """Truncates the file at `first_step`, if a run wrote it."""
-    size, end, is_ours = 0, None, path.suffix == _SUFFIX
+def _plain(value: Any) -> Any:
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
+
+
+def _events(*events: dict[str, Any]) -> list[bytes]:
+    return [Event(wall_time=time.time(), **fields).SerializeToString() for fields in events]
+
+
+def _framed(records: list[bytes]) -> bytes:
+    writer = RecordWriter(framed := io.BytesIO())
+    for record in records:
+        writer.write(record)
+    return framed.getvalue()
+
+
+def _cut(path: Path, first_step: int, kept_pictures: Collection[int]) -> None:
+    """If a run wrote the file. Its settings and its status go too, since they are written anew."""
+    kept, count, is_ours = [], 0, path.suffix == _SUFFIX
     for record in _records(path):
-        event = Event.FromString(record)
+        event, count = Event.FromString(record), count + 1
         tags = {value.tag for value in event.summary.value}
         is_ours |= first_step > 0 and is_own_event(tags)
-        is_dropped = event.step >= first_step and any(tag.startswith(_STEP_TAGS) for tag in tags)
-        if end is None and is_dropped:
-            end = size
-        size += len(record) + _FRAME_BYTES
-    if is_ours and end is not None:
-        os.truncate(path, end)
+        is_late = event.step >= first_step and any(tag.startswith(_STEP_TAGS) for tag in tags)
+        is_spare = event.step not in kept_pictures and any(t.startswith(SAMPLES.name) for t in tags)
+        if not (is_late or is_spare or any(tag.startswith("_hparams_/") for tag in tags)):
+            kept.append(record)
+    if is_ours and len(kept) < count:
+        with replacing(path) as file:
+            file.write(_framed(kept))
 
 
 def _records(path: Path) -> Iterator[bytes]:

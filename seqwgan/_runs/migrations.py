@@ -137,6 +137,8 @@ def _to_5(contents: Values) -> None:
         measured["codecs"] = list(map(_codec, measured["codecs"], schema["columns"]))
         for weights in (state[name] for name in ("average", "generator") if name in state):
             figures, factors = weights.pop("critic_figures"), weights.pop("prior_factors")
+            drifts = weights["next.numbers.drifts"]
+            weights["next.numbers.corrections"] = drifts.new_zeros(len(drifts), 2)
         names = "mean_lead", "spread", "least_loss", "harm"
         kept = {f"feedback.{name}": value for name, value in zip(names, figures, strict=False)}
         kept |= {"feedback.baselines": figures[4:], "prior.log_factors": factors}

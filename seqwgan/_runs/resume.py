@@ -12,7 +12,7 @@ from seqwgan._errors import UserError
 from seqwgan._runs.checkpoint import LAST, Checkpoint, find_last, read_or_previous
 from seqwgan._runs.folder import foreign_files, is_begun_by
 from seqwgan.data.spec import DatasetSpec
-from seqwgan.models.registry import UNRESOLVED
+from seqwgan.models.registry import UNRESOLVED, family_class
 
 READS_DIFFERENTLY = (
     "If it has not changed, this version reads it differently from the one that began the run: "
@@ -113,7 +113,17 @@ def resumed_config(checkpoint: Checkpoint, asked: Mapping[str, Any]) -> Config:
             f"train.steps is {config.train.steps}, but the run is at step {checkpoint.step}. "
             "It counts all steps, those already done too."
         )
-    return config
+    warm_steps = checkpoint.config.warm_steps
+    if "likelihood.warm_start" in asked or not 0 < warm_steps < min(
+        checkpoint.step, config.warm_steps
+    ):
+        return config
+    # A warm start that has ended stays so, however many steps are added.
+    likelihood = dataclasses.replace(
+        config.likelihood, warm_start=(warm_steps + 1) / config.train.steps
+    )
+    is_read = "likelihood.warm_start" in family_class(config.model.generator.kind).own_keys
+    return dataclasses.replace(config, likelihood=likelihood) if is_read else config
 
 
 def check_same_data(stored: DatasetSpec, found: DatasetSpec) -> None:

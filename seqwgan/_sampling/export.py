@@ -1,7 +1,6 @@
 """Writes a run's generator to a file that holds none of its data."""
 
 import logging
-from collections import Counter
 from pathlib import Path
 
 from seqwgan._errors import UserError, listed
@@ -9,7 +8,8 @@ from seqwgan._runs.checkpoint import BEST, LAST, PREVIOUS, read_best, write
 from seqwgan._runs.files import check_target, replacing
 from seqwgan._sampling.redaction import redacted
 from seqwgan._sampling.sampler import synthesizer_of
-from seqwgan.data.spec import MIN_ENTITIES, DatasetSpec
+from seqwgan.data.spans import MIN_ENTITIES
+from seqwgan.data.spec import DatasetSpec
 from seqwgan.models.own_networks import NetworkFactory
 
 log = logging.getLogger(__name__)
@@ -39,9 +39,7 @@ def export_run(run: Path, path: Path, factory: NetworkFactory | None, *, overwri
 
 
 def _warn_of_rare_labels(spec: DatasetSpec) -> None:
-    counts = Counter[int]()
-    for label, _, count in spec.groups:
-        counts[label] += count
+    counts = spec.class_counts
     if rare := [name for label, name in enumerate(spec.classes) if counts[label] < MIN_ENTITIES]:
         log.warning(
             "Warning: Fewer than %d sequences have the label(s) %s. The model holds those names, "

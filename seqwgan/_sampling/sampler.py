@@ -18,6 +18,7 @@ from torch import Tensor
 from seqwgan._errors import UserError
 from seqwgan._runs.checkpoint import LAST, Checkpoint, read_best, restore
 from seqwgan._sampling.endings import with_possible_lengths
+from seqwgan._sampling.forecast import with_following
 from seqwgan._sampling.history import read_history
 from seqwgan._sampling.redaction import stored_family
 from seqwgan._sampling.samples import Samples
@@ -29,6 +30,7 @@ from seqwgan._seeding import Purpose, seeded_globally, stream
 from seqwgan.data.schema import Sampled
 from seqwgan.data.spans import typed_classes
 from seqwgan.data.spec import Batch
+from seqwgan.models.family import Family
 from seqwgan.models.networks import build_generator
 from seqwgan.models.own_networks import NetworkFactory
 from seqwgan.models.synthesizer import STEPS_AT_ONCE, Scenario, Synthesizer
@@ -43,7 +45,7 @@ class Sampler:
     def __init__(self, checkpoint: Checkpoint, factory: NetworkFactory | None = None) -> None:
         """`factory` makes the generator, if it is the user's."""
         self._synthesizer, self._factory = synthesizer_of(checkpoint, factory), factory
-        self._spec = self._synthesizer.spec
+        self._spec, self._family = self._synthesizer.spec, stored_family(checkpoint)
         self._reading = checkpoint.config.data  # how the run read its data, and so a history
 
     @property
@@ -94,7 +96,9 @@ class Sampler:
         )
         x = np.empty((samples.count, samples.steps, len(self.columns)), self._spec.dtype)
         whole = Sampled.concatenate(samples.parts(), out=x)
-        return Samples(x, samples.named_labels(), whole.lengths, _table=(self._spec.schema, whole))
+        return Samples(
+            x, samples.named_labels(), whole.lengths, _table=(samples.spec.schema, whole)
+        )
 
     def from_noise(self, noise: Any, labels: Any = None, lengths: Any = None) -> NDArray[Any]:
         """What an exported ONNX graph returns as `x` for the same arguments, to check it by.
@@ -132,6 +136,7 @@ class Sampler:
             if length not in (None, len(scenario.given)):
                 raise UserError(f"given has {len(scenario.given):,} rows, so leave out length.")
             length = len(scenario.given)
+        scenario = scenario._replace(is_strict=length is not None or past is not None)
         if past is None:
             return self._stream_where(where or {}, scenario, n, label, length, seed)
         if where:
@@ -139,7 +144,16 @@ class Sampler:
         if (label := past.label if label is None else label) is None and self._spec.classes:
             raise UserError("This run has labels. Give the history's, as label= or --label.")
         samples = self._plain_stream(n, label, self._spec.steps if length is None else length, seed)
-        samples = dataclasses.replace(samples, scenario=scenario, began=past.history.first_tick)
+        synthesizer = self._synthesizer
+        if past.schema is not self._spec.schema:
+            family = self._family.with_schema(past.schema)
+            synthesizer = _built(family, synthesizer.generator.state_dict(), None)
+        if samples.labels is None or len(samples.labels.unique()) == 1:
+            position = None if samples.labels is None else int(samples.labels[0])
+            scenario = with_following(scenario, past, synthesizer, position, samples.steps)
+        samples = dataclasses.replace(
+            samples, synthesizer=synthesizer, scenario=scenario, began=past.history.first_tick
+        )
         return with_possible_lengths(samples, is_asked=length is not None)
 
     def _stream_where(
@@ -214,7 +228,8 @@ class Sampler:
         if name not in names and len(alike) != 1:
             known = ", ".join(k if k.isalnum() else repr(k) for k in names[:100])
             more = f" and {len(names) - 100} more" if len(names) > 100 else ""
-            raise UserError(f"There is no label {name}. The labels are {known}{more}.")
+            why = " Protection leaves rare ones out." * (self._reading.confidential is True)
+            raise UserError(f"There is no label {name}. The labels are {known}{more}.{why}")
         return names.index(name if name in names else alike[0])
 
 
@@ -236,12 +251,15 @@ def synthesizer_of(checkpoint: Checkpoint, factory: NetworkFactory | None = None
         )
     if factory is not None and not name:
         raise UserError("This run has the built-in generator, so it takes none of your own.")
-    family = stored_family(checkpoint)
+    return _built(stored_family(checkpoint), checkpoint.state["average"], factory)
+
+
+def _built(family: Family, weights: Any, factory: NetworkFactory | None) -> Synthesizer:
     with seeded_globally(0, Purpose.WEIGHTS):
         generator = build_generator(family, factory)
     if factory is not None:
         generator = copy.deepcopy(generator)  # the factory may have handed out the user's module
-    restore(generator, checkpoint.state["average"], "generator")
+    restore(generator, weights, "generator")
     return family.synthesizer(generator.cpu().eval())
 
 

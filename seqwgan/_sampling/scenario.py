@@ -38,12 +38,17 @@ def read_scenario(
         )
     from seqwgan.data.schema.frames import tick_of  # noqa: PLC0415 (pandas is slow to import)
 
-    return scenario._replace(start=tick_of(start, spec.schema.timeline.scale))
+    return scenario._replace(start=tick_of(start, spec.schema))
 
 
 def _read_given(spec: DatasetSpec, config: DataConfig, given: Any) -> Series:
     if not (known := [column for column in spec.columns if column.known]):
         raise UserError("This run has no known columns to give. Train it with data.known_columns.")
+    if withheld := [column.name for column in known if column.withheld]:
+        raise UserError(
+            f"Protection has withheld {listed(withheld)}, so samples cannot follow what is given. "
+            "Train with data.confidential=false."
+        )
     is_path = isinstance(given, (str, os.PathLike))
     if not is_path and not hasattr(given, "columns"):
         raise UserError(
@@ -79,6 +84,16 @@ def _with_given(scenario: Scenario, series: Series, spec: DatasetSpec) -> Scenar
         return scenario
     last = np.nan if history is None or history.last_tick is None else history.last_tick
     gaps = np.diff(ticks, prepend=last)
+    if (
+        timeline.scale.kind == "date"
+        and timeline.scale.unit == "second"
+        and not timeline.scale.zone
+    ):
+        from seqwgan.data.read import without_summer_time  # noqa: PLC0415 (it needs pandas)
+
+        times = np.append(ticks[0] - (timeline.step or 0) if np.isnan(last) else last, ticks)
+        steady = np.diff(without_summer_time(times, np.zeros(len(times), np.intp)))
+        gaps = np.where(np.isnan(gaps), gaps, steady)
     _check_gaps(gaps, timeline.step)
     if timeline.step is None:  # the generator is told them. It draws a first one that is unknown.
         column = [column.kind for column in spec.columns].index("gap")

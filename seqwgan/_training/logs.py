@@ -27,6 +27,7 @@ from seqwgan._runs.folder import (
     pictures_in,
     stored_settings,
 )
+from seqwgan._runs.pictures import kept_steps
 from seqwgan._training.trainer import Trainer
 from seqwgan.data.spans import typed_classes
 
@@ -43,17 +44,29 @@ class RunLog:
         # Not best.pt's score, which may be from beyond the step.
         self._best_score = min((row.get("score", math.inf) for row in rows), default=math.inf)
 
-        self.has_pictures = False
+        drawn = []
         for path in pictures_in(folder):
             if int(path.stem[-7:]) >= first_step:
                 path.unlink()
             else:
-                self.has_pictures = True
+                drawn.append(int(path.stem[-7:]))
+        self.has_pictures = bool(drawn)
 
-        self._events, values = EventWriter(folder, first_step), dataclasses.asdict(config)
+        self._events = EventWriter(folder, first_step, kept_steps(drawn, config, step))
+        values = dataclasses.asdict(config)
         text, settings = yaml.safe_dump(values, sort_keys=False), settings_of(flatten(values))
+        # Seeds form one trial. A preset that a sweep varies is no config key, so it is added.
+        varied = {key: value for key, value in (swept or {}).items() if key != "seed"}
+        named = ", ".join(f"{key}={value}" for key, value in varied.items())
+        place = folder.absolute()
+        name = (
+            f"{place.parent.name}/{place.name}"
+            if swept is None
+            else f"{place.parent.name}: {named}"
+        )
+        self._events.settings(varied | settings, name.removeprefix("outputs/").removesuffix(": "))
         if not step or settings != stored_settings(folder):
-            self._events.config(step, text, settings, swept)
+            self._events.config(step, text)
         write_text(folder / CONFIG, text)
 
     def scalars(self, step: int, values: dict[str, float]) -> None:
@@ -70,6 +83,9 @@ class RunLog:
             self._events.picture(step, name, png_bytes(detail), *detail.shape[:2])
         with replacing(self._pictures / f"step_{step:07d}.png") as file:
             file.write(png)
+
+    def status(self, step: int, status: str) -> None:
+        self._events.status(step, status)
 
     def sync(self) -> None:
         sync(self._metrics)

@@ -78,6 +78,10 @@ class Recorder:
             self._write(LAST)
             self._summary.write("interrupted")
 
+    def end(self, status: str) -> None:
+        self._summary.write(status)
+        self._log.status(self._trainer.step, status)
+
     def _synthesizer(self) -> Synthesizer:
         """What a checkpoint of this step would give."""
         return self._trainer.family.synthesizer(self._trainer.wgan.generator_ema)
@@ -97,7 +101,7 @@ class Recorder:
             others = [self._scorer(self._synthesizer(), seed) for seed in _OTHER_DRAWS]
             if math.isfinite(sum(others)):
                 summary.score_noise = statistics.stdev([score, *others])
-        if summary.score is None or score < summary.score:
+        if summary.score is None or score <= summary.score:
             self._write(BEST, score)
             summary.score, summary.best_step = score, self._trainer.step
         return {"score": score}

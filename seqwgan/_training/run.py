@@ -81,7 +81,8 @@ def train(
             return buffer.getvalue()
 
         def end() -> float | None:
-            summary.write(status)
+            assert recorder is not None
+            recorder.end(status)
             steps = trainer.config.train.steps
             log.info("%s at step %d of %d.", status.capitalize(), trainer.step, steps)
             if summary.score is not None:
@@ -115,7 +116,8 @@ def _build(
     if stored is not None:
         check_same_data(stored.spec, data.spec)
         schema = stored.spec.schema if stored.keeps_rules else data.spec.schema
-        spec = dataclasses.replace(data.spec, groups=stored.spec.groups, schema=schema)
+        groups, weight = stored.spec.groups, stored.spec.weight
+        spec = dataclasses.replace(data.spec, groups=groups, weight=weight, schema=schema)
         data = dataclasses.replace(data, spec=spec)
     if model.critic._target_ is None:
         hidden, rows = model.critic.hidden_size, batch // distributed.size

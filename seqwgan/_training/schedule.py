@@ -6,14 +6,13 @@ import torch
 from tqdm import tqdm
 
 from seqwgan._console import hides_progress
+from seqwgan._runs.pictures import default_steps
 from seqwgan._training.recorder import Due, Recorder
 from seqwgan._training.signals import StopRequest
 from seqwgan._training.trainer import Trainer
 from seqwgan.losses import Metrics
 
 _LOSSES = ("critic_loss", "generator_loss", "nll", "first_row_nll")
-# Shares of the run. Samples change fastest at first, so the pictures are closer together there.
-_DEFAULT_PICTURES = (0.02, 0.05, 0.1, 0.17, 0.26, 0.37, 0.5, 0.65, 0.82, 1)
 
 
 def run_schedule(trainer: Trainer, recorder: Recorder | None, stop: StopRequest) -> str:
@@ -63,7 +62,7 @@ def _due(trainer: Trainer, *, stopping: bool) -> Due:
         return step == steps or (every > 0 and step % every == 0)
 
     score = config.eval.every > 0 and is_due(config.eval.every)
-    draw = any(step == max(n, round(share * steps)) for n, share in enumerate(_DEFAULT_PICTURES, 1))
+    draw = step in default_steps(config)
     return Due(
         score=score,
         log=is_due(config.log.every) or score,

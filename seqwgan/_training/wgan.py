@@ -92,7 +92,10 @@ class WGAN:
         parameters = _trained(network)
         grads = torch.autograd.grad(loss, parameters, materialize_grads=True)
         values = (
-            torch.as_tensor(value).detach().to(loss).reshape(()) for value in metrics.values()
+            value.detach().to(loss).reshape(())
+            if torch.is_tensor(value)
+            else loss.new_full((), value)
+            for value in metrics.values()
         )
         means = self._all_reduce((*grads, *values))
         for parameter, grad in zip(parameters, means[: len(parameters)], strict=True):

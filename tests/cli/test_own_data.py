@@ -21,7 +21,14 @@ from seqwgan._plots import series as _plots
 from seqwgan._training.trainer import Trainer
 from seqwgan.data.loading import load_data
 from seqwgan.data.schema import Column
-from tests.commands import assert_refused, assert_same_state, seqwgan_command, summary, train
+from tests.commands import (
+    assert_refused,
+    assert_same_state,
+    logged,
+    seqwgan_command,
+    summary,
+    train,
+)
 from tests.data_files import read, sequences, up_and_down, write
 from tests.models.rnn.oracle import assert_matches
 from tests.training.batches import batch_of
@@ -98,10 +105,10 @@ def test_the_plot_has_real_beside_generated_and_no_padding(monkeypatch):
     assert (axes.get_xlabel(), axes.get_ylabel()) == ("step", "huge")
     assert (len(real), len(generated)) == (8, 8)
     assert all(len(line) in (4, 6) and line.min() > 9e7 for line in real + generated)
-    shown = EventAccumulator("run").Reload().Images("samples")[-1].encoded_image_string
+    shown = logged("run", "samples")[1]
     with Image.open("run/samples/step_0000001.png") as saved:
         assert saved.mode == "RGB"
-        assert Image.open(io.BytesIO(shown)).tobytes() == saved.tobytes()
+        assert shown.tobytes() == saved.tobytes()
 
 
 def test_a_blank_is_a_gap_and_a_lone_value_a_dot():

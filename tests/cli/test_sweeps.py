@@ -9,11 +9,13 @@ import numpy as np
 import pytest
 import torch
 import yaml
+from filelock import FileLock
 from tensorboard.backend.event_processing.event_multiplexer import EventMultiplexer
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams import metadata
 
 from seqwgan._cli.overrides import compose
+from seqwgan._cli.sweep import worker_number
 from seqwgan._evaluation.scores.convolutions import ConvolutionScorer, _reference
 from seqwgan._training.trainer import Trainer
 from seqwgan.data.loading import load_data
@@ -121,8 +123,8 @@ def test_tensorboard_names_a_sweep_s_runs_by_their_settings():
     assert "--logdir jobs/tensorboard" in result.out
     runs = EventMultiplexer().AddRunsFromDirectory("jobs/tensorboard").Reload()
     assert sorted(runs.Runs()) == ["0_optim.lr-0.001", "1_optim.lr-0.003"]
-    (point,) = runs.Scalars("1_optim.lr-0.003", "loss/critic")
-    assert point.value == pytest.approx(metrics("jobs/1")[0]["critic_loss"])
+    (point,) = runs.Tensors("1_optim.lr-0.003", "loss/critic")
+    assert point.tensor_proto.float_val[0] == pytest.approx(metrics("jobs/1")[0]["critic_loss"])
 
 
 def test_a_trial_that_fails_has_its_error_in_its_own_log(monkeypatch):
@@ -182,17 +184,13 @@ def test_a_winner_must_lead_by_more_than_the_noise(scores, noise, words):
     assert ("The winner" in text) != ("names no winner" in text)
 
 
-def test_a_key_that_the_run_never_read_has_no_winner_and_hparams_opens_on_it():
+def test_a_key_that_the_run_never_read_has_no_winner():
     sweep("likelihood.prior=1,2", "train.ema_decay=0.9")
     assert summary("jobs/0")["score_noise"] > 0
     rows = json.loads(seqwgan_command("report", "jobs", "--json").out)
     assert [(row["winner"], row["no_effect"]) for row in rows] == [
         (False, ["likelihood.prior"])
     ] * 2
-    content = EventAccumulator("jobs/0").Reload().PluginTagToContent("hparams")
-    shown = metadata.parse_experiment_plugin_data(content[metadata.EXPERIMENT_TAG])
-    assert [each.name for each in shown.hparam_infos] == ["likelihood.prior"]
-    assert [each.name.tag for each in shown.metric_infos] == ["eval/best_score"]
 
 
 def test_every_tag_is_described_and_the_critic_s_health_is_logged_from_the_first_step():
@@ -205,3 +203,9 @@ def test_every_tag_is_described_and_the_critic_s_health_is_logged_from_the_first
     assert first["step"] == 1
     assert first["gradient_norm_spread"] > 0
     assert "nll" not in first
+
+
+def test_a_worker_keeps_its_number_and_no_other_has_it(tmp_path):
+    with FileLock(tmp_path / ".worker_0"):
+        assert worker_number(tmp_path) == 1
+    assert worker_number(tmp_path) == 1

@@ -27,6 +27,7 @@ from tests.commands import (
     assert_refused,
     assert_same_state,
     checkpoint,
+    logged,
     metrics,
     seqwgan_command,
     summary,
@@ -48,28 +49,28 @@ def test_a_run_s_folder(smoke_run):
     )
     assert "Finished at step 20" in (smoke_run / "train.log").read_text()
     with Image.open(smoke_run / "samples/step_0000020.png") as picture:
-        assert picture.size == (16 * 30 + 2, 10 * 30 + 2)
+        assert picture.size == (16 * 30 + 2 + 16, 10 * 30 + 2)
 
 
 def test_tensorboard(smoke_run):
-    board = EventAccumulator(str(smoke_run), {"images": 0}).Reload()
-    assert set(board.Tags()["scalars"]) >= {
+    board = EventAccumulator(str(smoke_run)).Reload()
+    assert set(board.Tags()["tensors"]) >= {
         *("loss/critic", "loss/generator", "throughput/steps_per_second"),
         *("critic/wasserstein", "critic/gradient_penalty", "critic/gradient_norm"),
     }
-    logged = [event.value for event in board.Scalars("critic/wasserstein")]
-    assert logged == pytest.approx([row["wasserstein"] for row in metrics(smoke_run)])
+    curve = list(logged(smoke_run, "critic/wasserstein").values())
+    assert curve == pytest.approx([row["wasserstein"] for row in metrics(smoke_run)])
     assert b"lambda_gp: 10.0" in board.Tensors("config/text_summary")[0].tensor_proto.string_val[0]
-    shown = Image.open(io.BytesIO(board.Images("samples")[-1].encoded_image_string))
+    shown = logged(smoke_run, "samples")[20]
     with Image.open(smoke_run / "samples/step_0000020.png") as saved:
         assert shown.convert("L").tobytes() == saved.tobytes()
 
 
 def test_a_run_shows_ten_pictures_that_can_be_read():
     assert seqwgan_command(*tiny("run", "train.steps=25", "log.samples_every=null")).status == 0
-    pictures = EventAccumulator("run", {"images": 0}).Reload().Images("samples")
-    assert [picture.step for picture in pictures] == [0, 1, 2, 3, 4, 6, 9, 12, 16, 20, 25]
-    assert pictures[0].width == 12 * 30 + 2  # twelve images of 7 pixels, enlarged
+    pictures = logged("run", "samples")
+    assert list(pictures) == [0, 1, 2, 4, 6, 9, 12, 16, 20, 25]
+    assert pictures[0].width == 12 * 30 + 2 + 16  # twelve enlarged images, and their label
 
 
 def test_help_is_short_and_names_only_real_keys():

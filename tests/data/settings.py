@@ -17,8 +17,8 @@ def cutting(window, stride, holdout):
 
 
 def read_series(config, memory=None):
-    """All of the data, with nothing held out or hidden. Also returns the notes."""
-    config = dataclasses.replace(config, holdout=0, confidential=False)
+    """All of the data, which is protected only on request, and the notes."""
+    config = dataclasses.replace(config, holdout=0, confidential=config.confidential is True)
     data = prepare(table := read_data(config, memory), config)
     facts = {"spans": usable_spans(table, config.window), "classes": table.classes}
     facts |= {"values": data.values.numpy(), "schema": data.spec.schema, "ticks": data.ticks}

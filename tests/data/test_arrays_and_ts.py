@@ -148,3 +148,23 @@ def test_a_missing_value_is_a_blank_in_its_place():
     np.testing.assert_array_equal(read("x.npz")[0].values, holed.reshape(-1, 2))
     series, _ = read(write("@classLabel true a\n@data\n1,?:3,4:a", "x.ts"))
     np.testing.assert_array_equal(series.values, [[1, 3], [np.nan, 4]])
+
+
+@pytest.mark.parametrize("channels", [3, 12])
+def test_an_array_with_its_channels_first_is_asked_about(channels):
+    np.save("x.npy", np.random.default_rng(0).normal(size=(20, channels, 150)).cumsum(2))
+    assert_unreadable("x.npy", "channels first", "transpose", "data.layout=long")
+    assert read("x.npy", layout="long")[0].values.shape == (20 * channels, 150)
+
+
+def test_labels_that_are_measurements_are_refused():
+    rng = np.random.default_rng(0)
+    np.savez("x.npz", x=rng.normal(size=(60, 5, 1)), labels=rng.random(60))
+    assert_unreadable("x.npz", "60 different numbers", "where=")
+
+
+def test_a_label_as_numpy_writes_it_is_a_whole_number():
+    np.savetxt(
+        "x.csv", np.c_[np.arange(20) % 2, np.random.default_rng(0).random((20, 4))], delimiter=","
+    )
+    assert read("x.csv", layout="wide", label_column="column_1")[0].classes == ["0", "1"]

@@ -50,7 +50,8 @@ def measured(data):
 def load(make, frame, is_file):
     if is_file:
         frame.to_csv("data.csv", index=False)
-    return loaded("data.csv" if is_file else frame, window=8 if make is hours else None)
+    window = 8 if make is hours else None
+    return loaded("data.csv" if is_file else frame, window=window, confidential=True)
 
 
 @functools.cache
@@ -107,7 +108,8 @@ def test_a_history_may_hold_what_only_held_out_rows_have():
     frame.loc[[390, 399], "low"], frame.loc[395, "ward"] = np.nan, None
     sampler = fit(frame, window=8, **ROLES)
     assert not any(column.blanks for column in sampler._spec.columns)
-    found, filled = (sampler.sample(5, history=each, seed=0).x for each in (frame, frame.ffill()))
+    histories = frame[-12:], frame[-12:].ffill()
+    found, filled = (sampler.sample(5, history=each, seed=0).x for each in histories)
     np.testing.assert_array_equal(found, filled)
 
 

@@ -19,6 +19,7 @@ from seqwgan._plots import series
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import load_data
 from seqwgan.data.profile import Policy
+from seqwgan.data.profile.protection import Protection
 from seqwgan.data.profile.screening import screened
 from tests.commands import seqwgan_command
 from tests.data.tables.matrices import spans_of
@@ -36,7 +37,7 @@ def people(count=30, rows=5, seed=0):
 
 
 def fit(frame, config=(), **keys):
-    keys = {"id_column": "who", "time_column": "day"} | keys
+    keys = {"id_column": "who", "time_column": "day", "confidential": True} | keys
     return seqwgan.fit(frame, QUICK | dict(config), run_dir="run", **keys)
 
 
@@ -95,7 +96,8 @@ def test_a_planted_value_of_every_kind_is_in_nothing_that_a_run_gives(seed, kind
     keys = {"label_column": "arm", "holdout": 0, "window": window}
     sampler = fit(frame, {"model.generator.kind": kind}, **keys)
     said = capsys.readouterr().out
-    assert [name for name in frame.columns[3:-1] if f"'{name}'" not in said] == []
+    assert "Warning: protection moves the mean of 'far'" in said
+    assert "stand apart in 'spike'" in said
 
     samples = sampler.sample(500, seed=0)
     table = samples.to_frame()
@@ -125,7 +127,7 @@ def test_a_planted_value_of_every_kind_is_in_nothing_that_a_run_gives(seed, kind
     assert_absent(numbers_in(json.loads(files["scores.json"])), numbers)
     assert shared["baselines"]["copula"]["marginal"] < 1  # it would grow with a far value
     page = re.sub(r'base64,[^"]*', "", files["report.html"].decode())
-    shown = [float(n.replace(",", "")) for n in re.findall(r">(-?[\d,]+\.?\d*)<", page)]
+    shown = [float(n.replace(",", "")) for n in re.findall(r">(-?\d[\d,]*\.?\d*)<", page)]
     assert len(shown) > 30
     assert_absent(np.array(shown), numbers)
     assert 'alt="Some real' not in page
@@ -189,7 +191,7 @@ def test_a_length_that_one_person_has_is_never_sampled(odd):
 
 
 def test_lengths_that_all_differ_widely_all_stay():
-    assert screened(spans_of(2 ** np.arange(3, 15)), [], None, [], labelled=False)[0].entities == 12
+    assert screened(spans_of(2 ** np.arange(3, 15)), [], None, Protection()).entities == 12
     frame = people(10, 512)
     sampler = fit(frame[frame.day < 2**frame.who], holdout=0)
     assert sampler._spec.entities == 10
@@ -218,7 +220,7 @@ def test_how_many_entities_must_share_a_value(entities, count):
 
 
 def prepared(frame, **keys):
-    keys = {"id_column": "who", "time_column": "day"} | keys
+    keys = {"id_column": "who", "time_column": "day", "confidential": True} | keys
     return load_data(load_config("file", {"data": keys}), InMemory(frame))
 
 
@@ -251,11 +253,10 @@ def test_a_few_payouts_are_withheld_and_more_are_kept_as_they_are(holders, is_le
     assert (data.protected is None) == is_learned != data.spec.columns[1].withheld
 
 
-def test_a_total_that_is_moved_still_never_falls():
+def test_a_far_total_is_left_out_and_the_others_stay_as_they_are():
     frame = people().assign(total=lambda f: (f.day + 1) * np.where(f.who == 0, 400, f.who / 7 + 2))
-    totals = prepared(frame, holdout=0).learnable().values[:, 1].view(30, 5)
-    assert totals.max() < 40
-    assert (totals.diff() >= 0).all()
+    data = prepared(frame, holdout=0).learnable()
+    assert data.values[data.covered(), 1].tolist() == frame.total[5:].tolist()
 
 
 def test_one_person_s_early_dates_are_never_sampled():

@@ -109,6 +109,6 @@ def test_a_wide_run_reads_wide_files_and_long_samples():
 def test_an_id_gets_the_same_judge_whether_it_was_guessed_or_named():
     frame, kinds = panel().rename(columns={"patient": "id"})[["id", "level"]], []
     for settings in ({}, {"id_column": "id"}, {"id_column": "id", "window": 3}):
-        config = load_config("file", {"data": settings})
+        config = load_config("file", {"data": settings | {"missing_values": [-200]}})
         kinds.append(Reference.of(load_data(config, InMemory(frame)), config.data).kind)
     assert kinds == ["entities", "entities", "windows"]

@@ -198,7 +198,7 @@ def test_no_window_crosses_a_gap():
         ({"a": [8, 8]}, [8, 8], None),
     ],
 )
-def test_short_pieces_between_gaps_are_left_out(pieces, expected, left_out):
+def test_short_pieces_between_gaps_are_left_out(pieces, expected, left_out, monkeypatch):
     rows = [
         (who, who == "rare", HOURS[step] + pd.Timedelta(days=9 * nth), np.sin(step))
         for who, sizes in pieces.items()
@@ -208,6 +208,7 @@ def test_short_pieces_between_gaps_are_left_out(pieces, expected, left_out):
     name = save(pd.DataFrame(rows, columns=["who", "kind", "time", "v"]))
     settings = ["data=file", f"data.path={name}", "data.id_column=who", "data.label_column=kind"]
     config = compose([*settings, "data.window=12"]).data
+    monkeypatch.setattr("seqwgan.data.read.table._MAX_LOST", 1)  # these files are mostly gaps
     table = read_data(config)
     assert usable_spans(table, 12).length.tolist() == expected
     notes = table.source.notes

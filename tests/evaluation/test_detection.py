@@ -155,5 +155,5 @@ def test_the_training_score_ranks_fresh_draws_before_blurred_copies():
     fresh = rng.normal(size=(scorer.count, 24, 2))
     copies = SequenceSet.drawn_from(data.training, scorer.count).x.numpy()
     blurred = whole(0.8 * copies + 0.6 * fresh)  # of the same law
-    assert scorer._copies(blurred) < 0.005
+    assert scorer._nearness(blurred)[0] < 0.005
     assert scorer(blurred) > scorer(whole(fresh)) + 0.01

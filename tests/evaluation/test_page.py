@@ -1,15 +1,19 @@
 """What the report says of a column, and of a failure."""
 
+import re
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
+import seqwgan
 from seqwgan._evaluation.checks import findings
 from seqwgan._evaluation.checks.validity import Pattern, compare_patterns
 from seqwgan._evaluation.report import advice
-from seqwgan._evaluation.report.column_charts import chart, column_picture
+from seqwgan._evaluation.report.column_charts import chart, column_picture, shareable_chart
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._plots import series
 from seqwgan._plots.panels import Panels
@@ -17,6 +21,7 @@ from seqwgan._plots.value_text import value_text
 from seqwgan.data.schema import Column
 from seqwgan.data.schema.column import TimeScale
 from seqwgan.data.spec import Batch
+from tests.own_code import fit
 
 SECONDS, DAYS = TimeScale("date"), TimeScale("date", "day", is_local=True)
 
@@ -87,7 +92,7 @@ def test_a_blank_breaks_a_line_and_a_lone_value_is_a_dot(monkeypatch):
 
 def test_a_histogram_has_both_its_scales(monkeypatch):
     axes = drawn(monkeypatch, Column("v"), sequences([[0.0, 0.0, 0.0, 10.0]]))[0]
-    assert (axes.get_xlim(), axes.patches[0].get_data().values.max()) == ((0, 10), 0.75)
+    assert (axes.get_xlim(), axes.patches[0].get_data().values.max()) == ((-5, 15), 0.75)
     assert axes.get_ylabel() == "share of rows"
 
 
@@ -120,3 +125,61 @@ def test_the_most_serious_failure_comes_first_and_decides_the_fitness():
     warnings = sorted(["Too rough: a", "Collapse: b", "Leak: c"], key=advice.seriousness)
     assert warnings == ["Leak: c", "Collapse: b", "Too rough: a"]
     assert "Do not hand them" in advice.fitness({"warnings": warnings})
+
+
+def test_a_histogram_s_edges_lie_between_the_values_of_a_grid():
+    knots = np.random.default_rng(0).integers(14, 45, (100, 5))
+    real, own = sequences(knots * 1.15078), sequences((knots * 1.15078).round(3))
+    histogram = chart(Column("gust"), 0, real, own).histogram
+    np.testing.assert_array_equal(*histogram.shares)
+    assert np.abs(histogram.edges / 1.15078 % 1 - 0.5).max() < 0.01
+
+
+def test_one_stray_value_is_named_and_left_out_of_the_figures():
+    x = np.random.default_rng(0).uniform(0, 20, (100, 5))
+    stray = np.where(x == x.max(), 1048, x)
+    found = chart(Column("wind"), 0, sequences(stray), sequences(x))
+    assert "1,048" in found.notes[0]
+    assert [float(real) for _, real, _ in found.figures] == pytest.approx([10, 5.8, 10], abs=1.5)
+
+
+def test_example_lines_span_the_levels_and_show_rare_events():
+    x = torch.zeros(400, 6, 1)
+    x[395:, 2], x[100:110, 3] = 5.0, 1.0
+    assert max(line.max() for line in series.lines_of(Batch(x, None, None), 0, Column("rain"))) > 0
+
+
+def test_a_shared_chart_counts_entities_and_marks_what_it_withholds():
+    values = np.r_[np.linspace(0, 10, 200), 19.5][:, None].repeat(9, 1)
+    real = sequences(values, [1] * 100 + [9] * 101)
+    real = SequenceSet(real.x, None, real.lengths, owners=torch.arange(201))
+    column = Column("age", static=True, mean=7.0, least=0.0, greatest=20.0)
+    shared, own = (make(column, 0, real, real) for make in (shareable_chart, chart))
+    assert shared.figures[0] == own.figures[0]
+    assert np.isnan(shared.histogram.shares[0][-1])
+    assert "withheld" in shared.notes[0]
+
+
+def test_a_page_with_dates_long_names_broken_rules_and_a_leak_shows_its_claims():
+    rng, long = np.random.default_rng(0), "<b>salary</b> " + "of the year before " * 4 + "last"
+    frame = pd.DataFrame({"who": np.arange(360) // 6, "low": rng.normal(size=360).round(2)})
+    frame["time"] = pd.date_range("2024-01-01", periods=360, freq="h", tz="Europe/Paris")
+    frame["high"], frame["due"] = frame.low + rng.random(360).round(2), frame.time.dt.date
+    frame[long] = rng.normal(5e4, 9e3, 60).round()[frame.who]
+    sampler = fit(frame, id_column="who", time_column="time")
+    faulty = pd.concat([frame.assign(who=frame.who + 100 * k) for k in range(3)], ignore_index=True)
+    faulty["high"] = faulty.low - 3 * rng.random(len(faulty))
+    result = seqwgan.evaluate(sampler, data=frame, samples=faulty, judges=1)
+    page = Path(result["report"]).read_text()
+    assert {"Broken rules", "Leak", "Detection"} <= {
+        w.partition(":")[0] for w in result["warnings"]
+    }
+    assert set(re.findall(r'href="#([^"]+)"', page)) <= set(re.findall(r' id="([^"]+)"', page))
+    assert page.index("Contents") < page.index('id="columns"') < page.index('id="rules"')
+    assert "come every 3600 second(s), from 2024-01-01" in page
+    assert "in Europe/Paris" in page
+    assert re.search(r'<tr class="flagged"><td>Detection', page)
+    assert re.search(r"in the samples: -?[\d.]+ \(.* to .*\), against -?[\d.]+ \(", page)
+    assert "&lt;b&gt;salary" in page
+    assert "± 0.0000" not in page
+    assert ("membership test has" in page) != ("Membership, since" in page)

@@ -22,6 +22,7 @@ from tests.commands import assert_refused, assert_same_state, seqwgan_command, s
 from tests.models.toy_family import ToyFamily
 from tests.own_code import QUICK, WALKS, Critic, Generator, LeastSquares, fit
 
+WIDE = np.random.default_rng(0).normal(size=(24, 6, 258))
 IMAGES = {"data.image_size": 7, "data.pixels_per_step": 7, "data.keep_labels": [0, 1]}
 
 
@@ -47,7 +48,7 @@ def weights_after_two_steps(trainer):
         ({}, WALKS, {}, "autoregressive"),
         ({}, WALKS, {"loss": LeastSquares, "critic": Critic}, "autoregressive"),
         ({}, WALKS, {"generator": Generator}, "direct"),
-        ({}, WALKS.repeat(129, 2), {}, "direct"),
+        ({}, WIDE, {}, "direct"),
         ({}, None, {}, "direct"),
         ({"model.generator.prior_components": 2}, None, {"loss": LeastSquares}, "variational"),
     ],
@@ -63,7 +64,7 @@ def test_the_family_follows_from_the_data_and_the_generator_alone(changes, data,
     [
         ("autoregressive", None, {}, "is for series"),
         ("autoregressive", WALKS, {"generator": Generator}, "takes no generator of yours"),
-        ("autoregressive", WALKS.repeat(129, 2), {}, "takes up to 256 columns"),
+        ("autoregressive", WIDE, {}, "takes up to 256 columns"),
         ("diffusion", WALKS, {}, "must be one of auto, direct, autoregressive, variational"),
     ],
 )

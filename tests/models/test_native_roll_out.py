@@ -28,7 +28,7 @@ CODECS = [
     category(2, static=True),
     plain(direction=1, blanks=True, high=3.0),
     plain(direction=-1, at_most=[5], step=0.01, usual_range=[0, 0.5]),
-    plain(period=360.0, known=True),
+    plain(period=360.0),
     plain(limits=[-0.5, 0.8], has_ramps=True),
     category(300),
 ]
@@ -50,6 +50,7 @@ def generator_of(codecs=CODECS, cell="lstm", layers=1, hidden=19, dtype=torch.fl
         regression.intercept.normal_(0, 0.1)
         regression.errors.copy_(torch.rand(count, 3, 1) + torch.tensor([[0.1], [1], [1]]))
     generator.next.numbers.drifts.normal_()
+    generator.next.numbers.corrections.fill_(0.3)
     generator.next.numbers.bandwidth.fill_(0.25)
     return generator
 

@@ -22,6 +22,7 @@ from tests.commands import (
     tiny,
     train,
 )
+from tests.data_files import up_and_down
 from tests.image_sets import IMAGES, write_set
 from tests.processes import Process, alone
 
@@ -183,3 +184,14 @@ def test_a_run_in_use_or_missing(smoke_run):
         assert_refused(resume("jobs/0"), "Another process")
     assert_refused(resume("jobs"), "such as", "jobs/0")
     assert_refused(resume("nowhere"), "does not exist")
+
+
+def test_a_finished_warm_start_stays_finished():
+    series = "data=file", f"data.path={up_and_down()}", "data.id_column=who", "log.every=1"
+    assert (
+        seqwgan_command(*tiny("run", *series, "likelihood.warm_start=0.8", "train.steps=13")).status
+        == 0
+    )
+    for steps in (26, 40):
+        assert seqwgan_command("train", "resume=run", f"train.steps={steps}").status == 0
+    assert [row["step"] for row in metrics("run") if "critic_loss" in row] == list(range(11, 41))

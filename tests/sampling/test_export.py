@@ -53,7 +53,8 @@ def holds(values, wanted, rtol):
 def test_planted_values_are_neither_in_the_file_nor_in_its_samples(settings):
     Path(SECRETS[2]).mkdir()
     patients().to_csv(path := f"{SECRETS[2]}/patients.csv", index=False)
-    run = fit(path, settings, run_dir=f"{SECRETS[2]}/run", id_column="id", holdout=0).run_dir
+    keys = {"id_column": "id", "holdout": 0, "confidential": True}
+    run = fit(path, settings, run_dir=f"{SECRETS[2]}/run", **keys).run_dir
     assert seqwgan_command("export", run, "-o", "model.pt").status == 0
 
     assert holds(numbers_in(run / checkpoints.LAST), PLANTED, 1e-6) == [False] * 4
@@ -83,7 +84,7 @@ def test_a_natural_bound_is_still_reached():
 
 
 def test_an_export_samples_as_its_run_and_does_nothing_else():
-    sampler = fit(patients(), id_column="id", run_dir="run")
+    sampler = fit(patients(), id_column="id", run_dir="run", confidential=True)
     seqwgan.export(sampler, "model.pt")
     assert Path("model.pt").stat().st_size < Path("run", checkpoints.LAST).stat().st_size / 3
     assert_refused(seqwgan_command("export", "run", "-o", "model.pt"), "--force")

@@ -71,5 +71,66 @@ def test_a_day_opens_where_the_last_one_closed(rng):
     assert ((low <= np.minimum(open_, close)) & (np.maximum(open_, close) <= high)).all()
     sizes = np.abs(np.log(open_[:, 1:] / close[:, :-1]))
     assert np.median(sizes) == pytest.approx(np.median(np.abs(gaps)), rel=0.1)
-    assert (sizes > 0.009).mean() < 0.01  # a few days open at the last day's open
+    assert np.log(open_[:, 1:] / close[:, :-1]).std() == pytest.approx(0.002, rel=0.15)
+    real = (frame.High == frame.Close).mean()
+    assert (high == close).mean() == pytest.approx(real, abs=0.015)
     assert np.log(close / open_).std() == pytest.approx(0.015, rel=0.15)
+
+
+def test_a_counter_has_no_effect_on_the_noise_beside_it(rng):
+    frame = pd.DataFrame({"noise": rng.normal(size=2000), "t_ms": 5000 + 20 * np.arange(2000)})
+    sampler = seqwgan.fit(frame, SHORT | {"train.steps": 200}, window=24)
+    x = sampler.sample(2000, seed=0).x
+    assert x[..., 0].std(0) == pytest.approx(np.ones(24), abs=0.12)
+    assert (np.diff(x[..., 1]) == 20).all()
+    assert sampler.sample(2, length=3, history=frame[:500]).x[:, 0, 1].tolist() == [15_000] * 2
+
+
+def test_a_category_follows_a_given_number_in_the_same_row(rng):
+    frame = pd.DataFrame({"price": rng.uniform(1, 9, 2000).round(2), "sold": rng.normal(size=2000)})
+    frame["tier"] = np.where(frame.price > 5, "dear", "cheap")
+    sampler = seqwgan.fit(frame, SHORT | {"train.steps": 200}, window=8, known_columns=["price"])
+    given = pd.DataFrame({"price": [2.0, 8, 8, 2, 8, 2, 2, 8]})
+    for history in (None, frame[:20]):
+        new = sampler.sample(50, given=given, history=history, seed=0).to_frame()
+        assert ((new.tier == "dear") == (new.price > 5)).groupby(new.step).mean().min() > 0.9
+
+
+def hospital(rng, cases=500):
+    """Each step has a few units of its own, and later lab tests are in the morning."""
+    rows = []
+    for case in range(cases):
+        time = pd.Timestamp("2024-01-01") + pd.Timedelta(minutes=int(rng.integers(200_000)))
+        steps = ["arrive", "triage", "lab", "admit", *["lab"] * rng.integers(1, 6), "release"]
+        for k, step in enumerate(steps):
+            if k > 3:
+                hours = (
+                    rng.uniform(6, 9)
+                    if step == "lab" and rng.random() < 0.75
+                    else rng.uniform(9, 22)
+                )
+                time = time.normalize() + pd.Timedelta(days=int(rng.integers(1, 4)), hours=hours)
+            time = (time + pd.Timedelta(minutes=rng.exponential(30) * (k <= 3) + 1)).floor("min")
+            unit = f"{step[:2]}{min(rng.geometric(0.3), 9 if step == 'admit' else 3)}"
+            rows.append((case, time, unit, step, k))
+    return pd.DataFrame(rows, columns=["case", "time", "unit", "activity", "nth"])
+
+
+def test_an_event_log_keeps_its_pairs_and_the_hours_of_its_steps(rng):
+    real = hospital(rng).drop(columns="nth")
+    real["unit"] = real.unit.mask(real.index % 7 == 3, "any")  # so that neither decides the other
+    new = (
+        seqwgan.fit(real, SHORT, id_column="case", time_column="time")
+        .sample(500, seed=0)
+        .to_frame()
+    )
+    assert set(zip(new.unit, new.activity, strict=True)) <= set(
+        zip(real.unit, real.activity, strict=True)
+    )
+    shares = [
+        each[(each.activity == "lab") & (each.groupby("case").cumcount() > 3)]
+        .time.dt.hour.between(6, 8)
+        .mean()
+        for each in (real, new)
+    ]
+    assert shares[1] == pytest.approx(shares[0], abs=0.1)

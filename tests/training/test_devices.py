@@ -6,7 +6,7 @@ from unittest import mock
 
 import pytest
 import torch
-from hydra.types import RunMode
+from filelock import FileLock
 
 import seqwgan
 from seqwgan._cli import job
@@ -28,12 +28,12 @@ def test_jobs_side_by_side_take_the_gpus_in_turn(monkeypatch):
     assert choose_device("cuda", "auto", local_rank=2).index == 2
 
 
-@pytest.mark.parametrize(("launcher", "number"), [("joblib", 4), ("basic", 0)])
-def test_only_joblib_s_jobs_are_spread(launcher, number, monkeypatch):
+@pytest.mark.parametrize(("launcher", "number"), [("joblib", 1), ("basic", 0)])
+def test_only_joblib_s_jobs_are_spread(launcher, number, monkeypatch, tmp_path):
     runtime = SimpleNamespace(choices={"hydra/launcher": launcher})
-    settings = SimpleNamespace(runtime=runtime, mode=RunMode.MULTIRUN, job=SimpleNamespace(num=4))
-    monkeypatch.setattr(job.HydraConfig, "get", lambda: settings)
-    assert job._job_number() == number
+    monkeypatch.setattr(job.HydraConfig, "get", lambda: SimpleNamespace(runtime=runtime))
+    with FileLock(tmp_path / ".worker_0"):  # another worker's
+        assert job._job_number(SimpleNamespace(sweep=tmp_path)) == number
 
 
 def test_a_gpu_that_torch_cannot_use_is_reported(monkeypatch, caplog):

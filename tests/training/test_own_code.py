@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import nn
 
 import seqwgan
@@ -16,6 +15,7 @@ from tests.commands import (
     assert_refused,
     assert_same_state,
     checkpoint,
+    logged,
     metrics,
     seqwgan_command,
     summary,
@@ -58,9 +58,9 @@ def test_dropout_does_not_spoil_resuming(own_run):
 
 
 def test_a_loss_s_own_metrics_are_logged(own_run):
-    row, board = metrics(own_run)[-1], EventAccumulator(str(own_run)).Reload()
+    row = metrics(own_run)[-1]
     assert (row["plain"], "odd" in row) == (7, False)
-    assert board.Scalars("custom/gap")[-1].value == pytest.approx(row["gap"])
+    assert logged(own_run, "custom/gap")[row["step"]] == pytest.approx(row["gap"])
 
 
 def test_a_loss_with_its_own_penalty_is_recorded_as_it_ran():

@@ -32,6 +32,7 @@ class Events(RuleGroup):
         "at_most_once": "each sequence has at most one row whose {a} is {details}",
     }
     search_rank, projection_rank = 70, 20
+    ABOUT_ENDS = ("ends", "never_first", "never_last", "once")  # a part of a case cannot break them
 
     @classmethod
     def find(cls, search: Search) -> Iterator[Rule]:

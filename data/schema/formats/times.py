@@ -11,6 +11,7 @@ import pandas as pd
 from seqwgan._config.schema import DATE_ORDERS
 from seqwgan._errors import quoted
 from seqwgan.data.read import (
+    COUNTS,
     Source,
     Table,
     date_readings,
@@ -24,13 +25,14 @@ from seqwgan.data.spans import Indices
 
 # Formats that are not strftime's.
 WEEKDAY, QUARTER, OBJECTS = "day_of_week", "quarter", ("date", "time", "datetime")
-PARTS = ("%Y", "%y", "%m", "%d", "%H", "%M", "%S", "%j", "%w", "%u", WEEKDAY, QUARTER, "%V")
+_DATE_PARTS = ("%Y", "%y", "%m", "%d", "%H", "%M", "%S", "%j", "%w", "%u", WEEKDAY, QUARTER)
+PARTS = (*_DATE_PARTS, "%V", "%G", "%-+H")
 FLAGS = {"is_weekend": (5, 6), "is_weekday": (0, 1, 2, 3, 4)}  # the days on which each is set
 PARTS_IN_WORDS = ("%A", "%a", "%B", "%b")
 _COMPACT = ("%Y%m%d", "%Y%m", "%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S", "%H%M", "%H%M%S")
 # Directives that not every strftime has: no padding, either case, an offset with a colon or in
-# hours, so many digits of a second, and the quarter.
-_OWN = re.compile(r"%[-^~:.1-9][a-zA-Z]|%q")
+# hours, so many digits of a second, the quarter, and midnight as the hour 24.
+_OWN = re.compile(r"%[-^~:.1-9][a-zA-Z]|%q|%-?\+[HM]")
 _FLAGS: dict[str, Callable[[str], str]] = {
     "-": lambda text: text.removeprefix("0"),
     "^": str.upper,
@@ -42,7 +44,7 @@ _FIELDS = (  # A format has at most one directive of each.
     ("%m", "%-m", "%b", "%B", "%^b", "%^B", "%~b", "%~B"),
     ("%d", "%-d"),
     ("%Y", "%y", "%G"),
-    ("%H", "%-H", "%I", "%-I"),
+    ("%H", "%-H", "%I", "%-I", "%+H", "%-+H"),
     ("%M",),
     ("%S",),
     ("%p", "%~p"),
@@ -91,6 +93,12 @@ def written(times: pd.Series, format: str) -> pd.Series:
     """An empty format is ISO 8601."""
     if not format:
         return times.astype(str).mask(times.isna())
+    if format in COUNTS:
+        per_day, epoch = COUNTS[format]
+        micros = (times - pd.Timestamp(0)).dt.as_unit("us").astype("int64")
+        scale = per_day / 86_400e6
+        counts = micros * int(scale) if scale >= 1 else epoch + micros / round(1 / scale)
+        return counts.astype("int64") if (counts % 1 == 0).all() else counts
     if times.dtype.kind == "m":  # a bare clock
         times = times + pd.Timestamp(0)
     if format == "datetime":
@@ -110,6 +118,11 @@ def _writer(format: str) -> Callable[[pd.Timestamp], str]:
     def own(directive: str, moment: pd.Timestamp) -> str:
         if directive == "%q":
             return str(moment.quarter)
+        if "+" in directive:  # all of a duration's hours or minutes; else hours from 1 to 24
+            count = moment.hour or 24 * (not moment.minute)
+            if moment.year == 1970:
+                count = moment.value // 10**9 // (3600 if "H" in directive else 60)
+            return str(count).zfill(1 if "-" in directive else 2)
         flag, text = directive[1], moment.strftime("%" + directive[2])
         return text.ljust(9, "0")[: int(flag)] if flag.isdigit() else _FLAGS[flag](text)
 
@@ -137,14 +150,19 @@ def noted_format(source: Source, cells: pd.Series, times: pd.Series) -> str | No
 
 def _format_of(cells: pd.Series, times: pd.Series) -> str:
     chosen = some_rows(len(cells))
+    chosen = np.append(chosen, np.argmax(times))  # the last may be the only one past 24 hours
     cells, times = cells.iloc[chosen], times.iloc[chosen]
     if (kind := pd.api.types.infer_dtype(cells)) in OBJECTS:
         return kind
     if kind == "string" and (format := _spelt_format(cells, times)):
         return format
+    if kind_of(cells) == "number" and times.dtype.kind == "M" and times.dt.tz is None:
+        numbers = pd.to_numeric(cells, errors="coerce")
+        if counts := [f for f in COUNTS if np.allclose(written(times, f), numbers, 1e-9, 0)]:
+            return counts[0]
     fits = {f: is_written_as(cells, times, f).mean() for f in (*PARTS, *_COMPACT, *PARTS_IN_WORDS)}
     best = max(fits, key=fits.__getitem__)
-    return best if fits[best] == 1 or kind_of(cells) == "number" else ""  # as hours from 1 to 24
+    return best if fits[best] == 1 or kind_of(cells) == "number" else ""
 
 
 def _spelt_format(cells: pd.Series, times: pd.Series) -> str:
@@ -159,6 +177,8 @@ def _spelt_format(cells: pd.Series, times: pd.Series) -> str:
         return all(write(moment) == token for moment, token in zip(moments, tokens, strict=True))
 
     format, fields = "", list(_FIELDS)
+    if times.dtype.kind == "m" and re.fullmatch(r"\d+:\d\d[.,]\d+", "".join(rows[0])):
+        fields = [("%+M", "%-+M"), ("%S",)]
     for tokens in zip(*rows, strict=True):
         if format.endswith(("%S.", "%S,")) and all(map(str.isdigit, tokens)):
             format += f"%{min(max(map(len, tokens)), 9)}f"

@@ -24,12 +24,15 @@ from seqwgan.data.schema.kinds.sampled_rows import SampledRows
 from seqwgan.data.schema.time.ticks import from_ticks, to_ticks
 from seqwgan.data.spans import Floats
 
+_MOMENT = 1 / 3600  # in hours
 _CALENDAR_NAME = re.compile("year|quarter|month|week|day|dow|hour|minute", re.IGNORECASE)
 
 
 def infer(table: Table, name: str) -> Column:
-    times, cells, format = table.times, table.frame[name], None
+    times, cells, format, shift = table.times, table.frame[name], None, 0.0
     assert times is not None
+    if times.dtype.kind == "M" and _hour_24(table) not in (None, name):
+        shift, times = -_MOMENT, times - pd.Timedelta(hours=_MOMENT)
     if times.dtype.kind not in "mM":
         is_whole = times.equals(times.round()) and times.abs().max() < 2**53
         is_text = pd.api.types.infer_dtype(cells) == "string"
@@ -43,7 +46,17 @@ def infer(table: Table, name: str) -> Column:
     elif cells.dtype.kind != times.dtype.kind:
         format = noted_format(table.source, cells, times)
         cells = pd.Series([""]) if table.holds_text(cells) else cells
-    return typed_like(table.source, name, "time", cells, format=format)
+    return typed_like(table.source, name, "time", cells, format=format, shift=shift)
+
+
+def _hour_24(table: Table) -> str | None:
+    """The time's column that writes midnight as the end of the day before, if any does."""
+    assert table.times is not None
+    midnights = table.frame[(table.times == table.times.dt.normalize()).to_numpy()][:50]
+    for name in (name for name in table.roles.time if name in midnights and len(midnights)):
+        if midnights[name].astype(str).str.fullmatch(r" *24(\.0|([:.]?00)*)").all():
+            return name
+    return None
 
 
 def infer_parts(table: Table, candidates: Sequence[str]) -> list[Column]:

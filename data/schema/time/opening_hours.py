@@ -4,7 +4,7 @@ A generated gap says about how long it is to the next row. Within a fifth of tha
 often on each hour of the week as real rows do. If none falls there, it waits for the next opening.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from seqwgan.data.spans import Floats
 
 _DAY, _WEEK = SECONDS["day"], SECONDS["week"]
 _LEEWAY = 0.2
+LONG_GAP = 6 * 3600  # seconds. What comes after one often keeps to its own hours, such as a round.
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class OpeningHours:
     first_shares: list[float]  # of the first rows
     step: float  # in ticks: times are offset + a multiple of this
     offset: float
+    waited_shares: list[float] = field(default_factory=list)  # of the rows after a long gap
 
     def near(self, ticks: Floats, scale: TimeScale, rng: np.random.Generator) -> Floats:
         """First times, each moved by up to half a week."""
@@ -35,6 +37,11 @@ class OpeningHours:
         leeway *= leeway * _tick(scale) >= _WEEK / len(self.shares) / 2  # or it only blurs the gap
         early = last + np.maximum(gaps - leeway, least)
         drawn = self._between(self.shares, early, last + gaps + leeway + self.step, scale, rng)
+        if self.waited_shares and (is_long := gaps >= LONG_GAP).any():
+            leeway = np.maximum(leeway, np.minimum(gaps, _DAY) / 2)
+            early = last + np.maximum(gaps - leeway, least)
+            waited = self._between(self.waited_shares, early, last + gaps + leeway, scale, rng)
+            drawn = np.where(is_long, waited, drawn)
         return np.where(gaps > 0, np.maximum(drawn, last + least), last)
 
     def _between(

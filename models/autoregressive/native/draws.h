@@ -103,7 +103,9 @@ class NumberStep {
     Real x = last_;
     if (k < count) {
       x = from_component(column_.components[k], out[options + k], out[options + count + k], spread);
-      x = rounded(column_, reflected(x, lower, upper, is_new));
+      x = reflected(x, lower, upper, is_new);
+      const Real inside = within(x, lower, upper);
+      x = rounded(column_, std::abs(x - inside) < column_.overshoot ? 2 * inside - x : x);
     } else if (k > count + column_.mass_count) {
       x = reflected(last_ + last_change(), lower, upper, is_new);
     } else if (k > count) {

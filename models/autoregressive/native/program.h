@@ -113,7 +113,7 @@ struct Number {
   Real step = in.real(), lower = in.real(), upper = in.real(), least = in.real();
   Real greatest = in.real(), turn = in.real(), margin = in.real();
   Real least_scale = in.real();
-  Real low_limit = in.real(), high_limit = in.real();
+  Real low_limit = in.real(), high_limit = in.real(), overshoot = in.real();
 };
 
 struct Program {

@@ -217,6 +217,7 @@ class Program:
         assert numbers.own_shortcut is not None
         bias, own = numbers.bias[index].clone(), slots["before"] + start
         bias[: numbers.excluded.shape[1]] += numbers.excluded[index]
+        bias[: len(numbers.on_regression)] += numbers.corrections[index, 0]
         more = (slots["given"], numbers.shortcut[index]), (own, numbers.own_shortcut[index])
         self._network(place, [(own, row.own[index])], bias, numbers.weight[index], *more)
         self._regressions(index, start)
@@ -243,7 +244,7 @@ class Program:
                 )
             )
         )
-        out.reals(*(codec.limits or (-FAR, FAR)))
+        out.reals(*(codec.limits or (-FAR, FAR)), numbers.corrections[index, 1])
 
     def _regressions(self, index: int, start: int) -> None:
         out, slots, row, numbers = self._out, self._slots, self._row, self._row.numbers

@@ -11,7 +11,7 @@ import numpy as np
 from seqwgan._evaluation.checks.validity import SIGNIFICANCE
 from seqwgan._evaluation.checks.views import Table, View
 from seqwgan._evaluation.scores.features import Array, deviation, mean
-from seqwgan.data.spec import ENOUGH_ENTITIES
+from seqwgan.data.spans import ENOUGH_ENTITIES
 
 HELD_OUT = "held_out"
 MIN_GAIN = 0.1  # over a constant, without which a column counts as unpredictable

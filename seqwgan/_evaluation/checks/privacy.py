@@ -32,6 +32,7 @@ class Copies:
     of_held_out: int  # of both kinds; the others copy training sequences
     expected: float  # of both kinds, at the rate at which real sequences resemble each other
     p_value: float
+    most_by_chance: float  # at the highest rate that so few real sequences leave possible
 
     @property
     def significant(self) -> bool:
@@ -78,6 +79,7 @@ def count_copies(
         of_held_out=int((either[0] & found.is_held_out).sum()),
         expected=len(samples) * float(either[1].float().mean()),
         p_value=min(p_value, 1.0),
+        most_by_chance=len(samples) * _highest_rate(either[1], weights[1]),
     )
 
 
@@ -123,6 +125,13 @@ def _excess_p_value(is_copy: list[Tensor], weights: list[float]) -> float:
         for each, weight in zip(is_copy, weights, strict=True)
     ]
     return float(stats.fisher_exact(table, alternative="greater").pvalue)
+
+
+def _highest_rate(is_copy: Tensor, weight: float) -> float:
+    from scipy import stats  # noqa: PLC0415 (slow to import)
+
+    copies, others = (weight * int(each.sum()) for each in (is_copy, ~is_copy))
+    return min(MIN_EXCESS * float(stats.beta.isf(SIGNIFICANCE, copies + 1, max(others, 1))), 1)
 
 
 def _is_continuous(real: SequenceSet) -> bool:

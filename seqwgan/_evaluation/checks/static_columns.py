@@ -15,7 +15,7 @@ from seqwgan._evaluation.scores.neighbours import Neighbours
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._evaluation.standardiser import Standardiser
 from seqwgan.data.sequences import Sequences
-from seqwgan.data.spans import equal_spans
+from seqwgan.data.spans import Spans, equal_spans
 
 _MAX_COMPARED = 4000  # entities, and samples
 # Samples that match one entity: so many times its share, and so many more by chance.
@@ -48,7 +48,11 @@ def compare_static_columns(data: Reference, samples: SequenceSet) -> StaticLeaks
     ):
         return None
     columns = [data.schema.columns[f] for f in static]
-    training, unseen = _first_rows(data.training, static), data.training.held_out
+    known, unseen = data.training, data.training.held_out
+    if known.left_out is not None:  # another tool's samples may give those away too
+        spans = Spans(*map(np.concatenate, zip(known.spans, known.left_out, strict=True)))
+        known = Sequences.of(known.values, spans, known.spec)
+    training = _first_rows(known, static)
     if unseen is not None and not data.training.is_split_by_time:
         training = dataclasses.replace(
             training, held_out=_first_rows(unseen, static, len(training))

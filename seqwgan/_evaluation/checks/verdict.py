@@ -292,9 +292,7 @@ def _add_privacy(
         verdict.nearest["held_out"], nearest["real"] = distances, float(distances.median())
     verdict.scores["nearest_training"] = dict(nearest)
 
-    if (others := test if held_out is None else held_out) is None:
-        verdict.notes.append("The membership test needs held-out data, or --test.")
-    else:
+    if (others := test if held_out is None else held_out) is not None:
         # Only whole series that were held out at random are sure to be like the training ones.
         is_alike = others is held_out and not data.training.is_split_by_time
         verdict.membership = privacy.membership(

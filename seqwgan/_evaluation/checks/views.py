@@ -10,7 +10,7 @@ from seqwgan._evaluation.reference import Reference
 from seqwgan._evaluation.scores.features import MAX_LEVELS, Array, commonest
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan.data.schema import Column
-from seqwgan.data.spec import ENOUGH_ENTITIES
+from seqwgan.data.spans import ENOUGH_ENTITIES
 
 FIRST_ROWS, ALL_ROWS = "first rows", "all rows"
 LENGTH = "the number of rows"

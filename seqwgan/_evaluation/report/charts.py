@@ -47,12 +47,13 @@ def overview(
         return panels.picture()
 
 
-def profiles(cycles: Sequence[Cycle]) -> Picture:
+def profiles(cycles: Sequence[Cycle], zone: str) -> Picture:
     """Those that the samples miss most."""
     shown = sorted(cycles, key=lambda cycle: -cycle.missed)[:MAX_PROFILES]
     with drawing("Real and generated profiles", len(shown)) as panels:
         for cycle in shown:
             label, names = _SLOTS[cycle.cycle]
+            label += f", {zone}" * (cycle.cycle == "day")
             axes = panels.add(printable(cycle.column), label, "above its mean")
             for side, values in zip(COLOURS, (cycle.real, cycle.generated), strict=True):
                 axes.plot(np.array(values, float), ".-", color=COLOURS[side], label=side)

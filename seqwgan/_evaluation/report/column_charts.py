@@ -21,12 +21,13 @@ from seqwgan.data.spans import equal_spans
 from seqwgan.data.spec import Batch
 
 BINS, MAX_LEVELS = 30, 40
+_MAX_GRID, _STRAY = 20 * BINS, 3  # points in a histogram's range; ranges of the other values
 _SKEWED = 20  # a duration's range over its median, beyond which its histogram is logarithmic
 
 
 class Histogram(NamedTuple):
     edges: Array
-    shares: list[Array]
+    shares: list[Array]  # NaN where they are withheld
     is_logarithmic: bool = False
 
 
@@ -41,6 +42,7 @@ class ColumnChart:
     levels: list[tuple[str, list[float]]] = field(default_factory=list)  # with their shares
     histogram: Histogram | None = None
     figures: list[tuple[str, str, str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def chart(column: Column, position: int, real: SequenceSet, generated: SequenceSet) -> ColumnChart:
@@ -50,37 +52,73 @@ def chart(column: Column, position: int, real: SequenceSet, generated: SequenceS
     bare = ColumnChart(column, position, _kind(column), "sequences" if column.static else "rows")
     if column.is_category or column.discrete or not all(map(len, values)):
         return dataclasses.replace(bare, levels=_levels(column, values))
-    low, high = _range(np.array([np.quantile(x, (0.002, 0.998), method="nearest") for x in values]))
-    edges, is_skewed = (
-        np.linspace(low, high, BINS + 1),
-        low <= _SKEWED * np.median(values[0]) < high,
-    )
+    ends = np.array([np.quantile(x, (0.002, 0.998), method="nearest") for x in values])
+    (low, high), usual, notes = _range(ends), _without_strays(values[0]), []
+    edges, is_skewed = _edges(low, high, values[0]), low <= _SKEWED * np.median(values[0]) < high
     if is_log := bool(is_amount_of_time(column) and is_skewed and min(map(np.min, values)) >= 0):
         edges = np.expm1(np.linspace(np.log1p(low), np.log1p(high), BINS + 1))
-    ours, theirs = (_moments(column, x.mean(), x.std(), np.median(x)) for x in values)
+    if len(strays := np.setdiff1d(values[0], usual)):
+        texts = " and ".join(value_text(column, value) for value in strays)
+        notes.append(f"The real figures leave out {texts}, far from all other values.")
+    ours, theirs = (_moments(column, x) for x in (usual, values[1]))
     histogram = Histogram(edges, [_shares(x, edges) for x in values], is_log)
     figures = [(name, text, theirs[name]) for name, text in ours.items()]
-    return dataclasses.replace(bare, histogram=histogram, figures=figures)
+    return dataclasses.replace(bare, histogram=histogram, figures=figures, notes=notes)
 
 
 def shareable_chart(
     column: Column, position: int, real: SequenceSet, generated: SequenceSet
 ) -> ColumnChart:
     """Its range is the column's stored one, and it shows only the bins that are shared."""
-    if column.is_category or column.discrete:
-        return chart(column, position, real, generated)
-    if (plain := chart(column, position, generated, generated)).histogram is None:
+    if (plain := chart(column, position, real, generated)).histogram is None:
         return plain
-    edges = np.linspace(*_range(np.array([column.least, column.greatest])), BINS + 1)
     cells, samples = (column_cells(each, position, column) for each in (real, generated))
+    samples = samples[np.isfinite(samples)]
+    low, high = np.quantile(samples, (0.002, 0.998))
+    margin = (high - low) / 2  # a stored end may be a long series' one spike
+    ends = np.array([column.least, column.greatest]).clip(low - margin, high + margin)
+    edges = _edges(*_range(ends), samples)
     assert real.owners is not None
     spans = equal_spans(np.zeros(len(real), np.intp), cells.shape[1])
     bins = np.where(np.isnan(cells), -1, edges[1:-1].searchsorted(cells, "right")).ravel()
-    shares = [_shares(x[np.isfinite(x)], edges) for x in (cells, samples)]
-    shares[0] *= Policy(spans._replace(owner=real.owners.numpy())).are_shared(bins, BINS)
-    known = _moments(column, column.mean, column.deviation)
-    figures = [(name, known[name], own) for name, _, own in plain.figures if name in known]
-    return dataclasses.replace(plain, histogram=Histogram(edges, shares), figures=figures)
+    is_shared = Policy(spans._replace(owner=real.owners.numpy())).are_shared(bins, len(edges) - 1)
+    shares = [
+        np.where(is_shared, _shares(cells[np.isfinite(cells)], edges), np.nan),
+        _shares(samples, edges),
+    ]
+    notes = ["Hatched bins are withheld: too few real entities, or none, lie there."]
+    notes *= not is_shared.all()
+    notes += ["The real figures leave out one or two values far from all others."] * bool(
+        plain.notes
+    )
+    figures = [figure for figure in plain.figures if figure[0] != "median"]
+    return dataclasses.replace(
+        plain, histogram=Histogram(edges, shares), figures=figures, notes=notes
+    )
+
+
+def _without_strays(values: Array) -> Array:
+    """Without the one or two distinct values, if any, that lie several ranges beyond all others."""
+    distinct = np.unique(values)
+    if len(distinct) < 20:
+        return values
+    low, high = distinct[[2, -3]]
+    usual = values[np.abs(values - values.clip(low, high)) <= _STRAY * (high - low)]
+    return usual if len(usual) >= 0.99 * len(values) else values
+
+
+def _edges(low: float, high: float, values: Array) -> Array:
+    """If the values keep to a grid, each bin holds as many of its points."""
+    distinct, counts = np.unique(values[(low <= values) & (values <= high)], return_counts=True)
+    gaps = np.diff(distinct)
+    if not len(gaps := gaps[gaps > 1e-6 * (high - low)]) or high - low > _MAX_GRID * np.median(
+        gaps
+    ):
+        return np.linspace(low, high, BINS + 1)
+    step, usual = np.median(gaps), distinct[counts.argmax()]
+    width = step * np.ceil((high - low + step) / step / BINS)
+    first = usual - step * (np.round((usual - low) / step) + 0.5)
+    return first + width * np.arange(np.ceil((high - first) / width + 1e-9) + 1)
 
 
 def column_picture(
@@ -113,15 +151,21 @@ def column_picture(
 
 
 def _add_histogram(panels: Panels, chart: ColumnChart, histogram: Histogram) -> None:
-    labels = "value", f"share of {chart.counted}", f"{chart.position} Distributions"
-    axes = panels.add(printable(chart.column.name), *labels)
+    labels = (
+        "value; an end bin has all beyond",
+        f"share of {chart.counted}",
+        f"{chart.position} Distributions",
+    )
+    axes, edges = panels.add(printable(chart.column.name), *labels), histogram.edges
     for shares, (side, colour) in zip(histogram.shares, COLOURS.items(), strict=True):
-        axes.stairs(shares, histogram.edges, fill=True, color=colour, alpha=0.45, label=side)
-    axes.set_xlim(histogram.edges[[0, -1]])
+        axes.stairs(np.nan_to_num(shares), edges, fill=True, color=colour, alpha=0.45, label=side)
+    withheld = np.isnan(histogram.shares[0]) * np.nanmax(histogram.shares)
+    axes.stairs(withheld, edges, fill=True, facecolor="none", edgecolor="0.75", hatch="///", lw=0)
+    axes.set_xlim(edges[[0, -1]])
     label_values(axes.xaxis, chart.column)
     if histogram.is_logarithmic:
         axes.set_xscale("function", functions=(np.log1p, np.expm1))
-        axes.set_xticks(ticks := histogram.edges[[3, BINS // 2, -4]])
+        axes.set_xticks(ticks := edges[[3, BINS // 2, -4]])
         axes.set_xticklabels([value_text(chart.column, tick) for tick in ticks])
 
 
@@ -153,11 +197,12 @@ def _levels(column: Column, values: list[Array]) -> list[tuple[str, list[float]]
     return list(zip(names, shares, strict=True))
 
 
-def _moments(
-    column: Column, mean: float, deviation: float, median: float | None = None
-) -> dict[str, str]:
-    texts = {"mean": value_text(column, mean), "standard deviation": amount_text(column, deviation)}
-    return texts if median is None else texts | {"median": value_text(column, median)}
+def _moments(column: Column, values: Array) -> dict[str, str]:
+    return {
+        "mean": value_text(column, values.mean()),
+        "standard deviation": amount_text(column, values.std()),
+        "median": value_text(column, float(np.median(values))),
+    }
 
 
 def _kind(column: Column) -> str:

@@ -13,6 +13,7 @@ from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._plots.panels import png_bytes
 from seqwgan._plots.samples import examples_for, first_of_each_class, sample_picture
 from seqwgan._plots.series import LINES
+from seqwgan._plots.value_text import zone_text
 from seqwgan._runs.files import replacing, write_text
 from seqwgan.data.spec import Batch
 
@@ -32,14 +33,15 @@ def write_report(
         pictures["overview"] = charts.overview(data, real, generated, verdict.nearest)
     if shows_samples:
         classes = 1 if generated.labels is None else len(training.spec.classes)
+        count = MAX_SEQUENCES if data.columns else SHOWN_SEQUENCES  # lines are picked among them
         batch = Batch(generated.x, generated.labels, generated.lengths)
-        batch = first_of_each_class([batch], max(SHOWN_SEQUENCES // classes, LINES))
+        batch = first_of_each_class([batch], max(count // classes, LINES))
         spec = dataclasses.replace(training.spec, schema=data.schema)
         pictures["samples"] = sample_picture(
             spec, None if is_shared else examples_for(training), [batch]
         )
-    if verdict.cycles:
-        pictures["cycles"] = charts.profiles(verdict.cycles)
+    if verdict.cycles and data.schema.timeline:
+        pictures["cycles"] = charts.profiles(verdict.cycles, zone_text(data.schema.timeline.scale))
 
     make, sides = shareable_chart if is_shared else chart, (real, generated)
     columns = [make(column, f, *sides) for f, column in enumerate(data.columns[:MAX_COLUMNS])]

@@ -6,13 +6,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from importlib import resources
 from typing import Any
 
+import numpy as np
+
 from seqwgan._evaluation.checks import findings
+from seqwgan._evaluation.checks.prediction import Prediction
 from seqwgan._evaluation.checks.relations import Relation
 from seqwgan._evaluation.checks.validity import BrokenRule, Pattern
 from seqwgan._evaluation.report import advice
 from seqwgan._evaluation.report.advice import Result
 from seqwgan._evaluation.report.column_charts import ColumnChart
-from seqwgan._evaluation.report.text import privacy_of, score_table_of, source_of
+from seqwgan._evaluation.report.text import FAILING, FAILS, privacy_of, score_table_of, source_of
 from seqwgan._plots.panels import Picture, Pixels, png_bytes
 from seqwgan.data.rules import rules_of
 from seqwgan.data.schema import Schema
@@ -23,6 +26,7 @@ CAPTIONS = {
     "samples": "Some of the samples.",
     "cycles": "Daily, weekly and yearly profiles, those that the samples miss most first.",
 }
+_SECTIONS = {"Broken rules": "rules", "Lost cycles": "plots", "Membership": "privacy"}
 _MAX_GIVEAWAYS = 3  # as many as the warning names
 
 
@@ -38,11 +42,15 @@ def as_html(
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"percent": findings.percent, "count": "{:,}".format}
+    environment.filters |= {
+        "percent": findings.percent,
+        "count": "{:,}".format,
+        "spread": spread_text,
+    }
     template = resources.files(__package__).joinpath("report.html").read_text("utf-8")
     relations = [Relation(**fields) for fields in result["analyses"]["relations"] or ()]
     broken = [BrokenRule(**fields) for fields in result["validity"]["broken_rules"]]
-    faults = [*_column_faults(result, broken), *_analysis_faults(result, relations)]
+    faults = [*_column_faults(result, broken, schema), *_analysis_faults(result, relations)]
     rules = sorted(rules_of(schema), key=lambda each: len(each[1].columns) == 1)
     places = {chart.column.name: chart.position for chart in charts}
     panels = [
@@ -54,6 +62,7 @@ def as_html(
         fitness=advice.fitness(result),
         failures=[_failure(warning, faults, places) for warning in result["warnings"]],
         scores=score_table_of(result),
+        fails=FAILS,
         privacy=privacy_of(result),
         rules=[group.text(rule) for group, rule in rules] if charts else [],
         broken=broken,
@@ -81,32 +90,61 @@ def _failure(
     columns = {
         c: places[c] for fault, c, _ in faults if fault == name and c in places and _names(text, c)
     }
-    return {"name": name, "text": text, "columns": columns, **advice.advice_for(warning)._asdict()}
+    section = _SECTIONS.get(name, "scores" if name in FAILING else None)
+    return {
+        "name": name,
+        "text": text,
+        "columns": columns,
+        "section": section,
+        **advice.advice_for(warning)._asdict(),
+    }
 
 
 def _names(text: str, column: str) -> bool:
     return re.search(rf"(?<!\w){re.escape(column)}(?!\w)", text) is not None
 
 
-def _column_faults(result: Result, broken: list[BrokenRule]) -> Iterator[tuple[str, str, str]]:
+def spread_text(percentiles: list[float]) -> str:
+    if not percentiles:
+        return "none"
+    low, median, high = (f"{value:,.10g}" for value in percentiles)
+    return f"{median} ({low} to {high})"
+
+
+def _column_faults(
+    result: Result, broken: list[BrokenRule], schema: Schema
+) -> Iterator[tuple[str, str, str]]:
     """For each fault that concerns a column: its name, the column, and what is wrong there."""
     named, validity = {text.partition(":")[0] for text in result["warnings"]}, result["validity"]
+    columns = {column.name: column for column in schema.columns}
     for each in result["giveaways"][:_MAX_GIVEAWAYS] if "Detection" in named else ():
-        text = f"Each sequence's {each['statistic']} is {each['direction']} in the samples."
+        text = (
+            f"Each sequence's {each['statistic']} is {each['direction']} in the samples: "
+            f"{spread_text(each['generated'])}, against {spread_text(each['real'])} in the data."
+        )
         yield "Detection", each["column"], text
     for rule in (rule for rule in broken if rule.is_fault):
         text = f'"{rule.rule}" fails in {findings.percent(rule.share)}.'
         yield from (("Broken rules", column, text) for column in rule.columns)
     for each in (each for each in validity["cycles"] if each["significant"]):
-        text = f"Its {findings.CYCLES[each['cycle']]} profile is lost."
+        real, own = (
+            np.ptp([x for x in each[side] if x is not None]) for side in ("real", "generated")
+        )
+        text = (
+            f"Its {findings.CYCLES[each['cycle']]} profile is lost: it swings by {own:.3g} in the "
+            f"samples and {real:.3g} in the data, and they miss {each['missed']:.0%} of it."
+        )
         yield "Lost cycles", each["column"], text
     for each in (each for each in validity["patterns"] if each["significant"]):
         too_little, too_much, what = findings.PATTERNS[each["statistic"]]
         fault, way = (too_little, "low") if each["generated"] < each["real"] else (too_much, "high")
         level = "" if each["level"] is None else f" of {each['level']!r}"
-        yield fault, each["column"], f"{fault}: {what}{level} is too {way} in the samples."
+        real, own = findings.figures(Pattern(**each), columns[each["column"]])
+        text = f"{fault}: {what}{level} is too {way}: {own} in the samples, against {real}."
+        yield fault, each["column"], text
     for column in result["privacy"]["profiles"]["columns"] if "Leak" in named else ():
-        yield "Leak", column, "With the other static columns, it gives real entities away."
+        matches = findings.describe_matches(result["privacy"]["profiles"])
+        yield "Leak", column, f"With the other static columns, it gives entities away. {matches}"
 
 
 def _analysis_faults(result: Result, relations: list[Relation]) -> Iterator[tuple[str, str, str]]:
@@ -118,7 +156,8 @@ def _analysis_faults(result: Result, relations: list[Relation]) -> Iterator[tupl
     for (fault, column), others in partners.items():
         yield fault, column, f"{fault} (real, generated): with {', '.join(others)}."
     for found in (each for each in result["analyses"]["predictions"] or () if each["significant"]):
-        text = f"A model that learns from the samples predicts it poorly in {found['rows']}."
+        errors = findings.describe_prediction(Prediction(**found))
+        text = f"A model that learns from the samples predicts it poorly: its error is {errors}."
         yield "Poor predictions", found["column"], text
 
 

@@ -25,6 +25,17 @@ SCORES = {
 }
 
 
+FAILS = ": fails"
+# The score that a failed check rests on.
+FAILING = {
+    **dict.fromkeys(("Detection", "Baselines"), "detection"),
+    "Poor predictions": "column_prediction",
+    "Poor coverage": "coverage",
+    "Collapse": "variety",
+    "Copying": "copies",
+}
+
+
 def as_text(result: Mapping[str, Any]) -> str:
     table = score_table_of(result)
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
@@ -51,13 +62,15 @@ def score_table_of(result: Mapping[str, Any]) -> list[list[str]]:
 
     def cell(value: float | None, spread: float | None = None) -> str:
         text = "-" if value is None else f"{value:.4f}"
-        return text if spread is None else f"{text} ± {spread:.4f}"
+        return text if not spread or spread < 5e-5 else f"{text} ± {spread:.4f}"
 
     baselines = result["baselines"]
+    failed = {FAILING.get(warning.partition(":")[0]) for warning in result["warnings"]}
     rows = [["", "generated", "real", *baselines]]
     for name, score in ((k, result["scores"][k]) for k in SCORES if k in result["scores"]):
         own = [cell(score[side], score.get(f"{side}_spread")) for side in ("generated", "real")]
-        rows.append([SCORES[name], *own, *(cell(each.get(name)) for each in baselines.values())])
+        title = SCORES[name] + FAILS * (name in failed)
+        rows.append([title, *own, *(cell(each.get(name)) for each in baselines.values())])
         if "constant" in score:
             rows.append(["... of a constant", "", cell(score["constant"]), *[""] * len(baselines)])
     return rows
@@ -66,22 +79,18 @@ def score_table_of(result: Mapping[str, Any]) -> list[list[str]]:
 def privacy_of(result: Mapping[str, Any]) -> list[str]:
     copies, membership = result["privacy"]["copies"], result["privacy"]["membership"]
     lines = []
-    if copies is not None:
-        p_value = f"= {copies['p_value']:.2g}" if copies["p_value"] >= 1e-6 else "< 1e-6"
+    if copies is not None and not any(text.startswith("Copying") for text in result["warnings"]):
+        found, checked = copies["exact"] + copies["near"], copies["checked"]
+        chance = f", and chance explains up to {max(copies['most_by_chance'], found):,.0f}"
         lines.append(
-            f"Of {copies['checked']:,} samples, {copies['exact']:,} are exact copies of a real "
-            f"sequence and {copies['near']:,} are near copies. Chance explains "
-            f"{copies['expected']:,.1f} (p {p_value})."
+            f"There is no sign of copying: {found:,} of {checked:,} samples lie as near to a real "
+            f"sequence as a copy would{chance if found else ''}."
         )
-    if membership is not None:
-        caveat = " Drift or a different source may explain it, so it raises no warning."
+    if membership is not None and membership["conclusive"]:
         lines.append(
             f"A membership test has an AUC of {membership['auc']:.2f} ± {membership['error']:.2f}, "
-            f"where chance is 0.5.{'' if membership['conclusive'] else caveat}"
+            "where chance is 0.5."
         )
     if profiles := result["privacy"]["profiles"]:
         lines.append(findings.describe_matches(profiles))
-    faults = (*findings.LEAKS, "Collapse")
-    if copies is not None and not any(text.startswith(faults) for text in result["warnings"]):
-        lines.append("There is no sign of collapse or copying.")
     return [*lines, findings.NO_GUARANTEE]

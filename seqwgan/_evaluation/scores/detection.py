@@ -5,7 +5,7 @@ clearly negative for a copier, whose copies teach the trees that held-out origin
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,6 +49,8 @@ class Giveaway:
     statistic: str
     score: float  # the detection that the best threshold on this one feature reaches
     direction: str  # how the samples differ: "higher", "lower", "more varied" or "less varied"
+    real: list[float] = field(default_factory=list)  # its 10th, 50th and 90th percentile
+    generated: list[float] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,17 @@ class Detector:
     ) -> Detection:
         """`generated` is in a random order. `trees` are arguments of scikit-learn's classifier."""
         sides = self._real, self._side(generated, 2 * self._seed + 1)
-        return detect(*sides, tested_folds, self._seed, self.trees | trees)
+        found = detect(*sides, tested_folds, self._seed, self.trees | trees)
+        return replace(found, giveaways=list(map(self._in_data_units, found.giveaways)))
+
+    def _in_data_units(self, each: Giveaway) -> Giveaway:
+        """Rounded to a hundredth of a deviation or so, which gives no record away."""
+        center, scale = self._summarise.units_of(each.column, each.statistic)
+        real, generated = (
+            [round(center + scale * x, 2 - math.floor(math.log10(scale))) for x in side]
+            for side in (each.real, each.generated)
+        )
+        return replace(each, real=real, generated=generated)
 
     def against_itself(self, tested_folds: int = FOLDS) -> Detection:
         """Between two random halves of the real sequences, which share no row."""
@@ -198,8 +210,19 @@ def _giveaways(real: Features, generated: Features) -> list[Giveaway]:
 
     ours, theirs = (np.nan_to_num(each.values, nan=_BLANK).T for each in (real, generated))
     scores = ks_2samp(ours, theirs, method="asymp", axis=1).statistic / 2
+
+    def spread(cells: Array) -> list[float]:
+        given = cells[cells != np.float32(_BLANK)]
+        return np.quantile(given, (0.1, 0.5, 0.9)).tolist() if len(given) else []
+
     return [
-        Giveaway(*real.names[k], float(scores[k]), _direction(ours[k], theirs[k]))
+        Giveaway(
+            *real.names[k],
+            float(scores[k]),
+            _direction(ours[k], theirs[k]),
+            spread(ours[k]),
+            spread(theirs[k]),
+        )
         for k in map(int, np.argsort(-scores, kind="stable")[:MAX_GIVEAWAYS])
         if scores[k] > 0
     ]

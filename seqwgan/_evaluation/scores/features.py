@@ -18,6 +18,11 @@ NOISE = 0.01  # in standard deviations, so that last digits give nothing away
 MAX_DEVIATIONS = 1e6  # larger values are clipped, so that their squares stay finite
 MAX_LEVELS, MAX_PARTNERS, MAX_IMAGE_SIDE = 8, 3, 14
 _VALUES_AT_ONCE = 1 << 20
+_LEVELS = ("mean", "least value", "greatest value", "first value", "last value")
+_SIZES = (
+    *("standard deviation", "last minus first value", "mean absolute increment"),
+    *("least step", "greatest step", "median step"),
+)
 
 
 class Features(NamedTuple):
@@ -53,6 +58,14 @@ class Summariser:
             parts.append(np.stack([values for _, _, values in found], 1, dtype=np.float32))
         values = np.concatenate(parts)
         return Features(np.where(np.isfinite(values), values, np.nan), names)
+
+    def units_of(self, column: str, statistic: str) -> tuple[float, float]:
+        """The centre and the scale that take a feature to the data's units."""
+        names = [self._columns[k].name for k in self._numbers] if column else []
+        if column not in names or statistic not in (*_LEVELS, *_SIZES):
+            return 0.0, 1.0
+        k = names.index(column)
+        return float(self._center[k]) * (statistic in _LEVELS), float(self._scale[k])
 
     def _with_times(self, x: Array) -> Array:
         """For an entity, gaps become the time since its first row. That row has no gap."""

@@ -1,6 +1,7 @@
 """What nearest neighbours show: coverage, collapse and copying.
 
 A window that overlaps a real one is nearly a copy of it, so the two never count as neighbours.
+Nor do two whole series of one entity.
 """
 
 from typing import NamedTuple
@@ -49,6 +50,10 @@ class Neighbours:
         pairs = list(zip(parts, chosen, strict=True))
         self._starts = torch.cat([part.starts[which] for part, which in pairs])
         self._lengths = torch.cat([part.lengths[which] for part, which in pairs])
+        self._owners = None
+        is_whole = training.whole is not None and len(training.whole.start) == len(training)
+        if is_whole and training.spec.has_enough_entities:
+            self._owners = torch.cat([part.owners[which] for part, which in pairs])
         self._points, filled = torch.empty(self.searched, dimensions), 0
         size = max(1, _VALUES_AT_ONCE // (int(self._lengths.max()) * standardise.width))
         for part, which in pairs:
@@ -91,8 +96,12 @@ class Neighbours:
             if own is not None and own.starts is not None:
                 overlaps = own.starts[:, None] < starts + self._lengths[part]
                 overlaps &= starts < (own.starts + own.lengths)[:, None]
+                if self._owners is not None and own.owners is not None:
+                    overlaps |= own.owners[:, None] == self._owners[part]
                 rough.masked_fill_(overlaps, torch.inf)
-            if but is not None:
+            if but is not None and self._owners is not None:
+                rough.masked_fill_(self._owners[but, None] == self._owners[part], torch.inf)
+            elif but is not None:
                 rows = ((part.start <= but) & (but < part.stop)).nonzero()[:, 0]
                 rough[rows, but[rows] - start] = torch.inf
             least, index = rough.min(1)

@@ -148,7 +148,7 @@ def test_independent_columns_have_no_rule(entities, steps):
 def test_a_lookup_holds_no_value_of_one_entity():
     frame = processes.shop()
     frame.loc[frame.id == 0, ["depot", "lat"]] = None, 77.777
-    schema = described(frame, id_column="id")[0].schema
+    schema = described(frame, id_column="id", confidential=True)[0].schema
     assert "determines:depot:lat" in keys(schema)
     assert "77.777" not in repr(schema)
 

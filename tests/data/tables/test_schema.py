@@ -94,14 +94,14 @@ def test_rare_categories_are_pooled_and_one_persons_value_is_nowhere():
     jobs = np.repeat(["cook"] * 25 + ["nurse"] * 15 + [f"job {k}" for k in range(10)], 4)
     towns = np.repeat(["Rome"] * 30 + ["Oslo"] * 19 + ["Secretville"], 4)
     frame = panel(job=jobs, town=pd.Categorical(towns))
-    series, notes = described(frame, **ROLES)
+    series, notes = described(frame, confidential=True, **ROLES)
     assert [c.levels for c in series.schema.columns[1:]] == [
         ["cook", "nurse", "other"],
         ["Oslo", "Rome"],
     ]
     assert "Secretville" not in repr((series.schema, notes))
     assert sum("pooled" in note for note in notes) == 2
-    assert list(imitated(frame, **ROLES).town.cat.categories) == ["Oslo", "Rome"]
+    assert list(imitated(frame, confidential=True, **ROLES).town.cat.categories) == ["Oslo", "Rome"]
 
 
 def test_free_text_and_identifiers_are_left_out_with_a_note():

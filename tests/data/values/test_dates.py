@@ -60,7 +60,7 @@ def test_a_column_of_nothing_but_a_marker_stays_so():
 
 def test_one_entity_s_far_date_is_no_marker():
     frame = panel(when=days(), until=text_of(LATER).mask(WHO == 3, "2150-06-07"))
-    assert "2150" not in repr(described(frame, **ROLES)[0].schema)
+    assert "2150" not in repr(described(frame, confidential=True, **ROLES)[0].schema)
 
 
 @pytest.mark.parametrize("frequency", ["Y", "Y-JUN", "Q-MAR", "M", "W", "W-WED", "D", "h"])

@@ -211,3 +211,11 @@ def test_a_label_keeps_its_type_and_its_names(name):
     series, _ = described(frame, label_column="kind", **ROLES)
     assert set(series.classes) == set(map(str, cells))
     assert build(Schema, dataclasses.asdict(series.schema)) == series.schema
+
+
+@pytest.mark.parametrize("is_file", [False, True])
+def test_a_space_among_letters_is_a_category(is_file):
+    frame = pd.DataFrame({"line": np.arange(300) // 15, "letter": list("the cat sat on " * 20)})
+    frame.to_csv("text.csv", index=False)
+    samples = imitated("text.csv" if is_file else frame, id_column="line")
+    assert samples.letter.tolist() == frame.letter.tolist()

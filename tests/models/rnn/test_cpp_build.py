@@ -198,3 +198,9 @@ def test_narrower_vectors(capability, monkeypatch):
     for hidden in (3, 16, 45):
         layers, x = pair("lstm", "cpp", 11, hidden, 2, dtype=torch.float32), randn(6, 27, 11)
         assert_matches(*(derivatives(layer, x) for layer in layers), TOLERANCE[torch.float32])
+
+
+def test_windows_is_told_that_no_compiler_helps(monkeypatch):
+    monkeypatch.setattr("platform.system", lambda: "Windows")
+    with pytest.raises(build.BackendUnavailableError, match="cannot be built on Windows"):
+        build.load_kernel("lstm", torch.float32, lambda _: None)

@@ -88,7 +88,8 @@ def test_a_layer_that_opacus_has_prepared_is_refused_only_while_it_trains():
 @pytest.mark.parametrize("mode", ["ew", "hooks", "functorch", "ghost"])
 @pytest.mark.parametrize("layer", [nn.LSTM, nn.GRU])
 def test_opacus(layer, mode):
-    opacus = pytest.importorskip("opacus")
+    import opacus  # noqa: PLC0415 (slow to import)
+
     ours, oracle = converted(Critic(layer(2, 4, 2, batch_first=True)), "cpp")
     x = randn(3, 3, 2)
     private, *_ = opacus.PrivacyEngine().make_private(

@@ -52,6 +52,10 @@ def load_library(
     It may include the headers beside it, and those of the layers. A build enters the cache only
     after it has passed `trial`.
     """
+    if platform.system() == "Windows":
+        raise BackendUnavailableError(
+            "its kernel cannot be built on Windows, with any compiler. It builds under WSL."
+        )
     flags = [*flags_for_this_cpu(), *defines, f"-DSEQWGAN_REAL={REAL_TYPES[dtype]}"]
     name = f"{name}-{REAL_TYPES[dtype]}-{_fingerprint(flags, source.parent)}.so"
     flags += [f"-I{SOURCES}", str(source)]
