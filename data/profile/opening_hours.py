@@ -29,8 +29,10 @@ def find_opening_hours(
         return [own / sum(found) for own in found] if any(found) else []
 
     has_waited = (np.diff(ticks, prepend=0) >= LONG_GAP) & (policy.rows.step > 0) & (daily > 1)
-    waited, first = shares_of(has_waited), shares_of(np.isin(np.arange(len(ticks)), starts))
-    return OpeningHours(shares, first or shares, step, offset, waited)
+    is_first = np.isin(np.arange(len(ticks)), starts)
+    is_last = np.roll(is_first, -1) & np.array_equal(starts, policy.rows.starts)  # not of a window
+    waited, last = shares_of(has_waited & ~is_last), shares_of(has_waited & is_last)
+    return OpeningHours(shares, shares_of(is_first) or shares, step, offset, waited or last, last)
 
 
 def _shares(

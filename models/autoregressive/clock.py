@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from seqwgan.data.schema import Codec, Schema
-from seqwgan.data.spans import Floats
+from seqwgan.data.spans import Floats, Indices
 from seqwgan.models.synthesizer import Scenario
 
 
@@ -57,7 +57,7 @@ def planned_ticks(
 
 class UnevenClock:
     """Gives each row its time as its gap is drawn. Its first call is for column `step` of `ticks`,
-    (B, T), which it fills in from column `fixed` on."""
+    (B, T), which it fills in from column `fixed` on. `ends` are the columns of the last rows."""
 
     def __init__(
         self,
@@ -66,12 +66,13 @@ class UnevenClock:
         ticks: Floats,
         step: int,
         fixed: int,
+        ends: Indices,
         rng: np.random.Generator,
     ) -> None:
         assert schema.timeline is not None
         assert schema.gap is not None
         self._timeline, self._gap, self._codec = schema.timeline, schema.gap, codecs[schema.gap]
-        self._least = max(schema.columns[schema.gap].lowest, 0)
+        self._least, self._ends = max(schema.columns[schema.gap].lowest, 0), ends
         self._ticks, self._step, self._fixed, self._rng = ticks, step, fixed, rng
 
     def __call__(self, row: Tensor) -> Tensor:
@@ -80,7 +81,7 @@ class UnevenClock:
             gaps = (
                 self._codec.decode(row[:, self._gap].cpu().double()).clamp(min=self._least).numpy()
             )
-            least = np.full(len(gaps), self._least)
-            ticks[:, step] = timeline.following(ticks[:, step - 1], gaps, least, self._rng)
+            least, is_end = np.full(len(gaps), self._least), self._ends == step
+            ticks[:, step] = timeline.following(ticks[:, step - 1], gaps, least, is_end, self._rng)
         self._step += 1
         return torch.from_numpy(timeline.calendar_of(ticks[:, step])).float()

@@ -137,8 +137,13 @@ class AutoregressiveSynthesizer(Synthesizer):
             noise, calendar = noise[..., :-1], self._calendar_of(ticks)
             if self._gap_ahead is not None and scenario.ticks is None:
                 fixed = known + (scenario.start is not None)
+                ends = (
+                    known
+                    - 1
+                    + (np.full(count, steps) if lengths is None else lengths.cpu().numpy())
+                )
                 clock = UnevenClock(
-                    self.spec.schema, generator.codecs, ticks, max(read, 1), fixed, rng
+                    self.spec.schema, generator.codecs, ticks, max(read, 1), fixed, ends, rng
                 )
         noise = torch.cat(
             (torch.cat((noise[:, steps - rerun :], noise), 1), calendar[:, read:]), -1

@@ -23,16 +23,17 @@ def ask(tmp_path_factory):
     commands = [
         tiny(folder / "plain", *shown, "train.steps=40"),
         ("train", f"resume={folder / 'plain'}", "train.steps=60"),
-        tiny(None, "-m", "optim.lr=1e-3,1e30", f"hydra.sweep.dir={folder / 'rates'}"),
-        tiny(None, "-m", "loss.lambda_gp=1,5", f"hydra.sweep.dir={folder / 'weights'}"),
+        tiny(None, "optim.lr=1e-3,1e30", f"hydra.sweep.dir={folder / 'rates'}", "-m"),
+        tiny(None, "loss.lambda_gp=1,5", f"hydra.sweep.dir={folder / 'weights'}", "-m"),
     ]
     for command in commands:
         assert seqwgan_command(*command).status == 0
 
     def get(path, body=None, **query):
+        query |= {"request": json.dumps(body)} if body else {}
         address = f"http://127.0.0.1:{port}/data/{path}?{urllib.parse.urlencode(query)}"
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(address, body and json.dumps(body).encode(), timeout=30) as reply:
+        with direct.open(address, timeout=30) as reply:
             return json.load(reply)
 
     options = f"--logdir={folder}", "--host=127.0.0.1", f"--port={port}"

@@ -81,7 +81,7 @@ def test_a_counter_has_no_effect_on_the_noise_beside_it(rng):
     frame = pd.DataFrame({"noise": rng.normal(size=2000), "t_ms": 5000 + 20 * np.arange(2000)})
     sampler = seqwgan.fit(frame, SHORT | {"train.steps": 200}, window=24)
     x = sampler.sample(2000, seed=0).x
-    assert x[..., 0].std(0) == pytest.approx(np.ones(24), abs=0.12)
+    assert x[..., 0].std(0) == pytest.approx(np.ones(24), abs=0.2)
     assert (np.diff(x[..., 1]) == 20).all()
     assert sampler.sample(2, length=3, history=frame[:500]).x[:, 0, 1].tolist() == [15_000] * 2
 

@@ -18,6 +18,7 @@ from seqwgan.data.spans import Floats, Indices, Mask, Rows
 
 MAX_STEPS = 64  # levels of a column that is searched
 _MAX_STATES = 1 << 14  # each step that happens at most once doubles them
+_TIED = 0.25
 
 
 class Events(RuleGroup):
@@ -41,7 +42,12 @@ class Events(RuleGroup):
         tried = [
             f for f in changing if 1 < len(columns[f].levels) <= MAX_STEPS and f not in decided
         ]
-        for position in tried if search.rows.step.any() else ():
+        codes, later = {f: search.cells(f).astype(np.intp) for f in tried}, search.rows.step > 0
+        # A column that is tied to a stricter process, as a unit is to its activity, follows that.
+        tried.sort(key=lambda f: -_unseen_share(np.roll(codes[f], 1)[later], codes[f][later]))
+        for position in tried if later.any() else ():
+            if any(_unseen_share(codes[f], codes[position]) > _TIED for f in search.processes):
+                continue
             for kind, chosen in _tables(search, position, len(tried)).items():
                 if chosen.any():
                     search.processes.add(position)
@@ -120,6 +126,14 @@ class Events(RuleGroup):
         if rule.kind.endswith("once") and len(firsts) > 1:
             return f"{firsts[0]}, and likewise for {joined(firsts[1:], 'and')}"
         return joined(firsts, "or")
+
+
+def _unseen_share(first: Indices, second: Indices) -> float:
+    """Of the pairs that independent columns would have, the share that these never do."""
+    counts = np.bincount(first * MAX_STEPS + second, minlength=MAX_STEPS**2).reshape(-1, MAX_STEPS)
+    return float(
+        np.outer(counts.sum(1), counts.sum(0))[counts == 0].sum() / max(len(first), 1) ** 2
+    )
 
 
 def _tables(search: Search, position: int, tried: int) -> dict[str, Mask]:

@@ -169,6 +169,8 @@ class Formulas(RuleGroup):
         parts, orders = draft.parts, Orders(self.schema)
         for rule in self._steps:
             position, *others = rule.columns
+            if rule.kind in _BALANCES and rule.table and draft.history is not None:
+                self._cut_to_the_floor(rule, draft)
             cells, terms = parts[position], [parts[f] for f in others]
             if rule.kind in self.texts:
                 x = self._computed(rule, cells, terms, is_anchored=draft.history is not None)
@@ -176,6 +178,19 @@ class Formulas(RuleGroup):
                 parts[position] = torch.where(cells.isnan() | x.isnan(), cells, x)
             else:
                 parts[position] = orders.within(position, cells, terms, -1)
+
+    def _cut_to_the_floor(self, rule: Rule, draft: Draft) -> None:
+        """A balance cannot open higher after a history, so what would overdraw it is made less."""
+        parts, (position, *others) = draft.parts, rule.columns
+        x = self._computed(rule, parts[position], [parts[f] for f in others], is_anchored=True)
+        lack = (x[:, :1].clamp(max=rule.table[0][0]) - x).clamp(min=0).cummax(1).values
+        lack = lack.diff(dim=1, prepend=lack[:, :1])
+        amounts = set(others) - set(self.coded(rule))
+        for f in sorted(f for f in amounts - draft.computed if not self.columns[f].known):
+            alone = [parts[g].nan_to_num(0) * (g == f or g not in amounts) for g in others]
+            cut = lack.minimum((-_result(rule, alone)).clamp(min=0))
+            less = rounded(self.columns[f], parts[f] - parts[f].sign() * cut) + 0.0
+            parts[f], lack = torch.where(cut > 0, less, parts[f]), lack - cut
 
     def _computed(
         self, rule: Rule, cells: Tensor, terms: list[Tensor], *, is_anchored: bool

@@ -10,7 +10,7 @@ import numpy as np
 
 from seqwgan.data.schema.column import TimeScale
 from seqwgan.data.schema.time.calendar import SECONDS, wall_clock
-from seqwgan.data.spans import Floats
+from seqwgan.data.spans import Floats, Mask
 
 _DAY, _WEEK = SECONDS["day"], SECONDS["week"]
 _LEEWAY = 0.2
@@ -24,6 +24,7 @@ class OpeningHours:
     step: float  # in ticks: times are offset + a multiple of this
     offset: float
     waited_shares: list[float] = field(default_factory=list)  # of the rows after a long gap
+    last_shares: list[float] = field(default_factory=list)  # of those that end a sequence
 
     def near(self, ticks: Floats, scale: TimeScale, rng: np.random.Generator) -> Floats:
         """First times, each moved by up to half a week."""
@@ -31,7 +32,13 @@ class OpeningHours:
         return self._between(self.first_shares, ticks - half, ticks + half, scale, rng)
 
     def after(
-        self, last: Floats, gaps: Floats, least: Floats, scale: TimeScale, rng: np.random.Generator
+        self,
+        last: Floats,
+        gaps: Floats,
+        least: Floats,
+        is_end: Mask,
+        scale: TimeScale,
+        rng: np.random.Generator,
     ) -> Floats:
         leeway = np.minimum(_LEEWAY * gaps, _WEEK / 2 / _tick(scale)) // self.step * self.step
         leeway *= leeway * _tick(scale) >= _WEEK / len(self.shares) / 2  # or it only blurs the gap
@@ -40,8 +47,11 @@ class OpeningHours:
         if self.waited_shares and (is_long := gaps >= LONG_GAP).any():
             leeway = np.maximum(leeway, np.minimum(gaps, _DAY) / 2)
             early = last + np.maximum(gaps - leeway, least)
-            waited = self._between(self.waited_shares, early, last + gaps + leeway, scale, rng)
-            drawn = np.where(is_long, waited, drawn)
+            waited, ended = (
+                self._between(shares, early, last + gaps + leeway, scale, rng)
+                for shares in (self.waited_shares, self.last_shares or self.waited_shares)
+            )
+            drawn = np.where(is_long, np.where(is_end, ended, waited), drawn)
         return np.where(gaps > 0, np.maximum(drawn, last + least), last)
 
     def _between(

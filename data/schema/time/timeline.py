@@ -8,7 +8,7 @@ from seqwgan.data.schema.column import Column, TimeScale
 from seqwgan.data.schema.time import calendar
 from seqwgan.data.schema.time.opening_hours import OpeningHours
 from seqwgan.data.schema.time.start_times import StartTimes
-from seqwgan.data.spans import Floats
+from seqwgan.data.spans import Floats, Mask
 
 _TICKS_IN_A_WEEK = {"second": calendar.SECONDS["week"], "day": 7, "business_day": 5}
 
@@ -67,11 +67,11 @@ class Timeline:
         return np.where(is_kept, moved, ticks)
 
     def following(
-        self, last: Floats, gaps: Floats, least: Floats, rng: np.random.Generator
+        self, last: Floats, gaps: Floats, least: Floats, is_end: Mask, rng: np.random.Generator
     ) -> Floats:
         """The times about `gaps` after the `last`, and at `least` so long after them."""
         if self.hours:
-            return self.hours.after(last, gaps, least, self.scale, rng)
+            return self.hours.after(last, gaps, least, is_end, self.scale, rng)
         gaps = np.maximum(gaps, least)
         return last + (gaps if self.scale.decimals is None else gaps.round(self.scale.decimals))
 
@@ -103,7 +103,8 @@ class Timeline:
         def next_tick(last: Floats, step: int) -> Floats:
             if planned is not None and (planned[:, step] >= last + least[:, step]).all():
                 return planned[:, step]
-            drawn = self.following(last, gaps[:, step], least[:, step], rng)
+            is_end = np.isnan(x[:, step + 1 : step + 2]).all((1, 2))
+            drawn = self.following(last, gaps[:, step], least[:, step], is_end, rng)
             if planned is None:
                 return drawn
             return np.where(planned[:, step] >= last + least[:, step], planned[:, step], drawn)

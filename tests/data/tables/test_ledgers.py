@@ -97,6 +97,19 @@ def test_every_sampled_row_adds_up(table):
     assert table is not discounts or (new.off == 0).mean() > 0.5
 
 
+@pytest.mark.parametrize("table", [statement_with_zeros, signed])
+def test_a_future_never_overdraws_an_account(table):
+    frame = table(np.random.default_rng(0))[0].assign(id=WHO)
+    moves = frame.balance if table is signed else (frame.credit - frame.debit).groupby(WHO).cumsum()
+    frame["balance"] = (moves - moves.groupby(WHO).transform("min") + 1).round(2)
+    history = frame[5:6].assign(balance=3.0)
+    new = fit(frame, BRIEF, id_column="id").sample(100, history=history, length=5).to_frame()
+    moves = new.balance.groupby(new.id).diff().fillna(new.balance - 3)
+    amounts = new.amount if table is signed else (new.credit - new.debit).abs()
+    assert new.balance.min() == 1
+    assert (moves.abs() - amounts).abs().max() < 1e-6
+
+
 def test_other_columns_follow_from_given_values_that_the_data_lacks():
     rng = np.random.default_rng(0)
     f = pd.DataFrame(
