@@ -15,8 +15,9 @@ from seqwgan.data.spans import Floats
 
 SHARES = np.r_[0.01, np.linspace(0.05, 0.95, 19), 0.99]  # below each quantile
 _LEVEL_MEMORIES, _SHAPE_MEMORIES, _DAY_MEMORIES = (0.1, 0.5, 2, 8), (1, 3, 10), (2, 5, 12)  # cycles
+_RESTING_MEMORY = 28
 _LEAD_WIDTH = 0.7  # on a log scale, of the leads that share their evidence
-_TEMPERATURE = 0.35  # by this share, one independent error must be greater to lose a factor of e
+_TEMPERATURE = 0.6  # by this share, one independent error must be greater to lose a factor of e
 _OPTIMISM = 1.3  # of the smoothing's squared errors, in the backtests that chose it
 _TINY = 1e-300
 
@@ -53,6 +54,10 @@ def pooled(past: Floats, forecasts: Mapping[int, Floats], cycle: int) -> Floats:
         np.stack([quantiles(draws) for draws in forecasts.values()]),
         *(np.stack([_recent(x, steps, cycle, k) for x in pasts]) for k in _DAY_MEMORIES),
     ]
+    # What mostly rests at one value, as rain does, has no level or shape to smooth.
+    is_resting = (past == np.median(np.nan_to_num(past), 0)).mean(0) > 0.5
+    any_time = np.stack([_recent(x, steps, 1, _RESTING_MEMORY * cycle) for x in pasts])
+    members[0] = np.where(is_resting, any_time, members[0])
     pool = np.where(np.isnan(members), members[0], members)
     misses, shares = truth[:, None] - pool[:, 1:], SHARES[:, None, None]
     odds = weights(np.maximum(shares * misses, (shares - 1) * misses).mean(2))
