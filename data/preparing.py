@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 
 from seqwgan._config.schema import DataConfig
@@ -55,6 +56,13 @@ class Parts(NamedTuple):
     def kept(self) -> Spans:
         return Spans(*map(np.concatenate, zip(self.training, self.held_out, strict=True)))
 
+    def training_on(self, owners: Indices) -> "Parts":
+        rest = self.held_out.without(owners)
+        training = self.kept.without(rest.owner)
+        return self._replace(
+            training=training.select(training.owner.argsort(kind="stable")), held_out=rest
+        )
+
 
 class Measured(NamedTuple):
     schema: Schema
@@ -94,13 +102,20 @@ def prepare(
 ) -> Sequences:
     """With `stored`, the table is split and its columns are read as by that run."""
     series, protection = usable_spans(table, how.window), Protection()
-    spans, classes = _by_entity(table, series, how, protection), table.classes * labelled
+    is_by_person, classes = stored is None or stored.is_by_person, table.classes * labelled
+    spans = _by_entity(table, series, how, protection) if is_by_person else series
     parts = _divided(table, spans, how, protection, classes, stored)
     measure = functools.partial(_measured, table, how, spans.entities, labelled, stored)
-    parts, first, last = _without_exposed(parts, measure, table, protection)
-    far, (schema, values, policy) = _far_held_out(parts, last, table), last
-    if how.confidential:
-        _add_costs(protection, first, schema, spans, parts, classes)
+    if is_by_person:
+        parts, first, last = _without_exposed(parts, measure, table, protection)
+        clipped = spans.owner[:0]
+    else:
+        last, clipped = measure(parts.training, protection)
+    schema, values, policy = last
+    if how.confidential and is_by_person:
+        _add_costs(protection, table, first, schema, spans, parts, classes)
+        if len(far := _far_held_out(parts, last)):
+            protection.notes.append(f"Left out: {len(far)} held-out entity(s) that stand apart.")
         parts = parts._replace(held_out=parts.held_out.without(far))
     names = np.array([*(column.name for column in schema.columns), *table.classes])
     identity = fingerprint(*values.T, *series, names)
@@ -116,6 +131,10 @@ def prepare(
     fill_first_gaps(schema, measured, policy)
     values[rows] = measured
     learnable, seen = hidden(schema.columns, measured), hidden(schema.columns, values)
+    if stored and len(clipped):
+        ends, seen = np.array([(c.least, c.greatest) for c in stored.columns]).T, seen.copy()
+        own = Rows(training.select(np.isin(training.owner, clipped))).index
+        seen[own] = seen[own].clip(*ends)
     schema = with_statistics(
         schema, learnable, None if ticks is None else ticks[rows], policy, how.window
     )
@@ -134,9 +153,10 @@ def prepare(
         entities=policy.entities,
         is_split_by_season=parts.is_by_season,
         is_open=policy.is_open,
+        is_by_person=is_by_person,
         weight=weight,
     )
-    notes = [*table.source.notes, *_late_changes(table, schema, rows), *schema_notes(schema)]
+    notes = [*table.source.notes, *_late_changes(table, schema, parts), *schema_notes(schema)]
     notes += [*spike_notes(schema, learnable), *protection.told()]
     if how.confidential and table.roles.id and 1 < policy.entities < ENOUGH_ENTITIES:
         notes.append(
@@ -162,6 +182,7 @@ def _by_entity(table: Table, series: Spans, how: DataConfig, protection: Protect
     owners = series.owner if table.people is None else table.people[series.owner]
     if how.confidential and (name := table.roles.person):
         owners = table.frame[name].iloc[series.start].factorize(use_na_sentinel=False)[0]
+        table.roles.learned = [other for other in table.roles.learned if other != name] or [name]
         protection.costs.append(
             f"takes {quoted(name)} to name people, and so leaves that column out"
         )
@@ -234,6 +255,10 @@ def _without_exposed(
     while True:
         table.source.notes[:] = notes
         result, exposed = measure(parts.training, protection)
+        # An entity that is far larger than the rest counts in the answer, wherever it stands.
+        if first is None and len(large := _far_held_out(parts, result, is_throughout=True)):
+            parts = parts.training_on(large)
+            continue
         first = first or result
         training = parts.training.without(exposed)
         if not len(exposed):
@@ -247,23 +272,22 @@ def _without_exposed(
     return parts, first, result
 
 
-def _far_held_out(parts: Parts, measured: Measured, table: Table) -> Indices:
-    """Held-out entities that stand apart. No run learns them, and they would show in the scores."""
+def _far_held_out(parts: Parts, measured: Measured, *, is_throughout: bool = False) -> Indices:
+    """Held-out entities that stand apart in some row, or else in most of them."""
     every, rows = parts.kept, Rows(parts.kept)
-    policy = Policy(every.packed(), measured.policy.entities)
-    if not (policy.has_enough_entities and len(parts.held_out.start)):
-        return every.owner[:0]
-    is_far = far_rows(measured.schema.columns, measured.values[rows.index], policy)
-    if len(found := np.intersect1d(parts.held_out.owner, every.owner[rows.span[is_far]])):
-        table.source.note(
-            f"{len(found)} held-out entity(s) stand apart from all others. To learn them, set "
-            "data.holdout=0 and data.confidential=false."
-        )
-    return found
+    policy, values = Policy(every.packed(), measured.policy.entities), measured.values[rows.index]
+    only_there = np.setdiff1d(parts.held_out.owner, parts.training.owner)
+    if not (policy.has_enough_entities and len(only_there)):
+        return only_there[:0]
+    if is_throughout:
+        values = pd.DataFrame(values).groupby(rows.entity).transform("median").to_numpy()
+    is_far = far_rows(measured.schema.columns, values, policy)
+    return np.intersect1d(only_there, every.owner[rows.span[is_far]])
 
 
 def _add_costs(
     protection: Protection,
+    table: Table,
     first: Measured,
     last: Schema,
     spans: Spans,
@@ -274,6 +298,13 @@ def _add_costs(
         protection.costs.append(
             f"leaves out the label(s) {listed(lost)}, which too few entities have"
         )
+    kept, shown = Rows(parts.training).index, ~parts.held_out.covers(len(table.frame))
+    for column in (column for column in last.columns if column.known and column.is_category):
+        cells = table.frame[column.name]
+        if min(cells.iloc[kept].nunique(), len(column.levels)) < cells.iloc[shown].nunique():
+            protection.costs.append(
+                f"hides the rarer values of the known column {quoted(column.name)}"
+            )
     withheld = {column.name: column for column in last.columns if column.withheld}
     if withheld or parts.kept.length.sum() < spans.length.sum():
         columns = [withheld.get(column.name, column) for column in first.schema.columns]
@@ -296,11 +327,12 @@ def _covers_a_year(table: Table) -> bool:
     return "year" in calendar.covered_cycles(to_ticks(table.times, TimeScale("date")))
 
 
-def _late_changes(table: Table, schema: Schema, training: Indices) -> list[str]:
+def _late_changes(table: Table, schema: Schema, parts: Parts) -> list[str]:
     """A note on the columns that are empty or constant in all but the held-out rows."""
     flat = [c.name for c in schema.value_columns if not (c.deviation or c.withheld)]
     cells = table.frame.filter([*flat, *(column.name for column in schema.of_kind("empty"))])
-    if names := [name for name, x in cells.items() if x.nunique() > x.iloc[training].nunique()]:
+    rest = cells[~parts.held_out.covers(len(cells))]
+    if names := [name for name, x in cells.items() if x.nunique() > rest[name].nunique()]:
         return [
             f"Only held-out rows vary in {listed(names)}, so samples do not. To learn from all "
             "rows, set data.holdout=0."

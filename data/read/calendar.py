@@ -9,7 +9,7 @@ from seqwgan._errors import quoted
 from seqwgan.data.read.cells import Time, as_text
 from seqwgan.data.read.columns import Columns, is_whole
 from seqwgan.data.read.dates import COUNTS, DAY, HOUR, Times, compact_seconds, times_of_day
-from seqwgan.data.read.ordering import direction, has_repeats
+from seqwgan.data.read.ordering import direction, has_repeats, steps_within
 from seqwgan.data.spans import Indices
 
 _COMPACT = re.compile(r"(?:(?:19|20)\d\d|9999)[01]\d(?:\d\d){0,4}(?:\.0)?")
@@ -55,7 +55,11 @@ def as_counted_date(columns: Columns, time: Time) -> Time:
     numbers = columns.numbers(name)
     for format, (per_day, epoch) in COUNTS.items():
         seconds = (numbers - epoch) * (DAY / per_day)
-        fits = 3e8 < seconds.min() < seconds.max() - 3 * DAY and seconds.max() < 4e9
+        is_long = np.ptp(seconds) > 3 * DAY or columns.source.expected
+        fits = bool(is_long) and 3e8 < seconds.min() <= seconds.max() < 4e9
+        fits &= not name.lower().endswith(("_ms", "_us", "_ns")) or format.endswith(
+            name[-2:].lower()
+        )
         if fits and (not epoch or "date" in name.lower()):
             columns.source.note(f"Column {quoted(name)} is read as dates, in {format}.")
             return Time([name], "date", seconds.round(0 if epoch else 6), is_local=bool(epoch))
@@ -81,6 +85,9 @@ def with_parts(columns: Columns, time: Time | None, ids: Indices) -> Time | None
         taken = [*names.values(), *(clock.columns if clock else [])]
         times = _midnights(parts) + (clock.values if clock else _clock(parts))
         is_dated = "year" in parts and len(names) > len(hours) + 1 and _are_distinct(parts, times)
+        # A calendar year beside an ISO week puts a few days at the turn of the year a year off.
+        if {"week", "day"} <= parts.keys() and (steps_within(times, ids) > 0).mean() > 0.9:
+            is_dated = False
         if is_dated or direction(times, ids):
             time = Time(taken, "date", times)
         else:  # without a year and a part of it, the rows can only keep the file's order

@@ -11,7 +11,7 @@ from seqwgan.data.read.cells import read_names
 from seqwgan.data.read.cleaning import clean
 from seqwgan.data.read.columns import Columns, is_whole
 from seqwgan.data.read.ordering import has_repeats
-from seqwgan.data.read.people import ID_NAME, other_people, person_among
+from seqwgan.data.read.people import ID_NAME, by_identifier, other_people, person_among, restarts
 from seqwgan.data.read.source import Source
 from seqwgan.data.read.table import Roles, Table, arrange
 from seqwgan.data.read.times import find_time
@@ -62,11 +62,13 @@ def _read_long(columns: Columns, roles: Roles, time_column: str | None) -> Table
     source, frame = columns.source, columns.frame
     ids = people = columns.codes([roles.id])
     if roles.keys:
-        ids = columns.codes([roles.id, *roles.keys])
+        ids = columns.codes(keys := [str(roles.id), *roles.keys])
+        people = ids if restarts(columns, keys[0], keys) else people
     if roles.id and not source.expected:
         roles.person = other_people(
             columns, roles.id, [k for k in roles.keys if k != roles.label], ids
         )
+        people = people if roles.person else by_identifier(columns, columns.free, people)
     labels = read_names(source, frame[roles.label]) if roles.label else None
     groups = ids if labels is None else pd.factorize(ids * len(labels) + labels.codes)[0]
     _drop_index(columns)

@@ -27,6 +27,7 @@ from seqwgan.data.spreadsheet_text import unescaped
 
 MAX_CLASSES = 1000
 _MAX_LOST = 0.1  # of the rows, in pieces between gaps that are shorter than the window
+_FEW_GAPS, _MAX_LOST_ON_A_GRID = 0.06, 0.5  # shares of the rows
 MAX_MAGNITUDE = 1e100  # so that squares and sums stay finite
 _SCIENTIFIC = re.compile(r"-?\d\.\d+[eE][-+]\d\d", re.ASCII)  # as numpy writes
 _LIKELY_CODE = re.compile(r"-?9{2,}(\.9+)?|-(200|9+0+|999\.25|32768|32767)|32767|65535")
@@ -111,11 +112,8 @@ def arrange(
     if time and (window := source.options.window):
         follows_gap = ordering.gaps(times, ids, are_dates=time.kind == "date")
         gaps = np.setdiff1d(np.flatnonzero(follows_gap), starts)
-        if (
-            len(gaps)
-            and not source.expected
-            and _lost_share(starts, gaps, len(ids), window) > _MAX_LOST
-        ):
+        most = _MAX_LOST if len(gaps) > _FEW_GAPS * len(ids) else _MAX_LOST_ON_A_GRID
+        if not source.expected and _lost_share(starts, gaps, len(ids), window) > most:
             source.note(
                 f"There are {len(gaps):,} gaps in time, too many to cut windows between, so they "
                 "are learned as uneven steps."

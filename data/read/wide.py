@@ -8,6 +8,7 @@ from seqwgan.data.read.cells import read_names
 from seqwgan.data.read.columns import Columns
 from seqwgan.data.read.layout import HEAD_ROWS, MIN_WIDE
 from seqwgan.data.read.numbers import number
+from seqwgan.data.read.people import by_identifier
 from seqwgan.data.read.steps import find_channels, numbered, stem
 from seqwgan.data.read.table import Roles, Table, arrange
 
@@ -23,7 +24,8 @@ def read_wide(columns: Columns, label: str | None, person: str | None, keys: lis
         raise source.error("data.layout=wide needs several columns of numbers, one for each step.")
     if person and not chosen:
         _check_one_row_each(columns, [person, *keys, *filter(None, [label])], steps)
-    for name in [] if chosen else [name for name in columns.free if name not in steps]:
+    others = [name for name in columns.free if name not in steps]
+    for name in [] if chosen else others:
         is_unnamed_class = columns.is_called(name, "") and 2 * frame[name].nunique() <= len(frame)
         if label is None and (is_unnamed_class or columns.is_called(name, LABEL_NAME)):
             label = columns.guess(name, "the label")
@@ -45,7 +47,8 @@ def read_wide(columns: Columns, label: str | None, person: str | None, keys: lis
     if late := int((~is_value[:, 0]).sum()):
         source.note(f"{late:,} row(s) begin with blanks, which are left out.")
     long = pd.DataFrame(values[rows, step], columns=list(channels))
-    people = columns.codes([person])[rows] if person else None
+    people = columns.codes([person]) if person else np.arange(len(frame))
+    people = by_identifier(columns, others, people)[rows]
     return arrange(source, long, Roles(list(channels)), ids, labels, None, people)
 
 

@@ -145,3 +145,39 @@ def test_no_count_of_a_rare_length_is_stored():
     assert np.count_nonzero(np.abs(np.diff(weights)) > 1) < 10
     assert spec.sequences == 49
     assert np.average(stored, weights=weights) == pytest.approx(lengths.mean(), rel=0.03)
+
+
+def test_a_number_that_restarts_in_each_group_names_no_person():
+    frame = people(160, 4).assign(income=lambda f: 30_000 + 17 * f.who + 10**7 * (f.who == 5))
+    frame = frame.assign(site=frame.who // 8, subject=frame.who % 8 + 1).drop(columns="who")
+    for key in (["site", "subject"], ["subject", "site"]):
+        data = prepared(frame, id_column=key)
+        assert data.spec.has_enough_entities
+        assert next(c for c in data.spec.columns if c.name == "income").greatest < 40_000
+
+
+def test_an_identifier_that_several_series_share_names_their_person():
+    frame = people(80, 4).assign(mrn=lambda f: f.who.clip(lower=7).map("M{}".format))
+    assert prepared(frame).spec.entities == 73
+
+
+def test_a_number_that_names_people_is_left_out_and_an_amount_for_each_is_not():
+    frame = people(150, 4).assign(patient=lambda f: 1000 + 137 * (f.who // 3))
+    frame["spend_per_customer"] = frame.who % 31
+    frame = frame.rename(columns={"who": "stay"})
+    names = prepared(frame, id_column="stay").spec.value_columns
+    assert {"patient", "spend_per_customer"} & set(names) == {"spend_per_customer"}
+
+
+def test_a_rare_level_of_a_known_column_is_asked_about():
+    frame = people(20, 30)
+    frame["promo"] = np.where(frame.index % 3, "none", np.where(frame.who < 2, "sale", "coupon"))
+    assert "known column 'promo'" in asked(frame, known_columns=["promo"], holdout=0)
+
+
+def test_a_large_entity_counts_wherever_it_stands():
+    frame = people(20, 30).assign(sales=np.random.default_rng(0).normal(100, 5, 600).round())
+    large = int(prepared(frame, holdout=0.1).held_out.owners[0])
+    frame.loc[frame.who == large, "sales"] *= 50
+    assert "mean of 'sales'" in asked(frame, holdout=0.1)
+    assert prepared(frame, confidential=False, holdout=0.1).spec.columns[-1].greatest > 4000

@@ -25,9 +25,20 @@ IN_ORDER = {
     "minutes": ["0", "15", "30"],
     "uneven minutes": ["0", "5", "10", "30", "60", "120"],
     "years": [str(year) for year in range(2013, 2021)],
+    "short years": [f"{month} {year}" for year in (20, 21) for month in MONTHS],
+    "short quarters": [f"Q{k}-{year}" for year in range(15, 22) for k in range(1, 5)],
+    "weekdays": [f"{day}_w{k}" for k in (1, 2) for day in ("Mon", "Tue", "Wed", "Thu", "Fri")],
+    "named dates": list(DAYS.strftime("sales_%Y/%m/%d")),
+    "decimal commas": [f"{k / 4}s".replace(".", ",") for k in range(9)],
+    "no lags": [f"village_{k}" for k in range(1, 13)],
+    "named before now": [f"sales_t-{k}" for k in range(12, 0, -1)],
+    "am and pm": [f"{hour % 12 or 12}{'ap'[hour > 11]}m" for hour in range(24)],
     "milliseconds": ["-100", "-50", "0", "50", "100"],
 }
-CYCLES = {
+CYCLES = {  # and other names whose order only the file tells
+    "months and years": [f"{month:02}/{year}" for year in (20, 21) for month in range(1, 13)],
+    "days and months": list(DAYS.strftime("%a %d %b")),
+    "days to go": [f"D-{k}" for k in range(12, 0, -1)],
     "fiscal": MONTHS[6:] + MONTHS[:6],
     "night": ["22:00", "23:00", "0:00", "1:00", "2:00"],
     "new year": ["week51", "week52", "week1", "week2"],
@@ -67,10 +78,11 @@ def test_a_first_series_that_rises_like_the_others_is_no_header():
 
 
 @pytest.mark.parametrize("order", [[0, 1, 2, 3, 4, 5], [0, 2, 4, 1, 3, 5]])
-def test_columns_of_two_names_are_two_channels(order):
-    plain, frame = table([f"{name}_{k}" for k in (1, 2, 3) for name in ("hr", "bp")])
+@pytest.mark.parametrize("names", ["hr bp", "hr sat", "pm10 pm25", "market margin"])
+def test_columns_of_two_names_are_two_channels(order, names):
+    plain, frame = table([f"{name}_{k}" for k in (1, 2, 3) for name in names.split()])
     assert rows_of(frame.iloc[:, order]).tolist() == plain.to_numpy().reshape(12, 3, 2).tolist()
-    assert read("data.csv", layout="wide")[0].columns == ["hr", "bp"]
+    assert read("data.csv", layout="wide")[0].columns == names.split()
 
 
 def test_channels_with_other_steps_are_refused():

@@ -26,6 +26,7 @@ from seqwgan._evaluation.scores import published
 from seqwgan._evaluation.scores.detection import (
     FOLDS,
     MAX_SEQUENCES,
+    MIN_ENTITIES_IN_BANDS,
     Detection,
     Detector,
     TooFewError,
@@ -153,6 +154,9 @@ def judge(
     _add_neighbours(verdict, data, real, unseen, test, samples)
     _add_entities(verdict, data, samples["generated"])
     _add_detection_warnings(verdict)
+    if share and data.training.spec.independent < MIN_ENTITIES_IN_BANDS:
+        for giveaway in (g for each in verdict.detections.values() for g in each.giveaways):
+            giveaway.real.clear()
     if share:  # the remaining scores could reveal an outlier
         data = dataclasses.replace(data, training=data.training.learnable())
         real = SequenceSet.drawn_from(data.training, MAX_SERIES)

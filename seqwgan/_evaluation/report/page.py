@@ -106,7 +106,7 @@ def _names(text: str, column: str) -> bool:
 
 def spread_text(percentiles: list[float]) -> str:
     if not percentiles:
-        return "none"
+        return "no figure"
     low, median, high = (f"{value:,.10g}" for value in percentiles)
     return f"{median} ({low} to {high})"
 

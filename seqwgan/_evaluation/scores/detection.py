@@ -20,6 +20,9 @@ ROUNDS = {"windows": 100, "entities": 60, "images": 100}
 MAX_GIVEAWAYS = 5
 MAX_FINE_FEATURES, COARSE_BINS = 1000, 31  # with more features, the trees try fewer thresholds
 _BLANK = 1e30  # in place of a feature that a sequence lacks, it ranks above all values
+# The 10th, 50th and 90th percentile are means over these bands, so that none is one record's.
+_BANDS = np.linspace((0.02, 0.42, 0.82), (0.18, 0.58, 0.98), 9).T
+MIN_ENTITIES_IN_BANDS = 30
 
 
 class TooFewError(ValueError):
@@ -85,7 +88,7 @@ class Detector:
         return replace(found, giveaways=list(map(self._in_data_units, found.giveaways)))
 
     def _in_data_units(self, each: Giveaway) -> Giveaway:
-        """Rounded to a hundredth of a deviation or so, which gives no record away."""
+        """Rounded to a hundredth of a deviation or so."""
         center, scale = self._summarise.units_of(each.column, each.statistic)
         real, generated = (
             [round(center + scale * x, 2 - math.floor(math.log10(scale))) for x in side]
@@ -213,7 +216,7 @@ def _giveaways(real: Features, generated: Features) -> list[Giveaway]:
 
     def spread(cells: Array) -> list[float]:
         given = cells[cells != np.float32(_BLANK)]
-        return np.quantile(given, (0.1, 0.5, 0.9)).tolist() if len(given) else []
+        return np.quantile(given, _BANDS).mean(1).tolist() if len(given) else []
 
     return [
         Giveaway(
