@@ -60,9 +60,6 @@ model:
     head_size: 128
     mapped: true
     prior_components: 0
-    level_size: 0
-    anchors: 0
-    shaped: false
     calibrated: false
   critic:
     hidden_size: 32

@@ -28,13 +28,19 @@ class Body:
     level_size: int  # 0 for no network on the sequence's mean
 
     @classmethod
-    def of(cls, model: ModelConfig, network: NetworkConfig) -> "Body":
-        sizes = network.hidden_size, network.num_layers, network.head_size, network.level_size
+    def of(cls, model: ModelConfig, network: NetworkConfig, level_size: int = 0) -> "Body":
+        sizes = network.hidden_size, network.num_layers, network.head_size, level_size
         return cls(model.cell, model.backend, *sizes)
 
-    def rnn(self, inputs: int) -> LSTM | GRU:
+    def rnn(self, inputs: int, *, bidirectional: bool = False) -> LSTM | GRU:
         layer = _RECURRENT_LAYERS[self.cell]
-        return layer(inputs, self.hidden_size, self.num_layers, backend=self.backend)
+        return layer(
+            inputs,
+            self.hidden_size,
+            self.num_layers,
+            bidirectional=bidirectional,
+            backend=self.backend,
+        )
 
     def hidden_layer(self, states: int | None = None) -> nn.Module:
         """It reads `states` values, or else one step's state."""

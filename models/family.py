@@ -31,18 +31,26 @@ class CriticInput(NamedTuple):
     conditions: Conditions
 
 
-class AdversarialDefaults(NamedTuple):
-    """For loss.kind, loss.penalty, loss.lambda_gp and model.critic.score, if they are null."""
-
-    loss: str = "wasserstein"
-    penalty: str = "two_sided"
-    lambda_gp: float = 10.0
-    score: str = "mean"
+# What a run takes for the keys that are null, unless its family knows better.
+PENALTY: dict[str, Any] = {"loss.penalty": "two_sided", "loss.lambda_gp": 10.0}
+DEFAULTS = PENALTY | {
+    "loss.kind": "wasserstein",
+    "model.segment_length": 64,
+    "model.generator.hidden_size": 96,
+    "model.generator.head_size": 128,
+    "model.critic.hidden_size": 64,
+    "model.critic.head_size": 64,
+    "model.critic.level_size": 256,
+    "model.critic.score": "mean",
+    "model.critic.bidirectional": False,
+    "train.batch_size": 32,
+    "train.critic_iterations": 4,
+    "likelihood.warm_start": 0.8,
+}
 
 
 class Family(abc.ABC):
     objective_class: type[Objective[Any]]
-    defaults = AdversarialDefaults()
     own_keys: tuple[str, ...] = ()  # the config keys that it reads, and some other family does not
 
     def __init__(self, config: Config, spec: DatasetSpec, measured: Measured) -> None:
@@ -56,6 +64,18 @@ class Family(abc.ABC):
         return None
 
     @classmethod
+    def variant(
+        cls, config: Config, spec: DatasetSpec, measured: Measured | None
+    ) -> "type[Family]":
+        """The subclass for this kind of data. `measured` is a stored run's."""
+        return cls
+
+    @classmethod
+    def defaults(cls, config: Config, spec: DatasetSpec) -> dict[str, Any]:
+        """In place of some `DEFAULTS`."""
+        return {}
+
+    @classmethod
     def measure(cls, config: Config, profile: Profile) -> Measured:
         """What it must know of the data before it can build its networks."""
         return {}
@@ -67,6 +87,10 @@ class Family(abc.ABC):
     @property
     @abc.abstractmethod
     def critic_input(self) -> CriticInput: ...
+
+    @property
+    def generated_features(self) -> int:
+        return self.spec.features
 
     @abc.abstractmethod
     def build_generator(self) -> nn.Module:

@@ -13,14 +13,14 @@ def build_generator(family: Family, factory: NetworkFactory | None = None) -> nn
     if factory is None:
         return family.build_generator()
     spec, model = family.spec, family.config.model
-    sizes = _network_spec(family, model.generator, spec.features, spec.steps)
+    sizes = _network_spec(family, model.generator, family.generated_features, spec.steps)
     return from_factory("generator", factory, sizes, model.backend)
 
 
 def build_critic(family: Family, factory: NetworkFactory | None = None) -> nn.Module:
     (features, steps, conditions), model = family.critic_input, family.config.model
     if factory is None:
-        body = Body.of(model, model.critic)
+        body = Body.of(model, model.critic, model.critic.level_size)
         shape = family.spec.image_shape
         return Critic(body, conditions, model.critic, features=features, image_shape=shape)
     sizes = _network_spec(family, model.critic, features, steps)

@@ -1,14 +1,17 @@
 """Chooses a run's family of generators. A run stores the choice as model.generator.kind."""
 
 import operator
-from dataclasses import replace
+from dataclasses import asdict
 
 from seqwgan._config.presets import load_config
 from seqwgan._config.schema import Config
+from seqwgan._config.validation import build, flatten, unflatten
 from seqwgan._errors import UserError
+from seqwgan.data.profile import why_signals
 from seqwgan.data.spec import DatasetSpec
 from seqwgan.models import autoregressive, direct, variational
-from seqwgan.models.family import AdversarialDefaults, Family
+from seqwgan.models.family import DEFAULTS, PENALTY, Family
+from seqwgan.models.objective import Measured
 
 FAMILIES: dict[str, type[Family]] = {
     "direct": direct.DirectFamily,
@@ -16,14 +19,13 @@ FAMILIES: dict[str, type[Family]] = {
     "variational": variational.VariationalFamily,
 }
 # The settings that `choose_family` replaces.
-UNRESOLVED = [("model.generator.kind", "auto"), ("model.critic.score", None)]
-UNRESOLVED += [(f"loss.{key}", None) for key in ("kind", "penalty", "lambda_gp")]
+UNRESOLVED = [("model.generator.kind", "auto"), *((key, None) for key in DEFAULTS)]
 
 
 def choose_family(config: Config, spec: DatasetSpec) -> tuple[Config, list[str]]:
     """The config with the family's name and its defaults filled in, and notes for the user.
 
-    Neither the loss nor the critic plays any part in it.
+    Neither the loss nor the critic plays any part in the choice.
     """
     generator, notes = config.model.generator, []
     if (kind := generator.kind) != "auto":
@@ -32,42 +34,46 @@ def choose_family(config: Config, spec: DatasetSpec) -> tuple[Config, list[str]]
     elif generator._target_:
         kind = "direct"
     elif spec.image_shape:
-        has_prior = generator.prior_components and not generator.level_size
-        kind = "variational" if has_prior else "direct"
+        kind = "variational" if generator.prior_components else "direct"
     elif reason := FAMILIES[kind := "autoregressive"].refusal(config, spec):
         kind = "direct"
         notes.append(f"The autoregressive generator {reason}, so the direct one is used.")
-    notes += [] if config.resume else _unread(config, spec, kind)
-    return _resolved(config, kind), notes
+    elif reason := why_signals(spec, config.data.window):
+        kind = "direct"
+        notes.append(
+            f"The data is a set of {reason}, so the direct generator is used, which keeps their "
+            "shapes. To go on from a history, set model.generator.kind=autoregressive."
+        )
+    family = FAMILIES[kind].variant(config, spec, None)
+    notes += [] if config.resume else _unread(config, spec, family)
+    values, usual = flatten(asdict(config)), DEFAULTS | family.defaults(config, spec)
+    loss = config.loss
+    if (
+        loss._target_
+        or config.model.critic.constraint
+        or loss.kind not in (None, usual["loss.kind"])
+    ):
+        usual |= PENALTY | {"loss.kind": DEFAULTS["loss.kind"]}  # a family's is tuned for its own
+    values |= {key: value for key, value in usual.items() if values[key] is None}
+    return build(Config, unflatten(values | {"model.generator.kind": kind})), notes
 
 
-def _resolved(config: Config, kind: str) -> Config:
-    model, loss, usual = config.model, config.loss, FAMILIES[kind].defaults
-    model = replace(
-        model,
-        generator=replace(model.generator, kind=kind),
-        critic=replace(model.critic, score=model.critic.score or usual.score),
-    )
-    if loss._target_ or model.critic.constraint or loss.kind not in (None, usual.loss):
-        usual = AdversarialDefaults()  # a family's penalty is tuned for its own loss
-    loss = replace(
-        loss,
-        kind=loss.kind or usual.loss,
-        penalty=loss.penalty or usual.penalty,
-        lambda_gp=usual.lambda_gp if loss.lambda_gp is None else loss.lambda_gp,
-    )
-    return replace(config, model=model, loss=loss)
+def family_of(config: Config, spec: DatasetSpec, measured: Measured | None) -> type[Family]:
+    """Of a config from `choose_family`. `measured` is a stored run's."""
+    return family_class(config.model.generator.kind).variant(config, spec, measured)
 
 
-def _unread(config: Config, spec: DatasetSpec, kind: str) -> list[str]:
+def _unread(config: Config, spec: DatasetSpec, chosen: type[Family]) -> list[str]:
     """Notes on the keys that the user has set in vain."""
     presets = [load_config(config.data.name, {"experiment": name}) for name in (None, "smoke")]
     readers: dict[str, str] = {}
     for name, family in FAMILIES.items():
-        for key in () if family.refusal(config, spec) else family.own_keys:
+        for key in (
+            () if family.refusal(config, spec) else family.variant(config, spec, None).own_keys
+        ):
             value = operator.attrgetter(key)
             is_set = value(config) and value(config) not in map(value, presets)
-            if is_set and key not in FAMILIES[kind].own_keys:
+            if is_set and key not in chosen.own_keys:
                 readers.setdefault(key, name)
     return [f"{key} has no effect without model.generator.kind={n}." for key, n in readers.items()]
 

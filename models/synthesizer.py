@@ -43,6 +43,7 @@ class Scenario(NamedTuple):
     must_end: bool = False  # the futures of a history take its process to an end
     is_strict: bool = False  # the user has chosen their length, and it is refused if need be
     adjust: Callable[[Tensor, torch.Generator], Tensor] | None = None  # comes before the projection
+    path: Tensor | None = None  # (2, T, noise size): their noise goes from the one to the other
 
 
 NO_SCENARIO = Scenario()
@@ -107,7 +108,13 @@ class Synthesizer(nn.Module, abc.ABC):
                 return first
             return without_dead_ends(self.spec.schema, first, fresh, is_strict=scenario.is_strict)
 
-        for start, noise in self._noises(count, steps, labels, lengths, rng):
+        for start, drawn in self._noises(count, steps, labels, lengths, rng):
+            noise = drawn
+            if scenario.path is not None:  # a quarter of a circle, on which the variance stays 1
+                angles = torch.linspace(0, torch.pi / 2, count)[start:, None, None][: len(drawn.x)]
+                noise = drawn._replace(
+                    x=angles.cos() * scenario.path[0] + angles.sin() * scenario.path[1]
+                )
             make = functools.partial(finished, start=start)
             yield by_length(make, noise) if self.is_stepwise else make(noise)
 

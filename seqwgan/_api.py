@@ -45,10 +45,11 @@ def fit(
         sampler = seqwgan.fit(frame, {"train.steps": 500}, id_column="patient", time_column="day")
 
     Args:
-        data: An array or tensor of (N, T, F), a DataFrame with a row for each step, or a path.
+        data: An array or tensor of (N, T, F), a DataFrame with a row for each step, a list of
+            strings, or a path.
         config: Config keys and their values. With "resume", a stored run is continued.
         run_dir: The run's folder. By default it is a new one under outputs/.
-        labels: For an array, the class of each sequence, (N,).
+        labels: For an array or strings, the class of each sequence, (N,).
         lengths: For an array, the steps that count in each sequence, (N,).
         generator: A class or function that makes a module from a `NetworkSpec`.
         critic: Likewise.
@@ -134,7 +135,7 @@ def evaluate(
         data: The training data, if the run was fitted from memory or its file has moved.
         samples: `Samples`, an array, a DataFrame or a path, to score in place of the run's own.
         judges: How many judges to train for each of the published scores.
-        test: Real data that the run has not seen. By default it is the held-out part.
+        test: Real data that the run has not seen, in those forms, in place of the held-out part.
         generator: The factory of a generator of your own.
         share: Write a report that holds no real row or extreme, in RUN/evaluation_shared.
     """
@@ -145,12 +146,6 @@ def evaluate(
     path, training = Path(run).expanduser(), _source(data)
     if isinstance(training, InMemory):
         training = InMemory(training.data, *read_labels(path))
-    if isinstance(samples, Samples):
-        schema = samples._table and samples._table[0]
-        if schema and (schema.timeline or schema.has_dates):  # `x` holds no dates or times
-            samples = samples.to_frame()
-        else:
-            samples = InMemory(samples.x, samples.labels, samples.lengths)
     request = evaluation.Request(
         path,
         _source(samples),
@@ -207,6 +202,12 @@ def _source(data: Any, labels: Any = None, lengths: Any = None) -> Any:
     """A path, data in memory, or None."""
     if data is None or isinstance(data, InMemory):
         return data
+    if isinstance(data, Samples):
+        schema = data._table and data._table[0]
+        has_times = schema and (schema.timeline or schema.has_dates)  # which `x` does not hold
+        return (
+            InMemory(data.to_frame()) if has_times else InMemory(data.x, data.labels, data.lengths)
+        )
     if isinstance(data, (str, os.PathLike)):
         if labels is not None or lengths is not None:
             raise UserError("labels and lengths are for arrays. For a file, give label_column.")

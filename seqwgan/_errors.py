@@ -32,6 +32,8 @@ def plain_memory_errors() -> Iterator[None]:
 
 
 def unknown_key(key: str, known: Iterable[str]) -> UserError:
+    if key in [f"model.generator.{name}" for name in ("anchors", "shaped", "level_size")]:
+        return UserError(f"{key} has gone with the direct generator's guides. Leave it out.")
     close = difflib.get_close_matches(key, list(known), n=1)
     advice = f"Did you mean {close[0]}?" if close else "`seqwgan train --cfg job` lists the keys."
     return UserError(f"There is no config key {key}. {advice}")

@@ -53,6 +53,12 @@ def write_files():
     hours[:-24].to_csv("load.csv", index=False)
     hours[-24:].drop(columns="load").to_csv("forecast.csv", index=False)
 
+    beats = np.sin(np.linspace(0, rng.uniform(5, 7, 30), 50)).T
+    pd.DataFrame(beats).add_prefix("t").assign(label=np.arange(30) % 2).to_csv(
+        "beats.csv", index=False
+    )
+    Path("words.txt").write_text("\n".join(map("".join, rng.choice([*"abcde"], (60, 5)))))
+
 
 def follow(pages, patch):
     """Later pages may use the files of earlier ones, but each has Python names of its own."""

@@ -22,7 +22,17 @@ README, DOCS = ROOT / "README.md", ROOT / "docs"
 PAGES = [README, ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES if page.name != "CHANGELOG.md")
 RULES = [kind for group in groups_of(Schema([])) for kind in group.texts]
-TASKS = ("training", "series", "tables", "scenarios", "sharing", "networks", "layers")
+TASKS = (
+    "training",
+    "series",
+    "tables",
+    "waveforms",
+    "text",
+    "scenarios",
+    "sharing",
+    "networks",
+    "layers",
+)
 
 
 @pytest.mark.slow

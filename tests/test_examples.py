@@ -9,6 +9,8 @@ from tests.commands import ROOT
 
 PRINTS = {
     "convert_a_model": "on the cpp backend",
+    "dna_motifs": "have both motifs",
+    "scarce_class": "Found of the cracked parts",
     "fit_dataframe": "Detection",
     "own_critic_and_loss": "critic __main__.BidirectionalCritic, loss __main__.DriftLoss",
 }

@@ -36,7 +36,7 @@ KEYS = {
     " window stride id_column time_column label_column columns drop_columns header_row separator"
     " decimal date_order interpolate",
     "model": "cell backend conditional noise_size step_noise_size embedding_size",
-    "model.generator": "hidden_size num_layers head_size level_size anchors shaped calibrated",
+    "model.generator": "hidden_size num_layers head_size calibrated",
     "model.critic": "hidden_size num_layers head_size level_size score",
     "train": "steps critic_iterations batch_size ema_decay cuda_graphs",
     "loss": "lambda_gp penalty",

@@ -7,5 +7,22 @@ pandas. `table.py`, which makes the schema, does.
 from seqwgan.data.profile.policy import Policy
 from seqwgan.data.profile.profile import Profile
 from seqwgan.data.profile.quantiles import blurred_quantiles, quantiles_of
+from seqwgan.data.profile.signals import (
+    SignalSet,
+    by_class,
+    inner_lengths,
+    some_signals,
+    why_signals,
+)
 
-__all__ = ["Policy", "Profile", "blurred_quantiles", "quantiles_of"]
+__all__ = [
+    "Policy",
+    "Profile",
+    "SignalSet",
+    "blurred_quantiles",
+    "by_class",
+    "inner_lengths",
+    "quantiles_of",
+    "some_signals",
+    "why_signals",
+]

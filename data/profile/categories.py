@@ -14,7 +14,7 @@ from seqwgan.data.schema import Column
 from seqwgan.data.schema.formats.dtypes import literals, typed_like
 from seqwgan.data.schema.kinds.category import level_text
 
-OTHER = "other"
+OTHER, UNKNOWN = "other", "<unk>"
 MAX_LEVELS = 6000  # in one column, after the rare ones are pooled
 MAX_CODES = 256  # with more distinct values, digits are taken for amounts
 MAX_RARE_SHARE = 0.5  # of a column's rows; with more, it is free text or an identifier
@@ -64,6 +64,27 @@ def infer_category(table: Table, name: str, asked: str | None, policy: Policy) -
         source.note(f"Column {quoted(name)} holds objects, which samples have as text.")
     texts = list(map(level_text, levels.values))
     return typed_like(source, name, "category", cells, levels=texts, **more)
+
+
+def infer_tokens(table: Table, name: str, policy: Policy) -> Column:
+    """A rare word becomes UNKNOWN, and a rare character the commonest one."""
+    codes, distinct = pd.factorize(table.frame[name])
+    order = np.argsort(-(counts := np.bincount(codes)), kind="stable")
+    kept = order[policy.may_draw(codes, len(distinct))[order]][: MAX_LEVELS - 1]
+    if (share := 1 - counts[kept].sum() / len(codes)) > MAX_RARE_SHARE:
+        raise table.source.error(
+            f"{share:.0%} of its tokens are too rare to learn. Give more sequences, or read words "
+            "letter by letter with data.layout=text."
+        )
+    pooled = UNKNOWN if share and table.tokens == "words" else distinct[kept[0]]
+    if share:
+        table.source.note(
+            f"{len(distinct) - len(kept):,} rare token(s) become {quoted(pooled)}, which is "
+            f"{100 * share:.2g}% of the text."
+        )
+    levels = sorted({*distinct[kept], pooled})
+    place = levels.index(pooled)
+    return Column(name, "category", "str", levels=levels, literals=literals(levels), pooled=place)
 
 
 def find_levels(cells: pd.Series, policy: Policy) -> Levels:

@@ -6,7 +6,7 @@ import numpy as np
 
 from seqwgan._errors import as_override, quoted
 from seqwgan.data.profile.asked_kinds import check_kind
-from seqwgan.data.profile.categories import MAX_LEVELS, infer_category
+from seqwgan.data.profile.categories import MAX_LEVELS, infer_category, infer_tokens
 from seqwgan.data.profile.dates import infer_date, infer_marker
 from seqwgan.data.profile.numbers import holds_numbers, infer_number
 from seqwgan.data.profile.policy import Policy
@@ -62,7 +62,7 @@ def infer_schema(table: Table, asked: Mapping[str, str], policy: Policy, labelle
     places = {name: place for place, name in enumerate(table.frame.columns)}
     names = dict.fromkeys(column.name for column in (*unlearned, *found))
     header = sorted(names, key=lambda name: places.get(name, -1))  # our own come first
-    return Schema(columns, [], unlearned, header, timeline)
+    return Schema(columns, [], unlearned, header, timeline, tokens=table.tokens)
 
 
 def _infer(
@@ -70,6 +70,8 @@ def _infer(
 ) -> Column | None:
     """None for a column that is left out."""
     cells = table.frame[name]
+    if table.tokens:
+        return infer_tokens(table, name, policy)
     if cells.isna().all():
         table.source.note(f"Column {quoted(name)} is empty in all training rows, and stays so.")
         return typed_like(table.source, name, "empty", cells)

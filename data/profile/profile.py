@@ -8,6 +8,7 @@ from seqwgan._padding import live_rows, movement_spread
 from seqwgan.data.profile.codecs import fit_codecs
 from seqwgan.data.profile.policy import Policy
 from seqwgan.data.profile.quantiles import blurred_quantiles, quantiles_of
+from seqwgan.data.profile.signals import measure_signals
 from seqwgan.data.schema import Codec
 from seqwgan.data.sequences import Sequences
 from seqwgan.data.spans import Rows
@@ -31,6 +32,9 @@ class Profile:
         values = self._data.values.numpy()[Rows(series).index]
         policy = Policy(series.packed(), self.spec.entities, is_open=self.spec.is_open)
         return fit_codecs(values, policy, self.spec.schema, is_whole=is_whole)
+
+    def signals(self) -> dict[str, Tensor | None]:
+        return measure_signals(self._data)
 
     def usual_length(self) -> int:
         """Of the series that a typical row is in, before it is cut into windows."""

@@ -15,8 +15,9 @@ import pandas as pd
 
 from seqwgan._config.schema import ReadingConfig
 from seqwgan._config.validation import keys_of
+from seqwgan._errors import DataError
 from seqwgan.data.inputs import InMemory
-from seqwgan.data.read import archives, arff, arrays, sheets
+from seqwgan.data.read import archives, arff, arrays, sheets, tokens
 from seqwgan.data.read.delimited import read_delimited
 from seqwgan.data.read.source import MAX_BYTES, Source
 from seqwgan.data.read.table import Table
@@ -30,6 +31,7 @@ _READERS = {
     ".ts": archives.read_ts,
     ".tsf": archives.read_tsf,
     ".arff": arff.read_arff,
+    **dict.fromkeys(tokens.FASTA, tokens.read_fasta),
 }
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": ZipFile}
 _PURPOSES = {  # of the settings that do not apply to all tables
@@ -38,22 +40,36 @@ _PURPOSES = {  # of the settings that do not apply to all tables
     "header_row": "text tables and .xlsx",
     "decimal": "numbers that are stored as text",
     "date_order": "a time column with dates as text, such as 01/02/2024",
-    "layout": "tables and arrays of two axes",
+    "layout": "tables, text and arrays of two axes",
 }
 
 
 def read_table(source: Source) -> Table:
-    if isinstance(source.data, pd.DataFrame):
+    is_text = source.options.layout in tokens.LAYOUTS
+    if isinstance(source.data, InMemory):
+        table = tokens.read_strings(source, *source.data[:2])
+    elif is_text and source.data is not None and not source.expected:
+        raise source.error(f"data.layout={source.options.layout} is for a text file, or strings.")
+    elif isinstance(source.data, pd.DataFrame):
         table = sheets.read_frame(source, source.data)
     elif source.data is not None:
         table = arrays.read_arrays(source, source.data)
     else:
         ending, file = _open(source)
         with file:
-            if ending not in _READERS:
+            reader = _READERS.get(ending)
+            is_lines = (
+                ending == ".txt"
+                or reader is None
+                or (reader is read_delimited and not source.expected)
+            )
+            if (reader := tokens.read_lines if is_text and is_lines else reader) is None:
                 known = f"{', '.join(_READERS)}, perhaps before {', '.join(_OPENERS)}"
-                raise source.error(f"its name must end in one of {known}.")
-            table = _READERS[ending](source, file)
+                raise source.error(
+                    f"its name must end in one of {known}. For a sequence on each line, set "
+                    "data.layout=text."
+                )
+            table = reader(source, file)
     for key in keys_of(ReadingConfig):
         if (
             getattr(source.options, key) is not None
@@ -92,6 +108,10 @@ def open_source(
     """A DataFrame or an array is read as a file with the same contents would be."""
     if isinstance(given, Path):
         return Source(given, options, None, expected)
+    if _are_strings(given.data):
+        if given.lengths is not None:
+            raise DataError("Strings have their own lengths, so leave out lengths.")
+        return Source(Path("The list"), options, given._replace(data=list(given.data)), expected)
     arrays = {"x": given.data, "labels": given.labels, "lengths": given.lengths}
     if not isinstance(given.data, pd.DataFrame):
         contents = {name: np.asarray(each) for name, each in arrays.items() if each is not None}
@@ -100,3 +120,8 @@ def open_source(
     if given.labels is not None or given.lengths is not None:
         raise source.error("labels and lengths are for arrays. Set label_column or id_column.")
     return source
+
+
+def _are_strings(data: Any) -> bool:
+    is_flat = isinstance(data, (list, tuple)) or getattr(data, "ndim", 0) == 1
+    return is_flat and len(data) > 0 and all(isinstance(each, str) for each in data)

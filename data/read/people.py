@@ -52,7 +52,7 @@ def restarts(columns: Columns, name: str, ids: list[str]) -> bool:
         return False
     numbers = columns.frame[columns.find("number")[:_MAX_SEARCHED]]
     is_static = (numbers.groupby(columns.codes(ids)).nunique() <= 1).all() & (numbers.nunique() > 1)
-    return is_static.any() or any(columns.is_called(n, _GROUP) for n in ids if n != name)
+    return bool(is_static.any()) or any(columns.is_called(n, _GROUP) for n in ids if n != name)
 
 
 def by_identifier(columns: Columns, names: list[str], people: Indices) -> Indices:

@@ -58,6 +58,7 @@ class Table:
     classes: list[str]
     whole: "Table | None" = None  # that this is a part of
     people: Indices | None = None  # whose each series is, if one entity may have several
+    tokens: str | None = None  # as in `Schema`
 
     @functools.cached_property
     def rows(self) -> Rows:
@@ -73,7 +74,17 @@ class Table:
             for name, cells in self.frame.select_dtypes(float).items():
                 if (is_whole := cells % 1 == 0).iloc[rows].all() and not is_whole.all():
                     frame = frame.astype({name: np.int64})
-        return Table(self.source, frame, numbers, self.roles, times, spans.packed(), classes, self)
+        return Table(
+            self.source,
+            frame,
+            numbers,
+            self.roles,
+            times,
+            spans.packed(),
+            classes,
+            self,
+            tokens=self.tokens,
+        )
 
     def holds_text(self, cells: pd.Series) -> bool:
         """A text file's ids, labels and times are read as text, whatever they hold."""
@@ -97,7 +108,7 @@ def arrange(
     typed = {name: _typed(source, frame, name) for name in roles.learned + roles.dates}
     frame = pd.DataFrame(dict(frame.items()) | typed, copy=False)
     codes, classes = (
-        (np.zeros_like(ids), []) if labels is None else _classes(source, labels, ids.max() + 1)
+        (np.zeros_like(ids), []) if labels is None else classes_of(source, labels, ids.max() + 1)
     )
 
     order, times = _order(source, ids, time)
@@ -245,7 +256,7 @@ def _order(source: Source, ids: Indices, time: Time | None) -> tuple[Indices, Ti
     return order, times[order]
 
 
-def _classes(
+def classes_of(
     source: Source, labels: "pd.Categorical[str]", series: int
 ) -> tuple[Indices, list[str]]:
     """Sorted, as numbers if they all are. A 2.0 among whole numbers is the class 2."""

@@ -14,6 +14,7 @@ from seqwgan.data.rules.groups.formulas import Formulas
 from seqwgan.data.rules.groups.lookups import Lookups
 from seqwgan.data.rules.groups.orders import Orders
 from seqwgan.data.rules.groups.pairs import Pairs
+from seqwgan.data.rules.groups.signals import Signals
 from seqwgan.data.rules.process import Process
 from seqwgan.data.rules.projection import Projection, with_given
 from seqwgan.data.rules.registry import groups_of, ignoring, rules_of, with_rules, without
@@ -35,6 +36,7 @@ __all__ = [
     "Projection",
     "RuleGroup",
     "Search",
+    "Signals",
     "groups_of",
     "ignoring",
     "rules_of",

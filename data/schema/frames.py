@@ -110,6 +110,7 @@ def options_like(schema: Schema, options: ReadingConfig) -> ReadingConfig:
         "time_column": times[0].name if len(times) == 1 else None,
         "date_order": next(filter(None, (date_order_of(each.format) for each in times)), None),
     }
+    guesses["layout"] = schema.tokens and schema.tokens.replace("fasta", "text")
     unset: dict[str, Any] = {k: v for k, v in guesses.items() if getattr(options, k) is None}
     if schema.gap is not None:  # uneven steps have no gaps
         unset["window"] = None

@@ -7,6 +7,7 @@ blank and a level's position for a category.
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from seqwgan.data.schema.column import Column
 from seqwgan.data.schema.time.timeline import Timeline
@@ -34,6 +35,7 @@ class Schema:
     header: list[str] = field(default_factory=list)  # the table's columns, in its own order
     timeline: Timeline | None = None
     first_id: int = 0  # above every real id, if those are numbers
+    tokens: str | None = None  # "text", "words" or "fasta", if its one column holds tokens
 
     @classmethod
     def plain(cls, columns: Sequence[Column], classes: Sequence[int | str] = ()) -> "Schema":
@@ -63,6 +65,14 @@ class Schema:
     @property
     def has_dates(self) -> bool:
         return any(column.kind == "date" for column in self.columns)
+
+    def as_strings(self, x: Any, lengths: Any) -> list[str]:
+        """Of sequences of tokens, (N, T, 1)."""
+        levels, between = self.columns[0].levels, " " * (self.tokens == "words")
+        rows = x[..., 0].tolist()
+        counts = [x.shape[1]] * len(rows) if lengths is None else lengths.tolist()
+        pairs = zip(rows, counts, strict=True)
+        return [between.join(levels[int(k)] for k in row[:count]) for row, count in pairs]
 
     def of_kind(self, kind: str) -> list[Column]:
         return [column for column in self.unlearned if column.kind == kind]

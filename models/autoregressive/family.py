@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from typing import Any
 
 from seqwgan._config.schema import Config
 from seqwgan._config.validation import build
@@ -14,19 +15,18 @@ from seqwgan.models.autoregressive.objective import AutoregressiveObjective
 from seqwgan.models.autoregressive.policy_gradient import seen_width
 from seqwgan.models.autoregressive.synthesizer import AutoregressiveSynthesizer
 from seqwgan.models.blocks import Body, Conditions
-from seqwgan.models.family import AdversarialDefaults, CriticInput, Family
+from seqwgan.models.family import CriticInput, Family
 from seqwgan.models.noise import Noise
 from seqwgan.models.objective import WARM_START_KEYS, Measured
 
 MAX_COLUMNS = 256  # a roll-out draws them one after another
 _MAX_CONTEXT, _CONTEXT_WINDOWS = 256, 4
+_MAX_TOKEN_SEGMENT, _TOKENS_IN_A_BATCH, _MANY_SEQUENCES = 256, 3200, 10_000
 
 
 class AutoregressiveFamily(Family):
     objective_class = AutoregressiveObjective
     own_keys = ("model.segment_length", "likelihood.prior", *WARM_START_KEYS)
-    # After the warm start, real and generated series are too near for the Wasserstein loss.
-    defaults = AdversarialDefaults("relativistic", "one_sided", 0.1, "running")
     trained_schema: Schema | None = None  # if a history has broken some of its rules
 
     @classmethod
@@ -36,6 +36,18 @@ class AutoregressiveFamily(Family):
         if spec.features > MAX_COLUMNS:
             return f"takes up to {MAX_COLUMNS} columns"
         return super().refusal(config, spec)
+
+    @classmethod
+    def defaults(cls, config: Config, spec: DatasetSpec) -> dict[str, Any]:
+        """After the warm start, real and generated series are too near for the Wasserstein loss."""
+        own = {"loss.kind": "relativistic", "loss.penalty": "one_sided", "loss.lambda_gp": 0.1}
+        own["model.critic.score"] = "running"
+        if spec.schema.tokens:  # a step takes about as many tokens, however long the sequences are
+            steps = min(spec.steps, _MAX_TOKEN_SEGMENT)
+            own["model.segment_length"], own["likelihood.warm_start"] = max(steps, 2), 1.0
+            own["train.batch_size"] = min(max(16 * round(_TOKENS_IN_A_BATCH / 16 / steps), 16), 256)
+            own["model.generator.hidden_size"] = 256 if spec.sequences > _MANY_SEQUENCES else 96
+        return own
 
     @classmethod
     def measure(cls, config: Config, profile: Profile) -> Measured:

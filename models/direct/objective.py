@@ -6,12 +6,8 @@ from torch import Tensor, nn
 
 from seqwgan.data.batches import BatchSource
 from seqwgan.data.sequences import Sequences
-from seqwgan.models.direct.guided_generator import GuidedGenerator
-from seqwgan.models.direct.guides import merge_small_clusters
 from seqwgan.models.direct.scaling import Scaling
-from seqwgan.models.objective import Measured, Objective, Pair, Setup
-
-_MAX_SEQUENCES_FOR_GUIDES = 8192
+from seqwgan.models.objective import Objective, Pair, Setup
 
 
 class NoiseBatch(NamedTuple):
@@ -26,19 +22,6 @@ class DirectObjective(Objective[NoiseBatch]):
         super().__init__(generator, setup, data)
         self._scaling = Scaling(data.spec.columns, setup.measured)
         self._data = data.standardised().to(setup.device)
-
-    @classmethod
-    def fit(cls, generator: nn.Module, measured: Measured, data: Sequences) -> None:
-        if isinstance(generator, GuidedGenerator):
-            which, spec = data.evenly_spaced(_MAX_SEQUENCES_FOR_GUIDES), data.spec
-            x, labels, lengths, _ = data.standardised().take(which)
-            x = Scaling(spec.columns, measured).encode(x, lengths)
-            separate = min(
-                len(data), int(data.covered().sum()) * len(data) // int(data.lengths.sum())
-            )
-            generator.fit(x, labels, data.lengths[which], min(separate, spec.independent))
-            if generator.anchors is not None:
-                merge_small_clusters(generator.anchors.centers, generator.anchors.ends, spec)
 
     def batch(self, source: BatchSource, *, with_real: bool) -> NoiseBatch:
         spec, real = self._data.spec, None

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from seqwgan._config.validation import Rule, one_of
+from seqwgan._config.validation import BY_FAMILY, Rule, one_of
 from seqwgan.losses import LOSSES, PENALTIES
 
 IMAGE_SETS = {"mnist": "MNIST", "fashion_mnist": "FashionMNIST"}  # with torchvision's names
@@ -51,7 +51,7 @@ class ReadingConfig:
     decimal: Annotated[str | None, one_of(DECIMAL_MARKS)] = None
     date_order: Annotated[str | None, one_of(DATE_ORDERS)] = None
     interpolate: bool = False
-    layout: Annotated[str | None, one_of(("long", "wide"))] = None
+    layout: Annotated[str | None, one_of(("long", "wide", "text", "words"))] = None
     encoding: str | None = None
     missing_values: list[str] | None = None
 
@@ -84,10 +84,9 @@ class DataConfig(ReadingConfig):
 
 @dataclass(frozen=True)
 class NetworkConfig:
-    hidden_size: Count
+    hidden_size: Annotated[Count, BY_FAMILY]
     num_layers: Count
-    head_size: CountOrZero
-    level_size: CountOrZero
+    head_size: Annotated[CountOrZero, BY_FAMILY]
     # configs/ leaves it out, so that Hydra takes it as +model.critic._target_=.
     _target_: str | None = field(default=None, kw_only=True)
 
@@ -97,15 +96,14 @@ class GeneratorConfig(NetworkConfig):
     kind: str  # "auto", or a family's name; models/registry.py checks it
     prior_components: Annotated[int, Rule("from 0 to 256", lambda n: 0 <= n <= 256)]
     mapped: bool
-    anchors: CountOrZero
-    shaped: bool
     calibrated: bool
 
 
 @dataclass(frozen=True)
 class CriticConfig(NetworkConfig):
+    level_size: Annotated[CountOrZero, BY_FAMILY]
     score: Annotated[str | None, one_of(("mean", "last", "joint", "running"))]
-    bidirectional: bool
+    bidirectional: Annotated[bool, Rule("true or false", lambda _: True), BY_FAMILY]
     by_columns: bool
     constraint: Annotated[str | None, one_of(("clip", "spectral"))]
     clip_at: Positive
@@ -119,7 +117,7 @@ class ModelConfig:
     noise_size: Count
     step_noise_size: CountOrZero
     embedding_size: Count
-    segment_length: Annotated[int, Rule("at least 2", lambda n: n >= 2)]
+    segment_length: Annotated[int, Rule("at least 2", lambda n: n >= 2), BY_FAMILY]
     generator: GeneratorConfig
     critic: CriticConfig
 
@@ -127,8 +125,8 @@ class ModelConfig:
 @dataclass(frozen=True)
 class TrainConfig:
     steps: Count
-    critic_iterations: Count
-    batch_size: Count
+    critic_iterations: Annotated[Count, BY_FAMILY]
+    batch_size: Annotated[Count, BY_FAMILY]
     ema_decay: Decay
     cuda_graphs: bool
 
@@ -143,7 +141,7 @@ class LossConfig:
 
 @dataclass(frozen=True)
 class LikelihoodConfig:
-    warm_start: Share
+    warm_start: Annotated[Share, BY_FAMILY]
     prior: Weight
     critic_weight: Weight
 
@@ -172,7 +170,7 @@ class CheckpointConfig:
 @dataclass(frozen=True)
 class EvalConfig:
     every: CountOrZero
-    score: Annotated[str, one_of(["auto", "detection", "features"])]
+    score: Annotated[str, one_of(["auto", "detection", "features", "summaries", "ngrams"])]
     sequences: Annotated[int, Rule("at least 16", lambda n: n >= 16)]
 
 

@@ -19,6 +19,11 @@ class Rule(NamedTuple):
     holds: Callable[[Any], bool]
 
 
+# Goes in `Annotated` after the rule. The key may be null until a run's family fills it in, which it
+# does before any other code reads it.
+BY_FAMILY = "by family"
+
+
 def one_of(choices: Collection[str]) -> Rule:
     return Rule(f"one of {', '.join(choices)}", lambda value: value in choices)
 
@@ -76,6 +81,8 @@ def unflatten(flat: Mapping[str, Any]) -> dict[str, Any]:
 def _value(kind: Any, value: Any, key: str) -> Any:
     origin, arguments = get_origin(kind), get_args(kind)
     if origin is Annotated:
+        if value is None and BY_FAMILY in arguments:
+            return None
         value, rule = _value(arguments[0], value, key), arguments[1]
         if value is not None and not rule.holds(value):
             raise UserError(f"{key} must be {rule.text}, not {value!r}.")

@@ -1,4 +1,4 @@
-"""What a run has to beat: a Gaussian copula, and its own generator before any training."""
+"""What a run has to beat: a Gaussian copula or a Markov chain, and its untrained generator."""
 
 import copy
 
@@ -6,6 +6,7 @@ import torch
 
 from seqwgan._evaluation.copula import sample_copula
 from seqwgan._evaluation.reference import Reference
+from seqwgan._evaluation.scores.ngrams import markov_samples
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._runs.checkpoint import Checkpoint
 from seqwgan._sampling.redaction import stored_family
@@ -16,6 +17,14 @@ from seqwgan.models.own_networks import NetworkFactory
 from seqwgan.models.synthesizer import Synthesizer
 
 MAX_FITTED = 4000  # sequences that the copula is fitted to
+MAX_COUNTED = 1 << 23  # tokens, likewise for the Markov chain
+
+
+def simple_baseline(data: Reference, count: int) -> dict[str, SequenceSet]:
+    if data.schema.tokens:
+        real = SequenceSet.drawn_from(data.training, len(data.training), MAX_COUNTED)
+        return {"markov": markov_samples(real, count)}
+    return {"copula": copula_samples(data, count)}
 
 
 def copula_samples(data: Reference, count: int) -> SequenceSet:

@@ -9,7 +9,7 @@ import numpy as np
 
 from seqwgan._config.schema import IMAGE_SETS
 from seqwgan._errors import DataError, UserError
-from seqwgan._evaluation.baselines import copula_samples, untrained_synthesizer
+from seqwgan._evaluation.baselines import simple_baseline, untrained_synthesizer
 from seqwgan._evaluation.checks.verdict import Progress, judge
 from seqwgan._evaluation.external import read_sequences
 from seqwgan._evaluation.reference import MAX_SERIES, MAX_TO_TEACH, Reference
@@ -75,7 +75,7 @@ def evaluate(request: Request) -> dict[str, Any]:
     count = min(
         len(generated), max(2 * len(training), MIN_BASELINE_SAMPLES), data.max_baseline_samples
     )
-    samples = {"generated": generated, "copula": copula_samples(data, count)}
+    samples = {"generated": generated, **simple_baseline(data, count)}
     if request.generator is not None or not checkpoint.config.model.generator._target_:
         untrained = untrained_synthesizer(checkpoint, training, request.generator)
         samples["untrained"] = data.sample(untrained, count)

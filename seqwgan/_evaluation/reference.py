@@ -19,7 +19,13 @@ from seqwgan._evaluation.scores.classifier import (
 )
 from seqwgan._evaluation.scores.convolutions import ConvolutionScorer, ImageScorer
 from seqwgan._evaluation.scores.detection import MAX_SEQUENCES, Detector
-from seqwgan._evaluation.scores.features import MAX_DEVIATIONS, ImageSummariser, Kind, Summariser
+from seqwgan._evaluation.scores.features import (
+    MAX_DEVIATIONS,
+    MAX_LEVELS,
+    ImageSummariser,
+    Kind,
+    Summariser,
+)
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._evaluation.standardiser import Standardiser
 from seqwgan._seeding import Purpose, stream
@@ -29,6 +35,7 @@ from seqwgan.data.spec import Batch
 from seqwgan.models.synthesizer import Synthesizer
 
 MAX_SERIES, MAX_TO_TEACH = 20_000, 10_000  # sequences that are scored, and that a judge learns from
+MAX_TOKENS = 32  # that distances and classifiers tell apart
 
 
 @dataclass(frozen=True)
@@ -83,7 +90,10 @@ class Reference:
     @functools.cached_property
     def standardise(self) -> Standardiser:
         has_levels = any(column.is_category for column in self.schema.columns)
-        return Standardiser(self.schema.columns, _rows(self.training) if has_levels else None)
+        rows = _rows(self.training) if has_levels else None
+        return Standardiser(
+            self.schema.columns, rows, MAX_TOKENS if self.schema.tokens else MAX_LEVELS
+        )
 
     def detector(self, real: SequenceSet, count: int) -> Detector:
         x, lengths = real.x[:count].numpy(), real.lengths[:count].numpy()

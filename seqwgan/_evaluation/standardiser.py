@@ -20,7 +20,9 @@ class Standardiser:
     levels. The flags and the time come first, so that the last channel stays the last number.
     """
 
-    def __init__(self, columns: Sequence[Column], rows: Tensor | None = None) -> None:
+    def __init__(
+        self, columns: Sequence[Column], rows: Tensor | None = None, levels: int = MAX_LEVELS
+    ) -> None:
         """`rows` are the training data's, (R, F). Only categories need them."""
         numbers = [k for k, column in enumerate(columns) if not column.is_category]
         self._numbers = sorted(numbers, key=lambda k: not columns[k].is_timing)
@@ -30,7 +32,7 @@ class Standardiser:
             (k, float(code))
             for k, column in enumerate(columns)
             if column.is_category and rows is not None
-            for code in commonest(rows[:, k].numpy(), MAX_LEVELS)
+            for code in commonest(rows[:, k].numpy(), levels)
         ]
         moments = [(columns[k].mean, columns[k].deviation or 1) for k in self._numbers]
         self._center, self._scale = torch.tensor(moments, dtype=torch.float64).view(-1, 2).T

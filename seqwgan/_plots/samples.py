@@ -14,6 +14,7 @@ from seqwgan.data.sequences import Sequences
 from seqwgan.data.spec import Batch, DatasetSpec
 
 _GRID_ROWS, _GRID_COLUMNS = 10, 16
+_STRINGS = 32
 _MIN_PREVIEW_SIDE = 28  # smaller images are enlarged
 
 
@@ -26,7 +27,8 @@ def preview_layout(spec: DatasetSpec) -> tuple[int, int]:
     """How many groups of sequences a preview shows, a class to each, and how many in a group."""
     if spec.image_shape:
         return len(spec.classes) or _GRID_ROWS, _GRID_COLUMNS
-    return min(len(spec.classes) or 1, series.PANELS), series.LINES
+    groups = min(len(spec.classes) or 1, series.PANELS)
+    return groups, max(_STRINGS // groups, 4) if spec.schema.tokens else series.LINES
 
 
 def preview(spec: DatasetSpec, real: Batch | None, generated: Batch) -> Picture:

@@ -54,9 +54,10 @@ class EventWriter:
         with replacing(self._settings) as file:
             file.write(_framed(_events(_VERSION, {"summary": shown})))
 
-    def config(self, step: int, text: str) -> None:
-        shown = summary.text("config", textwrap.indent(text, "    "))
-        shown.value[0].metadata.summary_description = CONFIG.description
+    def text(self, step: int, tag: Tag, text: str) -> None:
+        """As a block of code, in which nothing is taken for Markdown or HTML."""
+        shown = summary.text(tag.name.partition("/")[0], textwrap.indent(_plain(text), "    "))
+        shown.value[0].metadata.summary_description = tag.description
         self._write({"step": step, "summary": shown})
 
     def status(self, step: int, status: str) -> None:

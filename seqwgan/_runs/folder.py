@@ -56,7 +56,9 @@ def foreign_files(folder: Path) -> list[str]:
 
 
 def pictures_in(folder: Path) -> list[Path]:
-    return sorted((folder / PICTURES).glob(f"step_{'[0-9]' * 7}.png"))
+    """Of tokens, they are text."""
+    paths = (folder / PICTURES).glob(f"step_{'[0-9]' * 7}.*")
+    return sorted(path for path in paths if path.suffix in (".png", ".txt"))
 
 
 def is_begun_by(folder: Path, job: str) -> bool:

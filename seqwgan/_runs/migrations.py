@@ -79,7 +79,18 @@ def upgraded_config(config: Values) -> Values:
         with contextlib.suppress(KeyError, TypeError):  # checking the config names what it lacks
             _add_keys(config, _KEYS_OF_2 | _KEYS_OF_3)
             _config_to_4(config)
+    with contextlib.suppress(KeyError, TypeError):
+        _take_guides(config)
     return config
+
+
+def _take_guides(config: Values) -> Values:
+    """Only stored runs have a generator with guides, so their keys have left the config."""
+    generator = config["model"]["generator"]
+    guides = {key: generator[key] for key in ("level_size", "anchors", "shaped")}
+    for key in guides:
+        del generator[key]
+    return guides
 
 
 def _to_2(contents: Values) -> None:
@@ -132,7 +143,12 @@ def _to_5(contents: Values) -> None:
     data["is_split_by_season"] = "year" in timeline.get("cycles", ())
     for old, new in (("placing", "starts"), ("landing", "hours")):
         timeline[new] = timeline.pop(old, None)
-    kept = {}
+    kept, config = {}, contents["config"]
+    guides = _take_guides(config)
+    if config["model"]["generator"]["kind"] == "direct" and guides["level_size"]:
+        measured["guides"] = guides
+    if config["eval"]["score"] == "auto" and not data["image_shape"]:
+        config["eval"]["score"] = "detection"
     if "codecs" in measured:
         measured["codecs"] = list(map(_codec, measured["codecs"], schema["columns"]))
         for weights in (state[name] for name in ("average", "generator") if name in state):

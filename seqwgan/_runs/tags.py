@@ -95,4 +95,8 @@ SAMPLES = Tag(
     "Samples from the same noise at every step. Look for variety within each class, and for "
     "series with the levels, jumps and gaps of the real ones.",
 )
+TEXTS = Tag(
+    "samples/text_summary",
+    "Samples from the same noise at every step. Look for real words or motifs, and for variety.",
+)
 CONFIG = Tag("config/text_summary", "The run's settings. Look for a new entry after a resume.")

@@ -41,11 +41,13 @@ def read_history(given: Any, config: DataConfig, synthesizer: Synthesizer) -> Pa
     if not synthesizer.is_stepwise:
         raise UserError(
             "This run's generator makes whole sequences, and cannot go on from a history. Train "
-            "one with model.generator.kind=autoregressive, the default for data=file."
+            "one with model.generator.kind=autoregressive."
         )
     spec = synthesizer.spec
     if isinstance(given, (str, os.PathLike)):
         series = read_like(spec, config, Path(given), is_history=True)
+    elif spec.schema.tokens and isinstance(given, list):  # of one string, such as a prompt
+        series = read_like(spec, config, InMemory(given), is_history=True)
     else:
         data = given if hasattr(given, "columns") else _one_sequence(given, len(spec.value_columns))
         series = read_like(spec, config, InMemory(data), is_history=True)

@@ -7,7 +7,7 @@ import dataclasses
 
 from seqwgan._runs.checkpoint import Checkpoint
 from seqwgan.models.family import Family
-from seqwgan.models.registry import family_class
+from seqwgan.models.registry import family_of
 
 
 def redacted(checkpoint: Checkpoint) -> Checkpoint:
@@ -30,4 +30,4 @@ def stored_family(checkpoint: Checkpoint) -> Family:
     """For sampling on any machine."""
     config, spec = checkpoint.config, checkpoint.spec
     config = dataclasses.replace(config, model=dataclasses.replace(config.model, backend="auto"))
-    return family_class(config.model.generator.kind)(config, spec, checkpoint.measured)
+    return family_of(config, spec, checkpoint.measured)(config, spec, checkpoint.measured)

@@ -94,10 +94,23 @@ class Sampler:
         samples = self._stream(
             n, label, length, seed, where=where, history=history, start=start, given=given
         )
-        x = np.empty((samples.count, samples.steps, len(self.columns)), self._spec.dtype)
-        whole = Sampled.concatenate(samples.parts(), out=x)
-        return Samples(
-            x, samples.named_labels(), whole.lengths, _table=(samples.spec.schema, whole)
+        return _gathered(samples)
+
+    def interpolate(self, steps: int, label: object = None, seed: int | None = None) -> Samples:
+        """Generate `steps` sequences along a path between two random latent codes.
+
+        All have one class and one length, which are drawn as for a sample.
+        """
+        if not self._synthesizer.noise.per_sequence:
+            raise UserError(
+                "This run's generator draws step by step, and has no latent code. Train one with "
+                "model.generator.kind=direct."
+            )
+        count, one = _whole("steps", steps, least=2), self._plain_stream(1, label, None, seed)
+        labels, lengths = (x if x is None else x.repeat(count) for x in (one.labels, one.lengths))
+        scenario = Scenario(path=self._synthesizer.noise.draw(2, one.steps, one.rng))
+        return _gathered(
+            dataclasses.replace(one, count=count, labels=labels, lengths=lengths, scenario=scenario)
         )
 
     def from_noise(self, noise: Any, labels: Any = None, lengths: Any = None) -> NDArray[Any]:
@@ -231,6 +244,13 @@ class Sampler:
             why = " Protection leaves rare ones out." * (self._reading.confidential is True)
             raise UserError(f"There is no label {name}. The labels are {known}{more}.{why}")
         return names.index(name if name in names else alike[0])
+
+
+def _gathered(samples: SampleStream) -> Samples:
+    spec = samples.spec
+    x = np.empty((samples.count, samples.steps, len(spec.value_columns)), spec.dtype)
+    whole = Sampled.concatenate(samples.parts(), out=x)
+    return Samples(x, samples.named_labels(), whole.lengths, _table=(spec.schema, whole))
 
 
 def open_run(run: Path, factory: NetworkFactory | None = None) -> Sampler:

@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from seqwgan._errors import UserError
 from seqwgan.data.schema import Column, Sampled, Schema
 from seqwgan.data.spans import numbered_columns
 
 if TYPE_CHECKING:
     import pandas as pd
+
+NO_TOKENS = "This run was not trained on text. For that, train with data.layout=text."
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,12 @@ class Samples:
     _table: tuple[Schema, Sampled] | None = field(
         default=None, kw_only=True, repr=False, compare=False
     )
+
+    def to_strings(self) -> list[str]:
+        """Each sequence as text, for a run that was trained on text, words or FASTA."""
+        if self._table is None or not self._table[0].tokens:
+            raise UserError(NO_TOKENS)
+        return self._table[0].as_strings(self.x, self.lengths)
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each step, with the input's columns, order and dtypes, and with new ids.

@@ -34,7 +34,7 @@ def read_scenario(
     if spec.schema.cycles and not synthesizer.is_stepwise:
         raise UserError(
             "This run's generator cannot see the calendar, so its values would not suit a start. "
-            "Train one with model.generator.kind=autoregressive, the default for data=file."
+            "Train one with model.generator.kind=autoregressive."
         )
     from seqwgan.data.schema.frames import tick_of  # noqa: PLC0415 (pandas is slow to import)
 

@@ -1,9 +1,11 @@
-"""Streams samples to .npz, .csv, .parquet or .png."""
+"""Streams samples to .npz, .csv, .parquet, .png, .txt or .fasta."""
 
 import csv
 import importlib.util
 import io
+import itertools
 import math
+import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,17 +18,19 @@ from seqwgan._errors import UserError
 from seqwgan._plots.panels import png_bytes
 from seqwgan._plots.samples import sample_picture
 from seqwgan._runs.files import check_target, replacing
+from seqwgan._sampling.samples import NO_TOKENS
 from seqwgan._sampling.stream import SampleStream
 from seqwgan.data.schema import Sampled
 from seqwgan.data.spreadsheet_text import escaped, own_header
 
 Parts = Iterator[Sampled]
+_TEXTS = (".txt", ".fasta", ".fa")
 
 
 def check_output(path: Path, *, overwrite: bool, like_input: bool = False) -> None:
-    check_target(path, (".npz", ".csv", ".png", ".parquet"), overwrite=overwrite)
+    check_target(path, (".npz", ".csv", ".png", ".parquet", *_TEXTS), overwrite=overwrite)
     ending = path.suffix.lower()
-    if like_input and ending not in (".csv", ".parquet"):
+    if like_input and ending not in (".csv", ".parquet", *_TEXTS):
         raise UserError(f"--like-input writes a table, so {path} must end in .csv or .parquet.")
     if ending == ".parquet" and importlib.util.find_spec("pyarrow") is None:
         raise UserError("Writing a .parquet needs another package: pip install pyarrow")
@@ -37,6 +41,8 @@ def write_samples(path: Path, stream: SampleStream, *, overwrite: bool, like_inp
         ending = path.suffix.lower()
         if ending == ".png":
             file.write(png_bytes(sample_picture(stream.spec, None, stream.batches()).pixels))
+        elif ending in _TEXTS:
+            _write_text(file, stream, is_fasta=ending != ".txt")
         elif like_input or ending == ".parquet":
             from seqwgan._sampling import tables  # noqa: PLC0415 (pandas is slow to import)
 
@@ -46,6 +52,21 @@ def write_samples(path: Path, stream: SampleStream, *, overwrite: bool, like_inp
         else:
             (_write_csv if ending == ".csv" else _write_npz)(file, stream, stream.parts())
         check_output(path, overwrite=overwrite)  # again, as this can take long
+
+
+def _write_text(file: BinaryIO, stream: SampleStream, *, is_fasta: bool) -> None:
+    schema, count = stream.spec.schema, itertools.count()
+    if not schema.tokens:
+        raise UserError(f"{NO_TOKENS} Write a .csv or .npz instead.")
+    if is_fasta and re.search(
+        r"[\s>;]", "".join(schema.columns[0].levels) + " " * (schema.tokens == "words")
+    ):
+        raise UserError("FASTA cannot hold spaces, > or ;, which this text has. Write a .txt.")
+    for x, lengths, labels, *_ in stream.parts():
+        for k, line in enumerate(schema.as_strings(x, lengths)):
+            label = "" if labels is None else f" label={stream.spec.classes[labels[k]]}"
+            name = f">synthetic_{next(count)}{label}\n" * is_fasta
+            file.write(f"{name}{line}\n".encode(errors="replace"))
 
 
 def _write_npz(file: BinaryIO, stream: SampleStream, parts: Parts) -> None:

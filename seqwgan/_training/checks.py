@@ -36,7 +36,7 @@ def check_own_code(
     labels, lengths = spec.draw(size, rng)
     noise = family.noise.draw(size, spec.steps_for(lengths), rng)
     if family.config.model.generator._target_:
-        _check_generator(generator, noise, labels, lengths, spec.features)
+        _check_generator(generator, noise, labels, lengths, family.generated_features)
     source = BatchSource(size, slice(None), rng, EpochOrder(spec.sequences, 0, device))
     with torch.no_grad():
         real, _, labels, lengths = objective.pair(objective.batch(source, with_real=True))

@@ -16,6 +16,7 @@ import yaml
 from seqwgan._config.schema import Config
 from seqwgan._config.validation import flatten, settings_of
 from seqwgan._plots.panels import Picture, png_bytes
+from seqwgan._runs import tags
 from seqwgan._runs.events import EventWriter
 from seqwgan._runs.files import append, replacing, sync, write_text
 from seqwgan._runs.folder import (
@@ -66,7 +67,7 @@ class RunLog:
         )
         self._events.settings(varied | settings, name.removeprefix("outputs/").removesuffix(": "))
         if not step or settings != stored_settings(folder):
-            self._events.config(step, text)
+            self._events.text(step, tags.CONFIG, text)
         write_text(folder / CONFIG, text)
 
     def scalars(self, step: int, values: dict[str, float]) -> None:
@@ -83,6 +84,10 @@ class RunLog:
             self._events.picture(step, name, png_bytes(detail), *detail.shape[:2])
         with replacing(self._pictures / f"step_{step:07d}.png") as file:
             file.write(png)
+
+    def strings(self, step: int, strings: list[str]) -> None:
+        self._events.text(step, tags.TEXTS, text := "".join(f"{each}\n" for each in strings))
+        write_text(self._pictures / f"step_{step:07d}.txt", text)
 
     def status(self, step: int, status: str) -> None:
         self._events.status(step, status)

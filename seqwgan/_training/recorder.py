@@ -51,8 +51,10 @@ class Recorder:
             self._write(LAST)
         if (folder / BEST).exists():
             with contextlib.suppress(UserError):  # a damaged one is replaced by the next score
-                best = read(folder / BEST)
-                if best.score is not None and score_kind(best.config) == score_kind(config):
+                best, spec = read(folder / BEST), trainer.spec
+                if best.score is not None and score_kind(best.config, spec) == score_kind(
+                    config, spec
+                ):
                     summary.score, summary.best_step = best.score, best.step
                 else:
                     log.info("The score's settings have changed, so the next one replaces best.pt.")
@@ -133,7 +135,16 @@ class Recorder:
         ]
         labels, lengths = (None if p[0] is None else torch.cat(p) for p in zip(*drawn, strict=True))
         x = synthesizer(noise, labels, lengths)
-        self._log.picture(trainer.step, preview(spec, self._examples, Batch(x, labels, lengths)))
+        if spec.schema.tokens:
+            names = [""] * len(x) if labels is None else [f"{spec.classes[k]}: " for k in labels]
+            strings = spec.schema.as_strings(
+                x, lengths if lengths is None else lengths.clamp(max=steps)
+            )
+            self._log.strings(trainer.step, [a + b for a, b in zip(names, strings, strict=True)])
+        else:
+            self._log.picture(
+                trainer.step, preview(spec, self._examples, Batch(x, labels, lengths))
+            )
 
     def _write(self, name: Path, score: float | None = None) -> None:
         trainer = self._trainer

@@ -30,6 +30,7 @@ from seqwgan.data.images import BUNDLED
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import load_data
 from seqwgan.data.sequences import Sequences
+from seqwgan.models.registry import choose_family
 from seqwgan.models.rnn import select_backend
 
 log = logging.getLogger(__name__)
@@ -42,6 +43,7 @@ class Outcome(NamedTuple):
     signal: int | None
     score: float | None
     targets: dict[str, str]  # the names of the user's own code, by role
+    sample_file: str = "samples.png"  # of a format that suits the data
 
 
 def train(
@@ -95,7 +97,8 @@ def train(
         status = run_schedule(trainer, recorder, stop)
         score = distributed.on_rank_zero(end)
         targets = {role: name for role, name in targets_of(plan.config).items() if name}
-        return Outcome(plan.folder, status, trainer.step, stop.signal, score, targets)
+        file = "samples.txt" if trainer.spec.schema.tokens else "samples.png"
+        return Outcome(plan.folder, status, trainer.step, stop.signal, score, targets, file)
 
 
 def _build(
@@ -107,10 +110,7 @@ def _build(
 ) -> tuple[Trainer, Sequences, str | None]:
     """Also returns the backend of the built-in critic."""
     config, stored = plan.config, plan.stored
-    model, batch = config.model, config.train.batch_size
-    if batch < distributed.size:
-        raise UserError(f"train.batch_size is {batch} in all, too few for {distributed.size}.")
-    device = choose_device(config.device, model.backend, distributed.local_rank, job_number)
+    device = choose_device(config.device, config.model.backend, distributed.local_rank, job_number)
     data, backend = load_data(config, memory, stored and stored.spec), None
     data = data.learnable()
     if stored is not None:
@@ -119,6 +119,10 @@ def _build(
         groups, weight = stored.spec.groups, stored.spec.weight
         spec = dataclasses.replace(data.spec, groups=groups, weight=weight, schema=schema)
         data = dataclasses.replace(data, spec=spec)
+    chosen_config, _ = choose_family(config, data.spec)
+    model, batch = chosen_config.model, chosen_config.train.batch_size
+    if batch < distributed.size:
+        raise UserError(f"train.batch_size is {batch} in all, too few for {distributed.size}.")
     if model.critic._target_ is None:
         hidden, rows = model.critic.hidden_size, batch // distributed.size
         chosen = select_backend(model.backend, model.cell, hidden, device, torch.float32, rows)

@@ -21,7 +21,7 @@ from seqwgan.losses import Metrics
 from seqwgan.models.constraints import clip_weights, normalise_spectrally
 from seqwgan.models.networks import build_critic, build_generator
 from seqwgan.models.objective import Measured
-from seqwgan.models.registry import choose_family, family_class
+from seqwgan.models.registry import choose_family, family_of
 
 
 class Trainer:
@@ -38,7 +38,7 @@ class Trainer:
         config, self.notes = choose_family(config, data.spec)
         self.config, self.spec, self.device = config, data.spec, device
         self.distributed = distributed or DistributedContext()
-        family = family_class(config.model.generator.kind)
+        family = family_of(config, self.spec, measured)
         self.family = family(config, self.spec, measured or family.measure(config, Profile(data)))
         self.order = EpochOrder(len(data), config.seed, device)
         with seeded_globally(config.seed, Purpose.WEIGHTS, device=device):

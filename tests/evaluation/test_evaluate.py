@@ -171,7 +171,8 @@ def test_scores_of_another_kind_are_never_compared(run, monkeypatch):
         seqwgan_command("train", "resume=run", "train.steps=5", "eval.score=features").status == 0
     )
     assert (summary("run")["score"], summary("run")["best_step"]) == (9, 5)
-    assert score_kind(read(Path(__file__).parents[1] / "checkpoints/v2.pt").config)[0] == "features"
+    old = read(Path(__file__).parents[1] / "checkpoints/v2.pt")
+    assert score_kind(old.config, old.spec)[0] == "features"
 
 
 @pytest.mark.usefixtures("no_report")

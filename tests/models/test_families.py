@@ -56,7 +56,7 @@ def weights_after_two_steps(trainer):
 def test_the_family_follows_from_the_data_and_the_generator_alone(changes, data, own, kind):
     trainer = trainer_of("auto", changes, data, **own)
     assert trainer.config.model.generator.kind == kind
-    assert type(trainer.family) is FAMILIES[kind]
+    assert isinstance(trainer.family, FAMILIES[kind])
 
 
 @pytest.mark.parametrize(
@@ -84,9 +84,10 @@ def test_a_loss_gives_the_same_run_by_its_name_its_class_or_an_override(kind):
         def critic_loss(self, *arguments):
             return super().critic_loss(*arguments)
 
-    named = weights_after_two_steps(trainer_of(kind, {"loss.kind": "hinge"}))
+    data = None if kind == "direct" else WALKS  # on series, an own loss is handed other features
+    named = weights_after_two_steps(trainer_of(kind, {"loss.kind": "hinge"}, data))
     for loss in (seqwgan.HingeLoss, Overriding):
-        assert torch.equal(weights_after_two_steps(trainer_of(kind, loss=loss)), named)
+        assert torch.equal(weights_after_two_steps(trainer_of(kind, None, data, loss=loss)), named)
 
 
 @pytest.mark.parametrize("kind", FAMILIES)

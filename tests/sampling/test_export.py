@@ -62,10 +62,9 @@ def test_planted_values_are_neither_in_the_file_nor_in_its_samples(settings):
     contents, stored = Path("model.pt").read_bytes(), torch.load("model.pt")
     assert [text for text in (*SECRETS, str(Path.cwd())) if text.encode() in contents] == []
     assert set(stored["state"]) == {"step", "average"}
-    if "model.generator.kind" in settings:  # its quantiles and anchors are standardised
+    if "model.generator.kind" in settings:  # its quantiles and means are standardised
         columns = pd.DataFrame(stored["data"]["schema"]["columns"])
-        anchors = stored["state"]["average"]["anchors.centers"]
-        for values in (stored["measured"]["quantiles"], anchors[0]):
+        for values in (stored["measured"]["quantiles"], stored["measured"]["means"][0].T):
             plain = values.double().numpy() * columns.deviation.values + columns["mean"].values
             assert holds(plain, PLANTED, 1e-3) == [False] * 4
 

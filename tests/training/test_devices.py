@@ -12,7 +12,7 @@ import seqwgan
 from seqwgan._cli import job
 from seqwgan._runs import files
 from seqwgan._training.devices import choose_device
-from seqwgan.models.direct.guides import Shaper
+from seqwgan.models.direct.guided_generator import Shaper
 
 
 def pretend_gpus(monkeypatch, count, usable=True):

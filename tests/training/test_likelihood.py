@@ -81,4 +81,4 @@ def test_a_key_of_the_direct_generator_is_not_ignored_in_silence():
         return " ".join(trainer_of(**changes).notes)
 
     assert "model.generator.kind" not in notes()
-    assert "model.generator.anchors has no effect" in notes(**{"model.generator.anchors": 3})
+    assert "model.noise_size has no effect" in notes(**{"model.noise_size": 3})

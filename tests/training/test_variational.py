@@ -123,12 +123,6 @@ def test_it_learns_what_each_label_looks_like():
     assert (torch.cdist(fake.flatten(1), means).argmin(1) == labels).float().mean() > 0.9
 
 
-def test_guides_get_the_direct_generator():
-    trainer = trainer_of({"model.generator.level_size": 4})
-    assert trainer.config.model.generator.kind == "direct"
-    assert "wasserstein" in trainer.train_step()
-
-
 def test_a_run_is_sampled_and_exported():
     settings = "model.generator.prior_components=3", "train.steps=12", "log.every=6"
     assert seqwgan_command(*tiny("run", *settings)).status == 0

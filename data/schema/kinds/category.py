@@ -18,6 +18,9 @@ def encode(column: Column, table: Table) -> Floats:
     if table.source.is_array:  # it holds the positions of levels already
         return as_floats(cells)
     codes, distinct = pd.factorize(cells)  # a blank gets -1, which is the last
+    if table.tokens:
+        places = pd.Index(column.levels).get_indexer(distinct)
+        return np.where(places < 0, column.pooled, places).astype(np.float64)[codes]
     texts, is_later = map(level_text, distinct.tolist()), bool(table.source.expected)
     known = positions_of(column, list(texts), any_case=is_later)
     return np.array([*(column.pooled if k is None else k for k in known), np.nan])[codes]

@@ -103,7 +103,7 @@ class Timeline:
         def next_tick(last: Floats, step: int) -> Floats:
             if planned is not None and (planned[:, step] >= last + least[:, step]).all():
                 return planned[:, step]
-            is_end = np.isnan(x[:, step + 1 : step + 2]).all((1, 2))
+            is_end = (~np.isnan(x[:, step + 1 : step + 2])).sum((1, 2)) == 0
             drawn = self.following(last, gaps[:, step], least[:, step], is_end, rng)
             if planned is None:
                 return drawn

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from seqwgan._evaluation.checks.cycles import Cycle
+from seqwgan._evaluation.checks.labels import Agreement
 from seqwgan._evaluation.checks.prediction import Prediction
 from seqwgan._evaluation.checks.privacy import Copies, Membership
 from seqwgan._evaluation.checks.relations import Relation
@@ -23,12 +24,17 @@ MAX_DETECTION, MIN_DETECTION, STANDARD_ERRORS = 0.1, -0.05, 3
 MIN_LEAD = 0.01  # over a baseline, in detection
 MIN_CLUE = 1.4  # over the root of the count; chance takes one feature in 1,000 this far
 MAX_LISTED = 4
+MAX_DIVERGENCE = 0.05  # in bits, beyond a Markov chain's
 NO_GUARANTEE = (
     "These tests compare whole sequences and static columns, and are no guarantee of privacy."
 )
 LEAKS = ("Copying", "Membership", "Leak")  # the faults of samples that give real data away
 CYCLES = {"day": "daily", "week": "weekly", "year": "yearly"}
-BASELINES = {"copula": "a Gaussian copula", "untrained": "the untrained generator"}
+BASELINES = {
+    "copula": "a Gaussian copula",
+    "markov": "a Markov chain",
+    "untrained": "the untrained generator",
+}
 RELATIONS = {"Lost relations": "lose much of", "False relations": "make up or exaggerate"}
 # The fault if the samples have too little of a statistic, if they have too much, and its name.
 PATTERNS = {
@@ -161,6 +167,30 @@ def of_patterns(patterns: Sequence[Pattern], columns: Sequence[Column]) -> Itera
         )
     for (fault, name), cases in faults.items():
         yield f"{fault}: {name}, in the samples against the data, is {_listed(cases)}."
+
+
+def of_labels(agreements: Sequence[Agreement]) -> Iterator[str]:
+    cases = [
+        f"{percent(each.generated)} against {percent(each.real)} "
+        + ("in all" if each.label is None else f"for the label {each.label!r}")
+        for each in agreements
+        if each.significant
+    ]
+    if cases:
+        yield (
+            "Labels: the samples do not look like their label. The share that a classifier reads "
+            f"rightly, in the samples against the data, is {_listed(cases)}."
+        )
+
+
+def of_ngrams(score: Mapping[str, float | None]) -> Iterator[str]:
+    """Of the longest n-grams."""
+    ours, real, chain = (score[name] or 0.0 for name in ("generated", "real", "markov"))
+    if ours > max(real, chain) + MAX_DIVERGENCE:
+        yield (
+            f"N-grams: runs of four tokens diverge from real ones by {ours:.2f}, where a Markov "
+            f"chain's do by {chain:.2f}, and other real ones by {real:.2f}."
+        )
 
 
 def of_cycles(cycles: Sequence[Cycle]) -> Iterator[str]:

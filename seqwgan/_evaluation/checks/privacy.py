@@ -5,7 +5,7 @@ They run on whole sequences, and on static columns alone. Passing them is no gua
 
 import math
 import statistics
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -80,6 +80,26 @@ def count_copies(
         expected=len(samples) * float(either[1].float().mean()),
         p_value=min(p_value, 1.0),
         most_by_chance=len(samples) * _highest_rate(either[1], weights[1]),
+    )
+
+
+def against_held_out(copies: Copies, found: Nearness, training_share: float) -> Copies:
+    """Short strings recur by right, as words do. Held-out ones show how often."""
+    from scipy import stats  # noqa: PLC0415 (slow to import)
+
+    if not copies.of_held_out:
+        return copies
+    is_copy, odds = found.is_copy & found.is_unique, training_share / (1 - training_share)
+    seen, total = (
+        len(found.match[each].unique()) for each in (is_copy & ~found.is_held_out, is_copy)
+    )
+    p_value = stats.binom.sf(seen - 1, total, MIN_EXCESS * odds / (MIN_EXCESS * odds + 1))
+    expected = copies.of_held_out * (1 + odds)
+    return replace(
+        copies,
+        expected=expected,
+        most_by_chance=MIN_EXCESS * expected,
+        p_value=max(copies.p_value, float(p_value)),
     )
 
 

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from seqwgan._evaluation.checks import findings, privacy, validity
 from seqwgan._evaluation.checks.cycles import Cycle, compare_cycles
+from seqwgan._evaluation.checks.labels import Agreement, Gain, compare_labels
 from seqwgan._evaluation.checks.prediction import (
     HELD_OUT,
     Prediction,
@@ -76,6 +77,8 @@ class Verdict:
     cycles: list[Cycle] = field(default_factory=list)
     relations: list[Relation] | None = None  # None if the check could not run
     predictions: list[Prediction] | None = None
+    agreements: list[Agreement] | None = None
+    gains: list[Gain] | None = None
 
     def as_dict(self) -> dict[str, Any]:
         """The part of `evaluate --json` that is about the samples' quality."""
@@ -113,6 +116,8 @@ class Verdict:
             "analyses": {
                 "relations": self.relations and list(map(dataclasses.asdict, self.relations)),
                 "predictions": self.predictions and list(map(dataclasses.asdict, self.predictions)),
+                "labels": self.agreements and list(map(dataclasses.asdict, self.agreements)),
+                "augmentation": self.gains and list(map(dataclasses.asdict, self.gains)),
             },
         }
 
@@ -170,7 +175,16 @@ def judge(
     if len(data.training.spec.classes) > 1:
         progress.begin("classifiers")
         verdict.scores |= published.classifier_scores(data, test, samples, cache, verdict.notes)
-    if data.columns:
+        if samples["generated"].labels is not None:
+            verdict.agreements, verdict.gains = compare_labels(
+                data, real, samples["generated"], test
+            )
+            verdict.warnings += findings.of_labels(verdict.agreements)
+    if data.schema.tokens:
+        progress.begin("n-grams")
+        verdict.scores |= published.token_scores(data, real, test, samples, verdict.notes)
+        verdict.warnings += findings.of_ngrams(verdict.scores["ngrams_4"])
+    elif data.columns:
         progress.begin("moments and TimeGAN's judges (--judges 0 skips the judges)")
         real = data.standardise(real)
         samples = {name: data.standardise(each) for name, each in samples.items()}
@@ -284,6 +298,9 @@ def _add_privacy(
     }
     found["real"] = neighbours.nearness(members, is_real=True)
     verdict.copies = privacy.count_copies(generated, found["generated"], members, found["real"])
+    if data.schema.tokens:
+        share = len(data.training) / neighbours.total
+        verdict.copies = privacy.against_held_out(verdict.copies, found["generated"], share)
     verdict.scores["copies"] = {
         name: float((each.is_copy & ~each.is_held_out).double().mean())
         for name, each in found.items()

@@ -37,7 +37,12 @@ _PATTERN = Advice(
 )
 _ADVICE = {
     **dict.fromkeys(("Copying", "Membership", "Leak"), _MEMORISED),
-    **dict.fromkeys(("Collapse", "Poor coverage", "Baselines"), _UNDERTRAINED),
+    **dict.fromkeys(("Collapse", "Poor coverage", "Baselines", "N-grams"), _UNDERTRAINED),
+    "Labels": Advice(
+        "Serious",
+        "Do not add these samples to a class. For whole signals, train with "
+        "model.generator.kind=direct, and else for longer.",
+    ),
     "Broken rules": Advice(
         "Serious",
         "Samples of this run keep the rules that seqwgan inspect lists. If these come from "
@@ -84,7 +89,9 @@ def skipped_checks(result: Result, *, has_columns: bool, has_times: bool) -> Ite
         yield "Membership, since no whole entities are held out."
     if data["classes"] > 1 and "label_agreement" not in scores:
         yield "Label agreement, since the samples have no labels."
-    if has_columns:
+    elif data["classes"] > 1 and result["analyses"]["augmentation"] is None:
+        yield "What adding samples does for a classifier. Raise data.holdout, or give --test."
+    if has_columns and "ngrams_1" not in scores:
         if privacy["profiles"] is None:
             yield "Leaks of static columns. That needs such columns, and 10 entities."
         if result["analyses"]["relations"] is None:

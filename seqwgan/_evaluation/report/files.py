@@ -18,6 +18,7 @@ from seqwgan._runs.files import replacing, write_text
 from seqwgan.data.spec import Batch
 
 MAX_SEQUENCES, SHOWN_SEQUENCES = 2000, 160
+_SHOWN_STRINGS, _SHOWN_CHARACTERS = 30, 500
 MAX_COLUMNS, MAX_DRAWN_COLUMNS, _COLUMNS_IN_A_PICTURE = 256, 64, 8
 
 
@@ -31,7 +32,13 @@ def write_report(
     shows_samples = not (is_shared and any(w.startswith(findings.LEAKS) for w in verdict.warnings))
     if not is_shared:
         pictures["overview"] = charts.overview(data, real, generated, verdict.nearest)
-    if shows_samples:
+    strings = []
+    if shows_samples and data.schema.tokens:
+        some = generated[:_SHOWN_STRINGS]
+        strings = [
+            each[:_SHOWN_CHARACTERS] for each in data.schema.as_strings(some.x, some.lengths)
+        ]
+    elif shows_samples:
         classes = 1 if generated.labels is None else len(training.spec.classes)
         count = MAX_SEQUENCES if data.columns else SHOWN_SEQUENCES  # lines are picked among them
         batch = Batch(generated.x, generated.labels, generated.lengths)
@@ -60,4 +67,6 @@ def write_report(
     for name, picture in files.items():
         with replacing(folder / f"{name}.png") as file:
             file.write(png_bytes(picture.pixels))
-    write_text(folder / "report.html", page.as_html(result, data.schema, columns, pictures, drawn))
+    write_text(
+        folder / "report.html", page.as_html(result, data.schema, columns, pictures, drawn, strings)
+    )

@@ -15,7 +15,15 @@ from seqwgan._evaluation.checks.validity import BrokenRule, Pattern
 from seqwgan._evaluation.report import advice
 from seqwgan._evaluation.report.advice import Result
 from seqwgan._evaluation.report.column_charts import ColumnChart
-from seqwgan._evaluation.report.text import FAILING, FAILS, privacy_of, score_table_of, source_of
+from seqwgan._evaluation.report.text import (
+    FAILING,
+    FAILS,
+    GAINS,
+    gain_table_of,
+    privacy_of,
+    score_table_of,
+    source_of,
+)
 from seqwgan._plots.panels import Picture, Pixels, png_bytes
 from seqwgan.data.rules import rules_of
 from seqwgan.data.schema import Schema
@@ -36,6 +44,7 @@ def as_html(
     charts: Sequence[ColumnChart],
     pictures: Mapping[str, Picture],
     of_columns: Sequence[Picture],
+    strings: Sequence[str],
 ) -> str:
     import jinja2  # noqa: PLC0415 (slow to import)
 
@@ -63,6 +72,8 @@ def as_html(
         failures=[_failure(warning, faults, places) for warning in result["warnings"]],
         scores=score_table_of(result),
         fails=FAILS,
+        gains=(GAINS, gain_table_of(result)),
+        strings=strings,
         privacy=privacy_of(result),
         rules=[group.text(rule) for group, rule in rules] if charts else [],
         broken=broken,

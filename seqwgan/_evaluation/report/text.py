@@ -18,6 +18,9 @@ SCORES = {
     "marginal": "Distance between marginals (lower)",
     "autocorrelation": "... between autocorrelations (lower)",
     "cross_correlation": "... between cross-correlations (lower)",
+    "ngrams_1": "Divergence of single tokens (lower)",
+    **{f"ngrams_{n}": f"... of runs of {n} (lower)" for n in (2, 3, 4)},
+    "far_pairs": "... of pairs that are far apart (lower)",
     "coverage": "Coverage (higher)",
     "variety": "Distance to the nearest other one",
     "nearest_training": "Distance to the nearest training one",
@@ -25,6 +28,10 @@ SCORES = {
 }
 
 
+GAINS = (
+    "The share of each class that a classifier finds in unseen real data, by what it learns from:"
+)
+_MAX_CLASSES = 20
 FAILS = ": fails"
 # The score that a failed check rests on.
 FAILING = {
@@ -32,22 +39,48 @@ FAILING = {
     "Poor predictions": "column_prediction",
     "Poor coverage": "coverage",
     "Collapse": "variety",
+    "Labels": "label_agreement",
+    "N-grams": "ngrams_4",
     "Copying": "copies",
 }
 
 
 def as_text(result: Mapping[str, Any]) -> str:
-    table = score_table_of(result)
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = [source_of(result), "", result["verdict"], advice.fitness(result)]
     for warning in result["warnings"]:
         lines += [f"Warning: {warning}", f"  Try: {advice.advice_for(warning).remedy}"]
     lines += [f"Not checked: {check}" for check in result["skipped"]]
-    lines += ["", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in table), ""]
+    lines += ["", *_aligned(score_table_of(result)), ""]
+    if gains := gain_table_of(result):
+        lines += [GAINS, *_aligned(gains[: _MAX_CLASSES + 1]), ""]
     lines += [*privacy_of(result), *result["notes"]]
     shown = "no real row or extreme" if result["share"] else "real data; --share leaves that out"
     lines.append(f"The report is {result['report']}. It and the plots beside it show {shown}.")
     return "\n".join(lines)
+
+
+def _aligned(table: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+
+
+def gain_table_of(result: Mapping[str, Any]) -> list[list[str]]:
+    """A header, and a row for each class, the scarcest first."""
+    rows = [
+        [each["label"], *(f"{each[key]:,}" for key in ("real", "added", "tested"))]
+        + ["-" if share is None else f"{share:.0%}" for share in each["accuracy"].values()]
+        for each in sorted(result["analyses"]["augmentation"] or (), key=lambda each: each["real"])
+    ]
+    header = [
+        "label",
+        "real",
+        "added",
+        "tested",
+        "real alone",
+        "with samples",
+        "with jittered copies",
+    ]
+    return [header, *rows] if rows else []
 
 
 def source_of(result: Mapping[str, Any]) -> str:

@@ -1,4 +1,4 @@
-"""The scores that papers report: of classifiers, of moments, and of TimeGAN's judges.
+"""The scores that papers report: of classifiers, of n-grams, of moments, and of TimeGAN's judges.
 
 Each function takes the sets of samples by name, and returns each score by those names and "real".
 """
@@ -11,14 +11,14 @@ from typing import TypeVar
 import torch
 
 from seqwgan._evaluation.reference import MAX_TO_TEACH, Reference
-from seqwgan._evaluation.scores import classifier, moments, timegan
+from seqwgan._evaluation.scores import classifier, moments, ngrams, timegan
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._padding import zero_padded
 
 Scores = dict[str, dict[str, float | None]]
 _Task = TypeVar("_Task")
 
-MAX_FOR_EXPERT = 60_000
+MAX_FOR_EXPERT, MAX_LISTED = 60_000, 1 << 24  # sequences, and tokens
 STRONG_UNITS, MAX_STRONG_JUDGES, MAX_REAL_JUDGES = 32, 2, 2  # these cap --judges, to bound its cost
 # Larger sequences are cut to the smaller size for TimeGAN's judges.
 MAX_STEPS, CUT_STEPS, MAX_CHANNELS, CUT_CHANNELS = 32, 24, 32, 8
@@ -57,6 +57,37 @@ def classifier_scores(
             student = classifier.trained(data.classifier, each[:count], seed=1)
             scores["train_on_synthetic"][name] = student.accuracy(test)
     return scores
+
+
+def token_scores(
+    data: Reference,
+    real: SequenceSet,
+    test: SequenceSet | None,
+    samples: Mapping[str, SequenceSet],
+    notes: list[str],
+) -> Scores:
+    """A divergence falls as sets grow, so all that are compared with the test have one size."""
+    lines = set(
+        ngrams.lines_of(SequenceSet.drawn_from(data.training, len(data.training), MAX_LISTED))
+    )
+    copies = {
+        name: sum(map(lines.__contains__, ngrams.lines_of(each))) / len(each)
+        for name, each in samples.items()
+    }
+    unseen = (
+        None if test is None else sum(map(lines.__contains__, ngrams.lines_of(test))) / len(test)
+    )
+    if test is None:
+        notes.append("With no test data, n-grams are compared with half of the training data's.")
+        test, real = real[::2], real[1::2]
+    sets = {**samples, "real": real}
+    count = min(map(len, sets.values()))
+    notes.append(
+        f"N-grams of {count:,} sequences are compared with those of {len(test):,} real ones."
+    )
+    found = {name: ngrams.divergences(test, each[:count]) for name, each in sets.items()}
+    scores: Scores = {k: {name: each[k] for name, each in found.items()} for k in found["real"]}
+    return scores | {"copies": {**copies, "real": unseen}}
 
 
 def moment_scores(real: SequenceSet, samples: Mapping[str, SequenceSet]) -> Scores:

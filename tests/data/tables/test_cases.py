@@ -177,7 +177,7 @@ def test_a_random_table_goes_through_training(seed):
 
 
 def test_a_generator_without_blanks_gets_them_at_the_data_s_rate():
-    config = QUICK | {"model.generator.kind": "direct", "model.generator.anchors": 0}
+    config = QUICK | {"model.generator.kind": "direct"}
     real, sampler = follow_up(), seqwgan.fit(follow_up(), config, time_column="day")
     frame = sampler.sample(2000, seed=0).to_frame()
     rates = [each.chol.isna().groupby(each.day == 0).mean() for each in (real, frame)]

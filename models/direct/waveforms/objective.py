@@ -1,0 +1,101 @@
+"""Shows the critic real and generated signals of the same classes and lengths."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.utils import _pytree as pytree
+
+from seqwgan._config.schema import Config
+from seqwgan._padding import zero_padded
+from seqwgan.data.batches import BatchSource
+from seqwgan.data.profile import SignalSet, inner_lengths, some_signals, why_signals
+from seqwgan.data.sequences import Sequences
+from seqwgan.models.direct.waveforms.augmentation import Augmentation
+from seqwgan.models.direct.waveforms.features import Features
+from seqwgan.models.direct.waveforms.generator import WaveformGenerator
+from seqwgan.models.objective import Objective, Pair, Setup
+
+
+class SignalBatch(NamedTuple):
+    real: Tensor  # as the critic reads it
+    fake: Tensor | None  # likewise, unless the generator is to run
+    labels: Tensor
+    lengths: Tensor
+    inner_lengths: Tensor  # without any padding
+    code: Tensor
+    white: Tensor
+
+
+def reads_columns(config: Config) -> bool:
+    """A user's own critic or loss is handed the signals as they are."""
+    return bool(config.model.critic._target_ or config.loss._target_)
+
+
+class WaveformObjective(Objective[SignalBatch]):
+    can_replay = False
+
+    _generator: WaveformGenerator
+
+    def __init__(
+        self,
+        generator: WaveformGenerator,
+        setup: Setup,
+        data: Sequences,
+        features: Features | None = None,
+    ) -> None:
+        super().__init__(generator, setup, data)
+        device, spec = setup.device, data.spec
+        self._data, self._inner = data.standardised().to(device), inner_lengths(data).to(device)
+        self._features, self._augmentation = features, None
+        if why_signals(spec, setup.config.data.window) and len(data) == spec.sequences > 1:
+            parts = some_signals(data), generator.means.cpu(), spec.class_counts
+            self._augmentation = Augmentation(*parts).to(device)
+
+    def batch(self, source: BatchSource, *, with_real: bool) -> SignalBatch:
+        return self._drawn(source, 1)
+
+    def batches(self, source: BatchSource, count: int, *, with_real: bool) -> Iterator[SignalBatch]:
+        """One pass of the generator serves all updates of the critic."""
+        whole = self._drawn(source, count)
+        with torch.no_grad():
+            faked = whole._replace(fake=self.pair(whole).fake)
+        size = len(whole.real) // count
+
+        def part(batch: SignalBatch, k: int) -> SignalBatch:
+            return pytree.tree_map_only(Tensor, lambda x: x[k * size : (k + 1) * size], batch)
+
+        yield from (part(faked, k) for k in range(count))
+        yield part(whole, 0)
+
+    def pair(self, batch: SignalBatch) -> Pair:
+        real, fake, labels, lengths, inner, code, white = batch
+        if fake is None:
+            x = self._generator.signals(code, white, labels, inner)
+            fake = self._shown(SignalSet(x, labels, inner), lengths)
+        spec = self._data.spec
+        has_lengths = spec.has_lengths and self._features is None
+        return Pair(real, fake, labels if spec.classes else None, lengths if has_lengths else None)
+
+    @torch.no_grad()
+    def _drawn(self, source: BatchSource, count: int) -> SignalBatch:
+        data, spec, rng = self._data, self._data.spec, source.rng
+        which = source.order.next(count * source.size)
+        shapes = [(self._noise.per_sequence,), (spec.features, spec.steps)]
+        shapes.append((self._augmentation.noise_size if self._augmentation else 1,))
+        noises = [
+            torch.randn(len(which), *each, generator=rng, device=rng.device) for each in shapes
+        ]
+        which, code, white, changes = source.own((which, *noises))
+        x, labels = data.rows(which, spec.steps).mT.contiguous(), data.labels[which]
+        real = SignalSet(x, labels * bool(spec.classes), self._inner[which])
+        if self._augmentation is not None:
+            x = self._generator.constrained(self._augmentation(real, changes), real.lengths)
+        shown = self._shown(real._replace(x=x), lengths := data.lengths[which])
+        return SignalBatch(shown, None, real.labels, lengths, real.lengths, code, white)
+
+    def _shown(self, signals: SignalSet, lengths: Tensor) -> Tensor:
+        if self._features is not None:
+            return self._features(signals)
+        return zero_padded(self._generator.with_padding(signals.x, signals.lengths).mT, lengths)
