@@ -11,7 +11,6 @@ import contextlib
 import json
 import re
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -82,13 +81,12 @@ def main() -> None:
     for seed in args.seeds:
         if not (result := (run := args.output / str(seed)) / "figures.json").exists():
             keys = ["data=file", f"data.path={file}", "data.layout=text", *args.overrides]
-            started = time.process_time()
             with contextlib.redirect_stdout(sys.stderr):
                 if not run.exists() and (
                     status := command(["train", *keys, f"seed={seed}", f"hydra.run.dir={run}"])
                 ):
                     sys.exit(status)
-            minutes = {"CPU minutes": (time.process_time() - started) / 60}
+            minutes = {"minutes": json.loads((run / "summary.json").read_text())["seconds"] / 60}
             result.write_text(json.dumps(minutes | figures(run, lines[:COUNT])))
         rows.append(json.loads(result.read_text()))
     print_header(machine(), list(rows[0]))

@@ -7,14 +7,12 @@ A NAME_TRAIN file has its NAME_TEST beside it. Of a wide .csv, every other row i
 
 import argparse
 import contextlib
-import dataclasses
 import json
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +33,7 @@ from seqwgan.data.loading import load_data
 from seqwgan.data.rules import Projection
 
 SAMPLES, REPEATS, MAX_TESTED, VALUES = 1000, 4, 400, 64
-TITLES = ["data", "CPU minutes", "accuracy", "real", "Gaussian", "detection", "Gaussian"]
+TITLES = ["data", "minutes", "accuracy", "real", "Gaussian", "detection", "Gaussian"]
 TITLES += ["with the values", "Gaussian", "distance", "copying"]
 _TIMED = """
 import json, numpy, pathlib, seqwgan
@@ -83,8 +81,12 @@ def figures(run: Path, test_file: Path) -> list[float]:
     data, model = Reference.of(training, checkpoint.config.data), synthesizer_of(checkpoint)
     unseen = read_sequences(test_file, checkpoint.config.data, training)
     parts = training, training.held_out, unseen
-    own, held_out, test = (SequenceSet.drawn_from(part, len(part)) for part in parts)
-    real, samples, some = joined(own, held_out), data.sample(model, SAMPLES), test[:MAX_TESTED]
+    own, held_out, test = (part and SequenceSet.drawn_from(part, len(part)) for part in parts)
+    real, samples, some = (
+        joined(own, *[held_out] * bool(held_out)),
+        data.sample(model, SAMPLES),
+        test[:MAX_TESTED],
+    )
 
     def accuracy(teacher: SequenceSet) -> float:
         ours, theirs = (labels.features_of(data, data.standardise(x)) for x in (teacher, test))
@@ -107,7 +109,7 @@ def figures(run: Path, test_file: Path) -> list[float]:
     verdict._add_detection(judged, data, own, {"generated": samples}, verdict.Progress())
     verdict._add_neighbours(judged, data, own, held_out, test, {"generated": samples})
     is_copier = any(text.startswith(("Copying", "Membership")) for text in judged.warnings)
-    teachers = samples, dataclasses.replace(real, starts=None), gaussian(data, real, samples, 0)
+    teachers = samples, real, gaussian(data, real, samples, 0)
     return [*map(accuracy, teachers), *np.mean(found, 0).T.ravel(), float(ours / theirs), is_copier]
 
 
@@ -121,12 +123,12 @@ def measured(file: Path, seed: int, args: argparse.Namespace) -> list[float]:
         test.write_text("\n".join(rows[1::2]))
         keys.append("data.layout=wide")
     if not (result := run / "figures.json").exists():
-        started = time.process_time()
         with contextlib.redirect_stdout(sys.stderr):
             keys += [f"data.path={file}", f"seed={seed}", f"hydra.run.dir={run}"]
             if not run.exists() and (status := command(["train", "data=file", *keys])):
                 sys.exit(status)
-        result.write_text(json.dumps([(time.process_time() - started) / 60, *figures(run, test)]))
+        seconds = json.loads((run / "summary.json").read_text())["seconds"]
+        result.write_text(json.dumps([seconds / 60, *figures(run, test)]))
     return json.loads(result.read_text())
 
 

@@ -10,6 +10,7 @@ from seqwgan.data.profile.protection import Protection
 from seqwgan.data.spans import Spans
 
 _SIMILAR_SHARE, _SIMILAR_ROWS = 0.2, 1  # by which lengths may differ, and still hide each other
+_MAX_LOST = 1 / 3  # of a class
 _MAX_WEIGHT = 2  # the windows of one entity, over as many as several others have
 
 
@@ -41,8 +42,9 @@ def _with_shared_lengths(spans: Spans, window: int | None, notes: list[str]) -> 
     slack = np.maximum(_SIMILAR_SHARE * lengths, _SIMILAR_ROWS)
     similar = held.searchsorted(lengths + slack, "right") - held.searchsorted(lengths - slack)
     is_usual = similar >= Policy(spans).needed
-    is_usual |= ~np.isin(spans.label, spans.label[is_usual])  # no further class is lost
-    if not 0 < (count := int((~is_usual).sum())) <= len(is_usual) / 3:  # or lengths just vary
+    lost = np.bincount(spans.label, ~is_usual) / np.bincount(spans.label).clip(1)
+    is_usual |= lost[spans.label] > _MAX_LOST  # such lengths belong to the class
+    if not (count := int((~is_usual).sum())):
         return spans
     notes.append(f"{count:,} series are left out, since their number of rows would identify them.")
     return spans.select(is_usual)

@@ -66,7 +66,9 @@ class SequenceSet:
         at = torch.linspace(0, 1, steps) * (self.lengths[:, None] - 1)
         row, before = torch.arange(len(self))[:, None], at.long()
         after = torch.minimum(before + 1, self.lengths[:, None] - 1)
-        return torch.lerp(self.x[row, before], self.x[row, after], (at - before)[..., None])
+        return torch.lerp(
+            self.x[row, before], self.x[row, after], (at - before)[..., None].to(self.x)
+        )
 
     def separate(self) -> float:
         """How many sequences the rows would make if none were shared."""

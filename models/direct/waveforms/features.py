@@ -1,8 +1,8 @@
 """What the critic reads of a signal, in cells. The gradient penalty is in these units too.
 
 A fine texture is far too small to move a Wasserstein distance between the values themselves, though
-anyone sees it. So each cell also has the size of its changes at several scales, on a log scale, and
-the spectrum and the moments of the whole signal.
+anyone sees it. So each cell also has its slopes, the size of its changes at several scales,
+and the spectrum and the moments of the whole signal.
 """
 
 import math
@@ -28,7 +28,7 @@ def _sizes(steps: int) -> tuple[int, int, list[int]]:
 def shape_of_features(steps: int, columns: int) -> tuple[int, int]:
     cells, width, lags = _sizes(steps)
     pairs = columns * (columns - 1) // 2
-    more = columns * (7 * (len(lags) + 1) + 5 + _BANDS) + pairs
+    more = columns * (width + 7 * (len(lags) + 1) + 5 + _BANDS) + pairs
     return cells, 1 + columns * width + more * (columns <= MAX_RELATED_COLUMNS)
 
 
@@ -49,9 +49,11 @@ class Features(nn.Module):
         self.spreads = nn.Buffer(spreads.clamp(min=1e-3))
         if self._has_texture:
             self.pairs = nn.Buffer(torch.ones(columns, columns).triu(1).flatten().nonzero()[:, 0])
-            sizes = self._changes(real).abs().mean(2, keepdim=True)
+            sizes = (changes := self._changes(real)).abs().mean(2, keepdim=True)
             self.change_sizes = nn.Buffer(by_class(sizes, labels, classes).clamp(min=1e-5))
-            local, whole = self._texture(real, self._even(real))
+            local, whole = self._texture(
+                changes / self.change_sizes[labels], self._even(real), labels
+            )
             self.local_means = nn.Buffer(by_class(local.mean(2, keepdim=True), labels, classes))
             self.whole_means = nn.Buffer(by_class(whole, labels, classes))
             spreads = (whole - self.whole_means[labels]).square().mean(0).sqrt()
@@ -64,7 +66,10 @@ class Features(nn.Module):
         values = _signals.at(values, (self.places * (x.shape[2] - 1)).round().long()[None])
         groups = [values.view(count, -1, self._cells, self._width).mT.flatten(1, 2)]
         if self._has_texture:
-            local, whole = self._texture(signals, x)
+            changes = self._changes(signals) / self.change_sizes[labels]
+            slopes = changes[:, : x.shape[1]].asinh().view(count, -1, self._cells, self._width)
+            groups.append(slopes.mT.flatten(1, 2))
+            local, whole = self._texture(changes, x, labels)
             whole = (whole - self.whole_means[labels]) / self.whole_spreads
             groups += [local - self.local_means[labels], whole[..., None]]
         groups.append(self._size_of(signals.lengths)[:, None, None] / _GAIN)
@@ -88,14 +93,13 @@ class Features(nn.Module):
         inner = (self.places * (last - 2).clamp(min=0)).round().long() + last.clamp(max=1)
         return _signals.at(changes, inner)
 
-    def _texture(self, signals: SignalSet, x: Tensor) -> tuple[Tensor, Tensor]:
+    def _texture(self, changes: Tensor, x: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         """Of each cell, (B, some, cells), and of the whole signal, (B, some)."""
-        changes = self._changes(signals) / self.change_sizes[signals.labels]
         cut = changes.view(len(x), -1, self._cells, self._width)
         sizes, highs, lows = cut.abs().mean(3), cut.amax(3), cut.amin(3)
         local = torch.cat(((sizes + _FLOOR).log(), highs.asinh(), lows.asinh()), 1)
 
-        size, x = sizes.mean(2) + _FLOOR / 3, x / self.spreads[signals.labels]
+        size, x = sizes.mean(2) + _FLOOR / 3, x / self.spreads[labels]
         moves = x - (level := x.mean(2, keepdim=True))
         spread = (moves.square().mean(2) + 1e-6).sqrt()
         whole = [

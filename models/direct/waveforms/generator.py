@@ -18,6 +18,7 @@ from seqwgan.models.objective import Measured
 CELLS = 14  # as many as the states that a critic's joint score reads
 MAX_RELATED_COLUMNS = 64  # with more, their pairs are too many
 _BANDS, _CELL_INPUTS, _MAPPING_SIZE = 5, 32, 256
+_FIRST_PACE = 0.3  # its spread. A critic narrows that far sooner than it widens it.
 _FIRST_LOUDNESS, _MAX_LOUDNESS = -1.0, 3.0  # logarithms, of a share of the spectrum
 
 
@@ -65,6 +66,8 @@ class WaveformGenerator(nn.Module):
         with torch.no_grad():
             self.controls.weight *= 0.1
             self.controls.bias.zero_()
+        self.pace = nn.Linear(self._code_size, self._cells, bias=False)
+        nn.init.normal_(self.pace.weight, std=_FIRST_PACE / self._code_size**0.5)
         is_mixed = 1 < features <= MAX_RELATED_COLUMNS
         self.mixing = (
             nn.Parameter(torch.zeros(len(self.means), features, features)) if is_mixed else None
@@ -102,7 +105,9 @@ class WaveformGenerator(nn.Module):
         )
 
         places = _signals.progress(lengths, steps) * self._cells
-        passed = functional.pad(controls[:, :1].softmax(2).cumsum(2), (1, 0))
+        passed = functional.pad(
+            (controls[:, :1] + self.pace(code)[:, None]).softmax(2).cumsum(2), (1, 0)
+        )
         paced = _signals.linear(passed, places)[:, 0] * (self.steps - 1)
         x = self.means[labels] + _signals.filtered(shape, spectra)
         x = _signals.cubic(x, paced, self.steps - 1)
