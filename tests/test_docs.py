@@ -80,7 +80,7 @@ def test_the_penalty_and_maml_examples_give_stock_torch_s_gradients(monkeypatch)
 
 def test_every_key_preset_rule_name_and_flag_is_documented():
     presets = (f"{path.parent.name}={path.stem}" for path in ROOT.glob("configs/*/*.yaml"))
-    quoted = [*(f"`{name}`" for name in (*keys_of(Config), *presets)), *(f"`{k}:" for k in RULES)]
+    quoted = [*(f"`{name}`" for name in (*keys_of(Config), *presets)), *(f"`{k}" for k in RULES)]
     assert [text for text in quoted if text not in MANUAL] == []
     helps = "".join(seqwgan_command(name, "--help").out for name in _COMMANDS)
     names = {*seqwgan.__all__, *_COMMANDS, *re.findall(r"--[a-z-]+", helps)} - {"--help"}

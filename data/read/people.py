@@ -59,7 +59,7 @@ def by_identifier(columns: Columns, names: list[str], people: Indices) -> Indice
     """Joins the people who share a value of a column that tells nearly all others apart."""
     for name in (name for name in names if columns.kinds[name] == "text"):
         cells = columns.frame[name]
-        if (
+        if pd.api.types.infer_dtype(cells) in ("string", "categorical") and (
             max(people.max() / 2, ENOUGH_ENTITIES) < cells.nunique() <= people.max()
             and not as_text(cells).map(is_missing).any()
             and (cells.groupby(people).nunique() == 1).all()

@@ -18,6 +18,7 @@ import seqwgan
 from seqwgan._cli import main
 from seqwgan._cli.overrides import compose
 from seqwgan._plots import series as _plots
+from seqwgan._training.factories import Factories
 from seqwgan._training.trainer import Trainer
 from seqwgan.data.loading import load_data
 from seqwgan.data.schema import Column
@@ -155,11 +156,21 @@ def test_text_stays_text():
     assert all(line.startswith(b"    ") for line in shown.string_val[0].splitlines())  # as code
 
 
+class Causal(torch.nn.Linear):
+    def __init__(self, spec):
+        super().__init__(spec.noise_size, spec.features)
+
+    def forward(self, noise, labels, lengths):
+        return super().forward(noise)
+
+
 @pytest.mark.parametrize("score", ["mean", "last"])
 def test_padding_never_reaches_a_score_or_a_gradient(score):
     settings = ["experiment=smoke", "data=file", f"model.critic.score={score}", *ROLES]
-    config = compose([*settings, "model.generator.kind=direct", f"data.path={up_and_down()}"])
-    trainers = [Trainer(config, load_data(config), torch.device("cpu")) for _ in range(2)]
+    own = "+model.generator._target_=mine.Own"  # so that the critic reads the rows themselves
+    config = compose([*settings, own, f"data.path={up_and_down()}"])
+    mine = Factories(generator=Causal)
+    trainers = [Trainer(config, load_data(config), torch.device("cpu"), None, mine) for _ in "ab"]
     (x, labels, lengths, noise), epsilon = batch_of(trainers[0], 8), torch.rand(8)
     padding = (torch.arange(9) >= lengths[:, None])[..., None]
     assert padding.any()

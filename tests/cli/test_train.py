@@ -176,7 +176,7 @@ def plain_metrics(tmp_path_factory):
         ("train.steps=2.5", "whole number"),
         ("train.steps=true", "whole number"),
         ("train.critic_iterations=0", "at least 1"),
-        ("train.batch_size=null", "whole number"),
+        ("train.steps=null", "whole number"),
         ("loss.lambda_gp=-1", "at least 0"),
         ("model.cell=rnn", "one of lstm, gru"),
         ("data.pixels_per_step=5", "divisor of 784"),

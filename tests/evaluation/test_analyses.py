@@ -150,6 +150,8 @@ def test_the_verdict_says_when_it_cannot_check_analyses():
     x = np.random.default_rng(0).normal(size=(30, 4, 1))
     seqwgan.fit(x, {"train.steps": 1, "eval.every": 0}, run_dir="run")
     result = seqwgan.evaluate("run", data=x, judges=0)
-    assert result["analyses"] == {"relations": None, "predictions": None}
+    assert result["analyses"] == dict.fromkeys(
+        ("relations", "predictions", "labels", "augmentation")
+    )
     skipped = {text.split(".")[0] for text in result["skipped"]}
     assert {"Relations between columns", "Predictions of held-out data"} <= skipped

@@ -119,7 +119,7 @@ def test_a_file_is_replaced_only_when_asked(smoke_run):
         (["-n", "1" + "0" * 30], "Out of memory"),
         (["--length", "0"], "at least 1"),
         (["--seed", "-1"], "at least 0"),
-        (["-o", "x.txt"], ".npz, .csv, .png"),
+        (["-o", "x.doc"], ".npz, .csv, .png"),
         (["-o", "x.png", "--length", "5"], "whole images"),
         (["-o", "/dev/null/x.npz"], "/dev/null"),
     ],

@@ -1,8 +1,9 @@
 """Varies the real signals that the critic sees, so that a few dozen are not learned by heart.
 
 Each gets a smooth change of pace and, where sums of signals look like signals, a little of the
-others of its class. Both are sized by the distance to the nearest other signal, and fade as a class
-grows.
+others of its class. Both are sized by its distance to the nearest other signal. Each class's
+strength then adapts (as in Karras et al. 2020), until samples lie as far from the real signals as
+those do from one another.
 """
 
 import math
@@ -11,45 +12,66 @@ import torch
 from torch import Tensor, nn
 
 from seqwgan import _signals
-from seqwgan.data.profile import SignalSet
+from seqwgan.data.profile import SignalSet, by_class
 
-_WAVES, _MAX_PACE = 4, 0.04  # the latter is a share of the length
-_DISTANCE, _BLEND_DISTANCE = 1.05, 0.6  # in all, and by blending, over that to the nearest signal
+_WAVES, _MAX_PACE, _TRIED = 4, 0.04, 256  # a share of the length; the signals that it is sized on
+_BLEND = 0.6  # of the distance to the nearest other signal
 _HARMLESS_GROWTH = 0.075  # on a log scale
-_SCARCE, _TRIED = 50, 256  # signals in a class; that the pace is sized on
+_SCARCE = 50  # signals in a class, beyond which it begins with less
+_TARGET, _RATE, _MAX_FALL, _MAX_STRENGTH = 1.1, 0.3, 0.03, 2.0
 
 
 class Augmentation(nn.Module):
+    """Its state is the strengths alone, since the rest is real signals."""
+
     def __init__(self, real: SignalSet, means: Tensor, counts: list[int]) -> None:
         """`counts` are those of the classes in all the training data."""
         super().__init__()
         x = _signals.stretched(real.x, real.lengths, steps := means.shape[2])
-        tried = torch.linspace(0, len(x) - 1, min(len(x), _TRIED)).long()
-        nearest = torch.cdist(x[tried].flatten(1), x.flatten(1)).kthvalue(2, 1).values.median()
-        rest, rng = x - means[real.labels], torch.Generator().manual_seed(0)
-        blend = _BLEND_DISTANCE * _linearity(x, rest, real.labels, rng)
-        self._pace, some = _MAX_PACE, real.select(tried)
-        waves = torch.randn(len(tried), _WAVES, generator=rng)
+        self.points, self.labels, self.lengths = (
+            nn.Buffer(each, persistent=False) for each in (x.flatten(1), real.labels, real.lengths)
+        )
+        self.usual = nn.Buffer(self._distances(real, 2), persistent=False)
+        self.typical = nn.Buffer(
+            by_class(self.usual.log(), real.labels, len(counts)).exp(), persistent=False
+        )
+        nearest, rest = float(self.usual.median()), x - means[real.labels]
+        rng, tried = torch.Generator().manual_seed(0), torch.linspace(0, len(x) - 1, _TRIED).long()
+        blend, some = _BLEND * _linearity(x, rest, real.labels, rng), real.select(tried)
+        self._pace, waves = _MAX_PACE, torch.randn(_TRIED, _WAVES, generator=rng)
         while self._pace > 1e-4:
             moved = _signals.stretched(_paced(some, self._pace * waves), some.lengths, steps)
-            if (moved - x[tried]).flatten(1).norm(dim=1).median() <= (
-                1 - blend**2
-            ).sqrt() * _DISTANCE * nearest:
+            distance = (moved - x[tried]).flatten(1).norm(dim=1).median()
+            if distance <= (1 - blend**2).sqrt() * nearest:
                 break
             self._pace *= 0.85
-        whole = torch.full((len(x),), steps)
         size = blend * nearest / rest.flatten(1).norm(dim=1).median().clamp(min=1e-9)
-        self.rests = nn.Buffer(size * _signals.smoothed(_signals.smoothed(rest, whole), whole))
-        self.labels = nn.Buffer(real.labels)
+        whole = torch.full((len(x),), steps)
+        rests = size * _signals.smoothed(_signals.smoothed(rest, whole), whole)
+        self.rests = nn.Buffer(rests, persistent=False)
         self.strengths = nn.Buffer((_SCARCE / torch.tensor(counts)).clamp(max=1))
         self.noise_size = _WAVES + len(x)
 
     def forward(self, signals: SignalSet, noise: Tensor) -> Tensor:
         """`noise` is standard normal, (B, noise_size)."""
-        noise, steps = noise * self.strengths[signals.labels, None], self.rests.shape[2]
+        own = (self._distances(signals, 2) / self.typical[signals.labels]).clamp(0.5, _MAX_STRENGTH)
+        noise, steps = noise * (own * self.strengths[signals.labels])[:, None], self.rests.shape[2]
         blend = _mixed(self.rests, self.labels, signals.labels, noise[:, _WAVES:])
         blend = _signals.linear(blend, _signals.progress(signals.lengths, steps) * (steps - 1))
         return _paced(signals, self._pace * noise[:, :_WAVES]) + blend
+
+    def adapt(self, generated: SignalSet, like: Tensor) -> None:
+        """They have the labels and lengths of the real signals at `like`."""
+        errors = (_TARGET * self.usual[like] / self._distances(generated, 1)).log()
+        is_own = generated.labels == torch.arange(len(self.strengths), device=like.device)[:, None]
+        means = (is_own * errors.clamp(-1, 1)).sum(1) / is_own.sum(1).clamp(min=1)
+        # A new generator is far from everything, which says nothing of what it will learn.
+        self.strengths.mul_((_RATE * means.clamp(min=-_MAX_FALL)).exp()).clamp_(0.01, _MAX_STRENGTH)
+
+    def _distances(self, signals: SignalSet, nth: int) -> Tensor:
+        steps = self.points.shape[1] // signals.x.shape[1]
+        x = _signals.stretched(signals.x, signals.lengths, steps).flatten(1)
+        return torch.cdist(x, self.points).kthvalue(nth, 1).values + 1e-6
 
 
 def _paced(signals: SignalSet, waves: Tensor) -> Tensor:

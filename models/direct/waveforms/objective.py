@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
 from seqwgan._config.schema import Config
@@ -16,6 +16,8 @@ from seqwgan.models.direct.waveforms.augmentation import Augmentation
 from seqwgan.models.direct.waveforms.features import Features
 from seqwgan.models.direct.waveforms.generator import WaveformGenerator
 from seqwgan.models.objective import Objective, Pair, Setup
+
+_ADAPT_EVERY, _ADAPT_BATCH = 10, 96  # steps; signals
 
 
 class SignalBatch(NamedTuple):
@@ -51,7 +53,7 @@ class WaveformObjective(Objective[SignalBatch]):
         self._features, self._augmentation = features, None
         if why_signals(spec, setup.config.data.window) and len(data) == spec.sequences > 1:
             parts = some_signals(data), generator.means.cpu(), spec.class_counts
-            self._augmentation = Augmentation(*parts).to(device)
+            self._augmentation = self.state["augmentation"] = Augmentation(*parts).to(device)
 
     def batch(self, source: BatchSource, *, with_real: bool) -> SignalBatch:
         return self._drawn(source, 1)
@@ -79,15 +81,30 @@ class WaveformObjective(Objective[SignalBatch]):
         return Pair(real, fake, labels if spec.classes else None, lengths if has_lengths else None)
 
     @torch.no_grad()
+    def end_step(self, step: int, critic: nn.Module) -> None:
+        if (real := self._augmentation) is None or step % _ADAPT_EVERY:
+            return
+        rng = torch.Generator(real.labels.device).manual_seed(step)
+        like = torch.multinomial(
+            1 / real.labels.bincount()[real.labels], _ADAPT_BATCH, True, generator=rng
+        )
+        labels, lengths = real.labels[like], real.lengths[like]
+        x = self._generator.signals(*self._noises(_ADAPT_BATCH, rng), labels, lengths)
+        real.adapt(SignalSet(x, labels, lengths), like)
+
+    def _noises(self, count: int, rng: torch.Generator) -> tuple[Tensor, Tensor]:
+        """The codes, and the white noise."""
+        spec = self._data.spec
+        code = torch.randn(count, self._noise.per_sequence, generator=rng, device=rng.device)
+        return code, torch.randn(count, spec.features, spec.steps, generator=rng, device=rng.device)
+
+    @torch.no_grad()
     def _drawn(self, source: BatchSource, count: int) -> SignalBatch:
         data, spec, rng = self._data, self._data.spec, source.rng
         which = source.order.next(count * source.size)
-        shapes = [(self._noise.per_sequence,), (spec.features, spec.steps)]
-        shapes.append((self._augmentation.noise_size if self._augmentation else 1,))
-        noises = [
-            torch.randn(len(which), *each, generator=rng, device=rng.device) for each in shapes
-        ]
-        which, code, white, changes = source.own((which, *noises))
+        size = self._augmentation.noise_size if self._augmentation else 1
+        changes = torch.randn(len(which), size, generator=rng, device=rng.device)
+        which, changes, code, white = source.own((which, changes, *self._noises(len(which), rng)))
         x, labels = data.rows(which, spec.steps).mT.contiguous(), data.labels[which]
         real = SignalSet(x, labels * bool(spec.classes), self._inner[which])
         if self._augmentation is not None:
