@@ -104,7 +104,8 @@ def load_data(
 
     table = read_data(how, memory)
     if reason := why_untrainable(usable_spans(table, how.window), how.window):
-        raise DataError(reason)
+        is_text = table.frame.shape[1] == 1 and not (table.numbers or table.tokens)
+        raise DataError(reason + " If each line is a sequence, set data.layout=text." * is_text)
     source = MEMORY if memory is not None else how.path or "generated"
     data = prepare(table, how, source, labelled=labelled, stored=stored)
     if data.question and stored is None:

@@ -107,13 +107,13 @@ class Sequences:
         low, high = self.pixel_range
         return (high - low) * (x / 255) + low if x.dtype is torch.uint8 else x
 
-    def evenly_spaced(self, most: int) -> Tensor:
+    def evenly_spaced(self, most: int, least: int = 1) -> Tensor:
         """Indices of evenly spaced sequences of each class, few enough to measure quickly."""
         size = self.spec.steps * self.spec.features
         count = min(len(self), most, 1 + _MEASURED_VALUES // size)
         labels, parts = self.labels * bool(self.spec.classes), []
         for members in labels.argsort(stable=True).split(labels.bincount().tolist()):
-            share = math.ceil(count * len(members) / len(self))
+            share = max(math.ceil(count * len(members) / len(self)), min(least, len(members)))
             parts.append(members[torch.arange(share) * len(members) // max(share, 1)])
         return torch.cat(parts).sort().values
 

@@ -10,7 +10,7 @@ from seqwgan.data.profile.protection import Protection
 from seqwgan.data.spans import Spans
 
 _SIMILAR_SHARE, _SIMILAR_ROWS = 0.2, 1  # by which lengths may differ, and still hide each other
-_MAX_LOST = 1 / 3  # of a class
+_MAX_LOST = 1 / 3  # of the series, or of a class
 _MAX_WEIGHT = 2  # the windows of one entity, over as many as several others have
 
 
@@ -39,12 +39,14 @@ def _without_rare_labels(
 def _with_shared_lengths(spans: Spans, window: int | None, notes: list[str]) -> Spans:
     lengths = np.minimum(spans.length, window or spans.length)
     held = np.sort(np.unique(np.stack((lengths, spans.owner)), axis=1)[0])
-    slack = np.maximum(_SIMILAR_SHARE * lengths, _SIMILAR_ROWS)
-    similar = held.searchsorted(lengths + slack, "right") - held.searchsorted(lengths - slack)
-    is_usual = similar >= Policy(spans).needed
-    lost = np.bincount(spans.label, ~is_usual) / np.bincount(spans.label).clip(1)
-    is_usual |= lost[spans.label] > _MAX_LOST  # such lengths belong to the class
-    if not (count := int((~is_usual).sum())):
+    needed, slack = Policy(spans).needed, np.maximum(_SIMILAR_SHARE * lengths, _SIMILAR_ROWS)
+    is_usual, is_within_double = (
+        held.searchsorted(high, "right") - held.searchsorted(low) >= needed
+        for low, high in ((lengths - slack, lengths + slack), (lengths / 2, lengths * 2))
+    )
+    lost = (np.bincount(spans.label, ~is_usual) / np.bincount(spans.label).clip(1))[spans.label]
+    is_usual |= (lost == 1) | ((lost > _MAX_LOST) & is_within_double)  # a class keeps its lengths
+    if not 0 < (count := int((~is_usual).sum())) <= _MAX_LOST * len(is_usual):  # or they just vary
         return spans
     notes.append(f"{count:,} series are left out, since their number of rows would identify them.")
     return spans.select(is_usual)

@@ -16,7 +16,8 @@ from seqwgan.data.spec import DatasetSpec
 from seqwgan.data.standardising import standardised
 
 MIN_STEPS, MIN_LABELLED_STEPS = 50, 20
-_MAX_MEASURED, _LENGTH_QUANTILES = 2048, 33
+_MAX_MEASURED, _MIN_MEASURED = 2048, 32  # in all, and of a class
+_LENGTH_QUANTILES = 33
 
 
 class SignalSet(NamedTuple):
@@ -34,18 +35,28 @@ def why_signals(spec: DatasetSpec, window: int | None) -> str | None:
     timeline, is_slow = schema.timeline, False
     if timeline and timeline.scale.kind == "date":
         is_slow = timeline.scale.unit != "second" or (timeline.step or math.inf) > 1
-    is_plain = all(
+    moving = [column for column in spec.columns if column.deviation]
+    are_numbers = all(
         column.kind == "number"
-        and not (column.static or column.blanks or column.discrete or column.known)
-        and (rules or not column.masses)
-        for column in spec.columns
+        and not (column.static or column.blanks or column.known or column.is_flag)
+        for column in moving
     )
-    is_set = window is None and spec.has_enough_entities and not (spec.image_shape or is_slow)
-    if not (is_set and is_plain) or len(schema.rules) > len(rules):
+    if (
+        window
+        or is_slow
+        or spec.image_shape
+        or not (spec.has_enough_entities and moving and are_numbers)
+    ):
         return None
+    # Counts, point masses and formulas suggest a table, unless it has long series in classes.
+    is_plain = len(schema.rules) == len(rules) and not any(
+        column.discrete or (column.masses and not rules) for column in moving
+    )
     _, lengths, weights = np.array(spec.groups).T
     if (usual := round(np.average(lengths, weights=weights))) >= MIN_STEPS:
-        return f"whole signals of {usual:,} steps"
+        return f"whole signals of {usual:,} steps" if is_plain or spec.classes else None
+    if not is_plain:
+        return None
     if any(rule.kind != "padded" for rule in rules):
         return "whole signals that were each normalised"
     return "whole signals in classes" if spec.classes and spec.steps >= MIN_LABELLED_STEPS else None
@@ -60,10 +71,13 @@ def inner_lengths(data: Sequences) -> Tensor:
 
 
 def some_signals(data: Sequences) -> SignalSet:
-    """Few enough to measure quickly, from every class."""
-    which, spec = data.evenly_spaced(_MAX_MEASURED), data.spec
+    """Few enough to measure quickly, from every class. One that is repeated counts once."""
+    least = min(_MIN_MEASURED, _MAX_MEASURED // len(data.spec.class_counts) + MIN_ENTITIES)
+    which, spec = data.evenly_spaced(_MAX_MEASURED, least), data.spec
     x = standardised(spec.columns, data.rows(which, spec.steps)).mT.contiguous()
-    return SignalSet(x, data.labels[which] * bool(spec.classes), inner_lengths(data)[which])
+    labels = data.labels[which] * bool(spec.classes)
+    _, firsts = np.unique(np.c_[labels, x.flatten(1)], axis=0, return_index=True)
+    return SignalSet(x, labels, inner_lengths(data)[which]).select(torch.tensor(np.sort(firsts)))
 
 
 def by_class(x: Tensor, labels: Tensor, classes: int) -> Tensor:

@@ -44,6 +44,8 @@ def read_history(given: Any, config: DataConfig, synthesizer: Synthesizer) -> Pa
             "one with model.generator.kind=autoregressive."
         )
     spec = synthesizer.spec
+    if spec.schema.tokens and isinstance(given, str) and not Path(given[:255]).is_file():
+        raise UserError(f"There is no file {given}. For a prompt, give history=[{given!r}].")
     if isinstance(given, (str, os.PathLike)):
         series = read_like(spec, config, Path(given), is_history=True)
     elif spec.schema.tokens and isinstance(given, list):  # of one string, such as a prompt

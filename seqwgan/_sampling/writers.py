@@ -24,7 +24,7 @@ from seqwgan.data.schema import Sampled
 from seqwgan.data.spreadsheet_text import escaped, own_header
 
 Parts = Iterator[Sampled]
-_TEXTS = (".txt", ".fasta", ".fa")
+_TEXTS = (".txt", ".fasta", ".fa", ".fna", ".faa")
 
 
 def check_output(path: Path, *, overwrite: bool, like_input: bool = False) -> None:

@@ -85,6 +85,7 @@ def test_words_keep_their_spelling_and_rare_ones_are_unknown():
     ("source", "keys", "cause"),
     [
         ("empty.txt", {"layout": "text"}, "no sequences"),
+        ("words.txt", {}, "set data.layout=text"),
         ("headless.fasta", {}, "must begin with"),
         (["a\nb", "c"], {}, "line break"),
         (["ab", "c"], {"layout": "wide"}, "as text or as words"),
@@ -93,6 +94,7 @@ def test_words_keep_their_spelling_and_rare_ones_are_unknown():
     ],
 )
 def test_bad_input_is_named(source, keys, cause):
+    Path("words.txt").write_text("\n".join(dna(30)))
     Path("empty.txt").write_text("\n \n")
     Path("headless.fasta").write_text("ACGT\n>a\nACGT")
     with pytest.raises(ValueError, match=cause):

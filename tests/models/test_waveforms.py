@@ -13,6 +13,7 @@ from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._evaluation.training_score import SummaryScorer
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import load_data
+from seqwgan.data.profile import Profile
 from seqwgan.models.registry import choose_family
 from tests.commands import assert_same_state, metrics
 from tests.own_code import WALKS, Critic, LeastSquares, fit
@@ -58,6 +59,8 @@ def keys_of(data):
         (standardised(bumps(steps=24)[0]), None, {}, "normalised"),
         (*bumps(steps=24), {}, "in classes"),
         (bumps(steps=24)[0], None, {}, None),
+        (np.c_[bumps()[0].clip(0), np.full((40, STEPS, 1), 7)], bumps()[1], {}, "of 60 steps"),
+        ((3 * bumps()[0]).round(), bumps()[1], {}, "of 60 steps"),
         (bumps()[0], None, {"data.window": 50}, None),
         (bumps(6)[0], None, {}, None),
         (bumps()[0].clip(0.1).round(2) - 0.1, None, {}, None),
@@ -96,6 +99,34 @@ def test_rules_of_signals_are_found_only_where_all_keep_them():
     assert keys_of(loaded(x)[1]) == set()
     assert keys_of(loaded((3 * x).clip(-0.01, 4).round(3))[1]) == set()  # a sensor that saturates
     assert keys_of(loaded(np.r_[standardised(x), x[:5]], **{"data.holdout": 0})[1]) == set()
+
+
+def test_ten_standardised_signals_are_enough():
+    assert keys_of(loaded(standardised(bumps(10)[0]))[1]) == {"standardised"}
+
+
+def test_a_clipped_and_a_constant_channel_come_out_so():
+    x, labels = bumps()
+    new = fit(np.c_[x.clip(0.01, 1.7), np.full(x.shape, 7)], labels=labels).sample(50, seed=0).x
+    assert (new[..., 0].min(), new[..., 0].max()) == pytest.approx((0.01, 1.7))
+    assert (new[..., 1] == 7).all()
+
+
+def test_a_scarce_class_has_its_own_mean_signal_unless_that_is_one_recording():
+    (x, _), (some, own) = bumps(9000), bumps(20, 1)
+    rare, labels = -some[own == 1], np.repeat([0, 1, 2], (9000, 10, 10))
+    _, data = loaded(np.r_[x, rare, x[[1] * 10] ** 2], labels)
+    means = Profile(data).signals()["means"][:, 0]
+    assert np.corrcoef(means[1], rare.mean(0)[:, 0])[0, 1] > 0.95
+    assert means[2].max() < 1  # the recording has a peak of over 4
+
+
+def test_a_short_class_keeps_its_signals_but_not_a_lone_long_one():
+    lengths = np.r_[[30] * 30, 12, 15, 17, 20, 29, 30, 30, 30, 62, 140]
+    x, labels = np.random.default_rng(0).normal(size=(40, 140, 1)), np.repeat([0, 1, 2], (30, 5, 5))
+    config = load_config("file", {"data.holdout": 0, "data.confidential": True})
+    spec = load_data(config, InMemory(x, labels, lengths)).spec
+    assert (spec.class_counts[1], spec.steps) == (5, 30)
 
 
 def test_evaluate_names_samples_that_are_not_standardised():

@@ -20,7 +20,7 @@ from tests.commands import ROOT, assert_refused, checkpoint, seqwgan_command, su
 
 STORED = ROOT / "tests/checkpoints"
 KINDS = dict.fromkeys(("v1", "v1_visits", "v2", "v2_visits", "v2_windows", "v4_direct"), "direct")
-KINDS["v4_digits"] = "direct"
+KINDS |= dict.fromkeys(("v4_digits", "v5_direct"), "direct")
 KINDS |= dict.fromkeys(("v3", "v3_visits", "v4_visits", "v5_visits"), "autoregressive")
 KINDS |= dict.fromkeys(("v3_images", "v4_images"), "variational")
 

@@ -11,12 +11,13 @@ from torch import Tensor
 from seqwgan._padding import length_mask
 from seqwgan.data.rules.group import Draft, RuleGroup
 from seqwgan.data.rules.groups.bounds import rounded, slacks_of
-from seqwgan.data.rules.search import MIN_EVIDENCE, Search
+from seqwgan.data.rules.search import Search
 from seqwgan.data.schema import Rule
 from seqwgan.data.spans import Floats, Indices, Mask, Rows
 
 _RUN = 5  # rows of padding, which no signal has within it
 _MIN_PADDED, _MIN_STEPS = 0.2, 8  # a share of the signals; in each
+_MIN_SIGNALS = 6
 _TOLERANCE, _MIN_SHARE = 1e-4, 0.9
 _FAR = 1e30
 
@@ -36,7 +37,7 @@ class Signals(RuleGroup):
     def find(cls, search: Search) -> Iterator[Rule]:
         rows, columns = search.rows, search.columns
         moving = [f for f in search.numbers if not (columns[f].static or columns[f].blanks)]
-        is_set = len(rows.starts) >= MIN_EVIDENCE and np.bincount(rows.span).min() >= _MIN_STEPS
+        is_set = len(rows.starts) >= _MIN_SIGNALS and np.bincount(rows.span).min() >= _MIN_STEPS
         if not (search.is_whole and is_set and moving):
             return
         found = cls(search.schema)

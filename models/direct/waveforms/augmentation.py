@@ -1,9 +1,9 @@
 """Varies the real signals that the critic sees, so that a few dozen are not learned by heart.
 
-Each gets a smooth change of pace and, where sums of signals look like signals, a little of the
-others of its class. Both are sized by its distance to the nearest other signal. Each class's
-strength then adapts (as in Karras et al. 2020), until samples lie as far from the real signals as
-those do from one another.
+Where sums of signals look like signals, each is blended with the others of its class. Each also
+gets a smooth change of pace, sized by its distance to the nearest other signal. That size adapts for
+each class (as in Karras et al. 2020), until samples lie as far from the real signals as those do
+from one another.
 """
 
 import math
@@ -15,7 +15,7 @@ from seqwgan import _signals
 from seqwgan.data.profile import SignalSet, by_class
 
 _WAVES, _MAX_PACE, _TRIED = 4, 0.04, 256  # a share of the length; the signals that it is sized on
-_BLEND = 0.6  # of the distance to the nearest other signal
+_BLEND = 0.55  # the others' weight, which keeps the variance
 _HARMLESS_GROWTH = 0.075  # on a log scale
 _SCARCE = 50  # signals in a class, beyond which it begins with less
 _TARGET, _RATE, _MAX_FALL, _MAX_STRENGTH = 1.1, 0.3, 0.03, 2.0
@@ -45,20 +45,27 @@ class Augmentation(nn.Module):
             if distance <= (1 - blend**2).sqrt() * nearest:
                 break
             self._pace *= 0.85
-        size = blend * nearest / rest.flatten(1).norm(dim=1).median().clamp(min=1e-9)
-        whole = torch.full((len(x),), steps)
-        rests = size * _signals.smoothed(_signals.smoothed(rest, whole), whole)
-        self.rests = nn.Buffer(rests, persistent=False)
         self.strengths = nn.Buffer((_SCARCE / torch.tensor(counts)).clamp(max=1))
+        self.means, self.rests, self.blends = (
+            nn.Buffer(each, persistent=False) for each in (means, rest, blend * self.strengths)
+        )
         self.noise_size = _WAVES + len(x)
 
     def forward(self, signals: SignalSet, noise: Tensor) -> Tensor:
         """`noise` is standard normal, (B, noise_size)."""
         own = (self._distances(signals, 2) / self.typical[signals.labels]).clamp(0.5, _MAX_STRENGTH)
-        noise, steps = noise * (own * self.strengths[signals.labels])[:, None], self.rests.shape[2]
-        blend = _mixed(self.rests, self.labels, signals.labels, noise[:, _WAVES:])
-        blend = _signals.linear(blend, _signals.progress(signals.lengths, steps) * (steps - 1))
-        return _paced(signals, self._pace * noise[:, :_WAVES]) + blend
+        _, labels, lengths = signals
+        paced = _paced(
+            signals, self._pace * noise[:, :_WAVES] * (own * self.strengths[labels])[:, None]
+        )
+        weights, steps = self.blends[labels, None, None], self.rests.shape[2]
+        kept, others = (
+            (1 - weights**2).sqrt(),
+            _mixed(self.rests, self.labels, labels, noise[:, _WAVES:]),
+        )
+        added = (1 - kept) * self.means[labels] + weights * others
+        places = _signals.progress(lengths, steps) * (steps - 1)
+        return kept * paced + _signals.cubic(added, places, steps - 1)
 
     def adapt(self, generated: SignalSet, like: Tensor) -> None:
         """They have the labels and lengths of the real signals at `like`."""

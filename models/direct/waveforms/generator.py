@@ -9,6 +9,7 @@ from torch.nn import functional
 from seqwgan import _signals
 from seqwgan._padding import length_mask, zero_padded
 from seqwgan.data.rules import Signals
+from seqwgan.data.schema import Column
 from seqwgan.data.spec import DatasetSpec
 from seqwgan.data.standardising import standardised
 from seqwgan.models.blocks import Body, Conditions, LeakyReLU
@@ -46,7 +47,7 @@ class WaveformGenerator(nn.Module):
         self.quantiles = None if measured["lengths"] is None else _constant(measured["lengths"])
         self.bands = _constant(_signals.bands(spec.steps, _BANDS))
         pad = self._rules.padding.value if self._rules.padding else 0.0
-        plain = [(column.lowest, column.highest, pad) for column in spec.columns]
+        plain = [(*_bounds(column), pad) for column in spec.columns]
         ends = standardised(spec.columns, torch.tensor(plain, dtype=torch.float64).T)
         self.ends = _constant(ends[..., None].contiguous())
 
@@ -139,6 +140,12 @@ class WaveformGenerator(nn.Module):
 
     def with_padding(self, x: Tensor, lengths: Tensor) -> Tensor:
         return torch.where(length_mask(lengths, x.shape[2])[:, None], x, self.ends[2])
+
+
+def _bounds(column: Column) -> tuple[float, float]:
+    """Its natural ones, or those at which a sensor saturates."""
+    low = column.least if column.least in column.masses else column.lowest
+    return low, column.greatest if column.greatest in column.masses else column.highest
 
 
 def _constant(value: Tensor) -> Tensor:

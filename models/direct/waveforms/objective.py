@@ -51,8 +51,9 @@ class WaveformObjective(Objective[SignalBatch]):
         device, spec = setup.device, data.spec
         self._data, self._inner = data.standardised().to(device), inner_lengths(data).to(device)
         self._features, self._augmentation = features, None
-        if why_signals(spec, setup.config.data.window) and len(data) == spec.sequences > 1:
-            parts = some_signals(data), generator.means.cpu(), spec.class_counts
+        some, is_training = some_signals(data), len(data) == spec.sequences
+        if why_signals(spec, setup.config.data.window) and is_training and len(some.x) > 1:
+            parts = some, generator.means.cpu(), spec.class_counts
             self._augmentation = self.state["augmentation"] = Augmentation(*parts).to(device)
 
     def batch(self, source: BatchSource, *, with_real: bool) -> SignalBatch:
