@@ -1,9 +1,9 @@
 """Varies the real signals that the critic sees, so that a few dozen are not learned by heart.
 
 Where sums of signals look like signals, each is blended with the others of its class. Each also
-gets a smooth change of pace, sized by its distance to the nearest other signal. That size adapts for
-each class (as in Karras et al. 2020), until samples lie as far from the real signals as those do
-from one another.
+gets a smooth change of pace, sized by its distance to the nearest other signal. That size adapts
+for each class (as in Karras et al. 2020), until samples lie as far from the real signals as those
+do from one another.
 """
 
 import math

@@ -18,7 +18,7 @@ from seqwgan.models.objective import Measured
 
 CELLS = 14  # as many as the states that a critic's joint score reads
 MAX_RELATED_COLUMNS = 64  # with more, their pairs are too many
-_BANDS, _CELL_INPUTS, _MAPPING_SIZE = 5, 32, 256
+_BANDS = 5
 _FIRST_PACE = 0.3  # its spread. A critic narrows that far sooner than it widens it.
 _FIRST_LOUDNESS, _MAX_LOUDNESS = -1.0, 3.0  # logarithms, of a share of the spectrum
 
@@ -51,15 +51,16 @@ class WaveformGenerator(nn.Module):
         ends = standardised(spec.columns, torch.tensor(plain, dtype=torch.float64).T)
         self.ends = _constant(ends[..., None].contiguous())
 
+        self._inputs, mapped = max(body.hidden_size // 2, 1), 4 * body.hidden_size
         self.embedding = nn.Embedding(len(self.means), conditions.embedding_size)
         self.mapping = nn.Sequential(
-            nn.Linear(self._code_size + conditions.embedding_size + 1, _MAPPING_SIZE),
+            nn.Linear(self._code_size + conditions.embedding_size + 1, mapped),
             LeakyReLU(),
-            nn.Linear(_MAPPING_SIZE, self._cells * _CELL_INPUTS),
+            nn.Linear(mapped, self._cells * self._inputs),
         )
         self.rnn, states = (
-            body.rnn(_CELL_INPUTS, bidirectional=True),
-            2 * body.hidden_size + _CELL_INPUTS,
+            body.rnn(self._inputs, bidirectional=True),
+            2 * body.hidden_size + self._inputs,
         )
         self.hidden = body.hidden_layer(states)
         self.shape = body.output_layer(self._width * features, states)
@@ -93,7 +94,7 @@ class WaveformGenerator(nn.Module):
         if self.quantiles is not None:  # that value has been spent on the length
             code = functional.pad(code[:, 1:], (1, 0))
         inputs = torch.cat((code, self.embedding(labels), self.size_of(lengths)[:, None]), 1)
-        inputs = self.mapping(inputs).reshape(-1, self._cells, _CELL_INPUTS).transpose(0, 1)
+        inputs = self.mapping(inputs).reshape(-1, self._cells, self._inputs).transpose(0, 1)
         hidden = self.hidden(
             torch.cat((self.rnn(inputs)[0], inputs), 2).transpose(0, 1).flatten(0, 1)
         )
