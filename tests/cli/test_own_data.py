@@ -192,7 +192,7 @@ def test_padding_never_reaches_a_score_or_a_gradient(score):
 @pytest.mark.slow
 def test_few_long_or_wide_sequences(shape):
     np.save("x.npy", np.random.default_rng(0).normal(size=shape))
-    assert train_on("x.npy", "train.steps=1").status == 0
+    assert train_on("x.npy", "train.steps=1", "data.layout=long").status == 0
     assert seqwgan.load("run").sample(2).x.shape == (2, *shape[1:])
 
 

@@ -66,7 +66,7 @@ def test_several_processes_compute_what_one_does(size, is_series):
     assert f"in {size} processes" in results[0].out
     others = "".join(result.out + result.err for result in results[1:])
     assert [line for line in others.splitlines() if not line.startswith("[Gloo]")] == []
-    assert len(list(Path("team").glob("events.*"))) == 1
+    assert len(list(Path("team").glob("events.*"))) == 2  # the settings, and the curves
 
     assert seqwgan_command(*tiny("one", *settings)).status == 0
     assert_close_runs("team", "one")
