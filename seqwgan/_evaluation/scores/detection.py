@@ -91,7 +91,7 @@ class Detector:
         """Rounded to a hundredth of a deviation or so."""
         center, scale = self._summarise.units_of(each.column, each.statistic)
         real, generated = (
-            [round(center + scale * x, 2 - math.floor(math.log10(scale))) for x in side]
+            [round(center + scale * x, 2 - math.floor(math.log10(scale))) + 0.0 for x in side]
             for side in (each.real, each.generated)
         )
         return replace(each, real=real, generated=generated)
