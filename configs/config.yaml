@@ -44,6 +44,7 @@ data:
   clip: false
   confidential: auto
   known_columns: null
+  exportable: true
 
 model:
   cell: lstm

@@ -1,7 +1,10 @@
 """From the config's `data` keys to series and training sequences."""
 
+import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from seqwgan._config.schema import IMAGE_SETS, Config, DataConfig, ReadingConfig
 from seqwgan._config.validation import keys_of
@@ -13,7 +16,7 @@ from seqwgan.data.rules import Changes
 from seqwgan.data.schema import Column, Schema
 from seqwgan.data.sequences import Sequences
 from seqwgan.data.sines import sines
-from seqwgan.data.spans import Floats, Spans
+from seqwgan.data.spans import ENOUGH_ENTITIES, Floats, Spans
 from seqwgan.data.spec import DatasetSpec
 
 if TYPE_CHECKING:
@@ -29,6 +32,7 @@ _IMAGE_KEYS = {
     "mirror": None,
     "timeout": 15,
 }
+_WINDOW = 48
 
 
 def check_data_keys(data: DataConfig, memory: InMemory | None = None) -> None:
@@ -50,12 +54,26 @@ def check_data_keys(data: DataConfig, memory: InMemory | None = None) -> None:
         raise UserError("data.stride is the distance between windows, so it needs data.window.")
 
 
-def read_data(config: DataConfig, memory: InMemory | None = None) -> "Table":
-    from seqwgan.data.read import Source, open_source, read_table  # noqa: PLC0415 (pandas is slow)
+def read_data(
+    config: DataConfig, memory: InMemory | None = None, *, has_gaps: bool = False
+) -> "Table":
+    """With `has_gaps`, a blank row may be a step whose values are all missing."""
+    from seqwgan.data.read import Original, Source, open_source, read_table  # noqa: PLC0415 (pandas is slow)
 
     if config.name == "sines":
         return read_table(Source(Path("Sines"), config, sines()))
-    return read_table(open_source(memory or Path(str(config.path)), config))
+    source = open_source(memory or Path(str(config.path)), config)
+    source.original = Original() if has_gaps else None
+    return read_table(source)
+
+
+def window_to_fill(config: DataConfig, memory: InMemory | None) -> int | None:
+    """None for a set of short sequences. Else two days of hours, if the series have room."""
+    table = read_data(dataclasses.replace(config, window=_WINDOW), memory, has_gaps=True)
+    lengths = np.bincount(table.spans.owner, table.spans.length)
+    if len(lengths) >= ENOUGH_ENTITIES and (lengths.max() <= 4 * _WINDOW or not table.roles.id):
+        return None
+    return int(np.clip(lengths.max() // 20, min(8, lengths.max()), _WINDOW))
 
 
 class Series(NamedTuple):
@@ -102,7 +120,7 @@ def load_data(
         return load_images(how, labelled=labelled)
     from seqwgan.data.preparing import prepare, usable_spans, why_untrainable  # noqa: PLC0415
 
-    table = read_data(how, memory)
+    table = read_data(how, memory, has_gaps=config.fills)
     if reason := why_untrainable(usable_spans(table, how.window), how.window):
         is_text = table.frame.shape[1] == 1 and not (table.numbers or table.tokens)
         raise DataError(reason + " If each line is a sequence, set data.layout=text." * is_text)

@@ -9,7 +9,7 @@ from seqwgan._config.validation import build, flatten, unflatten
 from seqwgan._errors import UserError
 from seqwgan.data.profile import why_signals
 from seqwgan.data.spec import DatasetSpec
-from seqwgan.models import autoregressive, direct, variational
+from seqwgan.models import autoregressive, direct, infilling, variational
 from seqwgan.models.family import DEFAULTS, PENALTY, Family
 from seqwgan.models.objective import Measured
 
@@ -17,6 +17,7 @@ FAMILIES: dict[str, type[Family]] = {
     "direct": direct.DirectFamily,
     "autoregressive": autoregressive.AutoregressiveFamily,
     "variational": variational.VariationalFamily,
+    "infilling": infilling.InfillingFamily,
 }
 # The settings that `choose_family` replaces.
 UNRESOLVED = [("model.generator.kind", "auto"), *((key, None) for key in DEFAULTS)]

@@ -9,9 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from seqwgan._errors import UserError
 from seqwgan._padding import length_mask, zero_padded
 from seqwgan._seeding import Purpose, seeded_globally
 from seqwgan.data.rules import Ages, Orders, Projection, with_given
+from seqwgan.data.spans import Floats, Spans
 from seqwgan.data.spec import Batch, DatasetSpec
 from seqwgan.models.dead_ends import without_dead_ends
 from seqwgan.models.length_groups import by_length
@@ -22,6 +24,10 @@ if TYPE_CHECKING:
 
 # Over all sequences of one pass. It bounds the memory, and what a seed gives depends on it.
 STEPS_AT_ONCE = 1 << 15
+FILLS_ONLY = (
+    "This run's generator fills gaps and translates, and makes no sequences from nothing. Use "
+    "seqwgan fill, or Sampler.fill."
+)
 
 
 class History(NamedTuple):
@@ -244,3 +250,22 @@ class Synthesizer(nn.Module, abc.ABC):
 
         names = list(self.outputs(torch.zeros(self.spec.features)))
         return trace(whole, self, example, names, len(example["noise"]))
+
+
+class Filler(Synthesizer):
+    """A generator that completes real sequences, and makes none from nothing."""
+
+    @abc.abstractmethod
+    def fill(
+        self, values: Floats, spans: Spans, ticks: Floats | None, seeds: list[int | None]
+    ) -> Iterator[Floats]:
+        """For each seed, `values` with their blanks drawn, or for None estimated. No rule is kept.
+
+        `values`, (R, F), are the rows of the `spans`, one after another. A label of -1 is unknown.
+        """
+
+    def to_data_units(self, x: Tensor, lengths: Tensor | None) -> Tensor:
+        raise UserError(FILLS_ONLY)
+
+    def portable(self) -> Synthesizer:
+        raise UserError("An infilling generator has no ONNX graph. Export it as a .pt file.")

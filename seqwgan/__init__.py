@@ -10,7 +10,7 @@ from pathlib import Path as _Path
 if not (_Path(__file__).parent / "models").is_dir():
     __path__.append(str(_Path(__file__).parents[1]))
 
-from seqwgan._api import evaluate, export, fit, load
+from seqwgan._api import evaluate, export, fill, fit, load
 from seqwgan._sampling.sampler import Sampler
 from seqwgan._sampling.samples import Samples
 from seqwgan.losses import (
@@ -42,6 +42,7 @@ __all__ = [
     "empty_cache",
     "evaluate",
     "export",
+    "fill",
     "fit",
     "gradient_penalty",
     "load",

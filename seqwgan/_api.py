@@ -18,10 +18,11 @@ from seqwgan._errors import UserError, plain_memory_errors
 from seqwgan._runs.labels import read_labels
 from seqwgan._runs.resume import plan_run
 from seqwgan._sampling.export import export_run
-from seqwgan._sampling.sampler import Sampler, open_run
-from seqwgan._sampling.samples import Samples
+from seqwgan._sampling.sampler import Sampler, open_run, seeds_of
+from seqwgan._sampling.samples import source_of
 from seqwgan._training.factories import Factories, LossFactory
 from seqwgan.data.inputs import InMemory
+from seqwgan.data.loading import window_to_fill
 from seqwgan.losses import Loss
 from seqwgan.models.own_networks import NetworkFactory
 
@@ -63,10 +64,10 @@ def fit(
     from seqwgan._training.launch import identify  # noqa: PLC0415
     from seqwgan._training.run import train  # noqa: PLC0415
 
-    if (source := _source(data, labels, lengths)) is None:
+    if (source := source_of(data, labels, lengths)) is None:
         raise UserError("fit needs data: an array of (N, T, F), a DataFrame or a path.")
     memory = source if isinstance(source, InMemory) else None
-    settings = _settings(config or {}, data_keys, None if memory else source)
+    settings = _settings(config or {}, data_keys) | {"data.path": None if memory else str(source)}
     settings, factories = _with_own_code(settings, generator, critic, loss)
     chosen = load_config("file", settings)
 
@@ -91,6 +92,45 @@ def fit(
             f"train.critic_iterations. The last good checkpoint is in {outcome.folder}."
         )
     return open_run(outcome.folder, factories.generator)
+
+
+def fill(
+    data: Any,
+    config: Mapping[str, Any] | None = None,
+    *,
+    n: int | None = None,
+    seed: int | None = None,
+    add_rows: bool = False,
+    run_dir: StrPath | None = None,
+    labels: Any = None,
+    lengths: Any = None,
+    **data_keys: Any,
+) -> Any:
+    """Train an infilling generator on `data`, and return `data` with its blanks filled.
+
+    The arguments are those of `fit` and `Sampler.fill`, and no window is needed. Protection leaves
+    the data as it is, so the run cannot be exported.
+    """
+    seeds_of(n, seed)  # refuses a bad one before training
+    named = {"run_dir": run_dir, "labels": labels, "lengths": lengths}
+    sampler = fit_to_fill(data, _settings(config or {}, data_keys), named)
+    return sampler.fill(data, n, seed, labels=labels, lengths=lengths, add_rows=add_rows)
+
+
+def fit_to_fill(data: Any, settings: dict[str, Any], named: dict[str, Any]) -> Sampler:
+    """`named` are arguments of `fit`."""
+    is_protected = settings.get("data.confidential", False) is not False
+    own = {"data.confidential": False, "data.exportable": is_protected}
+    settings = {"model.generator.kind": "infilling"} | own | settings
+    if (source := source_of(data, named.get("labels"), named.get("lengths"))) is None:
+        raise UserError("fill needs data: an array, a DataFrame or a path.")
+    memory = source if isinstance(source, InMemory) else None
+    asked = load_config("file", settings | {"data.path": None if memory else str(source)})
+    if not asked.fills:
+        raise UserError("fill trains the infilling generator. Leave out model.generator.kind.")
+    if asked.data.window is None and asked.resume is None:
+        settings["data.window"] = window_to_fill(asked.data, memory)
+    return fit(data, settings, **named)
 
 
 def load(run: StrPath, *, generator: NetworkFactory | None = None) -> Sampler:
@@ -143,13 +183,13 @@ def evaluate(
 
     if isinstance(run, Sampler):
         generator, run = generator or run._factory, run._opened_from
-    path, training = Path(run).expanduser(), _source(data)
+    path, training = Path(run).expanduser(), source_of(data)
     if isinstance(training, InMemory):
         training = InMemory(training.data, *read_labels(path))
     request = evaluation.Request(
         path,
-        _source(samples),
-        _source(test),
+        source_of(samples),
+        source_of(test),
         training,
         judges=judges,
         generator=generator,
@@ -159,9 +199,7 @@ def evaluate(
         return evaluation.evaluate(request)
 
 
-def _settings(
-    config: Mapping[str, Any], data_keys: Mapping[str, Any], path: Path | None
-) -> dict[str, Any]:
+def _settings(config: Mapping[str, Any], data_keys: Mapping[str, Any]) -> dict[str, Any]:
     """All that the caller has set, by dotted key."""
     if not isinstance(config, Mapping):
         raise UserError('config must be a dict, such as {"train.steps": 500}.')
@@ -173,7 +211,7 @@ def _settings(
         raise UserError(f"fit takes the data as its first argument, so leave out {key}.")
     if settings.get("resume") is not None:
         settings["resume"] = str(_path(str(settings["resume"])))
-    return settings | {"data.path": path and str(path)}
+    return settings
 
 
 def _with_own_code(
@@ -196,29 +234,6 @@ def _with_own_code(
             if settings.setdefault(key, value) != value:
                 raise UserError(f"This loss has its own penalty, so leave out {key}.")
     return settings, Factories(**factories)
-
-
-def _source(data: Any, labels: Any = None, lengths: Any = None) -> Any:
-    """A path, data in memory, or None."""
-    if data is None or isinstance(data, InMemory):
-        return data
-    if isinstance(data, Samples):
-        schema = data._table and data._table[0]
-        has_times = schema and (schema.timeline or schema.has_dates)  # which `x` does not hold
-        return (
-            InMemory(data.to_frame()) if has_times else InMemory(data.x, data.labels, data.lengths)
-        )
-    if isinstance(data, (str, os.PathLike)):
-        if labels is not None or lengths is not None:
-            raise UserError("labels and lengths are for arrays. For a file, give label_column.")
-        return _path(data)
-    return InMemory(*map(_without_torch, (data, labels, lengths)))
-
-
-def _without_torch(value: Any) -> Any:
-    if not isinstance(value, torch.Tensor):
-        return value
-    return (value.float() if value.dtype is torch.bfloat16 else value).numpy(force=True)
 
 
 def _path(path: StrPath) -> Path:

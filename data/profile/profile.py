@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from seqwgan._padding import live_rows, movement_spread
+from seqwgan.data.profile.autoregression import autoregressions
 from seqwgan.data.profile.codecs import fit_codecs
 from seqwgan.data.profile.policy import Policy
 from seqwgan.data.profile.quantiles import blurred_quantiles, quantiles_of
@@ -51,6 +52,19 @@ class Profile:
         which = torch.arange(count) * len(data) // count
         x = standardised(spec.columns, data.padded(which))
         return movement_spread(x, data.lengths[which]).tolist()
+
+    def changes(self) -> list[float]:
+        """How far each standardised column typically moves from one row to the next."""
+        if (series := self._data.whole) is None:  # pixels
+            return [1.0] * self.spec.features
+        rows, sizes = Rows(series), []
+        for column, cells in zip(self.spec.columns, self._data.values.numpy().T, strict=True):
+            moves = np.abs(rows.changes(cells[rows.index])[1]) / (column.deviation or 1)
+            sizes.append(float(np.clip(1.25 * moves.mean(), 0.01, 1)) if len(moves) else 1.0)
+        return sizes
+
+    def autoregressions(self) -> list[tuple[list[int], Tensor]]:
+        return autoregressions(self._data)
 
     def rests(self) -> list[list[bool]]:
         """For each column, whether many rows equal its least value, and its greatest."""

@@ -14,6 +14,8 @@ from seqwgan.data.read.dates import COUNTS, DAY
 from seqwgan.data.read.formats import open_source, read_table
 from seqwgan.data.read.numbers import around_digits, currencies, number
 from seqwgan.data.read.ordering import without_summer_time
+from seqwgan.data.read.original import Original
+from seqwgan.data.read.rewriting import DRAW, Cells, Changes, as_frame, as_text, as_workbook
 from seqwgan.data.read.source import Source
 from seqwgan.data.read.storage import as_stored, dtype_name, plain_dtype
 from seqwgan.data.read.table import Table
@@ -22,11 +24,18 @@ from seqwgan.data.read.zones import zone_name
 __all__ = [
     "COUNTS",
     "DAY",
+    "DRAW",
+    "Cells",
+    "Changes",
+    "Original",
     "Source",
     "Table",
     "around_digits",
     "as_floats",
+    "as_frame",
     "as_stored",
+    "as_text",
+    "as_workbook",
     "currencies",
     "date_readings",
     "dtype_name",

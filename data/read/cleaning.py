@@ -25,16 +25,21 @@ def clean(source: Source, frame: pd.DataFrame, names: Sequence[Hashable] | None)
         blank = blank[_is_blank(cells.iloc[blank])] if len(blank) else blank
     if len(blank) == len(frame):
         raise source.error("it holds no rows of data.")
-    first_row = frame.index[0]
+    first_row, every = frame.index[0], frame.index
     frame = frame.drop(frame.index[blank]) if len(blank) else frame
-    if inside := frame.index[-1] + 1 - first_row - len(frame):
+    if (inside := frame.index[-1] + 1 - first_row - len(frame)) and not source.original:
         source.note(f"{inside:,} blank row(s) are left out.")
     extra = sorted({*_totals(frame), *_footer(frame)})
     if extra and 3 * len(extra) < len(frame):
         texts = [" ".join(filter(None, as_text(row))) for _, row in frame.loc[extra[:3]].iterrows()]
         source.note(f"{len(extra):,} row(s) of totals or footer are left out: {listed(texts)}.")
-        frame = frame.drop(extra)
-    return _named(source, frame, names)
+        frame, every = frame.drop(extra), every.drop(extra)
+        every = every[every <= frame.index[-1]]
+    named = _named(source, frame, names)
+    if original := source.original:
+        original.rows, original.width = every, frame.shape[1]
+        original.frame = original.frame if source.is_typed else named
+    return named
 
 
 def _is_blank(cells: pd.Series) -> pd.Series:
@@ -98,5 +103,7 @@ def _named(source: Source, frame: pd.DataFrame, header: Sequence[Hashable] | Non
             source.names[unique] = original
             if k in source.dtypes:
                 source.dtypes[unique] = source.dtypes.pop(k)
+            if source.original:
+                source.original.positions[unique] = k
             kept.append(k)
     return frame[kept].set_axis(list(source.names), axis=1)

@@ -51,6 +51,7 @@ def read_delimited(source: Source, file: IO[bytes]) -> Table:
     is_plain = not isinstance(file, io.BytesIO) and b'"' not in above and raw == stored
     content = None if is_plain and len(raw) >= _LARGE else raw
     has_padding = bool(_PADDED.search(raw))
+    lines = raw.splitlines() if source.original else []
     del raw, stored
 
     frame = _body(source, content, separator, start, width, text)
@@ -62,7 +63,17 @@ def read_delimited(source: Source, file: IO[bytes]) -> Table:
         numbers -= {k for k in numbers if cells[k].dropna().str.match(r"[-+]?0\d").any()}
     if more := set(range(width)) - text - numbers:
         frame = _body(source, content, separator, start, width, text | more)
+    if source.original and (frame == "NA").any(axis=None):  # a name, unless numbers use it too
+        cells = _body(source, content, separator, start, width, set(range(width)))
+        frame = frame.mask((frame == "NA") & (cells[list(numbers)] == "NA").any(axis=None))
     frame.index += start + 1
+    if source.original:  # an empty line is no row, unless it lies inside a table of one column
+        source.original.separator, is_empty = (
+            separator,
+            np.array([not line.strip() for line in lines[start:]]),
+        )
+        is_empty = is_empty if width > 1 else np.minimum.accumulate(is_empty[::-1])[::-1]
+        frame = frame[~is_empty] if len(is_empty) == len(frame) else frame
     return assign_roles(source, frame, names)
 
 

@@ -55,7 +55,7 @@ def read_table(source: Source) -> Table:
     elif source.data is not None:
         table = arrays.read_arrays(source, source.data)
     else:
-        ending, file = _open(source)
+        ending, file = open_file(source)
         with file:
             reader = _READERS.get(ending)
             is_lines = (
@@ -83,7 +83,7 @@ def read_table(source: Source) -> Table:
     return table
 
 
-def _open(source: Source) -> tuple[str, IO[bytes]]:
+def open_file(source: Source) -> tuple[str, IO[bytes]]:
     """Returns the ending that names the format, and the contents, unpacked if need be."""
     if not (path := source.path).is_file():
         raise source.error("it is not a file." if path.exists() else "there is no such file.")

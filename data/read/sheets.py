@@ -46,6 +46,9 @@ def _first_filled_sheet(source: Source, sheets: list[Any]) -> list[tuple[Any, ..
         if any(cell is not None for row in rows for cell in row):
             if others := [other.title for other in sheets if other is not sheet]:
                 source.note(f"The sheet {quoted(sheet.title)} is read, and not {listed(others)}.")
+            if source.original:
+                source.original.sheet = sheet.title
+                rows = rows[: max(k + 1 for k, row in enumerate(rows) if set(row) - {None})]
             return [row + (None,) * (width - len(row)) for row in rows]
     raise source.error("it holds no data.")
 
@@ -81,6 +84,8 @@ def _as_frame(table: Any) -> pd.DataFrame:
 def read_frame(source: Source, frame: pd.DataFrame, first_row: int = 0) -> Table:
     """An index counts as columns if it has a name, several levels, or times."""
     source.limit_table(*frame.shape)
+    if source.original:
+        source.original.frame = frame
     index = frame.index.to_frame(index=False)
     index.columns = names = [*frame.index.names]
     if names == [None] and index.iloc[:, 0].dtype.kind in "mM":

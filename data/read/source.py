@@ -9,6 +9,7 @@ from typing import Any
 
 from seqwgan._config.schema import ReadingConfig
 from seqwgan._errors import DataError, quoted
+from seqwgan.data.read.original import Original
 from seqwgan.data.spreadsheet_text import unescaped
 
 MAX_BYTES = 8 << 30
@@ -29,6 +30,8 @@ class Source:
     names: dict[str, Hashable] = field(default_factory=dict)  # as given; None if there was none
     # The names of the given dtypes. `clean` changes their keys from positions to names.
     dtypes: dict[Hashable, str] = field(default_factory=dict)
+    original: Original | None = None  # is kept if it is given. Blank rows may then be gaps.
+    encoding: str = "utf-8"
     mark: str | None = None  # the decimal mark, if the file has shown it
     is_point_likely: bool = True  # otherwise, whether 1.234 may be taken to have decimals
     where: Callable[[Any, str], str] = lambda row, column: f"row {row}, column {quoted(column)}"

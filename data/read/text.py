@@ -21,6 +21,7 @@ def read_text(source: Source, raw: bytes) -> str:
         text = raw.decode(encoding := asked or detected)
     except (LookupError, UnicodeError) as error:
         raise source.error(f"it is not {encoding} text ({error}). Set data.encoding.") from None
+    source.encoding = encoding
     if "\0" in text:
         raise source.error("it is not a text file. Check its name's ending, and data.encoding.")
     if not (asked or is_utf8):

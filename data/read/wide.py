@@ -36,15 +36,23 @@ def read_wide(columns: Columns, label: str | None, person: str | None, keys: lis
     codes = [number(str(code), ".") for code in source.options.missing_values or ()]
     is_value = (~np.isnan(values) & ~np.isin(values, np.array(codes, float))).any(2)
     has_begun, goes_on = is_value.cumsum(1) > 0, is_value[:, ::-1].cumsum(1)[:, ::-1] > 0
-    rows, step = np.nonzero(has_begun & goes_on)
+    is_step = has_begun & goes_on
+    if source.original and is_step.all(1).mean() > 0.5:  # so blanks at the ends are gaps too
+        is_step |= is_value.any(1, keepdims=True)
+    rows, step = np.nonzero(is_step)
     if not len(rows):
         raise source.error("it holds no values.")
     ids, filled_rows = pd.factorize(rows)
     labels = read_names(source, frame[label].iloc[filled_rows])[ids] if label else None
     where = source.where
     source.where = lambda row, name: where(frame.index[rows[row]], channels[name][step[row]])
+    if source.original:
+        source.original.cells_of = lambda at, name: (
+            frame.index.to_numpy()[rows[at]],
+            np.array(channels[name])[step[at]],
+        )
     source.note(f"Each row is a series, from column {quoted(steps[0])} to {quoted(steps[-1])}.")
-    if late := int((~is_value[:, 0]).sum()):
+    if late := int((~is_step[:, 0]).sum()):
         source.note(f"{late:,} row(s) begin with blanks, which are left out.")
     long = pd.DataFrame(values[rows, step], columns=list(channels))
     people = columns.codes([person]) if person else np.arange(len(frame))

@@ -1,7 +1,7 @@
 """What a group of rules does: it finds, checks, masks, projects and words them."""
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -39,6 +39,7 @@ class RuleGroup:
     # Groups are searched, and projected, from the lowest rank to the highest.
     search_rank: ClassVar[int]
     projection_rank: ClassVar[int]
+    of_moves: ClassVar[tuple[str, ...]] = ()  # the kinds that tie a row to the one before
 
     def __init__(self, schema: Schema) -> None:
         self.schema, self.columns = schema, schema.columns
@@ -73,6 +74,23 @@ class RuleGroup:
         It uses only elementwise operations, sums, maxima, slices and lookups, which ONNX has.
         """
         raise NotImplementedError
+
+    @property
+    def rules_for_gaps(self) -> list[Rule]:
+        """Those that filled cells are made to keep."""
+        return self.rules
+
+    def solved(
+        self, rule: Rule, place: int, cells: list[Floats], is_open: Mask, rows: Rows
+    ) -> Floats | None:
+        """Values for the open cells of `cells[place]` that keep the rule; infinite where there are
+        none. With None, the column's levels are tried in turn."""
+        return None
+
+    @property
+    def blank_means_zero(self) -> set[int]:
+        """The columns whose blanks are no gaps."""
+        return set()
 
     def masks(self) -> Iterable[tuple[int, int, Mask]]:
         """Two columns, and which of their codes a generator may draw together."""
@@ -120,6 +138,37 @@ class RuleGroup:
         column = self.columns[position]
         names = [f"'{level}'" for level in column.levels] or [f"{m:.12g}" for m in column.masses]
         return [*names, "blank"][int(code)]
+
+
+def root(excess: Callable[[list[Floats]], Floats], cells: list[Floats], place: int) -> Floats:
+    """Of a function that is linear in `cells[place]`."""
+    at_0, at_1 = (
+        excess([*cells[:place], np.full(len(cells[0]), x), *cells[place + 1 :]]) for x in (0.0, 1.0)
+    )
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(at_0 / (at_0 - at_1), nan=np.inf, posinf=np.inf, neginf=np.inf)
+
+
+def nearest_known(cells: Floats, is_open: Mask, rows: Rows) -> tuple[Floats, Floats]:
+    """The last value of each row's span that is not open, and the next one; or else NaN."""
+    at, is_known = np.arange(len(cells)), ~is_open & ~np.isnan(cells)
+    before = np.maximum.accumulate(np.where(is_known, at, 0))
+    after = np.minimum.accumulate(np.where(is_known, at, at[-1])[::-1])[::-1]
+    last, following = (
+        np.where(is_known[k] & (rows.span[k] == rows.span), cells[k], np.nan)
+        for k in (before, after)
+    )
+    return last, following
+
+
+def held(cells: Floats, is_open: Mask, rows: Rows) -> Floats:
+    """The last known value, or else the next, or else that of the span's first row."""
+    last, following = nearest_known(cells, is_open, rows)
+    return np.where(
+        np.isnan(last),
+        np.where(np.isnan(following), cells[rows.starts][rows.span], following),
+        last,
+    )
 
 
 def shortened(texts: list[str], rest: str) -> list[str]:

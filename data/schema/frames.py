@@ -17,14 +17,15 @@ import pandas as pd
 
 from seqwgan._config.schema import ReadingConfig
 from seqwgan._errors import UserError, listed, quoted
-from seqwgan.data.read import COUNTS, DAY, Table, as_stored, date_readings
+from seqwgan.data.read import COUNTS, DAY, Table, as_stored, date_readings, without_summer_time
+from seqwgan.data.schema.column import TimeScale
 from seqwgan.data.schema.formats.times import date_order_of
 from seqwgan.data.schema.kinds import DECODERS, ENCODERS, category
 from seqwgan.data.schema.kinds.sampled_rows import SampledRows
 from seqwgan.data.schema.sampled import Sampled
 from seqwgan.data.schema.schema import Schema
 from seqwgan.data.schema.time.ticks import to_ticks
-from seqwgan.data.spans import Floats, numbered_columns
+from seqwgan.data.spans import Floats, Indices, numbered_columns
 
 
 def to_matrix(schema: Schema, table: Table) -> Floats:
@@ -127,15 +128,30 @@ def to_frame(schema: Schema, sampled: Sampled, first: int = 0, total: int = 0) -
     return frame
 
 
-def _with_names_of(schema: Schema, table: Table) -> Table:
+def clock_changes(table: Table) -> Indices:
+    """The rows before which a clock without a zone skips an hour, for daylight saving."""
+    if table.times is None or table.times.dtype.kind != "M" or table.times.dt.tz is not None:
+        return np.zeros(0, np.intp)
+    ticks, ids = to_ticks(table.times, TimeScale("date")), table.spans.owner[table.rows.span]
+    return np.flatnonzero(np.diff(without_summer_time(ticks, ids) - ticks, prepend=0))
+
+
+def names_in(schema: Schema, table: Table) -> dict[str, str]:
     """Columns are matched by name, or by position where either side has no names."""
     learned, wanted = table.roles.learned, [column.name for column in schema.value_columns]
     if len(learned) == len(wanted) and numbered_columns(len(wanted)) in (wanted, learned):
+        return dict(zip(wanted, learned, strict=True))
+    return {name: name for name in wanted if name in table.frame}
+
+
+def _with_names_of(schema: Schema, table: Table) -> Table:
+    learned, wanted = table.roles.learned, [column.name for column in schema.value_columns]
+    if any(ours != theirs for ours, theirs in names_in(schema, table).items()):
         names = dict(zip(learned, wanted, strict=True))
         numbers = {names[name]: cells for name, cells in table.numbers.items()}
         frame = table.frame[learned].set_axis(wanted, axis=1)
         return dataclasses.replace(table, frame=frame, numbers=numbers)
-    if learned == numbered_columns(len(learned)) and wanted == learned[: len(wanted)]:
+    if learned == numbered_columns(len(learned)) and wanted == learned[: len(wanted)] != learned:
         raise table.source.error(f"its columns are {listed(learned)}, not {listed(wanted)}.")
     if absent := [name for name in wanted if name not in table.frame]:
         held = listed(list(table.frame.columns))

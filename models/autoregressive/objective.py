@@ -27,7 +27,6 @@ from seqwgan.models.autoregressive.generator import (
     AutoregressiveGenerator,
     Segments,
 )
-from seqwgan.models.autoregressive.muon import Muon
 from seqwgan.models.autoregressive.native.binding import fastest_roll_out
 from seqwgan.models.autoregressive.policy_gradient import CriticFeedback, seen
 from seqwgan.models.autoregressive.prior import Prior, smallness
@@ -35,6 +34,7 @@ from seqwgan.models.autoregressive.regression_batches import fit_regressions, la
 from seqwgan.models.autoregressive.roll_out import RollOut
 from seqwgan.models.autoregressive.seasons import Seasons, has_seasons
 from seqwgan.models.autoregressive.shares import ROLL_OUTS, Shares
+from seqwgan.models.muon import Muon
 from seqwgan.models.objective import Measured, Pair, Setup, WarmStartObjective
 
 # A sequence has one first row and many later ones, so a step takes several batches of first rows:

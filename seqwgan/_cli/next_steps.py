@@ -30,7 +30,7 @@ def what_next(outcome: Outcome, program: str) -> str:
         run += f" --generator {shlex.quote(outcome.targets['generator'])}"
     if outcome.status != "diverged":
         lines.append(f"  Evaluate:  {seqwgan} evaluate {run}")
-        lines.append(f"  Sample:    {seqwgan} sample {run} -n 100 -o {outcome.sample_file}")
+        lines.append(f"  {outcome.use.format(seqwgan=seqwgan, run=run)}")
     return "\n".join(lines)
 
 

@@ -70,6 +70,17 @@ def asked(config: Config, overrides: Sequence[str], stored: Config) -> dict[str,
     return {key: value for key, value in values.items() if key in named or value != defaults[key]}
 
 
+def settings_in(overrides: Sequence[str]) -> tuple[dict[str, Any], str | None]:
+    """As `fit` takes them, and the run's folder if they name one."""
+    own = [text for text in overrides if text.startswith("hydra.run.dir=")]
+    rest = [text for text in overrides if text not in own]
+    config = compose(["data=file", *rest])
+    settings = {
+        key: value for key, value in asked(config, rest, config).items() if key != "data.name"
+    }
+    return settings, str(_parsed(own)[-1].value()) if own else None
+
+
 def fixed_keys(overrides: Sequence[str]) -> set[str]:
     return {item.key_or_group for item in _parsed(overrides) if not item.is_sweep_override()}
 

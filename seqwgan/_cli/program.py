@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Sequence
 
 import seqwgan
-from seqwgan._cli import evaluate, export, inspect, report, sample
+from seqwgan._cli import evaluate, export, fill, inspect, report, sample
 from seqwgan._cli.errors import USER_ERRORS
 from seqwgan._console import discard_output, log_to_console
 from seqwgan._errors import describe, plain_memory_errors
@@ -19,6 +19,7 @@ _BROKEN_PIPE = 141  # the status of a program that SIGPIPE has ended
 # Each has a line of HELP, `add_arguments(parser)` and `run(args)`.
 _COMMANDS = {
     "sample": sample,
+    "fill": fill,
     "inspect": inspect,
     "evaluate": evaluate,
     "report": report,
@@ -72,6 +73,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     for name, command in _COMMANDS.items():
         own = commands.add_parser(name, help=command.HELP, description=command.HELP)
         command.add_arguments(own)
-    if argv and argv[0] == "inspect":  # argparse takes no positional argument after a flag
-        argv = sorted(argv, key=lambda argument: argument == "--json")
+    if argv and argv[0] in ("inspect", "fill"):  # whose settings may follow a flag
+        named = argparse.Namespace(command=argv[0])
+        return commands.choices[argv[0]].parse_intermixed_args(argv[1:], named)
     return parser.parse_args(argv)

@@ -80,6 +80,7 @@ class DataConfig(ReadingConfig):
     clip: bool
     confidential: Annotated[bool | str, Rule("auto, true or false", _CONFIDENTIAL.__contains__)]
     known_columns: list[str] | None
+    exportable: bool = True
 
 
 @dataclass(frozen=True)
@@ -188,6 +189,11 @@ class Config:
     log: LogConfig
     checkpoint: CheckpointConfig
     eval: EvalConfig
+
+    @property
+    def fills(self) -> bool:
+        """The run completes real sequences, so its data may have gaps, and it is judged by them."""
+        return self.model.generator.kind == "infilling"
 
     @property
     def warm_steps(self) -> int:

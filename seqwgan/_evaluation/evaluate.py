@@ -12,6 +12,7 @@ from seqwgan._errors import DataError, UserError
 from seqwgan._evaluation.baselines import simple_baseline, untrained_synthesizer
 from seqwgan._evaluation.checks.verdict import Progress, judge
 from seqwgan._evaluation.external import read_sequences
+from seqwgan._evaluation.filling import judge_filling
 from seqwgan._evaluation.reference import MAX_SERIES, MAX_TO_TEACH, Reference
 from seqwgan._evaluation.report import advice
 from seqwgan._evaluation.report.files import write_report
@@ -28,8 +29,10 @@ from seqwgan.data.schema import Column
 from seqwgan.data.sequences import Sequences
 from seqwgan.data.summary import time_of
 from seqwgan.models.own_networks import NetworkFactory
+from seqwgan.models.synthesizer import Filler
 
 MIN_SAMPLES, MIN_BASELINE_SAMPLES = 2000, 100
+Result = dict[str, Any]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,8 +50,40 @@ class Request:
 def evaluate(request: Request) -> dict[str, Any]:
     if request.judges < 0:
         raise UserError(f"--judges must be at least 0, not {request.judges}.")
-    progress, (path, checkpoint) = Progress(), read_best(request.run)
-    training, config = _training_data(request, checkpoint), checkpoint.config.data
+    path, checkpoint = read_best(request.run)
+    training, folder = _training_data(request, checkpoint), _folder(request)
+    source = MEMORY if isinstance(request.samples, InMemory) else request.samples
+    result = {
+        "checkpoint": str(path),
+        "step": checkpoint.step,
+        "samples": source and str(source),
+        "share": request.share,
+        "folder": str(folder),
+        "report": str(folder / "report.html"),
+    }
+    result = (_of_fills if checkpoint.config.fills else _of_samples)(
+        request, checkpoint, training, result
+    )
+    paths = dict.fromkeys(("checkpoint", "samples", "folder", "report") if request.share else ())
+    write_text(folder / "scores.json", json.dumps(result | paths, indent=2) + "\n")
+    return result
+
+
+def _of_fills(
+    request: Request, checkpoint: Checkpoint, training: Sequences, result: Result
+) -> Result:
+    if request.samples is not None:
+        raise UserError("An infilling run is judged by its own fills, so leave out the samples.")
+    test = request.test and read_sequences(request.test, checkpoint.config.data, training)
+    filler, unseen = synthesizer_of(checkpoint), test or training.test or training.held_out
+    assert isinstance(filler, Filler)
+    return result | judge_filling(filler, training, unseen, _folder(request), share=request.share)
+
+
+def _of_samples(
+    request: Request, checkpoint: Checkpoint, training: Sequences, result: Result
+) -> Result:
+    progress, config = Progress(), checkpoint.config.data
     data, notes = Reference.of(training, config), []
     given, unseen = (
         None if each is None else read_sequences(each, config, training)
@@ -95,25 +130,13 @@ def evaluate(request: Request) -> dict[str, Any]:
     verdict.warnings.sort(key=advice.seriousness)
 
     progress.begin("the report")
-    source = MEMORY if isinstance(request.samples, InMemory) else request.samples
-    result = {
-        "checkpoint": str(path),
-        "step": checkpoint.step,
-        "samples": source and str(source),
-        "sequences": len(generated),
-        "share": request.share,
-        "data": _described(data, with_name=not request.share),
-        **verdict.as_dict(),
-        "folder": str(folder),
-        "report": str(folder / "report.html"),
-    }
+    described = _described(data, with_name=not request.share)
+    result |= {"sequences": len(generated), "data": described, **verdict.as_dict()}
     has_times = data.has_dates and generated.ticks is not None
     result["skipped"] = list(
         advice.skipped_checks(result, has_columns=bool(data.columns), has_times=has_times)
     )
     write_report(folder, result, data, generated, verdict)
-    paths = dict.fromkeys(("checkpoint", "samples", "folder", "report") if request.share else ())
-    write_text(folder / "scores.json", json.dumps(result | paths, indent=2) + "\n")
     return result
 
 

@@ -20,6 +20,7 @@ from seqwgan._evaluation.checks.privacy import MIN_EXCESS
 from seqwgan._evaluation.reference import Reference
 from seqwgan._evaluation.scores import detection, ngrams
 from seqwgan._evaluation.scores.features import Array, Summariser
+from seqwgan._evaluation.scores.gaps import GapScorer
 from seqwgan._evaluation.scores.neighbours import Neighbours
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan.data.profile import why_signals
@@ -42,6 +43,8 @@ MIN_DISTANCE = 0.8  # to the training data, as a share of a real sequence's
 
 def score_kind(config: Config, spec: DatasetSpec) -> tuple[str, int | None]:
     """Scores compare only if this is the same for both."""
+    if config.fills:
+        return "gaps", config.eval.sequences
     if (kind := config.eval.score) == "auto":
         kind = "summaries" if why_signals(spec, config.data.window) else "detection"
         kind = "features" if spec.image_shape else "ngrams" if spec.schema.tokens else kind
@@ -55,6 +58,8 @@ def build_scorer(config: Config, data: Sequences) -> Callable[[Synthesizer, int]
     reference, kind = Reference.of(data, config.data), score_kind(config, data.spec)[0]
     if problem := reference.held_out_problem():
         log.warning("%s", problem)
+    if kind == "gaps":
+        return GapScorer(data, config.eval.sequences)
     if kind == "features":
         return reference.scorer(dataclasses.replace(data, held_out=None) if problem else data)
     scorers = {"detection": DetectionScorer, "summaries": SummaryScorer, "ngrams": NgramScorer}

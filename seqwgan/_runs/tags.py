@@ -58,6 +58,12 @@ SCALARS = {
         "loss/first_row_nll",
         "The same for each sequence's first row. It should fall, and then level off.",
     ),
+    "fill_error": Tag(
+        "loss/fill_error",
+        "The best estimate's error in hidden cells, over what a random walk would leave in such a "
+        "gap. It should fall, and then level off.",
+    ),
+    "fill_crps": Tag("loss/fill_crps", "The same for the draws' CRPS. It should fall too."),
     "score": Tag(
         "eval/score",
         "How far the samples are from real data. It should fall. If it rises again, sampling "

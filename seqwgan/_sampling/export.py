@@ -22,6 +22,11 @@ def export_run(run: Path, path: Path, factory: NetworkFactory | None, *, overwri
     own = [source, *(run / name for name in (LAST, BEST, PREVIOUS))]
     if path.resolve() in [each.resolve() for each in own]:
         raise UserError(f"{path} is one of the run's own checkpoints. Choose another name.")
+    if not checkpoint.config.data.exportable:
+        raise UserError(
+            "This run was trained to fill its owner's own file, without protection, so it may give "
+            "real records away. To hand a model on, train one with model.generator.kind=infilling."
+        )
     model = redacted(checkpoint)
     _warn_of_rare_labels(model.spec)
     if path.suffix.lower() == ".pt":

@@ -10,12 +10,13 @@ from seqwgan.data.schema import Rule, Schema
 from seqwgan.data.spans import Floats, Mask, Rows, equal_spans
 
 
-def kept_by(schema: Schema, values: Floats, is_filled: Mask) -> Schema:
+def kept_by(schema: Schema, values: Floats, is_filled: Mask, rows: Rows | None = None) -> Schema:
     """The same object, unless these rows break a rule. Cells that were filled in break none.
 
-    A rule that lists levels loses only the entries that are broken.
+    A rule that lists levels loses only the entries that are broken. By default, the rows are
+    those of one series.
     """
-    rows, groups = Rows(equal_spans(np.zeros(1, np.intp), len(values))), rules_of(schema)
+    rows, groups = rows or Rows(equal_spans(np.zeros(1, np.intp), len(values))), rules_of(schema)
     unsure = is_filled | np.roll(is_filled, 1, 0) & (rows.step > 0)[:, None]
     broken, shortened = list[Rule](), list[Rule]()
     for group, rule in groups:
@@ -23,7 +24,8 @@ def kept_by(schema: Schema, values: Floats, is_filled: Mask) -> Schema:
         def is_broken(own: Rule) -> bool:
             own = dataclasses.replace(own, opening=None)  # a history may begin anywhere
             found = group.broken(own, list(values.T[own.columns]), rows)  # noqa: B023
-            return bool((found & ~unsure[:, own.columns].any(1)).any())
+            doubts = unsure if own.kind in group.of_moves else is_filled  # noqa: B023
+            return bool((found & ~doubts[:, own.columns].any(1)).any())
 
         if rule.kind in Events.ABOUT_ENDS or not is_broken(rule):
             continue

@@ -17,11 +17,12 @@ from torch import Tensor
 
 from seqwgan._errors import UserError
 from seqwgan._runs.checkpoint import LAST, Checkpoint, read_best, restore
+from seqwgan._sampling import filling
 from seqwgan._sampling.endings import with_possible_lengths
 from seqwgan._sampling.forecast import with_following
 from seqwgan._sampling.history import read_history
 from seqwgan._sampling.redaction import stored_family
-from seqwgan._sampling.samples import Samples
+from seqwgan._sampling.samples import Samples, source_of
 from seqwgan._sampling.scenario import read_scenario
 from seqwgan._sampling.stream import SampleStream
 from seqwgan._sampling.wanted import choices_in, wanted_values
@@ -33,7 +34,7 @@ from seqwgan.data.spec import Batch
 from seqwgan.models.family import Family
 from seqwgan.models.networks import build_generator
 from seqwgan.models.own_networks import NetworkFactory
-from seqwgan.models.synthesizer import STEPS_AT_ONCE, Scenario, Synthesizer
+from seqwgan.models.synthesizer import FILLS_ONLY, STEPS_AT_ONCE, Filler, Scenario, Synthesizer
 
 
 class Sampler:
@@ -101,6 +102,7 @@ class Sampler:
 
         All have one class and one length, which are drawn as for a sample.
         """
+        self._check_generates()
         if not self._synthesizer.noise.per_sequence:
             raise UserError(
                 "This run's generator draws step by step, and has no latent code. Train one with "
@@ -113,6 +115,46 @@ class Sampler:
             dataclasses.replace(one, count=count, labels=labels, lengths=lengths, scenario=scenario)
         )
 
+    def fill(
+        self,
+        data: Any,
+        n: int | None = None,
+        seed: int | None = None,
+        *,
+        labels: Any = None,
+        lengths: Any = None,
+        add_rows: bool = False,
+    ) -> Any:
+        """Return `data` with its blanks filled, and with all else as it was.
+
+        Args:
+            data: A DataFrame or a file, which gives a DataFrame, or an array with NaN for blanks.
+                If the run has known columns, it may lack the others.
+            n: So many random draws, with a `draw` column or a leading axis, in place of the best
+                estimate.
+            seed: The same seed gives the same draws.
+            labels: For an array, the class of each sequence, if it is known.
+            lengths: For an array, the steps that count in each sequence.
+            add_rows: Add the rows that an even grid of times lacks.
+        """
+        request, given = (
+            self._filling(seeds_of(n, seed), add_rows),
+            source_of(data, labels, lengths),
+        )
+        if isinstance(given, Path):
+            return filling.fill_file(request, given)
+        if not hasattr(given.data, "columns"):
+            return filling.fill_array(request, *given)
+        frame = filling.fill_table(request, given)
+        return frame.iloc[:, 0].rename(data.name) if data.ndim == frame.shape[1] == 1 else frame
+
+    def _filling(self, seeds: list[int | None], add_rows: bool) -> filling.Request:
+        if not isinstance(self._synthesizer, Filler):
+            raise UserError(
+                "This run cannot fill gaps. Train one with model.generator.kind=infilling."
+            )
+        return filling.Request(self._synthesizer, self._reading, seeds, add_rows)
+
     def from_noise(self, noise: Any, labels: Any = None, lengths: Any = None) -> NDArray[Any]:
         """What an exported ONNX graph returns as `x` for the same arguments, to check it by.
 
@@ -121,6 +163,7 @@ class Sampler:
             labels: If the run has classes, positions in `classes`, (N,).
             lengths: If the run's sequences differ in length, (N,).
         """
+        self._check_generates()
         normal, size = torch.as_tensor(noise, dtype=torch.float32), self._synthesizer.noise.size
         if normal.dim() != 3 or normal.shape[2] != size:
             raise UserError(f"noise must have the shape (N, T, {size}), not {tuple(normal.shape)}.")
@@ -128,6 +171,10 @@ class Sampler:
         with torch.no_grad():
             x = self._synthesizer.portable()(normal, *given)[..., : len(self.columns)]
         return x.numpy().astype(self._spec.dtype)
+
+    def _check_generates(self) -> None:
+        if isinstance(self._synthesizer, Filler):
+            raise UserError(FILLS_ONLY)
 
     def _stream(
         self,
@@ -141,6 +188,7 @@ class Sampler:
         start: Any,
         given: Any,
     ) -> SampleStream:
+        self._check_generates()
         past = None if history is None else read_history(history, self._reading, self._synthesizer)
         scenario = read_scenario(
             self._synthesizer, self._reading, past.history if past else None, start, given
@@ -281,6 +329,12 @@ def _built(family: Family, weights: Any, factory: NetworkFactory | None) -> Synt
         generator = copy.deepcopy(generator)  # the factory may have handed out the user's module
     restore(generator, weights, "generator")
     return family.synthesizer(generator.cpu().eval())
+
+
+def seeds_of(n: int | None, seed: int | None) -> list[int | None]:
+    """Of so many draws, or only None for the best estimate."""
+    entropy = np.random.SeedSequence(None if seed is None else _whole("seed", seed, least=0))
+    return [None] if n is None else [*entropy.generate_state(_whole("n", n, least=1)).tolist()]
 
 
 def _whole(name: str, value: object, *, least: int) -> int:

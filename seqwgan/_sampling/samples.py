@@ -1,12 +1,16 @@
 """Generated sequences, as users get them in Python."""
 
+import os
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from seqwgan._errors import UserError
+from seqwgan.data.inputs import InMemory
 from seqwgan.data.schema import Column, Sampled, Schema
 from seqwgan.data.spans import numbered_columns
 
@@ -48,3 +52,28 @@ class Samples:
         columns = [Column(name, dtype=str(self.x.dtype)) for name in names]
         schema = Schema.plain(columns, classes.tolist())
         return to_frame(schema, Sampled(self.x, self.lengths, codes, None))
+
+
+def source_of(data: Any, labels: Any = None, lengths: Any = None) -> Any:
+    """A path, data in memory, or None."""
+    if data is None or isinstance(data, InMemory):
+        return data
+    if isinstance(data, Samples):
+        schema = data._table and data._table[0]
+        has_times = schema and (schema.timeline or schema.has_dates)  # which `x` does not hold
+        return (
+            InMemory(data.to_frame()) if has_times else InMemory(data.x, data.labels, data.lengths)
+        )
+    if isinstance(data, (str, os.PathLike)):
+        if labels is not None or lengths is not None:
+            raise UserError("labels and lengths are for arrays. For a file, give label_column.")
+        return Path(data).expanduser().absolute()
+    if hasattr(data, "to_frame") and data.dtype.kind in "iuf" and labels is lengths is None:
+        return InMemory(data.to_frame())  # a Series, whose index may hold its times
+    return InMemory(*map(_without_torch, (data, labels, lengths)))
+
+
+def _without_torch(value: Any) -> Any:
+    if not isinstance(value, torch.Tensor):
+        return value
+    return (value.float() if value.dtype is torch.bfloat16 else value).numpy(force=True)

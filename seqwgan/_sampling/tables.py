@@ -26,6 +26,17 @@ def write_csv(file: BinaryIO, stream: SampleStream, parts: Iterator[Sampled]) ->
         file.write(text.encode(errors="replace"))
 
 
+def write_frame(file: BinaryIO, frame: pd.DataFrame, *, is_text: bool) -> None:
+    """As a .csv, or else a .parquet."""
+    if not is_text:
+        return frame.to_parquet(file)
+    frame = frame.reset_index(drop=frame.index.names == [None] and frame.index.dtype.kind in "iu")
+    frame = frame.apply(
+        lambda x: x if x.dtype.kind in "iufbmM" else x.astype(object).map(_as_harmless)
+    )
+    return frame.to_csv(file, index=False, header=[escaped(str(name)) for name in frame.columns])
+
+
 def write_parquet(file: BinaryIO, stream: SampleStream, parts: Iterator[Sampled]) -> None:
     frames = list(_frames(stream, parts))
     frame = pd.concat(frames, ignore_index=True)

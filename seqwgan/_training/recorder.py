@@ -14,6 +14,7 @@ from typing import NamedTuple
 import torch
 
 from seqwgan._errors import UserError
+from seqwgan._evaluation import filling
 from seqwgan._evaluation.training_score import build_scorer, score_kind
 from seqwgan._plots.samples import examples_for, preview, preview_layout
 from seqwgan._plots.series import MAX_STEPS
@@ -26,7 +27,7 @@ from seqwgan._training.trainer import Trainer
 from seqwgan.data.sequences import Sequences
 from seqwgan.data.spec import Batch
 from seqwgan.losses import Metrics
-from seqwgan.models.synthesizer import Synthesizer
+from seqwgan.models.synthesizer import Filler, Synthesizer
 
 log = logging.getLogger(__name__)
 _OTHER_DRAWS = (1, 2)  # seeds of the samples that show how noisy the last score is
@@ -44,7 +45,7 @@ class Recorder:
         folder = plan.folder
         self._trainer, self._folder, self._summary = trainer, folder, summary
         self._config = config = trainer.config
-        self._examples = examples_for(data)
+        self._examples, self._unseen = examples_for(data), data.held_out or data
         # It comes first, so that any run that shows can be resumed. A resumed run keeps its old
         # checkpoint until its new settings have been seen to work.
         if not (folder / LAST).exists():
@@ -126,7 +127,9 @@ class Recorder:
         """Some of each class, from the same noise every time."""
         trainer, spec = self._trainer, self._trainer.spec
         (groups, each), rng = preview_layout(spec), stream(self._config.seed, Purpose.GRID)
-        synthesizer = self._synthesizer()
+        if isinstance(synthesizer := self._synthesizer(), Filler):
+            self._log.picture(trainer.step, filling.preview(synthesizer, self._unseen))
+            return
         # A roll-out is slow, and its first steps do not depend on the rest.
         steps = min(spec.steps, MAX_STEPS) if synthesizer.is_stepwise else spec.steps
         noise = synthesizer.noise.draw(groups * each, steps, rng)

@@ -43,7 +43,7 @@ class Outcome(NamedTuple):
     signal: int | None
     score: float | None
     targets: dict[str, str]  # the names of the user's own code, by role
-    sample_file: str = "samples.png"  # of a format that suits the data
+    use: str  # the line that says how, with {seqwgan} and {run} to fill in
 
 
 def train(
@@ -98,7 +98,9 @@ def train(
         score = distributed.on_rank_zero(end)
         targets = {role: name for role, name in targets_of(plan.config).items() if name}
         file = "samples.txt" if trainer.spec.schema.tokens else "samples.png"
-        return Outcome(plan.folder, status, trainer.step, stop.signal, score, targets, file)
+        use = f"Sample:    {{seqwgan}} sample {{run}} -n 100 -o {file}"
+        use = "Fill:      {seqwgan} fill {run} FILE -o OUT" if plan.config.fills else use
+        return Outcome(plan.folder, status, trainer.step, stop.signal, score, targets, use)
 
 
 def _build(

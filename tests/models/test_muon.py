@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch import nn
 
-from seqwgan.models.autoregressive.muon import Muon, orthogonalised
+from seqwgan.models.muon import Muon, orthogonalised
 from tests.training.test_judging import TABLE, trainer_of
 
 

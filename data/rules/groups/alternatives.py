@@ -43,6 +43,13 @@ class Alternatives(RuleGroup):
         a, b = ((each == 0) if rule.blank_is_zero else np.isnan(each) for each in cells)
         return a == b
 
+    def solved(
+        self, rule: Rule, place: int, cells: list[Floats], is_open: Mask, rows: Rows
+    ) -> Floats | None:
+        other, empty = cells[1 - place], 0.0 if rule.blank_is_zero else math.nan
+        usual = usual_value(self.columns[rule.columns[place]])
+        return np.where((other == empty) | np.isnan(other), usual, empty)
+
     def project(self, draft: Draft) -> None:
         """If both have a value, the greater stays. If neither has, the first gets a usual one."""
         for rule in self.rules:

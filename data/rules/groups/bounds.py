@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seqwgan.data.rules.group import TOLERANCE, RuleGroup
+from seqwgan.data.rules.group import TOLERANCE, RuleGroup, held
 from seqwgan.data.schema import Column, Rule, Schema
 from seqwgan.data.spans import Floats, Mask, Rows
 
@@ -49,6 +49,7 @@ class Bounds(RuleGroup):
         "max": "{amount} is at most {value} {unit}",
     }
     search_rank = projection_rank = 0
+    of_moves = ("static",)
     ENDS = ("positive", "min", "max")
     FORMS = ("whole", "values", "static")
     HARMLESS = "decimals"  # to break
@@ -57,6 +58,10 @@ class Bounds(RuleGroup):
     @functools.cached_property
     def rules(self) -> list[Rule]:
         return [rule for position in range(len(self.columns)) for rule in self._of(position)]
+
+    @property
+    def rules_for_gaps(self) -> list[Rule]:
+        return [rule for rule in self.rules if rule.kind == "static"]
 
     def _of(self, position: int) -> Iterator[Rule]:
         column = self.columns[position]
@@ -100,6 +105,11 @@ class Bounds(RuleGroup):
             case "positive":
                 return x <= 0
         return x < rule.value - slack if rule.kind == "min" else x > rule.value + slack
+
+    def solved(
+        self, rule: Rule, place: int, cells: list[Floats], is_open: Mask, rows: Rows
+    ) -> Floats | None:
+        return held(cells[0], is_open, rows)
 
     def details(self, rule: Rule) -> str:
         if rule.kind == "decimals":

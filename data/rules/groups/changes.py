@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seqwgan.data.rules.group import TOLERANCE, Draft, RuleGroup
+from seqwgan.data.rules.group import TOLERANCE, Draft, RuleGroup, held, nearest_known
 from seqwgan.data.rules.groups.bounds import Bounds, rounded
 from seqwgan.data.rules.groups.copies import Copies
 from seqwgan.data.rules.search import MIN_EVIDENCE, Search
@@ -28,6 +28,7 @@ class Changes(RuleGroup):
     time_texts = {kind: text.replace("{a}", "{amount}") for kind, text in texts.items()}
     time_texts["counter"] = "{amount} changes by {value} {unit} at every step"
     search_rank, projection_rank = 20, 60
+    of_moves = tuple(texts)
 
     @classmethod
     def find(cls, search: Search) -> Iterator[Rule]:
@@ -86,6 +87,16 @@ class Changes(RuleGroup):
         else:
             broken[later] = (changes != 0) & (np.sign(changes) != _DIRECTIONS.get(rule.kind, 0))
         return broken
+
+    def solved(
+        self, rule: Rule, place: int, cells: list[Floats], is_open: Mask, rows: Rows
+    ) -> Floats | None:
+        if not (sign := _DIRECTIONS.get(rule.kind)):
+            ramp = rule.value * rows.step
+            return held(cells[0] - ramp, is_open, rows) + ramp
+        low, high = nearest_known(sign * cells[0], is_open, rows)
+        parts = np.split(np.fmin(np.fmax(sign * cells[0], low), high), rows.starts[1:])
+        return sign * np.concatenate(list(map(np.fmax.accumulate, parts)))
 
     def project(self, draft: Draft) -> None:
         for (position,) in (rule.columns for rule in self.rules):

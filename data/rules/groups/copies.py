@@ -37,6 +37,11 @@ class Copies(RuleGroup):
         a, b = cells
         return (a != b) & ~(np.isnan(a) & np.isnan(b))
 
+    def solved(
+        self, rule: Rule, place: int, cells: list[Floats], is_open: Mask, rows: Rows
+    ) -> Floats | None:
+        return cells[1 - place]
+
     def project(self, draft: Draft) -> None:
         for copy, original in self.originals.items():
             draft.parts[copy] = draft.parts[original]

@@ -33,6 +33,7 @@ class Events(RuleGroup):
         "at_most_once": "each sequence has at most one row whose {a} is {details}",
     }
     search_rank, projection_rank = 70, 20
+    of_moves = ("moves",)
     ABOUT_ENDS = ("ends", "never_first", "never_last", "once")  # a part of a case cannot break them
 
     @classmethod
@@ -86,6 +87,11 @@ class Events(RuleGroup):
         """The rule by which nothing follows this row."""
         ends = (rule for rule in self.rules if rule.kind == "ends")
         return next((rule for rule in ends if [row[rule.columns[0]]] in rule.table), None)
+
+    @property
+    def rules_for_gaps(self) -> list[Rule]:
+        """A file may hold only a part of a case."""
+        return [rule for rule in self.rules if rule.kind in ("moves", "ends")]
 
     def broken(self, rule: Rule, cells: list[Floats], rows: Rows) -> Mask:
         codes, is_first = codes_of(self.columns[rule.columns[0]], cells[0]), rows.step == 0

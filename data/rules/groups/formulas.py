@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from seqwgan.data.rules.formula_search import Candidates
-from seqwgan.data.rules.group import TOLERANCE, Draft, RuleGroup, joined
+from seqwgan.data.rules.group import TOLERANCE, Draft, RuleGroup, held, joined, root
 from seqwgan.data.rules.groups.alternatives import Alternatives
 from seqwgan.data.rules.groups.bounds import Bounds, rounded, slacks_of
 from seqwgan.data.rules.groups.changes import Changes
@@ -35,6 +35,7 @@ class Formulas(RuleGroup):
     texts = dict.fromkeys(("sum", "change", *_PRODUCTS), "{a} = {details}")
     texts |= dict.fromkeys(_BALANCES, "{a} = the {a} before {details}")
     search_rank, projection_rank = 100, 90
+    of_moves = (*_BALANCES, "change")
 
     @classmethod
     def find(cls, search: Search) -> list[Rule]:
@@ -164,6 +165,27 @@ class Formulas(RuleGroup):
         """The formulas, and the orders below a computed column, each after all that it reads."""
         below = [r for r in Orders(self.schema).comparisons if r.columns[1] in self._all_computed]
         return _sorted([*self.rules, *below])
+
+    def solved(
+        self, rule: Rule, place: int, cells: list[Floats], is_open: Mask, rows: Rows
+    ) -> Floats | None:
+        if rule.kind in _BALANCES or rule.blank_is_zero:
+            cells = [cells[0], *map(np.nan_to_num, cells[1:])]
+        if rule.kind in _BALANCES and not place:
+            total = _result(rule, cells[1:]).cumsum()
+            return held(cells[0] - total, is_open, rows) + total
+        if rule.kind in self.of_moves:  # the balance, or what changes, is taken as it is
+            k = int(rule.kind == "change")
+            moves = np.where(rows.step > 0, np.diff(cells[k], prepend=0), np.nan)
+            if place == k or rule.columns[place] in self.coded(rule):
+                return None
+            cells = [*cells[:k], moves, *cells[k + 1 :]]
+        return root(lambda x: _result(rule, x[1:]) - x[0], cells, place)
+
+    @property
+    def blank_means_zero(self) -> set[int]:
+        rules = [rule for rule in self.rules if rule.blank_is_zero or rule.kind in _BALANCES]
+        return {f for rule in rules for f in rule.columns[1:] if self.columns[f].blanks}
 
     def project(self, draft: Draft) -> None:
         parts, orders = draft.parts, Orders(self.schema)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seqwgan.data.rules.group import TOLERANCE, Draft, RuleGroup
+from seqwgan.data.rules.group import TOLERANCE, Draft, RuleGroup, root
 from seqwgan.data.rules.groups.bounds import Bounds, rounded, rounded_up, slacks_of
 from seqwgan.data.rules.groups.changes import Changes
 from seqwgan.data.rules.groups.copies import Copies
@@ -103,6 +103,12 @@ class Linear(RuleGroup):
     def broken(self, rule: Rule, cells: list[Floats], rows: Rows) -> Mask:
         terms = [k * x for k, x in zip([-1, *rule.factors], [*cells, np.ones(1)], strict=True)]
         return np.abs(sum(terms)) > rule.value + TOLERANCE * sum(map(np.abs, terms))
+
+    def solved(
+        self, rule: Rule, place: int, cells: list[Floats], is_open: Mask, rows: Rows
+    ) -> Floats | None:
+        factors = np.array([-1, *rule.factors[:-1]])
+        return root(lambda x: factors @ np.array(x) + rule.factors[-1], cells, place)
 
     def project(self, draft: Draft) -> None:
         """The bounds win where no term can give way."""

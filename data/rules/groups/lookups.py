@@ -67,6 +67,12 @@ class Lookups(RuleGroup):
                 is_wanted = codes_of(second, wanted) == np.arange(len(second.level_values) + 1)
                 yield rule.columns[0], rule.columns[1], is_wanted | (wanted == np.inf)
 
+    def solved(
+        self, rule: Rule, place: int, cells: list[Floats], is_open: Mask, rows: Rows
+    ) -> Floats | None:
+        first = self.columns[rule.columns[0]]
+        return lookup_table(rule, first)[codes_of(first, cells[0])] if place else None
+
     def project(self, draft: Draft) -> None:
         for rule in self.rules:
             a, b = rule.columns

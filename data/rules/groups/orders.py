@@ -62,6 +62,14 @@ class Orders(RuleGroup):
             return (rows.step > 0) & (np.roll(a, 1) * rule.value * (1 - TOLERANCE) > b)
         return (rows.elapsed(a) * (1 - TOLERANCE) if rule.kind == "elapsed" else a) > b
 
+    def solved(
+        self, rule: Rule, place: int, cells: list[Floats], is_open: Mask, rows: Rows
+    ) -> Floats | None:
+        if rule.kind != "order":
+            return None
+        sign, other = 1 if place else -1, torch.from_numpy(cells[1 - place])
+        return sign * rounded_up(self.columns[rule.columns[place]], sign * other, sign).numpy()
+
     def project(self, draft: Draft) -> None:
         parts = draft.parts
         self._put_in_order(draft)

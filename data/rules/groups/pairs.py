@@ -99,6 +99,11 @@ class Pairs(RuleGroup):
             if rule.kind == "never" and rule.columns[1] == position
         ]
 
+    def solved(
+        self, rule: Rule, place: int, cells: list[Floats], is_open: Mask, rows: Rows
+    ) -> Floats | None:
+        return np.full(len(is_open), np.nan) if place and rule.kind == "present" else None
+
     def project(self, draft: Draft) -> None:
         for position in dict.fromkeys(rule.columns[1] for rule in self.rules):
             column, cells = self.columns[position], draft.parts[position]

@@ -82,6 +82,11 @@ class Signals(RuleGroup):
         cells = list(values.T[self.padding.columns]) if self.padding else []
         return np.bincount(rows.span, self._is_inner(cells, rows)).astype(np.intp).clip(1)
 
+    @property
+    def rules_for_gaps(self) -> list[Rule]:
+        """A signal's own mean and range are unknown while it has gaps."""
+        return []
+
     def broken(self, rule: Rule, cells: list[Floats], rows: Rows) -> Mask:
         if rule.kind != "padded":
             return self._misses(rule, cells[0], self._is_inner(cells, rows), rows)[rows.span]

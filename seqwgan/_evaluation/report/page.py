@@ -46,17 +46,6 @@ def as_html(
     of_columns: Sequence[Picture],
     strings: Sequence[str],
 ) -> str:
-    import jinja2  # noqa: PLC0415 (slow to import)
-
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {
-        "percent": findings.percent,
-        "count": "{:,}".format,
-        "spread": spread_text,
-    }
-    template = resources.files(__package__).joinpath("report.html").read_text("utf-8")
     relations = [Relation(**fields) for fields in result["analyses"]["relations"] or ()]
     broken = [BrokenRule(**fields) for fields in result["validity"]["broken_rules"]]
     faults = [*_column_faults(result, broken, schema), *_analysis_faults(result, relations)]
@@ -65,7 +54,7 @@ def as_html(
     panels = [
         (*name.split(" ", 1), png) for each in of_columns for name, png in _encoded(each.details)
     ]
-    return environment.from_string(template).render(
+    return _template("report.html").render(
         result=result,
         source=source_of(result),
         fitness=advice.fitness(result),
@@ -87,6 +76,31 @@ def as_html(
             for name, picture in pictures.items()
         ],
     )
+
+
+def filling_html(result: Result, table: list[list[str]], picture: Picture | None) -> str:
+    panels = picture and _encoded(picture.details or {"the whole picture": picture.pixels})
+    return _template("filling.html").render(result=result, table=table, panels=panels)
+
+
+def _template(name: str) -> Any:
+    import jinja2  # noqa: PLC0415 (slow to import)
+
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(
+            lambda own: resources.files(__package__).joinpath(own).read_text("utf-8")
+        ),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "percent": findings.percent,
+        "count": "{:,}".format,
+        "spread": spread_text,
+    }
+    return environment.get_template(name)
 
 
 def _encoded(panels: Mapping[str, Pixels]) -> list[tuple[str, str]]:

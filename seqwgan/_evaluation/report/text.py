@@ -32,6 +32,7 @@ GAINS = (
     "The share of each class that a classifier finds in unseen real data, by what it learns from:"
 )
 _MAX_CLASSES = 20
+_MEASURES = {"error": "error", "coverage": "inside the 90% band", "roughness": "roughness"}
 FAILS = ": fails"
 # The score that a failed check rests on.
 FAILING = {
@@ -46,6 +47,10 @@ FAILING = {
 
 
 def as_text(result: Mapping[str, Any]) -> str:
+    if "filling" in result:
+        lines = [result["verdict"], *(f"Warning: {text}" for text in result["warnings"]), ""]
+        lines += [*_aligned(filling_table_of(result)), "", *result["notes"]]
+        return "\n".join([*lines, f"The report is {result['report']}."])
     lines = [source_of(result), "", result["verdict"], advice.fitness(result)]
     for warning in result["warnings"]:
         lines += [f"Warning: {warning}", f"  Try: {advice.advice_for(warning).remedy}"]
@@ -81,6 +86,15 @@ def gain_table_of(result: Mapping[str, Any]) -> list[list[str]]:
         "with jittered copies",
     ]
     return [header, *rows] if rows else []
+
+
+def filling_table_of(result: Mapping[str, Any]) -> list[list[str]]:
+    rows = [["hidden", "", "generated", "linear", "Gaussian"]]
+    for gap, sides in result["filling"].items():
+        for key, title in _MEASURES.items():
+            cells = [f"{each[key]:.3f}" if key in each else "-" for each in sides.values()]
+            rows.append([gap * (key == "error"), title, *cells])
+    return rows
 
 
 def source_of(result: Mapping[str, Any]) -> str:

@@ -1,0 +1,152 @@
+"""A user's table whose gaps are to be filled: its matrix, and the way back to its cells."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from seqwgan._config.schema import DataConfig
+from seqwgan._errors import UserError
+from seqwgan.data.inputs import InMemory
+from seqwgan.data.read import DRAW, Cells, Changes, Original, open_source, read_table
+from seqwgan.data.schema import Sampled, frames
+from seqwgan.data.schema.kinds import DECODERS, time
+from seqwgan.data.schema.kinds.sampled_rows import SampledRows
+from seqwgan.data.spans import Floats, Indices, Mask, Rows, Spans
+from seqwgan.data.spec import DatasetSpec
+
+_MAX_IMAGINED = 400  # absent rows that the generator is shown of one gap, unless they are asked for
+_MAX_GROWTH, _FREE_ROWS = 10, 100_000
+
+
+class GappedTable:
+    """The matrix has blank rows where an even grid of times has none."""
+
+    def __init__(
+        self, spec: DatasetSpec, config: DataConfig, given: Path | InMemory, *, add_rows: bool
+    ) -> None:
+        schema = self._schema = spec.schema
+        options = dataclasses.replace(frames.options_like(schema, config), interpolate=False)
+        source = open_source(given, options, [c.name for c in schema.columns if not c.is_timing])
+        source.original = self._original = Original()
+        table = self.table = read_table(source)
+        self._names = frames.names_in(schema, table)
+        if any(column.known for column in schema.columns):  # the others may be absent
+            absent = [
+                c.name for c in schema.value_columns if not (c.known or c.name in self._names)
+            ]
+            table = dataclasses.replace(table, frame=table.frame.assign(**dict.fromkeys(absent)))
+        values, ticks = frames.to_matrix(schema, table), frames.ticks_of(schema, table)
+        pieces = table.spans
+        is_first = (np.diff(pieces.owner, prepend=-1) != 0) | (
+            np.diff(pieces.label, prepend=-1) != 0
+        )
+        step, absent_rows = self._absent_rows(ticks, pieces.start[is_first], add_rows)
+
+        copies = Rows(Spans(*[np.append(absent_rows[1:], 0) + 1] * 4))
+        self._rows, self._is_added = copies.span, copies.step > 0
+        self.values = np.where(self._is_added[:, None], np.nan, values[self._rows])
+        self.ticks = None if ticks is None else ticks[self._rows] + copies.step * step
+        starts = copies.starts[pieces.start[is_first]]
+        labels = pd.Index(spec.classes, dtype=object).get_indexer(pd.Index(table.classes or [""]))
+        lengths = np.diff(starts, append=len(self._rows))
+        self.spans = Spans(starts, lengths, labels[pieces.label[is_first]], pieces.owner[is_first])
+        if schema.gap is not None:
+            self.values[self._is_added | np.roll(self._is_added, 1), schema.gap] = step
+            self.values[starts, schema.gap] = schema.columns[schema.gap].mean
+        self._is_wanted = ~self._is_added | add_rows
+
+    def _absent_rows(
+        self, ticks: Floats | None, firsts: Indices, add_rows: bool
+    ) -> tuple[float, Indices]:
+        """The grid's step, and how many of its rows are absent before each of the table's."""
+        table, timeline = self.table, self._schema.timeline
+        if add_rows and (ticks is None or timeline is None):
+            raise table.source.error("rows can be added only if it has the run's time column.")
+        if ticks is None or timeline is None or not (timeline.step or add_rows):
+            return 0.0, np.zeros(len(table.frame), np.intp)
+        gaps = np.diff(ticks, prepend=ticks[0])
+        gaps[firsts] = 0
+        step = timeline.step or (gaps[gaps > 0].min() if gaps.any() else 1.0)
+        if timeline.step and gaps.any() and np.median(gaps[gaps > 0]) < 0.95 * step:
+            raise table.source.error("its rows are closer in time than the run's. Resample it.")
+        counts = (gaps / step).round()
+        if add_rows and (np.abs(gaps / step - counts) > 0.12).any():
+            raise table.source.error("its times lie on no even grid, so no rows can be added.")
+        counts = (counts - 1).clip(0, None if add_rows else _MAX_IMAGINED).astype(np.intp)
+        if self._schema.timeline and table.times is not None:
+            counts[frames.clock_changes(table)] = 0
+        most = _MAX_GROWTH * len(counts) + _FREE_ROWS
+        if add_rows and counts.sum() > most:
+            raise table.source.error(
+                f"its grid lacks {counts.sum():,} rows, and the limit is {most:,}. Is a time wrong?"
+            )
+        return step, counts if counts.sum() <= most else counts * most // counts.sum()
+
+    def changes(self, versions: list[Floats], *, are_draws: bool) -> Changes:
+        """Of the input, to each of these filled matrices."""
+        if are_draws and DRAW in self._original.positions:
+            raise UserError("The data has a column called draw already. Rename it.")
+        numbers = self.table.frame.index.to_numpy()[self._rows]
+        added, own = (
+            np.flatnonzero(self._is_added & self._is_wanted),
+            self._original.rows.to_numpy(),
+        )
+        own = np.arange(own.min(), own.max() + 1)
+        # An added row comes after the one before it, or before it if the newest row is first.
+        is_backwards = np.median(np.diff(numbers[~self._is_added], append=0)) < 0
+        near = (1 + np.arange(len(added))) / (len(added) + 2) * (-1 if is_backwards else 1)
+        order = np.argsort(np.r_[own, numbers[added] + near], kind="stable")
+        self._place_of = np.argsort(order)
+        self._places = self._place_of[(numbers - own[0]).clip(0, len(own) - 1)]
+        self._places[added] = self._place_of[len(own) :]
+        common = self._added_cells(added)
+        cells = [common | self._filled_cells(each) for each in versions]
+        return Changes(np.r_[own, numbers[added]][order], cells, are_draws)
+
+    def count(self, filled: Floats) -> int:
+        """Of the cells that the user gets."""
+        return int(self._is_new(filled).sum())
+
+    def _is_new(self, filled: Floats) -> Mask:
+        is_new = np.isnan(self.values) & ~np.isnan(filled) & self._is_wanted[:, None]
+        return is_new[:, : len(self._schema.value_columns)]
+
+    def _filled_cells(self, filled: Floats) -> Cells:
+        found, is_added = Cells(), self._is_added & self._is_wanted
+        for column, is_new in zip(self._schema.value_columns, self._is_new(filled).T, strict=True):
+            if not len(rows := np.flatnonzero(is_new | is_added)):
+                continue
+            cells = DECODERS[column.kind](column, self._sampled(filled, rows))
+            if self._original.cells_of is None:
+                found[self._names.get(column.name, column.name)] = cells.set_axis(
+                    self._places[rows]
+                )
+                continue
+            at = self.table.frame.index.to_numpy()[rows]
+            numbers, names = self._original.cells_of(at, self._names[column.name])
+            cells = cells.set_axis(numbers - self._original.rows.min())
+            found |= {str(name): part for name, part in cells.groupby(names)}
+        return found
+
+    def _added_cells(self, added: Indices) -> Cells:
+        """Added rows have their series' id and label, and their own times. All else is blank."""
+        if not len(added):
+            return {}
+        roles, places = self.table.roles, self._places[added]
+        kept = {roles.id, roles.label, *roles.keys}
+        found = {
+            name: pd.Series(None, places, object)
+            for name in self._original.positions
+            if name not in kept
+        }
+        columns = {c.name: c for c in self._schema.of_kind("time") if c.name in found}
+        columns |= {name: time.infer(self.table, name) for name in roles.time}
+        rows = self._sampled(self.values, added)
+        return found | {name: time.decode(c, rows).set_axis(places) for name, c in columns.items()}
+
+    def _sampled(self, values: Floats, rows: Indices) -> SampledRows:
+        ticks = None if self.ticks is None else self.ticks[None, rows]
+        sampled = Sampled(values[None, rows], np.array([len(rows)]), None, ticks)
+        return SampledRows(self._schema, sampled, 0, 0)

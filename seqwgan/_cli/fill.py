@@ -1,0 +1,38 @@
+"""`seqwgan fill`: writes a file back with its blanks filled, by a run or after training one."""
+
+import argparse
+from pathlib import Path
+
+from seqwgan._api import fit_to_fill, load
+from seqwgan._errors import UserError
+from seqwgan._sampling.filling import check_output, fill_file
+from seqwgan._sampling.sampler import seeds_of
+
+HELP = "fill the gaps in a file, with an infilling run or by training on the file itself"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", nargs="+", metavar="RUN FILE | FILE KEY=VALUE", help="the keys are training's")
+    add("-o", "--output", type=Path, required=True, metavar="OUT", help="the filled file")
+    add("-n", type=int, help="so many random draws (default: the best estimate)")
+    add("--add-rows", action="store_true", help="add the rows that an even grid of times lacks")
+    add("--seed", type=int, metavar="S", help="for repeatable draws (default: a new one)")
+    add("--force", action="store_true", help="replace OUT if it exists")
+
+
+def run(args: argparse.Namespace) -> None:
+    keys = [each for each in args.inputs if "=" in each and not Path(each).exists()]
+    paths = [Path(each).expanduser() for each in args.inputs if each not in keys]
+    if len(paths) != 1 and (keys or len(paths) != 2):
+        raise UserError("Give a run and a file, or a file and settings such as data.id_column=id.")
+    check_output(paths[-1], args.output, overwrite=args.force)
+    seeds = seeds_of(args.n, args.seed)
+    if len(paths) == 2:
+        sampler = load(paths[0])
+    else:
+        from seqwgan._cli.overrides import settings_in  # noqa: PLC0415 (filling needs no Hydra)
+
+        settings, folder = settings_in(keys)
+        sampler = fit_to_fill(paths[0], settings, {"run_dir": folder})
+    fill_file(sampler._filling(seeds, args.add_rows), paths[-1], args.output)

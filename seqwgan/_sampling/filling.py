@@ -1,0 +1,185 @@
+"""Fills the blanks in a user's own table or array, and keeps the data's rules."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqwgan._config.schema import DataConfig
+from seqwgan._errors import UserError
+from seqwgan._runs.files import check_target, replacing
+from seqwgan._sampling.history_rules import kept_by
+from seqwgan.data.inputs import InMemory
+from seqwgan.data.rules import groups_of, mended
+from seqwgan.data.spans import Floats, Rows, Spans
+from seqwgan.data.spec import DatasetSpec
+from seqwgan.models.synthesizer import Filler
+
+log = logging.getLogger(__name__)
+ARRAYS = (".npy", ".npz")
+_TEXTS = (".csv", ".tsv", ".txt", ".dat", ".data")
+
+
+class Request(NamedTuple):
+    filler: Filler
+    reading: DataConfig
+    seeds: list[int | None]  # of each draw, or only None for the best estimate
+    add_rows: bool = False
+
+    @property
+    def are_draws(self) -> bool:
+        return self.seeds != [None]
+
+
+def filled(
+    filler: Filler, values: Floats, spans: Spans, ticks: Floats | None, seeds: list[int | None]
+) -> Iterator[tuple[Floats, int]]:
+    """As `Filler.fill`, under those of the run's rules that the known cells keep.
+
+    Each matrix comes with the number of its rows that could not keep them.
+    """
+    is_blank, rows = np.isnan(values), Rows(spans)
+    if filler.spec.image_shape:
+        for each in filler.fill(values, spans, ticks, seeds):
+            yield np.where(is_blank, each.clip(0, 1), values), 0
+        return
+    schema = kept_by(filler.spec.schema, values, is_blank, rows)
+    meant = {f for group in groups_of(schema) for f in group.blank_means_zero}
+    count = len(schema.value_columns)
+    is_open = is_blank & [
+        f < count and f not in meant and not c.withheld for f, c in enumerate(schema.columns)
+    ]
+    for each in filler.fill(values, spans, ticks, seeds):
+        yield mended(schema, np.where(is_open, each, values), is_open, rows)
+
+
+def _versions(request: Request, *series: Any) -> list[Floats]:
+    versions, counts = zip(*filled(request.filler, *series, request.seeds), strict=True)  # type: ignore[call-arg]
+    if max(counts):
+        warnings.warn(
+            f"{max(counts):,} filled row(s) break a rule of the data, given the known values.",
+            stacklevel=4,
+        )
+    return list(versions)
+
+
+def fill_table(request: Request, given: Path | InMemory, output: Path | None = None) -> Any:
+    """Returns a DataFrame, unless it is written to `output`."""
+    from seqwgan._sampling import tables  # noqa: PLC0415 (pandas is slow to import)
+    from seqwgan.data.gapped import GappedTable  # noqa: PLC0415
+    from seqwgan.data.read import as_frame, as_text, as_workbook  # noqa: PLC0415
+
+    if request.filler.spec.image_shape:
+        raise UserError(
+            "This run is on images. Give an array or a .npy, with NaN for hidden pixels."
+        )
+    gapped = GappedTable(request.filler.spec, request.reading, given, add_rows=request.add_rows)
+    versions = _versions(request, gapped.values, gapped.spans, gapped.ticks)
+    table, changes = gapped.table, gapped.changes(versions, are_draws=request.are_draws)
+    if output is None:
+        return as_frame(table, changes)
+    with replacing(output) as file:
+        if (ending := output.suffix.lower()) == ".xlsx":
+            file.write(as_workbook(table, changes))
+        elif ending in _TEXTS and table.source.original and table.source.original.separator:
+            file.write(as_text(table, changes))
+        else:
+            tables.write_frame(file, as_frame(table, changes), is_text=ending in _TEXTS)
+    log.info("Filled %s cell(s), and wrote %s.", f"{gapped.count(versions[0]):,}", output)
+    return None
+
+
+def fill_array(request: Request, data: Any, labels: Any, lengths: Any) -> NDArray[Any]:
+    given, spec = np.asarray(data), request.filler.spec
+    if request.add_rows:
+        raise UserError("An array has no times, so no rows can be added.")
+    x, columns = _as_sequences(given, spec, is_wide=request.reading.layout == "wide")
+    count, steps, _ = x.shape
+    lengths = np.full(count, steps) if lengths is None else np.asarray(lengths)
+    if lengths.shape != (count,) or not np.isin(lengths, np.arange(1, steps + 1)).all():
+        raise UserError(f"lengths must be {count:,} whole numbers from 1 to {steps:,}.")
+    names = (
+        [None] * count if labels is None else [str(k).removesuffix(".0") for k in np.ravel(labels)]
+    )
+    if len(names) != count or not (
+        labels is None or not spec.classes or {*names} <= {*spec.classes}
+    ):
+        raise UserError(f"labels must be {count:,} of the run's classes, or be left out.")
+    codes = np.array([spec.classes.index(k) if k in spec.classes else -1 for k in names])
+    spans = Spans(np.arange(count), lengths.astype(np.intp), codes, np.arange(count)).packed()
+    is_live, width = np.arange(steps) < lengths[:, None], len(spec.value_columns)
+    values = np.full((int(lengths.sum()), spec.features), np.nan)
+    values[:, columns] = x[is_live]
+    values[
+        np.isin(
+            values,
+            [
+                float(c)
+                for c in request.reading.missing_values or ()
+                if c.strip("-.0123456789") == ""
+            ],
+        )
+    ] = np.nan
+    results = np.zeros((len(request.seeds), count, steps, width), np.result_type(given, np.float32))
+    results[..., columns] = x
+    results[:, is_live] = np.stack(_versions(request, values, spans, None))[..., :width]
+    if len(columns) == width:
+        results = results.reshape(len(results), *given.shape)
+    elif given.ndim == 1 or given.shape == (steps, len(columns)):
+        results = results[:, 0]
+    return results if request.are_draws else results[0]
+
+
+def _as_sequences(x: NDArray[Any], spec: DatasetSpec, *, is_wide: bool) -> tuple[Floats, list[int]]:
+    """(N, T, some columns), and which those are: all, or the known ones."""
+    if x.dtype.kind not in "fiub" or not x.size or np.isinf(x).any():
+        raise UserError("The array must hold finite numbers, with NaN for the blanks.")
+    columns = list(range(len(spec.value_columns)))
+    if spec.image_shape:
+        pixels = spec.steps * spec.features
+        if pixels not in (x.size, x[0].size) or ((x < -0.25) | (x > 1.25)).any():
+            raise UserError(f"Each image must have {pixels} pixels from 0 to 1, or NaN.")
+        return x.reshape(-1, spec.steps, spec.features), columns
+    for own in filter(None, (columns, [f for f in columns if spec.columns[f].known])):
+        if x.ndim in (2, 3) and x.shape[-1] == len(own) and not (is_wide and x.ndim == 2):
+            return x.reshape(-1, *x.shape[-2:]), own
+        if x.ndim in (1, 2) and len(own) == 1:
+            return x.reshape(-1, x.shape[-1], 1), own
+    raise UserError(
+        f"The array must have the shape (sequences, steps, {len(columns)}), not {x.shape}."
+    )
+
+
+def check_output(given: Path, output: Path, *, overwrite: bool) -> None:
+    ending = given.suffix.lower()
+    tables = {*_TEXTS, ".parquet", *({ending} & {".xlsx"})}
+    check_target(output, [ending] if ending in ARRAYS else sorted(tables), overwrite=overwrite)
+
+
+def load_arrays(path: Path) -> dict[str, NDArray[Any]]:
+    """The sequences come first."""
+    from seqwgan.data.read import Source  # noqa: PLC0415
+
+    with Source(path).opening_as("a file of arrays"):
+        stored = np.load(path, allow_pickle=False)
+        arrays = {"x": stored} if isinstance(stored, np.ndarray) else dict(stored)
+    return dict(sorted(arrays.items(), key=lambda each: (each[0].lower() != "x", -each[1].size)))
+
+
+def fill_file(request: Request, given: Path, output: Path | None = None) -> Any:
+    if given.suffix.lower() not in ARRAYS:
+        return fill_table(request, given, output)
+    name, *_ = arrays = load_arrays(given)
+    x = fill_array(request, arrays[name], arrays.get("labels"), arrays.get("lengths"))
+    if output is not None:
+        with replacing(output) as file:
+            if output.suffix.lower() == ".npy":
+                np.save(file, x)
+            else:
+                np.savez(file, **arrays | {name: x})  # type: ignore[arg-type]
+        log.info("Wrote %s.", output)
+    return x
