@@ -13,8 +13,7 @@ from seqwgan.models.infilling.linear import LinearModel
 from seqwgan.models.infilling.reading import Channels, Known, squashed
 
 SHARED_NOISE = 8  # values in each row that change slowly, and as many that are fresh
-_TAILS = 0.4
-_DROPOUT = 0.0
+_TAILS, _DROPOUT = 0.4, 0.1  # the first is the spread of the logarithm of a draw's size
 
 
 class Estimate(NamedTuple):

@@ -1,7 +1,7 @@
 """Hides known cells of real windows, and has them filled for the critic and for their error."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -21,13 +21,9 @@ from seqwgan.models.infilling.reading import Known, squashed
 from seqwgan.models.muon import Muon
 from seqwgan.models.objective import Objective, Pair, Setup
 
-_IMAGE_WEIGHT = 0.05
-_MOVES = 0.0
 _OUTSIDE = (1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144, 233, 377)  # rows that can anchor a long gap
-_CRITIC_WEIGHT = 0.005
-_DECAY = 0.0
-_JITTER = 0.4
-_SHIFT = 1.0
+_CRITIC_WEIGHT, _IMAGE_CRITIC_WEIGHT = 0.005, 0.05  # more makes a series' draws too alike
+_JITTER, _WITHOUT_TIMES = 0.4, 0.15
 
 
 def read_steps(config: Config, spec: DatasetSpec) -> int:
@@ -54,82 +50,83 @@ class InfillingObjective(Objective[Filled]):
 
     def __init__(self, generator: InfillingGenerator, setup: Setup, data: Sequences) -> None:
         super().__init__(generator, setup, data)
-        spec, device, self._channels = data.spec, setup.device, generator.channels
-        self._steps, self._spec = read_steps(setup.config, spec), spec
-        self._weight = (
-            _IMAGE_WEIGHT if spec.image_shape else _CRITIC_WEIGHT
-        ) * setup.config.likelihood.critic_weight
+        spec, config, device = data.spec, setup.config, setup.device
+        self._steps, self._spec, self._channels = read_steps(config, spec), spec, generator.channels
+        weight = _IMAGE_CRITIC_WEIGHT if spec.image_shape else _CRITIC_WEIGHT
+        self._weight = weight * config.likelihood.critic_weight
         values = data.values if spec.image_shape else self._channels.encode(data.values)
         self._data = data.with_values(values).to(device)
         self._calendar = self._channels.calendar_of(data.ticks, len(values)).to(device)
         self._series = torch.from_numpy(_series_around(data)).to(device)
-        outside = torch.tensor(
-            _OUTSIDE if spec.steps != self._steps or setup.config.data.window else (),
-            dtype=torch.long,
-        )
+        is_cut = config.data.window is not None or spec.steps > self._steps
+        outside = torch.tensor(_OUTSIDE * is_cut, dtype=torch.long)
         places = -outside.flip(0), torch.arange(self._steps), self._steps - 1 + outside
-        self._places, self._outside = torch.cat(places).to(device), len(outside)
+        self._places = torch.cat(places).to(device)
+        self._window = slice(len(outside), len(outside) + self._steps)
         kinds = [(column.known, column.is_timing) for column in spec.columns]
         self._is_given, self._is_time = torch.tensor(kinds, device=device).T
+        self._is_jittered = config.data.window is not None and not self._is_given.any()
 
     def batch(self, source: BatchSource, *, with_real: bool) -> Filled:
-        which, rng, steps = source.order.next(source.size), source.rng, self._steps
-        shape = 2, source.size, steps, self._generator.noise_size - SHARED_NOISE
-        fresh = torch.randn(shape, generator=rng, device=rng.device)
-        knots = torch.randn(6 * source.size, SHARED_NOISE, generator=rng, device=rng.device)
-        turns = torch.arange(0, len(knots), 3, device=rng.device).view(2, -1, 1) + source.uniform(1)
-        noise = noise_of(knots, fresh, turns + torch.arange(steps, device=rng.device) / steps)
-        first, end = self._series[:, which]
-        start, length = self._data.starts[which], self._data.lengths[which]
-        start = (
-            start
-            + (source.uniform() * (length - steps).sign() * ((length - steps).abs() + 1)).long()
-        )
+        which, steps, channels = source.order.next(source.size), self._steps, self._channels
+        (first, end), spare = self._series[:, which], self._data.lengths[which] - steps
+        start = self._data.starts[which] + (source.uniform() * (spare + spare.sign())).long()
         start = start.minimum(end - steps).maximum(first)
-        lengths = (end - start).clamp(max=steps)
-        drawn = which, start, first, end, lengths, self._hidden(source, lengths), source.uniform(2)
-        which, start, first, end, lengths, is_hidden, chances, noise = source.own(
-            (*drawn, noise.transpose(0, 1))
+        lengths, rows = (end - start).clamp(max=steps), start[:, None] + self._places
+        is_outside = (rows < first[:, None]) | (rows >= end[:, None])
+        x = self._data.values[rows := rows.clamp(0, len(self._calendar) - 1)]
+        x = (x / 127.5 - 1 if channels.is_image else x).masked_fill(
+            is_outside[..., None], torch.nan
+        )
+        x = self._jittered(x, source) if self._is_jittered else x
+        shown = x.masked_fill(self._hidden(source, lengths)[..., channels.columns], torch.nan)
+        # Users may have no times, or no labels.
+        times = self._calendar[rows[:, self._window]] * (source.uniform(1, 1) > _WITHOUT_TIMES)
+        clock, labels = (
+            channels.clock(times, rows[:, self._window] - first[:, None]),
+            self._data.labels[which],
+        )
+        told = labels.where(source.uniform() > 0.5, len(self._spec.classes)) * bool(
+            self._spec.classes
+        )
+        drawn = x[:, self._window], shown, clock, labels, told, lengths, self._noises(source)
+        x, shown, clock, labels, told, own_lengths, noises = source.own(drawn)
+
+        anchors, rows = (
+            Anchors.of(shown, self._places),
+            self._places[self._window] + self._window.start,
+        )
+        rest = clock, told, None if bool((lengths == steps).all()) else own_lengths
+        known = Known.cut(channels.line(shown, anchors), anchors, rows.expand(len(x), -1), *rest)
+        estimate = self._generator(known)
+        draws = torch.stack([self._generator.draw(known, estimate, z) for z in noises.unbind(1)])
+        real, is_hidden = torch.where(x.isnan(), known.line, x), known.is_blank & ~x.isnan()
+        return Filled(
+            known._replace(labels=labels), real, is_hidden, estimate.x, draws, estimate.doubt
         )
 
-        rows = start[:, None] + self._places
-        is_inside = (rows >= first[:, None]) & (rows < end[:, None])
-        rows = rows.clamp(0, len(self._calendar) - 1)
-        x = self._data.values[rows]
-        x = x / 127.5 - 1 if x.dtype is torch.uint8 else x
-        if _JITTER and not self._channels.is_image:
-            free = (self._channels.change < 1) & ~self._channels.is_level
-            k = torch.randn(3, len(x), 1, x.shape[2]) * _JITTER * free
-            m = x.nanmean(1, keepdim=True)
-            x = torch.where(
-                (x <= self._channels.low) | (x >= self._channels.high),
-                x,
-                m
-                + (x - m) * (k[2, ..., :1]).exp()
-                + _SHIFT * k[1, ..., :1] * (m.roll(1, 0) - m).nan_to_num(0),
-            ).clamp(self._channels.low, self._channels.high)
-        x = x.masked_fill(~is_inside[..., None], torch.nan)
-        shown = x.masked_fill(is_hidden[..., self._channels.columns], torch.nan)
-        anchors, window = (
-            Anchors.of(shown, self._places),
-            slice(self._outside, self._outside + steps),
+    def _noises(self, source: BatchSource) -> Tensor:
+        """(B, 2, T, noise size). Each window lies at a random place among three knots."""
+        like: dict[str, Any] = {"generator": source.rng, "device": source.rng.device}
+        fresh = torch.randn(
+            source.size, 2, self._steps, self._generator.noise_size - SHARED_NOISE, **like
         )
-        # Users may have no times, or no labels.
-        times = self._calendar[rows[:, window]] * (chances[:, :1, None] > 0.15)
-        labels = self._data.labels[which].where(chances[:, 1] > 0.5, len(self._spec.classes))
-        known = Known.cut(
-            self._channels.line(shown, anchors),
-            anchors,
-            (self._places[window] + self._outside).expand(len(x), -1),
-            self._channels.clock(times, rows[:, window] - first[:, None]),
-            labels * bool(self._spec.classes),
-            None if bool((lengths == steps).all()) else lengths,
+        knots = torch.randn(6 * source.size, SHARED_NOISE, **like)
+        firsts = torch.arange(0, len(knots), 3, device=knots.device).view(-1, 2, 1)
+        return noise_of(
+            knots,
+            fresh,
+            firsts + 0.999 * source.uniform(2, 1) + self._places[self._window] / self._steps,
         )
-        estimate, x = self._generator(known), x[:, window]
-        draws = torch.stack([self._generator.draw(known, estimate, z) for z in noise.unbind(1)])
-        real, is_hidden = torch.where(x.isnan(), known.line, x), known.is_blank & ~x.isnan()
-        known = known._replace(labels=self._data.labels[which])
-        return Filled(known, real, is_hidden, estimate.x, draws, estimate.doubt)
+
+    def _jittered(self, x: Tensor, source: BatchSource) -> Tensor:
+        """Another size and level, so that a long series is not learned by heart. All numbers change
+        alike, which keeps their linear relations."""
+        channels, means = self._channels, x.nanmean(1, keepdim=True)
+        size, shift = _JITTER * torch.randn(2, len(x), 1, 1, generator=source.rng, device=x.device)
+        moved = means + (x - means) * size.exp() + shift * (means.roll(1, 0) - means).nan_to_num(0)
+        is_fixed = channels.is_level | (x <= channels.low) | (x >= channels.high)
+        return torch.where(is_fixed, x, moved.clamp(channels.low, channels.high))
 
     def _hidden(self, source: BatchSource, lengths: Tensor) -> Tensor:
         """(B, places, F): scattered cells, and runs of rows in one column, in some or in all."""
@@ -192,32 +189,32 @@ class InfillingObjective(Objective[Filled]):
         return Pair(shown(real), shown(fake), labels if self._spec.classes else None, known.lengths)
 
     def generator_loss(self, batch: Filled, adversarial: Tensor) -> tuple[Tensor, Metrics]:
-        """The estimate is a number's median, and a level's chance. Draws are scored by the CRPS,
-        which is lowest where their spread is right. Their plain error would collapse them."""
+        """The estimate is a number's median, and a level's chance. Draws and their changes are
+        scored by the CRPS, which is lowest at the right spread. An error would collapse them."""
         _, real, is_hidden, estimate, draws, doubt = batch
         errors = self._channels.bounded(estimate) - real
         errors = torch.where(
             self._channels.is_level | self._channels.is_image, errors.square(), errors.abs()
         )
-        draws = self._channels.bounded(draws)
-        crps = (draws - real).abs().mean(0) - (draws[0] - draws[1]).abs() / 2
-        weights = is_hidden / doubt
-        error, crps = ((x * weights).sum() / is_hidden.sum().clamp(min=1) for x in (errors, crps))
-        if _MOVES and not self._channels.is_image:
-            d = torch.where(is_hidden, draws - real, 0).diff(dim=2)
-            m = (d.abs().mean(0) - (d[0] - d[1]).abs() / 2) / self._channels.change
-            crps = crps + _MOVES * m.sum() / is_hidden.sum().clamp(min=1)
-        return error + crps + self._weight * adversarial, {"fill_error": error, "fill_crps": crps}
+        misses = torch.where(is_hidden, self._channels.bounded(draws) - real, 0)
+        count, weights = is_hidden.sum().clamp(min=1), is_hidden / doubt
+        error, crps = ((x * weights).sum() / count for x in (errors, _crps(misses)))
+        loss = error + crps + self._weight * adversarial
+        if not self._channels.is_image:
+            loss = loss + (_crps(misses.diff(dim=2)) / self._channels.change).sum() / count / 2
+        return loss, {"fill_error": error, "fill_crps": crps}
 
     def optimizer(self, parameters: list[nn.Parameter]) -> Adam:
         return Muon(parameters, self._generator.matrices())
 
     def step_generator(self, optimizer: Optimizer) -> None:
         nn.utils.clip_grad_norm_(self._generator.parameters(), 1.0)
-        with torch.no_grad():
-            for weight in self._generator.matrices():
-                weight.mul_(1 - _DECAY * optimizer.param_groups[0]["lr"])
         optimizer.step()
+
+
+def _crps(misses: Tensor) -> Tensor:
+    """From the errors of two draws."""
+    return misses.abs().mean(0) - (misses[0] - misses[1]).abs() / 2
 
 
 def _series_around(data: Sequences) -> np.ndarray:

@@ -10,13 +10,13 @@ from torch.utils import _pytree as pytree
 from seqwgan.data.spans import Floats, Rows, Spans
 from seqwgan.data.spec import DatasetSpec
 from seqwgan.models.gaps import FAR, Anchors
+from seqwgan.models.infilling import spread
 from seqwgan.models.infilling.generator import SHARED_NOISE, InfillingGenerator, noise_of
 from seqwgan.models.infilling.reading import Known
 from seqwgan.models.noise import Noise
 from seqwgan.models.synthesizer import Filler
 
 _ROWS_AT_ONCE, _VALUES_AT_ONCE = 1 << 12, 1 << 24
-_SHARP = 8
 
 
 class InfillingSynthesizer(Filler):
@@ -36,27 +36,54 @@ class InfillingSynthesizer(Filler):
         self, values: Floats, spans: Spans, ticks: Floats | None, seeds: list[int | None]
     ) -> Iterator[Floats]:
         channels, given = self.generator.channels, torch.from_numpy(values)
-        span = torch.from_numpy(Rows(spans).span)
-        places = torch.arange(len(given)) + span * FAR
-        turns = torch.arange(len(given), dtype=torch.float64) / self.read_steps + 2 * span
-        at_once = 1 + _VALUES_AT_ONCE // (len(given) * self.generator.noise_size)
+        places = torch.arange(len(given)) + torch.from_numpy(Rows(spans).span) * FAR
+        x, factors = channels.encode(given), torch.tensor([1.0, 0.0]).view(2, 1, 1)
+        is_tried = seeds != [None] and not channels.is_image
+        if is_tried and (hidden := spread.trial_gaps(x.isnan(), self.read_steps)) is not None:
+            shown, tried = x.masked_fill(hidden, torch.nan), [None, *range(spread.DRAWS)]
+            fills = self._fills(shown, hidden, places, spans, ticks, tried)
+            factors = torch.where(
+                channels.is_level.cpu(), factors, spread.factors(channels, x, shown, fills)
+            )
+        fills = self._fills(
+            x, x.isnan(), places, spans, ticks, [None, *(k for k in seeds if k is not None)]
+        )
+        estimate = next(fills)
+        for seed in seeds:
+            added = (
+                0
+                if seed is None
+                else (factors * spread.parts(next(fills), estimate, x.isnan())).sum(0)
+            )
+            result = torch.where(given.isnan(), channels.decode(estimate + added), given)
+            rest = result[None, :, is_left := result.isnan().any(0)]
+            result[:, is_left] = Anchors.of(rest, places).nearest(rest)[0]
+            yield result.numpy()
+
+    def _fills(
+        self,
+        x: Tensor,
+        is_wanted: Tensor,
+        places: Tensor,
+        spans: Spans,
+        ticks: Floats | None,
+        seeds: list[int | None],
+    ) -> Iterator[Tensor]:
+        """Of (R, channels). They are NaN far from every wanted cell."""
+        turns = (places % FAR).double() / self.read_steps + 2 * (places // FAR)
+        at_once = 1 + _VALUES_AT_ONCE // (len(x) * self.generator.noise_size)
         for first in range(0, len(seeds), at_once):
             noises = [self._noise(seed, turns) for seed in seeds[first : first + at_once]]
-            totals = torch.zeros(len(noises), len(given), len(channels.columns))
-            weights = torch.zeros(len(given), 1)
-            for rows, fade, known in self._windows(given, places, spans, ticks):
+            totals, weights = torch.zeros(len(noises), *x.shape), torch.zeros(len(x), 1)
+            for rows, fade, known in self._windows(x, is_wanted, places, spans, ticks):
                 estimate = self.generator(known)
                 weights.index_add_(0, rows.flatten(), fade.flatten(0, 1))
                 for total, noise in zip(totals, noises, strict=True):
-                    x = estimate.x
+                    own = estimate.x
                     if noise is not None:
-                        x = self.generator.draw(known, estimate, noise[rows].to(x.device))
-                    total.index_add_(0, rows.flatten(), (fade * x.cpu()).flatten(0, 1))
-            for total in totals:
-                result = torch.where(given.isnan(), channels.decode(total / weights), given)
-                rest = result[None, :, is_left := result.isnan().any(0)]
-                result[:, is_left] = Anchors.of(rest, places).nearest(rest)[0]
-                yield result.numpy()
+                        own = self.generator.draw(known, estimate, noise[rows].to(own.device))
+                    total.index_add_(0, rows.flatten(), (fade * own.cpu()).flatten(0, 1))
+            yield from totals / weights
 
     def _noise(self, seed: int | None, turns: Tensor) -> Tensor | None:
         if seed is None:
@@ -66,21 +93,21 @@ class InfillingSynthesizer(Filler):
         return noise_of(torch.randn(int(turns[-1]) + 2, SHARED_NOISE, generator=rng), fresh, turns)
 
     def _windows(
-        self, given: Tensor, places: Tensor, spans: Spans, ticks: Floats | None
+        self, x: Tensor, is_wanted: Tensor, places: Tensor, spans: Spans, ticks: Floats | None
     ) -> Iterator[tuple[Tensor, Tensor, Known]]:
         """Batches of them: their rows, each row's weight, and what is known."""
         channels, steps = self.generator.channels, torch.arange(self.read_steps)
-        anchors = Anchors.of(x := channels.encode(given)[None], places)
-        line, times = channels.line(x, anchors), channels.calendar_of(ticks, len(given))
-        starts, span = _starts(spans, len(steps), given.isnan().sum(1).numpy())
+        anchors = Anchors.of(x[None], places)
+        line, times = channels.line(x[None], anchors), channels.calendar_of(ticks, len(x))
+        starts, span = _starts(spans, len(steps), is_wanted.sum(1).numpy())
         whole = torch.from_numpy(np.stack((starts, *(each[span] for each in spans[:3]))))
-        fade = ((steps + 0.5) / len(steps) * torch.pi).sin() ** _SHARP
+        fade = ((steps + 0.5) / len(steps) * torch.pi).sin() ** 8
         for start, first, length, labels in (
             whole.split(1 + _ROWS_AT_ONCE // len(steps), 1) if len(span) else ()
         ):
             is_live, rows = (
                 steps < length[:, None],
-                (start[:, None] + steps).clamp(max=len(given) - 1),
+                (start[:, None] + steps).clamp(max=len(x) - 1),
             )
             known = Known.cut(
                 line,
@@ -90,7 +117,9 @@ class InfillingSynthesizer(Filler):
                 labels.where(labels >= 0, len(self.spec.classes)) * bool(self.spec.classes),
                 None if is_live.all() else is_live.sum(1),
             )
-            moved = pytree.tree_map_only(Tensor, lambda x: x.to(channels.columns.device), known)
+            moved = pytree.tree_map_only(
+                Tensor, lambda part: part.to(channels.columns.device), known
+            )
             yield rows, (fade * is_live)[..., None], moved
 
 
