@@ -51,6 +51,7 @@ def write_files():
     load = (100 + 20 * np.cos(time.hour * np.pi / 12) - temperature).round(1)
     hours = pd.DataFrame({"time": time, "temperature": temperature, "load": load})
     hours[:-24].to_csv("load.csv", index=False)
+    hours.assign(load=hours.load.mask(hours.index % 9 == 0)).to_csv("gappy.csv", index=False)
     hours[-24:].drop(columns="load").to_csv("forecast.csv", index=False)
 
     beats = np.sin(np.linspace(0, rng.uniform(5, 7, 30), 50)).T
@@ -90,7 +91,7 @@ def _run_or_check(line):
             check(words)
             return
     assert words[0] == "seqwgan", f"Neither run nor checked: {line}"
-    arguments = _made_small(words[1:]) if words[1] == "train" else words[1:]
+    arguments = _made_small(words[1:]) if words[1] == "train" or "hydra.run" in line else words[1:]
     result = seqwgan_command(*arguments)
     assert not result.status, f"{line}\n{result.err}"
 
@@ -102,7 +103,7 @@ def _made_small(words):
     if "resume" in keys:
         return [re.sub(r"(?<=^train\.steps=)\d+", "8", word) for word in words]
     small = SMALL | ({"hydra.sweeper.n_trials": 2} if "search" in keys else {})
-    if "data" not in keys:
+    if "data" not in keys and words[0] == "train":
         small |= {"data.image_size": 7, "data.pixels_per_step": 7}
     return [*words, *(f"{key}={value}" for key, value in small.items() if key not in keys)]
 

@@ -29,6 +29,7 @@ TASKS = (
     "waveforms",
     "text",
     "scenarios",
+    "filling",
     "sharing",
     "networks",
     "layers",

@@ -11,6 +11,7 @@ PRINTS = {
     "convert_a_model": "on the cpp backend",
     "dna_motifs": "have both motifs",
     "scarce_class": "Found of the cracked parts",
+    "fill_gaps": "In truth it was",
     "fit_dataframe": "Detection",
     "own_critic_and_loss": "critic __main__.BidirectionalCritic, loss __main__.DriftLoss",
 }

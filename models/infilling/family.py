@@ -50,7 +50,10 @@ class InfillingFamily(Family):
         model, classes = self.config.model, len(self.spec.classes)
         body = Body.of(model, model.generator)
         channels, steps = self._channels(), read_steps(self.config, self.spec)
-        linear = [LinearModel(channels, *each, steps) for each in self.measured["autoregressions"]]
+        linear = [
+            LinearModel(channels, columns, factor, steps)
+            for columns, factor in self.measured["autoregressions"]
+        ]
         return InfillingGenerator(body, channels, linear, classes, model.embedding_size)
 
     def synthesizer(self, generator: InfillingGenerator) -> InfillingSynthesizer:

@@ -1,7 +1,8 @@
 """Two two-way recurrent layers: one makes the best estimate, and one adds a random deviation."""
 
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -66,7 +67,7 @@ class InfillingGenerator(nn.Module):
     def forward(self, known: Known) -> Estimate:
         channels, line, is_blank = self.channels, known.line, known.is_blank
         doubt, bend = channels.doubt(known), torch.zeros_like(line)
-        for model in self.linear:
+        for model in cast("Iterable[LinearModel]", self.linear):
             bend[..., model.channels] = model(known)
         views = [squashed(line), is_blank, known.clock]
         views.append(self.embedding(known.labels)[:, None].expand(-1, line.shape[1], -1))

@@ -180,6 +180,7 @@ def test_a_workbook_and_a_parquet_file_come_back_as_such(sampler):
     assert openpyxl.load_workbook("out.xlsx")["more"]["B2"].value == "=1+1"
 
 
+@pytest.mark.filterwarnings("ignore:. filled row")  # whole units at a whole price may not exist
 def test_the_rules_hold_and_a_blank_by_design_stays():
     sampler = seqwgan.fit(holed(shop(), list(shop())[1:], 0.05), INFILLING, confidential=False)
     whole = shop(1)
@@ -196,6 +197,16 @@ def test_the_rules_hold_and_a_blank_by_design_stays():
             result[is_decided][["units", "price"]], whole[is_decided][["units", "price"]]
         )
         assert np.isclose(result.amount, result.units * result.price, 0, 0.006).mean() > 0.98
+
+
+def test_the_bands_widen_where_the_data_is_noisier_than_in_training(sampler):
+    def spread(noise):
+        frame = hours(1500, 1).assign(
+            load=lambda x: (x.load + np.random.default_rng(2).normal(0, noise, 1500)).round(2)
+        )
+        return sampler.fill(holed(frame, ["load"]), 8, 0).groupby("time").load.std().mean()
+
+    assert spread(10) > 1.2 * spread(0)
 
 
 def test_a_rule_that_the_known_cells_break_does_not_bind_the_gaps(sampler):
@@ -271,10 +282,13 @@ def test_images_are_painted_in_with_or_without_labels():
 def test_evaluate_says_where_a_baseline_wins(sampler):
     result = seqwgan.evaluate(sampler, data=holed(hours(), ["heat", "load", "mode"]))
     sides = result["filling"]["one column for half a window"]
-    assert sides["gaussian"]["error"] < 0.8 * min(
-        sides["linear"]["error"], sides["generated"]["error"]
-    )
-    assert any("a linear Gaussian model does better" in text for text in result["warnings"])
+    assert sides["gaussian"]["error"] < 0.7 * sides["linear"]["error"]
+    losses = [
+        own[name]["error"] < own["generated"]["error"]
+        for own in result["filling"].values()
+        for name in ("linear", "gaussian")
+    ]
+    assert sum("does better" in text for text in result["warnings"]) == sum(losses) > 0
     assert "<img" in Path(result["report"]).read_text()
     shared = seqwgan.evaluate(sampler, data=holed(hours(), ["heat", "load", "mode"]), share=True)
     assert "<img" not in Path(shared["report"]).read_text()
