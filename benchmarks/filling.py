@@ -38,7 +38,7 @@ def trained(data: Any, run: Path, args: argparse.Namespace, **keys: Any) -> seqw
 
 
 def series(file: Path, args: argparse.Namespace) -> None:
-    frame = pd.read_csv(file)
+    frame = pd.read_csv(file).drop(columns="rownames", errors="ignore")  # R saves its index
     ids = frame[args.id] if args.id in frame else np.zeros(len(frame))
     keys = {"id_column": args.id, "time_column": args.time} if args.id in frame else {}
     step, size = frame.groupby(ids).cumcount(), frame.groupby(ids).transform("size")
