@@ -11,6 +11,7 @@ defaults:
 seed: 0
 device: auto
 resume: null
+init: null
 
 data:
   holdout: 0.04

@@ -39,6 +39,14 @@ class EpochOrder:
         return torch.cat(parts)
 
 
+class GivenOrder(EpochOrder):
+    def __init__(self, which: Tensor) -> None:
+        self._order = which
+
+    def next(self, size: int) -> Tensor:
+        return self._order
+
+
 @dataclass(frozen=True)
 class BatchSource:
     """What one training step draws its batches from.

@@ -1,6 +1,5 @@
 """A user's table whose gaps are to be filled: its matrix, and the way back to its cells."""
 
-import dataclasses
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,8 @@ import pandas as pd
 from seqwgan._config.schema import DataConfig
 from seqwgan._errors import UserError
 from seqwgan.data.inputs import InMemory
-from seqwgan.data.read import DRAW, Cells, Changes, Original, open_source, read_table
+from seqwgan.data.own_table import OwnTable
+from seqwgan.data.read import DRAW, Cells, Changes
 from seqwgan.data.schema import Sampled, frames
 from seqwgan.data.schema.kinds import DECODERS, time
 from seqwgan.data.schema.kinds.sampled_rows import SampledRows
@@ -20,41 +20,25 @@ _MAX_IMAGINED = 400  # absent rows that the generator is shown of one gap, unles
 _MAX_GROWTH, _FREE_ROWS = 10, 100_000
 
 
-class GappedTable:
+class GappedTable(OwnTable):
     """The matrix has blank rows where an even grid of times has none."""
 
     def __init__(
         self, spec: DatasetSpec, config: DataConfig, given: Path | InMemory, *, add_rows: bool
     ) -> None:
-        schema = self._schema = spec.schema
-        options = dataclasses.replace(frames.options_like(schema, config), interpolate=False)
-        source = open_source(given, options, [c.name for c in schema.columns if not c.is_timing])
-        source.original = self._original = Original()
-        table = self.table = read_table(source)
-        self._names = frames.names_in(schema, table)
-        if any(column.known for column in schema.columns):  # the others may be absent
-            absent = [
-                c.name for c in schema.value_columns if not (c.known or c.name in self._names)
-            ]
-            table = dataclasses.replace(table, frame=table.frame.assign(**dict.fromkeys(absent)))
-        values, ticks = frames.to_matrix(schema, table), frames.ticks_of(schema, table)
-        pieces = table.spans
-        is_first = (np.diff(pieces.owner, prepend=-1) != 0) | (
-            np.diff(pieces.label, prepend=-1) != 0
-        )
-        step, absent_rows = self._absent_rows(ticks, pieces.start[is_first], add_rows)
-
+        super().__init__(spec, config, given, to_fill=True)
+        schema, ticks = spec.schema, self.ticks
+        step, absent_rows = self._absent_rows(ticks, self.spans.start, add_rows)
         copies = Rows(Spans(*[np.append(absent_rows[1:], 0) + 1] * 4))
         self._rows, self._is_added = copies.span, copies.step > 0
-        self.values = np.where(self._is_added[:, None], np.nan, values[self._rows])
+        self.values = np.where(self._is_added[:, None], np.nan, self.values[self._rows])
         self.ticks = None if ticks is None else ticks[self._rows] + copies.step * step
-        starts = copies.starts[pieces.start[is_first]]
-        labels = pd.Index(spec.classes, dtype=object).get_indexer(pd.Index(table.classes or [""]))
-        lengths = np.diff(starts, append=len(self._rows))
-        self.spans = Spans(starts, lengths, labels[pieces.label[is_first]], pieces.owner[is_first])
+        starts = copies.starts[self.spans.start]
+        self.spans = self.spans._replace(
+            start=starts, length=np.diff(starts, append=len(self._rows))
+        )
         if schema.gap is not None:
             self.values[self._is_added | np.roll(self._is_added, 1), schema.gap] = step
-            self.values[starts, schema.gap] = schema.columns[schema.gap].mean
         self._is_wanted = ~self._is_added | add_rows
 
     def _absent_rows(

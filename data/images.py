@@ -1,4 +1,4 @@
-"""MNIST and Fashion-MNIST, read as sequences of pixels."""
+"""MNIST, Fashion-MNIST and a user's own pictures, read as sequences of pixels."""
 
 import dataclasses
 import logging
@@ -13,9 +13,11 @@ from seqwgan._config.schema import IMAGE_SETS, DataConfig
 from seqwgan._errors import DataError
 from seqwgan.data import _idx
 from seqwgan.data.download import DownloadError, cache_folder, download
+from seqwgan.data.inputs import InMemory
+from seqwgan.data.pictures import read_pictures
 from seqwgan.data.schema import Column, Schema
 from seqwgan.data.sequences import Sequences, fingerprint, groups_of
-from seqwgan.data.spans import Floats, Spans, equal_spans, split
+from seqwgan.data.spans import Floats, Indices, Spans, equal_spans, split, typed_classes
 from seqwgan.data.spec import DatasetSpec
 
 log = logging.getLogger(__name__)
@@ -61,33 +63,67 @@ def locate(data: DataConfig) -> Path:
 
 def load_images(config: DataConfig, *, labelled: bool) -> Sequences:
     """The images in reading order, cut into steps."""
-    name, folder, size = config.name, locate(config), config.image_size
+    name, folder, size = config.name, locate(config), config.image_size or _idx.SIDE
     keep_labels, pixels_per_step = config.keep_labels, config.pixels_per_step
     originals = _MNIST_ORIGINALS if name == "mnist" else {}
     images, labels = _kept(*_idx.read_split(folder, "train", originals), keep_labels, size)
-    classes, steps = labels.unique(), size**2 // pixels_per_step
+    classes = labels.unique()
     if absent := sorted(set(keep_labels or ()) - set(classes.tolist())):
         raise DataError(f"data.keep_labels has {absent}, but no training image has those labels.")
-    spans = equal_spans(torch.bucketize(labels, classes).numpy(), steps)
-    training, held_out, _ = split(spans, config.holdout, None)
-    pixels = [dataclasses.replace(_PIXEL, name=f"pixel_{k}") for k in range(pixels_per_step)]
+    source, names = BUNDLED if folder == _SAMPLE else str(folder), list(map(str, classes.tolist()))
+    parts = images, torch.bucketize(labels, classes).numpy(), names * labelled, pixels_per_step
+    data = _sequences(config, source, fingerprint(images.numpy(), labels.numpy()), *parts)
+    images, labels = _kept(*_idx.read_split(folder, "test", originals), classes.tolist(), size)
+    spans = equal_spans(torch.bucketize(labels, classes).numpy(), data.spec.steps)
+    test = Sequences.of(images.view(-1, pixels_per_step), spans, data.spec)
+    return dataclasses.replace(data, test=test if len(test) else None)
+
+
+def load_pictures(
+    config: DataConfig, given: Path | InMemory, source: str, *, labelled: bool
+) -> Sequences:
+    """A row of pixels is a step. They are grey unless one of them has a colour."""
+    notes, side = dict[str, None](), config.image_size
+    images, labels, _ = read_pictures(given, (side, side) if side else None, notes.setdefault)
+    if len(images) < 2:
+        raise DataError(f"{source} holds one picture, and training needs a folder of many.")
+    images = images[..., 0].contiguous() if (images == images[..., :1]).all() else images
+    names = list(map(str, sorted(typed_classes([*{*labels}]))))
+    codes = np.array(
+        [*map({name: k for k, name in enumerate(names)}.get, labels)] or [0] * len(images)
+    )
+    identity = fingerprint(images.numpy(), codes, np.array(names))
+    data = _sequences(
+        config, source, identity, images, codes, names * labelled, images[0, 0].numel()
+    )
+    return dataclasses.replace(data, notes=list(notes))
+
+
+def _sequences(
+    config: DataConfig,
+    source: str,
+    identity: str,
+    images: Tensor,
+    labels: Indices,
+    classes: list[str],
+    width: int,
+) -> Sequences:
+    training, held_out, _ = split(
+        equal_spans(labels, images[0].numel() // width), config.holdout, None
+    )
+    pixels = [dataclasses.replace(_PIXEL, name=f"pixel_{k}") for k in range(width)]
     spec = DatasetSpec(
-        name=name,
-        source=BUNDLED if folder == _SAMPLE else str(folder),
-        fingerprint=fingerprint(images.numpy(), labels.numpy()),
-        schema=Schema.plain(pixels, classes.tolist() if labelled else ()),
-        classes=[str(label) for label in classes.tolist()] if labelled else [],
-        groups=groups_of(training, labelled=labelled),
+        name=config.name,
+        source=source,
+        fingerprint=identity,
+        schema=Schema.plain(pixels, typed_classes(classes)),
+        classes=classes,
+        groups=groups_of(training, labelled=bool(classes)),
         held_out=len(held_out.start),
-        image_shape=[size, size],
+        image_shape=list(images.shape[1:]),
         entities=len(training.start),
     )
-    data = Sequences.of(images.view(-1, pixels_per_step), training, spec).with_held_out(held_out)
-
-    images, labels = _kept(*_idx.read_split(folder, "test", originals), classes.tolist(), size)
-    spans = equal_spans(torch.bucketize(labels, classes).numpy(), steps)
-    test = Sequences.of(images.view(-1, pixels_per_step), spans, spec)
-    return dataclasses.replace(data, test=test if len(test) else None)
+    return Sequences.of(images.view(-1, width), training, spec).with_held_out(held_out)
 
 
 def as_images(

@@ -9,14 +9,15 @@ import numpy as np
 from seqwgan._config.schema import IMAGE_SETS, Config, DataConfig, ReadingConfig
 from seqwgan._config.validation import keys_of
 from seqwgan._errors import DataError, UserError
-from seqwgan.data.images import as_images, load_images
+from seqwgan.data.images import as_images, load_images, load_pictures
 from seqwgan.data.inputs import InMemory
+from seqwgan.data.pictures import pixels_like
 from seqwgan.data.profile import Policy
 from seqwgan.data.rules import Changes
 from seqwgan.data.schema import Column, Schema
 from seqwgan.data.sequences import Sequences
 from seqwgan.data.sines import sines
-from seqwgan.data.spans import ENOUGH_ENTITIES, Floats, Spans
+from seqwgan.data.spans import ENOUGH_ENTITIES, Floats, Spans, equal_spans
 from seqwgan.data.spec import DatasetSpec
 
 if TYPE_CHECKING:
@@ -37,18 +38,25 @@ _WINDOW = 48
 
 def check_data_keys(data: DataConfig, memory: InMemory | None = None) -> None:
     """A key that the chosen data would ignore is a mistake."""
-    for key in ("path", "kinds", *keys_of(ReadingConfig)) if data.name != "file" else ():
+    is_own, is_image = data.name in ("file", "images"), data.name in (*IMAGE_SETS, "images")
+    for key in ("path",) * (not is_own) + ("kinds", *keys_of(ReadingConfig)) * (
+        data.name != "file"
+    ):
         if getattr(data, key) != getattr(ReadingConfig, key, None):
             raise UserError(f"data.{key} is for your own data. Add data=file, or leave it out.")
-    for key in ("ignore_rules", "known_columns") if data.name in IMAGE_SETS else ():
+    for key in ("ignore_rules", "known_columns") if is_image else ():
         if getattr(data, key) is not None:
             raise UserError(f"data.{key} is for series, not data={data.name}. Leave it out.")
-    if data.name == "file" and data.path is None and memory is None:
-        raise UserError("data=file needs data.path, such as data.path=mine.csv.")
+    if is_own and data.path is None and memory is None:
+        example = "mine.csv" if data.name == "file" else "FOLDER"
+        raise UserError(f"data={data.name} needs data.path, such as data.path={example}.")
     for key, default in _IMAGE_KEYS.items() if data.name not in IMAGE_SETS else ():
-        if getattr(data, key) != default:
-            raise UserError(f"data.{key} is for image sets, not data={data.name}. Leave it out.")
-    if (pixels := data.image_size**2) % data.pixels_per_step:
+        if getattr(data, key) != default and not (is_image and key == "image_size"):
+            kind = "MNIST and Fashion-MNIST" if is_image else "image sets"
+            raise UserError(f"data.{key} is for {kind}, not data={data.name}. Leave it out.")
+    if data.name in IMAGE_SETS and data.image_size not in (28, 14, 7, 4):
+        raise UserError(f"data.image_size must be 28, 14, 7 or 4, not {data.image_size}.")
+    if data.name in IMAGE_SETS and (pixels := (data.image_size or 0) ** 2) % data.pixels_per_step:
         raise UserError(f"data.pixels_per_step must divide {pixels}, as {data.image_size} does.")
     if data.window is None and data.stride != 1:
         raise UserError("data.stride is the distance between windows, so it needs data.window.")
@@ -98,7 +106,13 @@ def read_like(
 
     schema, options = spec.schema, frames.options_like(spec.schema, config)
     expected = [column.name for column in schema.columns if not column.is_timing]
-    table = read_table(open_source(given, options, expected))
+    if spec.image_shape and (
+        np.ndim(given.data) == 4 if isinstance(given, InMemory) else given.is_dir()
+    ):
+        return _pictures_like(spec, given)
+    source = open_source(given, options, expected)
+    source.sample_rate = schema.sample_rate
+    table = read_table(source)
     if spec.image_shape:  # whose pixels may be cut into steps in another way
         pixels = frames.to_matrix(Schema([Column(name) for name in table.roles.learned]), table)
         return Series(
@@ -110,6 +124,13 @@ def read_like(
     return Series(values, table.spans, table.classes, frames.ticks_of(schema, table))
 
 
+def _pictures_like(spec: DatasetSpec, given: Path | InMemory) -> Series:
+    pixels, labels, _ = pixels_like(given, spec)
+    classes, codes = np.unique(labels or [""] * len(pixels), return_inverse=True)
+    values = (pixels / 255).reshape(-1, spec.features).numpy()
+    return Series(values, equal_spans(codes, spec.steps), classes.tolist() * bool(labels), None)
+
+
 def load_data(
     config: Config, memory: InMemory | None = None, stored: DatasetSpec | None = None
 ) -> Sequences:
@@ -118,13 +139,15 @@ def load_data(
     check_data_keys(how, memory)
     if how.name in IMAGE_SETS:
         return load_images(how, labelled=labelled)
+    source = MEMORY if memory is not None else how.path or "generated"
+    if how.name == "images":
+        return load_pictures(how, memory or Path(source), source, labelled=labelled)
     from seqwgan.data.preparing import prepare, usable_spans, why_untrainable  # noqa: PLC0415
 
     table = read_data(how, memory, has_gaps=config.fills)
     if reason := why_untrainable(usable_spans(table, how.window), how.window):
         is_text = table.frame.shape[1] == 1 and not (table.numbers or table.tokens)
         raise DataError(reason + " If each line is a sequence, set data.layout=text." * is_text)
-    source = MEMORY if memory is not None else how.path or "generated"
     data = prepare(table, how, source, labelled=labelled, stored=stored)
     if data.question and stored is None:
         raise UserError(data.question)

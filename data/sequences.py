@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,11 +13,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from seqwgan._padding import zero_padded
-from seqwgan.data.spans import Floats, Mask, Spans
+from seqwgan.data.spans import Floats, Mask, Rows, Spans, covering
 from seqwgan.data.spec import Batch, DatasetSpec
 from seqwgan.data.standardising import standardised
 
-_MEASURED_VALUES = 1 << 22
+_MEASURED_VALUES, _VALUES_AT_ONCE = 1 << 22, 1 << 16
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,12 @@ class Sequences:
         """The same sequences, held-out ones too, of other rows."""
         held_out = self.held_out and dataclasses.replace(self.held_out, values=values)
         return dataclasses.replace(self, values=values, held_out=held_out)
+
+    def packed(self) -> "Sequences":
+        """With their own rows, one sequence after another."""
+        rows = Rows(self.spans).index
+        ticks = None if self.ticks is None else self.ticks[rows]
+        return Sequences.of(self.values[rows], self.spans.packed(), self.spec, ticks)
 
     def standardised(self) -> "Sequences":
         """Pixels stay bytes, which take a quarter of the memory, until `take` scales them."""
@@ -106,6 +113,28 @@ class Sequences:
         x = self.values.index_select(0, at.flatten()).view(*at.shape, -1)
         low, high = self.pixel_range
         return (high - low) * (x / 255) + low if x.dtype is torch.uint8 else x
+
+    def rows_as_floats(self) -> Tensor:
+        return self.values.double() / (255 if self.values.dtype is torch.uint8 else 1)
+
+    def by_row(
+        self, steps: int, stride: int, measure: Callable[["Sequences", Tensor, Tensor], Tensor]
+    ) -> Tensor:
+        """(R, ...) for sequences that lie one after another, from the first window that has a row.
+
+        `measure` gives (B, T, ...) of some windows. It is told which, and their sequences.
+        """
+        spans, nth = covering(self.spans, steps, stride)
+        windows, parts = Sequences.of(self.values, spans, self.spec, self.ticks), []
+        ends = windows.starts + windows.lengths
+        known = (torch.cat((ends[:1] * 0, ends[:-1])) - windows.starts).clamp(min=0)
+        for which in torch.arange(len(windows)).split(
+            1 + _VALUES_AT_ONCE // (steps * self.values.shape[1])
+        ):
+            found = measure(windows, which, torch.from_numpy(nth.span)[which])
+            at = torch.arange(found.shape[1])
+            parts.append(found[(at >= known[which, None]) & (at < windows.lengths[which, None])])
+        return torch.cat(parts)
 
     def evenly_spaced(self, most: int, least: int = 1) -> Tensor:
         """Indices of evenly spaced sequences of each class, few enough to measure quickly."""

@@ -113,6 +113,23 @@ def windows(spans: Spans, window: int | None, stride: int) -> Spans:
     return cut._replace(start=cut.start + nth * stride, length=np.minimum(cut.length, window))
 
 
+def covering(spans: Spans, steps: int, stride: int) -> tuple[Spans, Rows]:
+    """Windows that hold every row, and their places: each one's span, and its number in that."""
+    spare = np.maximum(spans.length - steps, 0)
+    nth = Rows(spans._replace(length=-(-spare // stride) + 1))
+    own = spans.select(nth.span)
+    starts = own.start + np.minimum(nth.step * stride, spare[nth.span])
+    return own._replace(start=starts, length=np.minimum(own.length, steps)), nth
+
+
+def runs_of(spans: Spans) -> Spans:
+    """Undoes `windows`: those that overlap become one, in the order of their rows."""
+    spans = spans.select(spans.start.argsort())
+    ends = spans.start + spans.length
+    runs = spans.select(is_first := np.r_[True, spans.start[1:] >= ends[:-1]])
+    return runs._replace(length=ends[np.roll(is_first, -1)] - runs.start)
+
+
 def split(spans: Spans, fraction: float, window: int | None, *, by_season: bool = False) -> Split:
     """Holds out whole series if there are enough, and else their ends. No class leaves training.
 

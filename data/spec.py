@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from seqwgan._config.schema import IMAGE_SETS
 from seqwgan.data.schema import Column, Schema
 from seqwgan.data.spans import ENOUGH_ENTITIES
 
@@ -39,7 +40,7 @@ class DatasetSpec:
     classes: list[str]  # empty without labels; the networks see positions in this list
     groups: list[list[int]]  # sorted: a class's position, a length, and the weight of both
     held_out: int  # sequences
-    image_shape: list[int]  # empty for series
+    image_shape: list[int]  # height, width, and 3 if in colour; empty for series
     entities: int  # the series in the data, held-out ones too; 0 if that is unknown
     is_split_by_season: bool = False  # rows are held out all through a series, not at its end
     is_open: bool = False  # the data is not confidential
@@ -73,7 +74,7 @@ class DatasetSpec:
     @property
     def location_key(self) -> str:
         """The config key that says where the data is."""
-        return "data.root" if self.image_shape else "data.path"
+        return "data.root" if self.name in IMAGE_SETS else "data.path"
 
     @functools.cached_property
     def sequences(self) -> int:
@@ -107,8 +108,8 @@ class DatasetSpec:
         return self.min_steps < self.steps
 
     def as_images(self, x: Tensor) -> Tensor:
-        """(B, T, F) to (B, 1, height, width)."""
-        return x.reshape(len(x), 1, *self.image_shape)
+        """(B, T, F) to (B, channels, height, width)."""
+        return x.reshape(len(x), *self.image_shape[:2], -1).permute(0, 3, 1, 2)
 
     def steps_for(self, lengths: Tensor | None) -> int:
         """What to pad a batch to. Asking a GPU for its longest would wait for it."""

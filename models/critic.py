@@ -105,8 +105,8 @@ class Critic(nn.Module):
         """(T, B, F) as it is, perhaps column by column too, and perhaps each of them backwards."""
         views = [x]
         if self._transposed:
-            images = x.transpose(0, 1).reshape(-1, *self._transposed)
-            views.append(images.mT.reshape(-1, len(x), x.shape[2]).transpose(0, 1))
+            images = x.transpose(0, 1).reshape(x.shape[1], *self._transposed[:2], -1)
+            views.append(images.transpose(1, 2).reshape(-1, len(x), x.shape[2]).transpose(0, 1))
         if self._is_bidirectional:
             views += [_backwards(view, lengths) for view in views]
         return views

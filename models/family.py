@@ -80,6 +80,16 @@ class Family(abc.ABC):
         """What it must know of the data before it can build its networks."""
         return {}
 
+    @classmethod
+    def inherited(cls, config: Config, profile: Profile, source: Measured) -> Measured:
+        """`measure`, for a run that starts from the weights of one that measured `source`."""
+        return source | cls.measure(config, profile)
+
+    @property
+    def label_place(self) -> int | None:
+        """Where the label's embedding begins among the generator's inputs, if not at their end."""
+        return None
+
     @property
     @abc.abstractmethod
     def noise(self) -> Noise: ...

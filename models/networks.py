@@ -21,8 +21,7 @@ def build_critic(family: Family, factory: NetworkFactory | None = None) -> nn.Mo
     (features, steps, conditions), model = family.critic_input, family.config.model
     if factory is None:
         body = Body.of(model, model.critic, model.critic.level_size)
-        shape = family.spec.image_shape  # a family may show several values of each pixel
-        shape = shape and [shape[0], features * steps // shape[0]]
+        shape = family.spec.image_shape
         return Critic(body, conditions, model.critic, features=features, image_shape=shape)
     sizes = _network_spec(family, model.critic, features, steps)
     return from_factory("critic", factory, sizes, model.backend)

@@ -11,7 +11,7 @@ from torch.optim import Adam, Optimizer
 
 from seqwgan._config.schema import Config
 from seqwgan._padding import zero_padded
-from seqwgan.data.batches import BatchSource
+from seqwgan.data.batches import BatchSource, GivenOrder
 from seqwgan.data.sequences import Sequences
 from seqwgan.losses import Metrics, ScoreFunction
 from seqwgan.models.critic import Critic
@@ -68,6 +68,11 @@ class Objective(abc.ABC, Generic[_Batch]):
         for _ in range(count):
             yield self.batch(source, with_real=True)
         yield self.batch(source, with_real=with_real)
+
+    def shown(self, which: Tensor) -> Pair:
+        """With these real sequences, as the critic reads them."""
+        source = BatchSource(len(which), slice(None), torch.Generator(), GivenOrder(which))
+        return self.pair(self.batch(source, with_real=True))
 
     def linked(self, batch: _Batch, pair: Pair, critic: nn.Module) -> tuple[ScoreFunction, Tensor]:
         """The critic and the fakes for the generator's loss, with gradients to the generator."""

@@ -11,10 +11,13 @@ from torch import Tensor, nn
 
 from seqwgan._errors import UserError
 from seqwgan._padding import length_mask, zero_padded
-from seqwgan._seeding import Purpose, seeded_globally
+from seqwgan._seeding import Purpose, seeded_globally, stream
 from seqwgan.data.rules import Ages, Orders, Projection, with_given
+from seqwgan.data.sequences import Sequences
 from seqwgan.data.spans import Floats, Spans
 from seqwgan.data.spec import Batch, DatasetSpec
+from seqwgan.data.standardising import standardised
+from seqwgan.models import reconstruction
 from seqwgan.models.dead_ends import without_dead_ends
 from seqwgan.models.length_groups import by_length
 from seqwgan.models.noise import Noise, generate
@@ -223,6 +226,31 @@ class Synthesizer(nn.Module, abc.ABC):
         """For a generator that cannot itself go where a history's rows have gone."""
         return x
 
+    def strangeness(self, data: Sequences, *, is_windowed: bool) -> Tensor:
+        """(R, F): how strange each cell is. `data` holds whole series, one after another."""
+        samples, spec = self._samples, self.spec
+
+        def of_windows(windows: Sequences, which: Tensor, _: Tensor) -> Tensor:
+            x = standardised(spec.columns, windows.padded(which))
+            return reconstruction.residuals(x, windows.lengths[which], *samples).square()
+
+        return data.by_row(spec.steps, spec.steps, of_windows)
+
+    @functools.cached_property
+    def _samples(self) -> tuple[Tensor, Tensor]:
+        spec, rng = self.spec, stream(0, Purpose.SAMPLES)
+        count = min(
+            reconstruction.SAMPLES,
+            8 * spec.sequences,
+            100 + (1 << 21) // (spec.steps * spec.features),
+        )
+        x, _, lengths, _ = Batch.concatenate(
+            self.batches(count, spec.steps, *spec.draw(count, rng), rng)
+        )
+        return standardised(spec.columns, x), torch.full(
+            (count,), spec.steps
+        ) if lengths is None else lengths
+
     def check_history(self, history: History) -> None:
         """Refuses rows that the generator cannot read."""
         raise NotImplementedError("A stepwise synthesizer must define check_history.")
@@ -263,6 +291,23 @@ class Filler(Synthesizer):
 
         `values`, (R, F), are the rows of the `spans`, one after another. A label of -1 is unknown.
         """
+
+    def strangeness(self, data: Sequences, *, is_windowed: bool) -> Tensor:
+        """Each cell's error when it is filled in. Runs of rows and single columns take turns."""
+        x, spans = data.rows_as_floats(), data.spans
+        turns, errors = (
+            (torch.arange(len(x))[:, None] // 4 + torch.arange(x.shape[1])) % 4,
+            torch.zeros(x.shape),
+        )
+        for is_hidden in (turns == turn for turn in range(4)):
+            (filled,) = self.fill(
+                x.masked_fill(is_hidden, torch.nan).numpy(), spans, data.ticks, [None]
+            )
+            real, ours = (
+                standardised(self.spec.columns, each) for each in (x, torch.from_numpy(filled))
+            )
+            errors += (is_hidden & ~x.isnan()) * (real - ours).square()
+        return errors
 
     def to_data_units(self, x: Tensor, lengths: Tensor | None) -> Tensor:
         raise UserError(FILLS_ONLY)

@@ -47,7 +47,7 @@ def fit(
 
     Args:
         data: An array or tensor of (N, T, F), a DataFrame with a row for each step, a list of
-            strings, or a path.
+            strings or of arrays, a Dataset of sequences or pictures, or a path.
         config: Config keys and their values. With "resume", a stored run is continued.
         run_dir: The run's folder. By default it is a new one under outputs/.
         labels: For an array or strings, the class of each sequence, (N,).
@@ -69,7 +69,8 @@ def fit(
     memory = source if isinstance(source, InMemory) else None
     settings = _settings(config or {}, data_keys) | {"data.path": None if memory else str(source)}
     settings, factories = _with_own_code(settings, generator, critic, loss)
-    chosen = load_config("file", settings)
+    is_pictures = memory is not None and getattr(memory.data, "ndim", 0) == 4
+    chosen = load_config("images" if is_pictures else "file", settings)
 
     distributed = current_context()
     launch = identify(distributed, [repr(settings), str(run_dir)])
@@ -209,8 +210,9 @@ def _settings(config: Mapping[str, Any], data_keys: Mapping[str, Any]) -> dict[s
     settings |= more
     for key in settings.keys() & {"data", "data.name", "data.path"}:
         raise UserError(f"fit takes the data as its first argument, so leave out {key}.")
-    if settings.get("resume") is not None:
-        settings["resume"] = str(_path(str(settings["resume"])))
+    for key in (key for key in ("resume", "init") if settings.get(key) is not None):
+        run = settings[key]
+        settings[key] = str(run._opened_from if isinstance(run, Sampler) else _path(str(run)))
     return settings
 
 

@@ -4,6 +4,7 @@ All that an export can reveal is what is measured here, and the weights. The nam
 pandas. `table.py`, which makes the schema, does.
 """
 
+from seqwgan.data.profile.inherited import moved_codec, with_schema_of
 from seqwgan.data.profile.policy import Policy
 from seqwgan.data.profile.profile import Profile
 from seqwgan.data.profile.quantiles import blurred_quantiles, quantiles_of
@@ -22,7 +23,9 @@ __all__ = [
     "blurred_quantiles",
     "by_class",
     "inner_lengths",
+    "moved_codec",
     "quantiles_of",
     "some_signals",
     "why_signals",
+    "with_schema_of",
 ]

@@ -62,7 +62,15 @@ def infer_schema(table: Table, asked: Mapping[str, str], policy: Policy, labelle
     places = {name: place for place, name in enumerate(table.frame.columns)}
     names = dict.fromkeys(column.name for column in (*unlearned, *found))
     header = sorted(names, key=lambda name: places.get(name, -1))  # our own come first
-    return Schema(columns, [], unlearned, header, timeline, tokens=table.tokens)
+    return Schema(
+        columns,
+        [],
+        unlearned,
+        header,
+        timeline,
+        tokens=table.tokens,
+        sample_rate=source.sample_rate,
+    )
 
 
 def _infer(

@@ -17,7 +17,7 @@ from seqwgan._config.schema import ReadingConfig
 from seqwgan._config.validation import keys_of
 from seqwgan._errors import DataError
 from seqwgan.data.inputs import InMemory
-from seqwgan.data.read import archives, arff, arrays, sheets, tokens
+from seqwgan.data.read import archives, arff, arrays, folders, sheets, tokens
 from seqwgan.data.read.delimited import read_delimited
 from seqwgan.data.read.source import MAX_BYTES, Source
 from seqwgan.data.read.table import Table
@@ -28,6 +28,7 @@ _READERS = {
     ".xlsx": sheets.read_xlsx,
     ".npy": arrays.read_npy,
     ".npz": arrays.read_npz,
+    ".wav": folders.read_wav,
     ".ts": archives.read_ts,
     ".tsf": archives.read_tsf,
     ".arff": arff.read_arff,
@@ -54,6 +55,8 @@ def read_table(source: Source) -> Table:
         table = sheets.read_frame(source, source.data)
     elif source.data is not None:
         table = arrays.read_arrays(source, source.data)
+    elif source.path.is_dir():
+        return folders.read_folder(source, list(_READERS), read_table)
     else:
         ending, file = open_file(source)
         with file:

@@ -15,6 +15,7 @@ from seqwgan.data.rules.groups.lookups import Lookups
 from seqwgan.data.rules.groups.orders import Orders
 from seqwgan.data.rules.groups.pairs import Pairs
 from seqwgan.data.rules.groups.signals import Signals
+from seqwgan.data.rules.kept import kept_by
 from seqwgan.data.rules.mending import mended
 from seqwgan.data.rules.process import Process
 from seqwgan.data.rules.projection import Projection, with_given
@@ -40,6 +41,7 @@ __all__ = [
     "Signals",
     "groups_of",
     "ignoring",
+    "kept_by",
     "mended",
     "rules_of",
     "with_given",

@@ -39,6 +39,7 @@ class RuleGroup:
     # Groups are searched, and projected, from the lowest rank to the highest.
     search_rank: ClassVar[int]
     projection_rank: ClassVar[int]
+    of_blanks: ClassVar[tuple[str, ...]] = ()  # the kinds that say where blanks are
     of_moves: ClassVar[tuple[str, ...]] = ()  # the kinds that tie a row to the one before
 
     def __init__(self, schema: Schema) -> None:

@@ -36,6 +36,7 @@ class Schema:
     timeline: Timeline | None = None
     first_id: int = 0  # above every real id, if those are numbers
     tokens: str | None = None  # "text", "words" or "fasta", if its one column holds tokens
+    sample_rate: int | None = None  # in hertz, if it holds sounds
 
     @classmethod
     def plain(cls, columns: Sequence[Column], classes: Sequence[int | str] = ()) -> "Schema":

@@ -42,15 +42,15 @@ def draw_segments(data: Sequences, count: int, max_steps: int, rng: torch.Genera
         # A segment lies around that row, so a sequence's ends are not seen much less than the rest.
         last = (data.lengths[which] - max_steps).clamp(min=0)
         offsets = (ends[which] - row - max_steps // 2).clamp(min=0).minimum(last)
-    return _take(data, which, offsets, max_steps)
+    return take(data, which, offsets, max_steps)
 
 
 def draw_first_rows(data: Sequences, count: int, rng: torch.Generator) -> Segments:
     which = torch.randint(len(data), (count,), generator=rng, device=rng.device)
-    return _take(data, which, None, 1)
+    return take(data, which, None, 1)
 
 
-def _take(data: Sequences, which: Tensor, offsets: Tensor | None, max_steps: int) -> Segments:
+def take(data: Sequences, which: Tensor, offsets: Tensor | None, max_steps: int) -> Segments:
     spec = data.spec
     lengths = data.lengths[which] if spec.has_lengths else None
     x = data.rows(which, min(spec.steps_for(lengths), max_steps), offsets)

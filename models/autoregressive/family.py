@@ -6,7 +6,7 @@ from typing import Any
 
 from seqwgan._config.schema import Config
 from seqwgan._config.validation import build
-from seqwgan.data.profile import Profile
+from seqwgan.data.profile import Profile, moved_codec
 from seqwgan.data.rules import Changes, Copies, Orders
 from seqwgan.data.schema import Codec, Schema, calendar
 from seqwgan.data.spec import DatasetSpec
@@ -59,6 +59,17 @@ class AutoregressiveFamily(Family):
         codecs = profile.codecs(is_whole=window is None)
         return {"codecs": [dataclasses.asdict(codec) for codec in codecs], "context": context}
 
+    @classmethod
+    def inherited(cls, config: Config, profile: Profile, source: Measured) -> Measured:
+        own = cls.measure(config, profile)
+        old, new = ([build(Codec, codec) for codec in each["codecs"]] for each in (source, own))
+        codecs = _under(profile.spec.schema, list(map(moved_codec, old, new)))
+        return own | {"codecs": list(map(dataclasses.asdict, codecs))}
+
+    @property
+    def label_place(self) -> int | None:
+        return 1 + self.config.model.embedding_size * (self.config.data.window is None)
+
     @functools.cached_property
     def codecs(self) -> list[Codec]:
         return [build(Codec, own) for own in self.measured["codecs"]]
@@ -66,17 +77,7 @@ class AutoregressiveFamily(Family):
     def with_schema(self, schema: Schema) -> Family:
         family = super().with_schema(schema)
         assert isinstance(family, AutoregressiveFamily)
-        pairs, directions = Orders(schema).pairs, Changes(schema).directions
-        pairs = pairs + [[a, b][::k] for a, b in Copies(schema).originals.items() for k in (1, -1)]
-        family.codecs = [
-            dataclasses.replace(
-                codec,
-                at_least=[low for low in codec.at_least if [low, f] in pairs],
-                at_most=[high for high in codec.at_most if [f, high] in pairs],
-                direction=codec.direction * (f in directions),
-            )
-            for f, codec in enumerate(self.codecs)
-        ]
+        family.codecs = _under(schema, self.codecs)
         family.trained_schema = self.spec.schema
         return family
 
@@ -108,3 +109,18 @@ class AutoregressiveFamily(Family):
             context=self.measured["context"],
             trained=self.trained_schema,
         )
+
+
+def _under(schema: Schema, codecs: list[Codec]) -> list[Codec]:
+    """Without the bounds whose rules the schema has lost."""
+    pairs, directions = Orders(schema).pairs, Changes(schema).directions
+    pairs = pairs + [[a, b][::k] for a, b in Copies(schema).originals.items() for k in (1, -1)]
+    return [
+        dataclasses.replace(
+            codec,
+            at_least=[low for low in codec.at_least if [low, f] in pairs],
+            at_most=[high for high in codec.at_most if [f, high] in pairs],
+            direction=codec.direction * (f in directions),
+        )
+        for f, codec in enumerate(codecs)
+    ]

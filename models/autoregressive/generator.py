@@ -239,20 +239,23 @@ class AutoregressiveGenerator(nn.Module):
 
     def first_log_prob(self, sequences: Segments) -> Tensor:
         """(F, B): of each value in the first rows, given the columns that are drawn before it."""
+        return self.first.log_prob(*self.first_forced(sequences))[self.places]
+
+    def first_forced(self, sequences: Segments) -> tuple[Row, Prediction]:
+        """The first rows, and what is predicted for them."""
         sequences = sequences._replace(x=sequences.x[:, :1])
         row = _steps(self.split(sequences), slice(1))
         given, features = self._given(sequences)[:, 0], self.first.features(row, None)
-        predicted = self.first.predict(given, row, features, None, None)
-        return self.first.log_prob(row, predicted)[self.places]
+        return row, self.first.predict(given, row, features, None, None)
 
     def next_log_prob(self, segments: Segments) -> Tensor:
         """(B, T - 1): of each later row, given those before it. It is zero beyond a length."""
-        row, predicted = self._teacher_forced(segments)
+        row, predicted = self.teacher_forced(segments)
         each = self.next.log_prob(row, predicted).sum(0).view(-1, len(segments.x)).T
         live = segments.live
         return zero_padded(each[..., None], None if live is None else live - 1)[..., 0]
 
-    def _teacher_forced(self, segments: Segments) -> tuple[Row, Prediction]:
+    def teacher_forced(self, segments: Segments) -> tuple[Row, Prediction]:
         """All rows but the first, and what is predicted for them from the real rows before."""
         count, split = len(segments.x), self.split(segments)
         features, given = self._features(split), self._given(segments)[:, 1:].flatten(1)

@@ -21,6 +21,7 @@ from seqwgan.models.autoregressive.batches import (
     encoded,
     long_windows,
     split_for_critic,
+    take,
 )
 from seqwgan.models.autoregressive.generator import (
     NOISE_PER_COLUMN,
@@ -73,7 +74,9 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
         rows = max(int(later_rows(data).sum()), 1)  # distinct ones, after a first row
         held_out = None if data.is_split_by_time else data.held_out
         entities = 0 if held_out is None else len(held_out.owners.unique())
-        self._prior = Prior(generator, (data.spec.independent, rows), entities)
+        self._prior = Prior(
+            generator, (data.spec.independent, rows), entities, is_inherited=bool(config.init)
+        )
         self._held_out = held_out.to(device) if held_out and self._prior.can_adapt else None
         self._seasons = Seasons(generator, data, device) if has_seasons(data) else None
         is_cut = config.data.window is not None and data.whole is not None
@@ -127,6 +130,10 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
     def pair(self, batch: RollOutBatch) -> Pair:
         real, fake = (seen(self._generator, side) for side in (batch.real, batch.fake))
         return Pair(real, fake, batch.real.labels, batch.real.live)
+
+    def shown(self, which: Tensor) -> Pair:
+        real = take(self._data, which, None, self._model.segment_length)
+        return self.pair(RollOutBatch(real, real))
 
     def linked(
         self, batch: RollOutBatch, pair: Pair, critic: nn.Module

@@ -27,27 +27,39 @@ def smallness(rows: int) -> float:
 
 class Prior(nn.Module):
     def __init__(
-        self, generator: AutoregressiveGenerator, counts: tuple[int, int], held_out: int
+        self,
+        generator: AutoregressiveGenerator,
+        counts: tuple[int, int],
+        held_out: int,
+        *,
+        is_inherited: bool = False,
     ) -> None:
-        """`counts` are of distinct first rows and later rows, and `held_out` is of entities."""
+        """`counts` are of distinct first rows and later rows, and `held_out` is of entities. If
+        the generator `is_inherited`, the prior lies about its present weights, and not about 0."""
         super().__init__()
+        self.centers = nn.ParameterDict()
         self.log_factors = nn.Buffer(torch.zeros(2))  # that the two strengths have gained
-        self._groups: dict[tuple[int | None, float], list[Tensor]] = {}  # by factor and share
+        self._groups: dict[tuple[int | None, float], list[tuple[Tensor, Tensor | float]]] = {}
         for name, weight in generator.named_parameters():
+            center: Tensor | float = 0.0
+            if is_inherited:
+                center = self.centers[name.replace(".", "_")] = nn.Parameter(
+                    weight.detach().clone(), False
+                )
             part = int(not name.startswith("first."))
             share = smallness(counts[part]) / counts[part]
             if name.startswith(_LINEAR):
-                self._groups.setdefault((None, share * _LINEAR_SHARE), []).append(weight)
+                self._groups.setdefault((None, share * _LINEAR_SHARE), []).append((weight, center))
             elif "bias" not in name:
                 share *= _SHORTCUT_SHARE if name.endswith("shortcut") else 1
-                self._groups.setdefault((part, share), []).append(weight)
+                self._groups.setdefault((part, share), []).append((weight, center))
         self.can_adapt = held_out >= MIN_ENTITIES
         self._least = -_MAX_LOG_FACTOR * (held_out >= ENOUGH_ENTITIES)  # a few may mislead
 
     def penalty(self) -> Tensor:
         terms = []
         for (part, share), weights in self._groups.items():
-            size = share * torch.stack([weight.square().sum() for weight in weights]).sum()
+            size = share * torch.stack([(x - center).square().sum() for x, center in weights]).sum()
             terms.append(size if part is None else size * self.log_factors[part].exp())
         return torch.stack(terms).sum()
 

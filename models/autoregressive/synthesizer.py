@@ -13,13 +13,16 @@ from seqwgan._errors import UserError
 from seqwgan._padding import zero_padded
 from seqwgan.data.rules import Bounds, Events, Projection, without
 from seqwgan.data.schema import Codec, Schema, decode, encode
-from seqwgan.data.spans import Floats
+from seqwgan.data.sequences import Sequences
+from seqwgan.data.spans import Floats, Rows
 from seqwgan.data.spec import Batch, DatasetSpec
+from seqwgan.models.autoregressive.batches import encoded
 from seqwgan.models.autoregressive.clock import UnevenClock, gap_ahead, planned_ticks, shifted
 from seqwgan.models.autoregressive.generator import AutoregressiveGenerator, Segments
 from seqwgan.models.autoregressive.given import needs_candidates
 from seqwgan.models.autoregressive.native.binding import fastest_roll_out
 from seqwgan.models.autoregressive.roll_out import Clock, RollOut
+from seqwgan.models.autoregressive.surprise import surprises
 from seqwgan.models.clusters import pick_cluster
 from seqwgan.models.noise import Noise
 from seqwgan.models.synthesizer import NO_SCENARIO, History, Scenario, Synthesizer
@@ -30,6 +33,7 @@ if TYPE_CHECKING:
 # A roll-out holds one step's activations at a time, and its cost is mostly per operation.
 _ROLLED_OUT_VALUES, _MAX_ROLLED_OUT = 1 << 22, 2048
 _MAX_STARTS, _MAX_CALENDAR_ROWS = 512, 1 << 14
+_MAX_READ_STEPS = 512
 _MAX_DISTANCE = 100  # of a history's values from the data's mean, in standard deviations
 
 
@@ -105,6 +109,39 @@ class AutoregressiveSynthesizer(Synthesizer):
         for name, codec, cells in zip(*parts, strict=False):
             if not (codec.after_end or codec.counts_by):
                 _check(name, codec, cells)
+
+    @torch.no_grad()
+    def strangeness(self, data: Sequences, *, is_windowed: bool) -> Tensor:
+        generator, spec, series = self.generator, self.spec, encoded(data, self.generator.codecs)
+        # It has never read a blank in these columns, so it reads the value before.
+        x, at = series.values, torch.arange(len(data.values))[:, None]
+        is_read = torch.tensor([c.blanks for c in spec.columns] + [True] * generator.drivers)
+        x = torch.where(is_read, x, x.gather(0, (at * ~x.isnan()).cummax(0).values).nan_to_num(0))
+
+        def of_windows(windows: Sequences, which: Tensor, whose: Tensor) -> Tensor:
+            x, offsets = windows.padded(which), windows.starts[which] - data.starts[whose]
+            lengths = (
+                data.lengths[whose].clamp(max=spec.steps) if is_windowed else data.lengths[whose]
+            )
+            parts = (
+                x.clamp(-1e3, 1e3),
+                windows.labels[which],
+                lengths,
+                offsets * (not is_windowed),
+            )
+            return surprises(
+                generator, Segments(*(each.to(generator.order.device) for each in parts))
+            ).cpu()
+
+        steps, rows = (
+            min(max(self.read_steps, 8), _MAX_READ_STEPS),
+            torch.from_numpy(Rows(data.spans).step),
+        )
+        cells = series.with_values(x).by_row(steps, steps // 2, of_windows)
+        cells[(rows < 2) & is_windowed] = 0  # a long series may begin at any level
+        if (gap := self._gap_ahead) is not None:
+            cells[:, gap] = cells[:, gap].roll(1, 0) * (rows > 0)[:, None]
+        return cells
 
     def inputs(self, normal: Tensor) -> Tensor:
         """With a calendar, the last noise value picks usual times, since ONNX has no clock."""

@@ -4,6 +4,7 @@ the generator's as its softmax. A sample takes the likeliest token of each step.
 import torch
 from torch import Tensor, nn
 
+from seqwgan._errors import UserError
 from seqwgan._padding import zero_padded
 from seqwgan.data.batches import BatchSource
 from seqwgan.data.sequences import Sequences
@@ -31,5 +32,8 @@ class TokenObjective(Objective[NoiseBatch]):
 
 
 class TokenSynthesizer(Synthesizer):
+    def strangeness(self, data: Sequences, *, is_windowed: bool) -> Tensor:
+        raise UserError("To score text, train with model.generator.kind=autoregressive.")
+
     def to_data_units(self, x: Tensor, lengths: Tensor | None) -> Tensor:
         return x.argmax(2, keepdim=True).double()

@@ -70,7 +70,6 @@ class InfillingGenerator(nn.Module):
         for model in cast("Iterable[LinearModel]", self.linear):
             bend[..., model.channels] = model(known)
         views = [squashed(line), is_blank, known.clock]
-        views.append(self.embedding(known.labels)[:, None].expand(-1, line.shape[1], -1))
         if not channels.is_image:
             _, movement = means_and_movement(line, known.lengths)
             views += map(squashed, (bend / doubt, movement / channels.change.sqrt()))
@@ -78,6 +77,7 @@ class InfillingGenerator(nn.Module):
                 channels.changes(line),
                 *(known.anchors.distances.clamp(max=1000).log1p() / 3),
             ]
+        views.append(self.embedding(known.labels)[:, None].expand(-1, line.shape[1], -1))
         read = functional.dropout(self.reader(torch.cat(views, 2)), _DROPOUT, self.training)
         states = _head(self.hidden, self.rnn, functional.silu(read), read, known.lengths)
         if channels.is_image:

@@ -13,6 +13,7 @@ from seqwgan._config.schema import Config
 from seqwgan._padding import means_and_movement
 from seqwgan.data.batches import BatchSource
 from seqwgan.data.sequences import Sequences
+from seqwgan.data.spans import runs_of
 from seqwgan.data.spec import DatasetSpec
 from seqwgan.losses import Metrics
 from seqwgan.models.gaps import Anchors, runs
@@ -57,7 +58,11 @@ class InfillingObjective(Objective[Filled]):
         values = data.values if spec.image_shape else self._channels.encode(data.values)
         self._data = data.with_values(values).to(device)
         self._calendar = self._channels.calendar_of(data.ticks, len(values)).to(device)
-        self._series = torch.from_numpy(_series_around(data)).to(device)
+        series = runs_of(data.spans)
+        series = series.select(series.start.searchsorted(data.spans.start, "right") - 1)
+        self._series = torch.from_numpy(np.stack((series.start, series.start + series.length))).to(
+            device
+        )
         is_cut = config.data.window is not None or spec.steps > self._steps
         outside = torch.tensor(_OUTSIDE * is_cut, dtype=torch.long)
         places = -outside.flip(0), torch.arange(self._steps), self._steps - 1 + outside
@@ -215,12 +220,3 @@ class InfillingObjective(Objective[Filled]):
 def _crps(misses: Tensor) -> Tensor:
     """From the errors of two draws."""
     return misses.abs().mean(0) - (misses[0] - misses[1]).abs() / 2
-
-
-def _series_around(data: Sequences) -> np.ndarray:
-    """(2, N): the first row and the end of all the windows that each one overlaps with."""
-    starts, ends = data.spans.start, data.spans.start + data.spans.length
-    order = starts.argsort()
-    is_first = np.r_[True, starts[order][1:] >= ends[order][:-1]]
-    own = np.stack((starts[order][is_first], ends[order][np.roll(is_first, -1)]))
-    return own[:, is_first.cumsum() - 1][:, order.argsort()]

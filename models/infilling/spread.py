@@ -65,6 +65,6 @@ def factors(channels: Channels, real: Tensor, shown: Tensor, fills: Iterator[Ten
         )
         coverage = shared(inside) / shared(is_hidden.sum(0))
         roughness = shared(moves(draws[:4])) / shared(moves(real[None]))
-        miss = (3 * (0.91 - coverage).relu()).square() + (roughness - 1).square()
+        miss = (4 * (0.92 - coverage).relu()).square() + (roughness - 1).square()
         misses.append(miss.nan_to_num(0, 0) + 0.01 * ((size - 1) ** 2 + smooth**2 / 4))
     return _FACTORS[torch.stack(misses).argmin(0)].T[:, None]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.utils import _pytree as pytree
 
-from seqwgan.data.spans import Floats, Rows, Spans
+from seqwgan.data.spans import Floats, Rows, Spans, covering
 from seqwgan.data.spec import DatasetSpec
 from seqwgan.models.gaps import FAR, Anchors
 from seqwgan.models.infilling import spread
@@ -95,15 +95,19 @@ class InfillingSynthesizer(Filler):
     def _windows(
         self, x: Tensor, is_wanted: Tensor, places: Tensor, spans: Spans, ticks: Floats | None
     ) -> Iterator[tuple[Tensor, Tensor, Known]]:
-        """Batches of them: their rows, each row's weight, and what is known."""
+        """Batches of those with a wanted cell: their rows, each row's weight, and the input."""
         channels, steps = self.generator.channels, torch.arange(self.read_steps)
         anchors = Anchors.of(x[None], places)
         line, times = channels.line(x[None], anchors), channels.calendar_of(ticks, len(x))
-        starts, span = _starts(spans, len(steps), is_wanted.sum(1).numpy())
-        whole = torch.from_numpy(np.stack((starts, *(each[span] for each in spans[:3]))))
+        (own, nth), wanted = (
+            covering(spans, len(steps), max(len(steps) // 2, 1)),
+            np.r_[0, is_wanted.any(1).cumsum(0)],
+        )
+        whole = torch.from_numpy(np.stack((own.start, *spans.select(nth.span)[:3])))
+        whole = whole[:, wanted[own.start + own.length] > wanted[own.start]]
         fade = ((steps + 0.5) / len(steps) * torch.pi).sin() ** 8
         for start, first, length, labels in (
-            whole.split(1 + _ROWS_AT_ONCE // len(steps), 1) if len(span) else ()
+            whole.split(1 + _ROWS_AT_ONCE // len(steps), 1) if whole.numel() else ()
         ):
             is_live, rows = (
                 steps < length[:, None],
@@ -121,13 +125,3 @@ class InfillingSynthesizer(Filler):
                 Tensor, lambda part: part.to(channels.columns.device), known
             )
             yield rows, (fade * is_live)[..., None], moved
-
-
-def _starts(spans: Spans, steps: int, blanks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first row and the span of each window that has a blank. They overlap by half."""
-    stride, spare = max(steps // 2, 1), np.maximum(spans.length - steps, 0)
-    nth = Rows(spans._replace(length=-(-spare // stride) + 1))
-    starts = spans.start[nth.span] + np.minimum(nth.step * stride, spare[nth.span])
-    blanks, ends = np.r_[0, blanks.cumsum()], starts + np.minimum(spans.length[nth.span], steps)
-    is_needed = blanks[ends] > blanks[starts]
-    return starts[is_needed], nth.span[is_needed]

@@ -49,7 +49,9 @@ def typed(composed: DictConfig, folder: Path) -> Config:
         family_class(kind)  # refuses an unknown one before any work
     root, path = absolute(config.data.root), absolute(config.data.path)
     data = dataclasses.replace(config.data, root=root, path=path)
-    return dataclasses.replace(config, data=data, resume=absolute(config.resume))
+    return dataclasses.replace(
+        config, data=data, resume=absolute(config.resume), init=absolute(config.init)
+    )
 
 
 def asked(config: Config, overrides: Sequence[str], stored: Config) -> dict[str, Any]:

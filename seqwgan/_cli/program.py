@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Sequence
 
 import seqwgan
-from seqwgan._cli import evaluate, export, fill, inspect, report, sample
+from seqwgan._cli import evaluate, export, fill, inspect, report, sample, score
 from seqwgan._cli.errors import USER_ERRORS
 from seqwgan._console import discard_output, log_to_console
 from seqwgan._errors import describe, plain_memory_errors
@@ -20,6 +20,7 @@ _BROKEN_PIPE = 141  # the status of a program that SIGPIPE has ended
 _COMMANDS = {
     "sample": sample,
     "fill": fill,
+    "score": score,
     "inspect": inspect,
     "evaluate": evaluate,
     "report": report,

@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run(parser)
     add = parser.add_argument
     add("-n", type=int, default=100, help="how many sequences (default: 100)")
-    formats = ".npz, .csv, .parquet or .png; for text, .txt or .fasta"
+    formats = ".npz, .csv, .parquet or .png; .txt, .fasta or .wav; for pictures or sounds, a folder"
     add("-o", "--output", type=Path, required=True, metavar="FILE", help=formats)
     add("--like-input", action="store_true", help="give a .csv the input's own columns and times")
     static = "the samples' static values, such as sex=f age=40..60 site=a,b"

@@ -62,12 +62,12 @@ class ReadingConfig:
 
 @dataclass(frozen=True)
 class DataConfig(ReadingConfig):
-    name: Annotated[str, one_of([*IMAGE_SETS, "file", "sines"])]
+    name: Annotated[str, one_of([*IMAGE_SETS, "file", "images", "sines"])]
     holdout: Decay
     # Image sets:
     root: str | None
     pixels_per_step: Annotated[int, _DIVIDES_IMAGE]
-    image_size: Annotated[int, Rule("28, 14, 7 or 4", lambda n: n in (28, 14, 7, 4))]
+    image_size: Annotated[int | None, Rule("from 4 to 256", lambda n: 4 <= n <= 256)]
     keep_labels: Annotated[list[CountOrZero] | None, Rule("at least one label", bool)]
     bundled: bool
     mirror: Annotated[str | None, _WEB_ADDRESS]
@@ -189,6 +189,7 @@ class Config:
     log: LogConfig
     checkpoint: CheckpointConfig
     eval: EvalConfig
+    init: str | None = None
 
     @property
     def fills(self) -> bool:

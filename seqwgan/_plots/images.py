@@ -8,14 +8,14 @@ from PIL import Image, ImageDraw
 from torch import Tensor
 from torch.nn import functional
 
-from seqwgan._plots.panels import Pixels
+from seqwgan._plots.panels import Pixels, printable
 
 _BORDER, _LABEL_WIDTH = 2, 16
 _BACKGROUND = 48  # dark grey, so that black images keep their edges
 
 
 def grid(images: Tensor, labels: Tensor | None, min_side: int = 1) -> Pixels:
-    """Images from 0 to 1, (N, 1, height, width), to one in grey levels. Each class starts a row."""
+    """Images from 0 to 1, (N, channels, height, width), to one. Each class starts a row."""
     from torchvision.utils import make_grid  # noqa: PLC0415 (slow to import)
 
     images = (images.float().nan_to_num().clamp(0, 1) * 255).round()
@@ -31,7 +31,7 @@ def grid(images: Tensor, labels: Tensor | None, min_side: int = 1) -> Pixels:
     picture = make_grid(tiles, columns, _BORDER, pad_value=_BACKGROUND)
     if len(tiles) == 1:  # make_grid gives a single image no border
         picture = functional.pad(picture, (_BORDER,) * 4, value=_BACKGROUND)
-    return picture[0].numpy()
+    return (picture[0] if images.shape[1] == 1 else picture.permute(1, 2, 0)).numpy()
 
 
 def with_row_labels(pixels: Pixels, names: list[str]) -> Pixels:
@@ -39,7 +39,10 @@ def with_row_labels(pixels: Pixels, names: list[str]) -> Pixels:
     if not names:
         return pixels
     height = (len(pixels) - _BORDER) / len(names)
-    margin = Image.new("L", (_LABEL_WIDTH, len(pixels)), _BACKGROUND)
+    names = [printable(name[:12]) for name in names]
+    margin = Image.new(
+        "L", (max(_LABEL_WIDTH, 6 + 7 * max(map(len, names))), len(pixels)), _BACKGROUND
+    )
     for row, name in enumerate(names):
         ImageDraw.Draw(margin).text((4, (row + 0.5) * height - 5), name, fill=255)
-    return np.hstack((np.asarray(margin), pixels))
+    return np.hstack((np.asarray(margin if pixels.ndim == 2 else margin.convert("RGB")), pixels))

@@ -33,18 +33,18 @@ def png_bytes(pixels: Pixels) -> bytes:
 
 
 class Panels:
-    def __init__(self, figure: Any, across: int, height: int) -> None:
-        self.figure, self._across, self._height = figure, across, height
+    def __init__(self, figure: Any, across: int, height: int, width: int) -> None:
+        self.figure, self._across, self._height, self._width = figure, across, height, width
         self._boxes: dict[str, tuple[slice, slice]] = {}
 
     def add(self, title: str, xlabel: str, ylabel: str, name: str | None = None) -> Any:
         """The next panel's axes. `name` is its own among the details."""
         row, place = divmod(len(self.figure.axes), self._across)
-        left, top = place * _WIDTH, _BANNER + row * self._height
-        box = np.s_[top : top + self._height, left : left + _WIDTH]
+        left, top = place * self._width, _BANNER + row * self._height
+        box = np.s_[top : top + self._height, left : left + self._width]
         self._boxes[name or f"{title}: {ylabel} by {xlabel}"] = box
         size, bottom = self.figure.bbox.size, top + self._height - _BELOW
-        inside = left + _LEFT, size[1] - bottom, _WIDTH - _LEFT - _RIGHT, bottom - top - _ABOVE
+        inside = left + _LEFT, size[1] - bottom, self._width - _LEFT - _RIGHT, bottom - top - _ABOVE
         axes = self.figure.add_axes(tuple(inside / np.tile(size, 2)))
         axes.set_title(title, fontsize=8, pad=15, y=1)
         axes.set_xlabel(xlabel, labelpad=0)
@@ -64,7 +64,9 @@ class Panels:
 
 
 @contextlib.contextmanager
-def drawing(banner: str, count: int, across: int = 3, height: int = 205) -> Iterator[Panels]:
+def drawing(
+    banner: str, count: int, across: int = 3, height: int = 205, width: int = _WIDTH
+) -> Iterator[Panels]:
     """Room for so many panels. Users' text in them is never read as mathematics or TeX."""
     import matplotlib.style  # noqa: PLC0415 (slow to import)
     from matplotlib.backends.backend_agg import FigureCanvasAgg  # noqa: PLC0415
@@ -74,9 +76,9 @@ def drawing(banner: str, count: int, across: int = 3, height: int = 205) -> Iter
     total = _BANNER + height * math.ceil(count / across)
     with matplotlib.style.context(["default", style]), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about letters that the font lacks
-        figure = FigureCanvasAgg(Figure((across * _WIDTH / _DPI, total / _DPI), dpi=_DPI)).figure
+        figure = FigureCanvasAgg(Figure((across * width / _DPI, total / _DPI), dpi=_DPI)).figure
         figure.suptitle(banner, y=1 - 8 / total, fontsize=9)
-        yield Panels(figure, across, height)
+        yield Panels(figure, across, height, width)
 
 
 def label_values(axis: Any, column: Column) -> None:

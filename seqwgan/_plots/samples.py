@@ -13,7 +13,7 @@ from seqwgan._plots.panels import Picture
 from seqwgan.data.sequences import Sequences
 from seqwgan.data.spec import Batch, DatasetSpec
 
-_GRID_ROWS, _GRID_COLUMNS = 10, 16
+_GRID_ROWS, _MAX_ROWS, _GRID_COLUMNS = 10, 30, 16
 _STRINGS = 32
 _MIN_PREVIEW_SIDE = 28  # smaller images are enlarged
 
@@ -26,7 +26,7 @@ def examples_for(data: Sequences) -> Batch | None:
 def preview_layout(spec: DatasetSpec) -> tuple[int, int]:
     """How many groups of sequences a preview shows, a class to each, and how many in a group."""
     if spec.image_shape:
-        return len(spec.classes) or _GRID_ROWS, _GRID_COLUMNS
+        return min(len(spec.classes), _MAX_ROWS) or _GRID_ROWS, _GRID_COLUMNS
     groups = min(len(spec.classes) or 1, series.PANELS)
     return groups, max(_STRINGS // groups, 4) if spec.schema.tokens else series.LINES
 
@@ -36,7 +36,7 @@ def preview(spec: DatasetSpec, real: Batch | None, generated: Batch) -> Picture:
     if spec.image_shape:
         rows = torch.arange(len(generated.x)) // _GRID_COLUMNS
         pixels = grid(spec.as_images(generated.x), rows, _MIN_PREVIEW_SIDE)
-        return Picture(with_row_labels(pixels, spec.classes), {})
+        return Picture(with_row_labels(pixels, spec.classes[:_MAX_ROWS]), {})
     return series.plot(real, generated, spec)
 
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from seqwgan._config.schema import Config
+from seqwgan._config.schema import IMAGE_SETS, Config
 from seqwgan._config.targets import TARGET_KEYS, targets_of
 from seqwgan._config.validation import build, flatten, unflatten
 from seqwgan._errors import UserError
-from seqwgan._runs.checkpoint import LAST, Checkpoint, find_last, read_or_previous
+from seqwgan._runs.checkpoint import LAST, Checkpoint, find_last, read_best, read_or_previous
 from seqwgan._runs.folder import foreign_files, is_begun_by
 from seqwgan.data.spec import DatasetSpec
 from seqwgan.models.registry import UNRESOLVED, family_class
@@ -35,6 +35,7 @@ class Plan(NamedTuple):
     job: str = ""  # names the job that owns the folder, and may take it up again
     stored: Stored | None = None  # from `resume_from`, which only rank 0 needs to see
     swept: Mapping[str, str] | None = None  # in a sweep, the overrides that vary between its jobs
+    source: Checkpoint | None = None  # that a new run starts from
 
 
 def plan_run(
@@ -53,8 +54,13 @@ def plan_run(
     """
     if is_begun_by(folder, job):  # it was restarted or requeued
         path = folder / LAST
-    elif config.resume is None:
+    elif config.resume is None and config.init is None:
         return Plan(config, folder, None, job)
+    elif config.resume is None:
+        _, source = read_best(Path(str(config.init)))
+        return Plan(
+            _inherited(source, config, asked(source.config)), folder, job=job, source=source
+        )
     else:
         path = find_last(Path(config.resume))
         if in_place and path.match(str(LAST)) and not foreign_files(path.parents[1]):
@@ -66,6 +72,42 @@ def plan_run(
     keeps_rules = config.data.ignore_rules == checkpoint.config.data.ignore_rules
     stored = Stored(checkpoint.spec, checkpoint.measured, keeps_rules)
     return Plan(config, folder, path, job, stored)
+
+
+def _inherited(source: Checkpoint, config: Config, asked: Mapping[str, Any]) -> Config:
+    """The networks' settings are the source's. So is the window, unless it is given."""
+    theirs, ours = (flatten(dataclasses.asdict(each)) for each in (source.config, config))
+    asked = dict(item for item in asked.items() if item not in UNRESOLVED)
+    fixed = [
+        key
+        for key in ours
+        if key.startswith("model.") and _is_fixed(key) and key != "model.conditional"
+    ]
+    for key in (
+        key for key in (*fixed, "data.known_columns") if asked.get(key, theirs[key]) != theirs[key]
+    ):
+        raise UserError(
+            f"{key} is {theirs[key]} in the run in init, not {asked[key]}. Leave it out."
+        )
+    for role, name in targets_of(source.config).items():
+        if role != "loss" and bool(name) != bool(targets_of(config)[role]):
+            raise UserError(
+                f"The run in init has {name or 'the built-in one'} as its {role}. Use the same."
+            )
+    is_alike = (theirs["data.name"] in IMAGE_SETS) == (ours["data.name"] in IMAGE_SETS)
+    cutting = ["data.window", "data.known_columns"] * (
+        not source.spec.image_shape and ours["data.name"] == "file"
+    )
+    cutting += ["data.image_size", "data.pixels_per_step"] * (
+        is_alike and bool(source.spec.image_shape)
+    )
+    ours |= {key: theirs[key] for key in (*fixed, *cutting) if key not in asked}
+    return build(
+        Config,
+        unflatten(
+            ours | {"data.exportable": ours["data.exportable"] and theirs["data.exportable"]}
+        ),
+    )
 
 
 def _targets_named_again(stored: Checkpoint, given: Config) -> dict[str, str | None]:
@@ -86,7 +128,7 @@ def _is_fixed(key: str) -> bool:
     is_model = key.startswith("model.") and key not in ("model.backend", *TARGET_KEYS.values())
     cutting = ["name", "pixels_per_step", "image_size", "keep_labels", "window", "stride"]
     cutting += ["holdout", "columns", "drop_columns", "kinds", "confidential", "known_columns"]
-    return is_model or key in ("seed", *(f"data.{name}" for name in cutting))
+    return is_model or key in ("seed", "init", *(f"data.{name}" for name in cutting))
 
 
 def resumed_config(checkpoint: Checkpoint, asked: Mapping[str, Any]) -> Config:

@@ -29,6 +29,8 @@ def export_run(run: Path, path: Path, factory: NetworkFactory | None, *, overwri
         )
     model = redacted(checkpoint)
     _warn_of_rare_labels(model.spec)
+    if model.config.init:
+        log.warning("Warning: This model began as another run's, and holds what that learned too.")
     if path.suffix.lower() == ".pt":
         return write(path, model)
     try:

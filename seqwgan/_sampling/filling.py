@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 from seqwgan._config.schema import DataConfig
 from seqwgan._errors import UserError
 from seqwgan._runs.files import check_target, replacing
-from seqwgan._sampling.history_rules import kept_by
 from seqwgan.data.inputs import InMemory
-from seqwgan.data.rules import groups_of, mended
+from seqwgan.data.rules import groups_of, kept_by, mended
 from seqwgan.data.spans import Floats, Rows, Spans
 from seqwgan.data.spec import DatasetSpec
 from seqwgan.models.synthesizer import Filler
@@ -71,7 +70,7 @@ def fill_table(request: Request, given: Path | InMemory, output: Path | None = N
     """Returns a DataFrame, unless it is written to `output`."""
     from seqwgan._sampling import tables  # noqa: PLC0415 (pandas is slow to import)
     from seqwgan.data.gapped import GappedTable  # noqa: PLC0415
-    from seqwgan.data.read import as_frame, as_text, as_workbook  # noqa: PLC0415
+    from seqwgan.data.read import as_frame  # noqa: PLC0415
 
     if request.filler.spec.image_shape:
         raise UserError(
@@ -83,12 +82,7 @@ def fill_table(request: Request, given: Path | InMemory, output: Path | None = N
     if output is None:
         return as_frame(table, changes)
     with replacing(output) as file:
-        if (ending := output.suffix.lower()) == ".xlsx":
-            file.write(as_workbook(table, changes))
-        elif ending in _TEXTS and table.source.original and table.source.original.separator:
-            file.write(as_text(table, changes))
-        else:
-            tables.write_frame(file, as_frame(table, changes), is_text=ending in _TEXTS)
+        tables.write_changed(file, output, table, changes)
     log.info("Filled %s cell(s), and wrote %s.", f"{gapped.count(versions[0]):,}", output)
     return None
 
@@ -155,9 +149,15 @@ def _as_sequences(x: NDArray[Any], spec: DatasetSpec, *, is_wide: bool) -> tuple
 
 
 def check_output(given: Path, output: Path, *, overwrite: bool) -> None:
-    ending = given.suffix.lower()
-    tables = {*_TEXTS, ".parquet", *({ending} & {".xlsx"})}
-    check_target(output, [ending] if ending in ARRAYS else sorted(tables), overwrite=overwrite)
+    if (ending := given.suffix.lower()) in ARRAYS:
+        return check_target(output, [ending], overwrite=overwrite)
+    return check_table_output(given, output, overwrite=overwrite)
+
+
+def check_table_output(given: Path, output: Path, *, overwrite: bool) -> None:
+    check_target(
+        output, [*_TEXTS, ".parquet", *{given.suffix.lower()} & {".xlsx"}], overwrite=overwrite
+    )
 
 
 def load_arrays(path: Path) -> dict[str, NDArray[Any]]:

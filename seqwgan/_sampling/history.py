@@ -10,10 +10,9 @@ from torch import Tensor
 
 from seqwgan._config.schema import DataConfig
 from seqwgan._errors import UserError
-from seqwgan._sampling.history_rules import kept_by
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import read_like
-from seqwgan.data.rules import Events
+from seqwgan.data.rules import Events, kept_by
 from seqwgan.data.schema import Schema
 from seqwgan.data.spans import Floats
 from seqwgan.data.spec import DatasetSpec

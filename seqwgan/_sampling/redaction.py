@@ -18,10 +18,14 @@ def redacted(checkpoint: Checkpoint) -> Checkpoint:
     data = dataclasses.replace(config.data, path=None, root=None, mirror=None)
     weights = {name: value.cpu().clone() for name, value in checkpoint.state["average"].items()}
     return Checkpoint(
-        dataclasses.replace(config, data=data, resume=None),
+        dataclasses.replace(config, data=data, resume=None, init=config.init and "another run"),
         dataclasses.replace(family.spec, source="", fingerprint="", held_out=0),
         family.redact(weights),
-        state={"step": checkpoint.step, "average": weights},
+        state={
+            "step": checkpoint.step,
+            "average": weights,
+            "normal": checkpoint.state.get("normal"),
+        },
         is_export=True,
     )
 

@@ -2,13 +2,14 @@
 
 import copy
 import dataclasses
+import functools
 import numbers
 import secrets
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -24,10 +25,14 @@ from seqwgan._sampling.history import read_history
 from seqwgan._sampling.redaction import stored_family
 from seqwgan._sampling.samples import Samples, source_of
 from seqwgan._sampling.scenario import read_scenario
+from seqwgan._sampling.scoring.critic import critic_scores
+from seqwgan._sampling.scoring.scorer import Scorer
 from seqwgan._sampling.stream import SampleStream
 from seqwgan._sampling.wanted import choices_in, wanted_values
 from seqwgan._sampling.where import choose
 from seqwgan._seeding import Purpose, seeded_globally, stream
+from seqwgan.data.inputs import InMemory
+from seqwgan.data.loading import MEMORY, load_data
 from seqwgan.data.schema import Sampled
 from seqwgan.data.spans import typed_classes
 from seqwgan.data.spec import Batch
@@ -35,6 +40,11 @@ from seqwgan.models.family import Family
 from seqwgan.models.networks import build_generator
 from seqwgan.models.own_networks import NetworkFactory
 from seqwgan.models.synthesizer import FILLS_ONLY, STEPS_AT_ONCE, Filler, Scenario, Synthesizer
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from seqwgan._sampling.scoring.results import Scored
 
 
 class Sampler:
@@ -47,6 +57,7 @@ class Sampler:
         """`factory` makes the generator, if it is the user's."""
         self._synthesizer, self._factory = synthesizer_of(checkpoint, factory), factory
         self._spec, self._family = self._synthesizer.spec, stored_family(checkpoint)
+        self._checkpoint = checkpoint
         self._reading = checkpoint.config.data  # how the run read its data, and so a history
 
     @property
@@ -147,6 +158,54 @@ class Sampler:
             return filling.fill_array(request, *given)
         frame = filling.fill_table(request, given)
         return frame.iloc[:, 0].rename(data.name) if data.ndim == frame.shape[1] == 1 else frame
+
+    def score(
+        self, data: Any, false_alarms: float = 0.01, *, labels: Any = None, lengths: Any = None
+    ) -> "pd.DataFrame":
+        """Say how strange `data` is: each row of a table, or each sequence of an array.
+
+        The result has `score` (2 is as strange as one normal row in 100, and 3 one in 1,000),
+        the `column` that is most to blame, `anomaly`, and the `critic`'s own score.
+
+        Args:
+            data: A DataFrame, an array, a list of strings, a Dataset, a file or a folder.
+            false_alarms: The share of normal rows or sequences that `anomaly` may flag.
+            labels: For an array, the class of each sequence.
+            lengths: For an array, the steps that count in each sequence.
+        """
+        from seqwgan.data.read import as_frame  # noqa: PLC0415 (pandas is slow to import)
+
+        found, _, own, changes = self._scored(source_of(data, labels, lengths), false_alarms)
+        return as_frame(own.table, changes) if own and changes else found
+
+    def _scored(self, given: Path | InMemory, false_alarms: float) -> "Scored":
+        from seqwgan._sampling.scoring.results import score  # noqa: PLC0415
+
+        if (
+            isinstance(given, Path)
+            and given.suffix.lower() in filling.ARRAYS
+            and self._spec.image_shape
+        ):
+            (_, x), *_ = (arrays := filling.load_arrays(given)).items()
+            given = InMemory(x, arrays.get("labels"))
+        critic = functools.partial(critic_scores, self._checkpoint, self._family, self._synthesizer)
+        return score(self._scorer, critic, self._spec, self._reading, given, false_alarms)
+
+    @functools.cached_property
+    def _scorer(self) -> Scorer:
+        """A run measures its normal data when it finishes. For any other, that is done now."""
+        checkpoint, is_windowed = self._checkpoint, self._reading.window is not None
+        if normal := checkpoint.state.get("normal"):
+            return Scorer(self._synthesizer, normal, is_windowed=is_windowed)
+        problem = "This model has not measured its normal data. Resume its run, and let it finish."
+        if checkpoint.spec.source in ("", MEMORY):
+            raise UserError(problem)
+        data = load_data(checkpoint.config, None, checkpoint.spec).learnable()
+        if data.spec.fingerprint != checkpoint.spec.fingerprint:
+            raise UserError(f"{problem} The data in {data.spec.source} has changed.")
+        return Scorer.of(
+            self._synthesizer, dataclasses.replace(data, spec=self._spec), is_windowed=is_windowed
+        )
 
     def _filling(self, seeds: list[int | None], add_rows: bool) -> filling.Request:
         if not isinstance(self._synthesizer, Filler):

@@ -68,9 +68,58 @@ def source_of(data: Any, labels: Any = None, lengths: Any = None) -> Any:
         if labels is not None or lengths is not None:
             raise UserError("labels and lengths are for arrays. For a file, give label_column.")
         return Path(data).expanduser().absolute()
+    if isinstance(data, torch.utils.data.Dataset):
+        data, labels = _items_of(data, labels)
+    if (
+        isinstance(data, (list, tuple))
+        and len({np.shape(x) for x in map(_without_torch, data)}) > 1
+    ):
+        data, lengths = _padded([np.asarray(_without_torch(x)) for x in data], lengths)
+    elif (
+        isinstance(data, (list, tuple))
+        and data
+        and hasattr(data[0], "shape")
+        and not np.isscalar(data[0])
+    ):
+        data = np.stack([np.asarray(_without_torch(x)) for x in data])
+        data = data[..., None] if data.ndim == 2 else data
     if hasattr(data, "to_frame") and data.dtype.kind in "iuf" and labels is lengths is None:
         return InMemory(data.to_frame())  # a Series, whose index may hold its times
     return InMemory(*map(_without_torch, (data, labels, lengths)))
+
+
+def _items_of(dataset: Any, labels: Any) -> tuple[list[Any], Any]:
+    """Each item is a sequence or a picture, or a pair of that and its label."""
+    is_stream = isinstance(dataset, torch.utils.data.IterableDataset)
+    items = list(dataset) if is_stream else [dataset[k] for k in range(len(dataset))]
+    items = [item if isinstance(item, (tuple, list)) else (item,) for item in items]
+    if not items or isinstance(items[0][0], dict) or len(items[0]) > 2:
+        raise UserError(
+            "Each item of a Dataset must be a sequence or a picture, or that and a label."
+        )
+    if len(items[0]) == 2 and labels is None:
+        labels = np.array([_without_torch(label) for _, label in items])
+    own = [item[0] for item in items]
+    return [
+        np.asarray(x.convert("RGB")).transpose(2, 0, 1) if hasattr(x, "convert") else x for x in own
+    ], labels
+
+
+def _padded(arrays: list[NDArray[Any]], lengths: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    first = arrays[0]
+    for k, x in enumerate(arrays):
+        if lengths is not None or x.ndim not in (1, 2) or x.shape[1:] != first.shape[1:]:
+            raise UserError(
+                f"Item {k} has the shape {x.shape}, and the first has {first.shape}. Sequences must "
+                "be (steps, features), without lengths=, and pictures must have one size."
+            )
+    lengths = np.array(list(map(len, arrays)))
+    x = np.zeros(
+        (len(arrays), lengths.max(), *(first.shape[1:] or [1])),
+        np.result_type(*{a.dtype for a in arrays}),
+    )
+    x[np.arange(x.shape[1]) < lengths[:, None]] = np.concatenate(arrays).reshape(-1, x.shape[2])
+    return x, lengths
 
 
 def _without_torch(value: Any) -> Any:

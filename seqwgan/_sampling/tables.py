@@ -1,11 +1,13 @@
 """Writes samples with the input's own columns, to .csv or .parquet."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import BinaryIO
 
 import pandas as pd
 
 from seqwgan._sampling.stream import SampleStream
+from seqwgan.data.read import Changes, Table, as_frame, as_text, as_workbook
 from seqwgan.data.schema import Sampled
 from seqwgan.data.schema.frames import to_frame
 from seqwgan.data.spreadsheet_text import escaped
@@ -26,9 +28,19 @@ def write_csv(file: BinaryIO, stream: SampleStream, parts: Iterator[Sampled]) ->
         file.write(text.encode(errors="replace"))
 
 
-def write_frame(file: BinaryIO, frame: pd.DataFrame, *, is_text: bool) -> None:
-    """As a .csv, or else a .parquet."""
-    if not is_text:
+def write_changed(file: BinaryIO, output: Path, table: Table, changes: Changes) -> None:
+    """A text table or a workbook keeps its own form, if `output` is one too."""
+    original, ending = table.source.original, output.suffix.lower()
+    if ending == ".xlsx":
+        file.write(as_workbook(table, changes))
+    elif ending != ".parquet" and original and original.separator:
+        file.write(as_text(table, changes))
+    else:
+        write_frame(file, output, as_frame(table, changes))
+
+
+def write_frame(file: BinaryIO, output: Path, frame: pd.DataFrame) -> None:
+    if output.suffix.lower() == ".parquet":
         return frame.to_parquet(file)
     frame = frame.reset_index(drop=frame.index.names == [None] and frame.index.dtype.kind in "iu")
     frame = frame.apply(

@@ -1,4 +1,4 @@
-"""Streams samples to .npz, .csv, .parquet, .png, .txt or .fasta."""
+"""Streams samples to .npz, .csv, .parquet, .png, .wav, .txt or .fasta."""
 
 import csv
 import importlib.util
@@ -18,6 +18,7 @@ from seqwgan._errors import UserError
 from seqwgan._plots.panels import png_bytes
 from seqwgan._plots.samples import sample_picture
 from seqwgan._runs.files import check_target, replacing
+from seqwgan._sampling.media import check_folder, write_folder, write_sounds
 from seqwgan._sampling.samples import NO_TOKENS
 from seqwgan._sampling.stream import SampleStream
 from seqwgan.data.schema import Sampled
@@ -28,19 +29,27 @@ _TEXTS = (".txt", ".fasta", ".fa", ".fna", ".faa")
 
 
 def check_output(path: Path, *, overwrite: bool, like_input: bool = False) -> None:
-    check_target(path, (".npz", ".csv", ".png", ".parquet", *_TEXTS), overwrite=overwrite)
+    if not path.suffix and not like_input:
+        return check_folder(path, overwrite=overwrite)
+    check_target(path, (".npz", ".csv", ".png", ".wav", ".parquet", *_TEXTS), overwrite=overwrite)
     ending = path.suffix.lower()
     if like_input and ending not in (".csv", ".parquet", *_TEXTS):
         raise UserError(f"--like-input writes a table, so {path} must end in .csv or .parquet.")
     if ending == ".parquet" and importlib.util.find_spec("pyarrow") is None:
         raise UserError("Writing a .parquet needs another package: pip install pyarrow")
+    return None
 
 
 def write_samples(path: Path, stream: SampleStream, *, overwrite: bool, like_input: bool) -> None:
+    if not path.suffix:
+        write_folder(path, stream)
+        return
     with replacing(path) as file:
         ending = path.suffix.lower()
         if ending == ".png":
             file.write(png_bytes(sample_picture(stream.spec, None, stream.batches()).pixels))
+        elif ending == ".wav":
+            write_sounds(file, stream)
         elif ending in _TEXTS:
             _write_text(file, stream, is_fasta=ending != ".txt")
         elif like_input or ending == ".parquet":

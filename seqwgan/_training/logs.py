@@ -122,6 +122,7 @@ class Summary:
             "score_noise": self.score_noise,
             "best_step": self.best_step,
             "generator": trainer.config.model.generator.kind,
+            "init": trainer.config.init,
             "backend": next(filter(None, used), self._backend),
             "device": str(trainer.device),
             "seconds": round(time.perf_counter() - self._start, 1),

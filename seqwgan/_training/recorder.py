@@ -4,6 +4,8 @@ A checkpoint comes after all else of its step, so whatever a kill cuts short is 
 """
 
 import contextlib
+import copy
+import dataclasses
 import logging
 import math
 import statistics
@@ -20,6 +22,7 @@ from seqwgan._plots.samples import examples_for, preview, preview_layout
 from seqwgan._plots.series import MAX_STEPS
 from seqwgan._runs.checkpoint import BEST, LAST, Checkpoint, keep_previous, read, write
 from seqwgan._runs.resume import Plan
+from seqwgan._sampling.scoring.scorer import Scorer
 from seqwgan._seeding import Purpose, stream
 from seqwgan._training.health import CriticHealth
 from seqwgan._training.logs import RunLog, Summary
@@ -45,7 +48,7 @@ class Recorder:
         folder = plan.folder
         self._trainer, self._folder, self._summary = trainer, folder, summary
         self._config = config = trainer.config
-        self._examples, self._unseen = examples_for(data), data.held_out or data
+        self._examples, self._data = examples_for(data), data
         # It comes first, so that any run that shows can be resumed. A resumed run keeps its old
         # checkpoint until its new settings have been seen to work.
         if not (folder / LAST).exists():
@@ -82,8 +85,31 @@ class Recorder:
             self._summary.write("interrupted")
 
     def end(self, status: str) -> None:
+        if status == "finished":
+            self._measure_normal_data()
         self._summary.write(status)
         self._log.status(self._trainer.step, status)
+
+    def _measure_normal_data(self) -> None:
+        """So that the best and the last checkpoint can score data without the run's own."""
+        generator, normal = copy.deepcopy(self._trainer.wgan.generator_ema), {}
+        for path in (self._folder / BEST, self._folder / LAST):
+            with contextlib.suppress(UserError):  # there is no such file, or it cannot score
+                if (stored := read(path)).step not in normal:
+                    generator.load_state_dict(stored.state["average"])
+                    synthesizer, is_windowed = (
+                        self._trainer.family.synthesizer(generator),
+                        self._config.data.window is not None,
+                    )
+                    normal[stored.step] = Scorer.of(
+                        synthesizer, self._data, is_windowed=is_windowed
+                    ).normal
+                write(
+                    path,
+                    dataclasses.replace(
+                        stored, state=stored.state | {"normal": normal[stored.step]}
+                    ),
+                )
 
     def _synthesizer(self) -> Synthesizer:
         """What a checkpoint of this step would give."""
@@ -128,7 +154,9 @@ class Recorder:
         trainer, spec = self._trainer, self._trainer.spec
         (groups, each), rng = preview_layout(spec), stream(self._config.seed, Purpose.GRID)
         if isinstance(synthesizer := self._synthesizer(), Filler):
-            self._log.picture(trainer.step, filling.preview(synthesizer, self._unseen))
+            self._log.picture(
+                trainer.step, filling.preview(synthesizer, self._data.held_out or self._data)
+            )
             return
         # A roll-out is slow, and its first steps do not depend on the rest.
         steps = min(spec.steps, MAX_STEPS) if synthesizer.is_stepwise else spec.steps

@@ -21,6 +21,7 @@ from seqwgan._seeding import Purpose, seeded_globally
 from seqwgan._training.devices import choose_device
 from seqwgan._training.distributed import DistributedContext
 from seqwgan._training.factories import Factories
+from seqwgan._training.inheriting import load_like
 from seqwgan._training.logs import Summary, log_error, logging_to
 from seqwgan._training.recorder import Recorder
 from seqwgan._training.schedule import run_schedule
@@ -98,6 +99,7 @@ def train(
         score = distributed.on_rank_zero(end)
         targets = {role: name for role, name in targets_of(plan.config).items() if name}
         file = "samples.txt" if trainer.spec.schema.tokens else "samples.png"
+        file = "samples.wav" if trainer.spec.schema.sample_rate else file
         use = f"Sample:    {{seqwgan}} sample {{run}} -n 100 -o {file}"
         use = "Fill:      {seqwgan} fill {run} FILE -o OUT" if plan.config.fills else use
         return Outcome(plan.folder, status, trainer.step, stop.signal, score, targets, use)
@@ -113,7 +115,12 @@ def _build(
     """Also returns the backend of the built-in critic."""
     config, stored = plan.config, plan.stored
     device = choose_device(config.device, config.model.backend, distributed.local_rank, job_number)
-    data, backend = load_data(config, memory, stored and stored.spec), None
+    source, backend = plan.source, None
+    data = (
+        load_like(config, memory, source.spec)
+        if source
+        else load_data(config, memory, stored and stored.spec)
+    )
     data = data.learnable()
     if stored is not None:
         check_same_data(stored.spec, data.spec)
@@ -132,7 +139,7 @@ def _build(
     if data.spec.source == BUNDLED:  # resuming must not switch to all of MNIST
         config = dataclasses.replace(config, data=dataclasses.replace(config.data, bundled=True))
     measured = stored.measured if stored else None
-    return Trainer(config, data, device, distributed, factories, measured), data, backend
+    return Trainer(config, data, device, distributed, factories, measured, source), data, backend
 
 
 def _check_ranks_agree(trainer: Trainer) -> None:
@@ -180,6 +187,10 @@ def _announce(
         log.warning("Warning: %s", warning)
     for note in (*notes, *trainer.notes):
         log.info("%s", note)
+    if config.init:
+        log.info(
+            "This run starts from %s, and holds what that learned of its own data.", config.init
+        )
     steps = f"{spec.min_steps} to {spec.steps}" if spec.has_lengths else spec.steps
     log.info(
         f"Data: {spec.name} ({spec.source}), {spec.sequences:,} sequences of "

@@ -7,12 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from seqwgan._config.schema import Config
-from seqwgan._runs.checkpoint import restore
+from seqwgan._runs.checkpoint import Checkpoint, restore
 from seqwgan._seeding import Purpose, seeded_globally, stream
 from seqwgan._training.checks import check_own_code
 from seqwgan._training.cuda_graphs import Replayed, supports_graphs
 from seqwgan._training.distributed import DistributedContext
 from seqwgan._training.factories import Factories, build_loss
+from seqwgan._training.inheriting import inherit
 from seqwgan._training.wgan import WGAN
 from seqwgan.data.batches import BatchSource, EpochOrder
 from seqwgan.data.profile import Profile
@@ -33,16 +34,20 @@ class Trainer:
         distributed: DistributedContext | None = None,
         factories: Factories | None = None,
         measured: Measured | None = None,
+        source: Checkpoint | None = None,
     ) -> None:
-        """`measured` is the family's from a run that is resumed, whose weights depend on it."""
+        """`measured` is the family's from a run that is resumed, whose weights depend on it.
+        A new run may start from the networks of a `source`."""
         config, self.notes = choose_family(config, data.spec)
         self.config, self.spec, self.device = config, data.spec, device
         self.distributed = distributed or DistributedContext()
-        family = family_of(config, self.spec, measured)
+        family = family_of(config, self.spec, source.measured if source else measured)
+        if source:
+            measured = family.inherited(config, Profile(data), source.measured)
         self.family = family(config, self.spec, measured or family.measure(config, Profile(data)))
         self.order = EpochOrder(len(data), config.seed, device)
         with seeded_globally(config.seed, Purpose.WEIGHTS, device=device):
-            self.wgan = wgan = self._build(data, factories or Factories())
+            self.wgan = wgan = self._build(data, factories or Factories(), source)
         # On the device, by optimiser: a CUDA graph would keep a plain number for ever.
         self._graph_rates: dict[str, Tensor] = {}
         can_replay = self.distributed.size == 1 and wgan.objective.can_replay
@@ -51,10 +56,12 @@ class Trainer:
                 setattr(wgan, update, Replayed(getattr(wgan, update), device))
             self._graph_rates = {role: torch.zeros((), device=device) for role in self._optimizers}
 
-    def _build(self, data: Sequences, factories: Factories) -> WGAN:
+    def _build(self, data: Sequences, factories: Factories, source: Checkpoint | None) -> WGAN:
         config, family = self.config, self.family
         generator = build_generator(family, factories.generator)
         family.fit_generator(generator, data)
+        if source:
+            inherit(generator, source.state["average"], source, self.spec, family.label_place)
         objective = family.objective(generator.to(self.device), data, self.device)
         critic = build_critic(family, factories.critic).to(self.device)
         loss = build_loss(config, factories.loss)
@@ -62,6 +69,8 @@ class Trainer:
             check_own_code(family, objective, generator, critic, loss, self.device)
         if config.model.critic.constraint == "spectral":
             normalise_spectrally(critic)
+        if source and source.state.get("critic"):  # an export has none
+            inherit(critic, source.state["critic"], source, self.spec, None)
         wgan = WGAN(
             generator,
             critic,

@@ -20,6 +20,7 @@ class Alternatives(RuleGroup):
 
     texts = {"either": "each row has a value in exactly one of {names}"}
     search_rank, projection_rank = 90, 50
+    of_blanks = ("either",)
 
     @classmethod
     def find(cls, search: Search) -> Iterator[Rule]:

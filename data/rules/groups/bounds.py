@@ -51,6 +51,7 @@ class Bounds(RuleGroup):
     search_rank = projection_rank = 0
     of_moves = ("static",)
     ENDS = ("positive", "min", "max")
+    PRECISIONS = ("whole", "decimals")
     FORMS = ("whole", "values", "static")
     HARMLESS = "decimals"  # to break
     IMPLIED_BY_VALUES = ("whole", "decimals", "min", "max")

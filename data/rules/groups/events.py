@@ -34,6 +34,7 @@ class Events(RuleGroup):
     }
     search_rank, projection_rank = 70, 20
     of_moves = ("moves",)
+    ABOUT_LAST_ROWS = ("never_last", "once")  # which a case that is still open breaks
     ABOUT_ENDS = ("ends", "never_first", "never_last", "once")  # a part of a case cannot break them
 
     @classmethod

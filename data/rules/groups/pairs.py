@@ -35,6 +35,7 @@ class Pairs(RuleGroup):
 
     texts = {"never": "{a} and {b} are never {details}", "present": "{b} {details}"}
     search_rank, projection_rank = 80, 30
+    of_blanks = ("present",)
 
     @classmethod
     def find(cls, search: Search) -> Iterator[Rule]:

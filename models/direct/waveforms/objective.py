@@ -51,7 +51,9 @@ class WaveformObjective(Objective[SignalBatch]):
         device, spec = setup.device, data.spec
         self._data, self._inner = data.standardised().to(device), inner_lengths(data).to(device)
         self._features, self._augmentation = features, None
-        some, is_training = some_signals(data), len(data) == spec.sequences
+        some, is_training = some_signals(data), data.whole is not None
+        if features is not None:
+            self.state["features"] = features
         if why_signals(spec, setup.config.data.window) and is_training and len(some.x) > 1:
             parts = some, generator.means.cpu(), spec.class_counts
             self._augmentation = self.state["augmentation"] = Augmentation(*parts).to(device)

@@ -48,13 +48,17 @@ class SeriesClassifier(Classifier):
 
 class ImageClassifier(Classifier):
     def __init__(self, shape: list[int], classes: int) -> None:
-        layers = [nn.Conv2d(1, 16, 5, padding=2), nn.MaxPool2d(2, ceil_mode=True), nn.ReLU()]
+        layers = [
+            nn.Conv2d([*shape, 1][2], 16, 5, padding=2),
+            nn.MaxPool2d(2, ceil_mode=True),
+            nn.ReLU(),
+        ]
         layers += [nn.Conv2d(16, 32, 3, padding=1), nn.MaxPool2d(2, ceil_mode=True), nn.ReLU()]
         super().__init__(layers, 32 * (-shape[0] // 4) * (-shape[1] // 4), classes)
         self._shape = shape
 
     def features_of(self, sequences: SequenceSet) -> Tensor:
-        images = sequences.x.reshape(len(sequences), *self._shape, 1)
+        images = sequences.x.reshape(len(sequences), *self._shape[:2], -1)
         return self.body(images.permute(0, 3, 1, 2))  # channels last, which a CPU does faster
 
 

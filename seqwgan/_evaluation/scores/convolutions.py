@@ -80,7 +80,7 @@ class ImageScorer(ConvolutionScorer):
     _MIN_STEPS = 128
 
     def _kernel_shape(self) -> tuple[int, ...]:
-        return 1, 5, 5
+        return [*self._spec.image_shape, 1][2], 5, 5
 
     def _features(self, x: Tensor, rows: Tensor) -> Tensor:
         images = self._spec.as_images(standardised(self._spec.columns, x))

@@ -1,11 +1,14 @@
-"""A rule of the training data that a history breaks does not bind its futures."""
+"""A rule of the training data that later data breaks does not bind what is made from that."""
 
 import dataclasses
 
 import numpy as np
 import torch
 
-from seqwgan.data.rules import TOLERANCE, Bounds, Events, rules_of, without
+from seqwgan.data.rules.group import TOLERANCE
+from seqwgan.data.rules.groups.bounds import Bounds
+from seqwgan.data.rules.groups.events import Events
+from seqwgan.data.rules.registry import rules_of, without
 from seqwgan.data.schema import Rule, Schema
 from seqwgan.data.spans import Floats, Mask, Rows, equal_spans
 

@@ -1,0 +1,91 @@
+"""A user's table that is to come back with more in it, read as a run read its own."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from seqwgan._config.schema import DataConfig
+from seqwgan.data.inputs import InMemory
+from seqwgan.data.profile import Policy
+from seqwgan.data.profile.timeline import fill_first_gaps
+from seqwgan.data.read import Changes, Original, open_source, read_table
+from seqwgan.data.schema import frames
+from seqwgan.data.schema.kinds import category
+from seqwgan.data.spans import Mask
+from seqwgan.data.spec import DatasetSpec
+
+
+class OwnTable:
+    """`values` is its matrix. In `spans`, a label that the run does not know is -1."""
+
+    def __init__(
+        self,
+        spec: DatasetSpec,
+        config: DataConfig,
+        given: Path | InMemory,
+        *,
+        to_fill: bool = False,
+    ) -> None:
+        """With `to_fill`, a run that has known columns needs only those, and series are not cut."""
+        schema = self._schema = spec.schema
+        if isinstance(given, InMemory) and isinstance(x := given.data, np.ndarray):
+            is_wide = x.ndim == 2 and len(schema.value_columns) == 1 < x.shape[1]
+            given = given._replace(data=x[..., None] if is_wide else x)
+        options = dataclasses.replace(frames.options_like(schema, config), interpolate=False)
+        source = open_source(given, options, [c.name for c in schema.columns if not c.is_timing])
+        source.original, source.sample_rate = Original(), schema.sample_rate
+        table = self.table = read_table(source)
+        self._original, self._names = source.original, frames.names_in(schema, table)
+        if to_fill and any(column.known for column in schema.columns):
+            absent = [
+                c.name for c in schema.value_columns if not (c.known or c.name in self._names)
+            ]
+            table = dataclasses.replace(table, frame=table.frame.assign(**dict.fromkeys(absent)))
+        self.values, self.ticks = frames.to_matrix(schema, table), frames.ticks_of(schema, table)
+        fill_first_gaps(schema, self.values, Policy(table.spans))
+        labels = pd.Index(spec.classes, dtype=object).get_indexer(pd.Index(table.classes or [""]))
+        self.spans = table.spans._replace(label=labels[table.spans.label])
+        self.has_cells = bool(len(self._original.rows))  # it is no array, text or folder
+        is_one = table.spans.entities == 1 and not (table.tokens or source.path.is_dir())
+        is_one &= not (isinstance(source.data, dict) and source.data["x"].ndim == 3)
+        self.has_a_row_for_each_step = self._original.cells_of is None if self.has_cells else is_one
+        if not self.has_a_row_for_each_step or to_fill:
+            self._join_pieces()
+
+    def _join_pieces(self) -> None:
+        """Those between gaps in time."""
+        own = self.table.spans
+        is_first = (np.diff(own.owner, prepend=-1) != 0) | (np.diff(own.label, prepend=-1) != 0)
+        lengths = np.diff(own.start[is_first], append=len(self.values))
+        self.spans = self.spans.select(is_first)._replace(length=lengths)
+
+    def unknown_cells(self) -> Mask:
+        """(R, F): levels that the run has not learned. Rare words do not count."""
+        found, table = np.zeros(self.values.shape, np.bool_), self.table
+        for own, column in zip(found.T, self._schema.value_columns, strict=False):
+            if column.is_category and not (table.source.is_array or table.tokens == "words"):
+                cells = table.frame[self._names[column.name]]
+                if unknown := category.unknown_values(column, cells):
+                    own[:] = cells.astype(object).map(category.level_text, "ignore").isin(unknown)
+        return found
+
+    def file_names(self) -> list[str] | None:
+        """Of each series of a folder."""
+        if not self.table.source.path.is_dir():
+            return None
+        return self.table.frame[str(self.table.roles.id)].iloc[self.spans.start].tolist()
+
+    def with_columns(self, columns: pd.DataFrame) -> Changes:
+        """They have a row for each of the matrix's, or for each series of a wide table. Underscores
+        keep their names apart from the user's."""
+        numbers, every = self.table.frame.index.to_numpy(), self._original.rows
+        if self._original.cells_of is not None:
+            numbers, _ = self._original.cells_of(
+                numbers[self.spans.start], self.table.roles.learned[0]
+            )
+        while self._original.positions.keys() & {*columns}:
+            columns = columns.add_prefix("_")
+        cells = {str(name): x.set_axis(numbers - every.min()) for name, x in columns.items()}
+        return Changes(np.arange(every.min(), every.max() + 1), [cells], False)

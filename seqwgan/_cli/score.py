@@ -1,0 +1,51 @@
+"""`seqwgan score`: writes a file back with a score for how strange each row is."""
+
+import argparse
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from seqwgan._api import load
+from seqwgan._cli.arguments import add_run, generator_factory
+from seqwgan._plots.anomalies import anomaly_picture
+from seqwgan._plots.panels import png_bytes
+from seqwgan._runs.files import check_target, replacing
+from seqwgan._sampling.filling import check_table_output
+
+HELP = "find anomalies: score each row or sequence of a file against what a run has learned"
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_run(parser)
+    add = parser.add_argument
+    add("file", type=Path, metavar="FILE", help="data with the run's columns, or a folder")
+    add("-o", "--output", type=Path, required=True, metavar="OUT", help="the scored table")
+    add("--false-alarms", type=float, default=0.01, metavar="SHARE", help="(default: 0.01)")
+    add("--plot", type=Path, metavar="PNG", help="a picture that marks what was flagged")
+    add("--force", action="store_true", help="replace OUT and PNG if they exist")
+
+
+def run(args: argparse.Namespace) -> None:
+    from seqwgan._sampling import tables  # noqa: PLC0415 (pandas is slow to import)
+
+    check_table_output(args.file, args.output, overwrite=args.force)
+    if args.plot:
+        check_target(args.plot, [".png"], overwrite=args.force)
+    sampler = load(args.run, generator=generator_factory(args))
+    found, data, own, changes = sampler._scored(args.file.expanduser(), args.false_alarms)
+    with replacing(args.output) as file:
+        if own and changes:
+            tables.write_changed(file, args.output, own.table, changes)
+        else:
+            tables.write_frame(file, args.output, found)
+    flags = found.anomaly.to_numpy()
+    log.info("Flagged %s of %s, and wrote %s.", f"{flags.sum():,}", f"{len(flags):,}", args.output)
+    if args.plot:
+        columns = [] if data.spec.image_shape else data.spec.columns
+        places = {column.name: f for f, column in enumerate(columns)}
+        blamed = np.array([places.get(name, 0) for name in found.column])
+        parts = data.values.numpy(), data.spans.start, found.score.to_numpy(), flags, blamed
+        with replacing(args.plot) as file:
+            file.write(png_bytes(anomaly_picture(columns, *parts)))

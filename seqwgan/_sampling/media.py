@@ -1,0 +1,63 @@
+"""Writes samples as sounds and pictures: each to a file in a folder, or all sounds to one .wav."""
+
+import re
+import wave
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from seqwgan._errors import UserError
+from seqwgan._plots.panels import png_bytes
+from seqwgan._runs.files import replacing
+from seqwgan._sampling.stream import SampleStream
+from seqwgan.data.spans import Floats
+
+_PAUSE = 0.25  # seconds between two sounds
+
+
+def check_folder(path: Path, *, overwrite: bool) -> None:
+    if path.is_file() or (path.is_dir() and any(path.iterdir()) and not overwrite):
+        raise UserError(f"{path} exists. Choose another name, or add --force to write into it.")
+
+
+def write_folder(path: Path, stream: SampleStream) -> None:
+    """With a sub-folder for each class, as training reads them."""
+    spec = stream.spec
+    if not (spec.image_shape or spec.schema.sample_rate):
+        raise UserError(
+            f"A folder takes pictures or sounds. For series, {path} must end in .csv or .npz."
+        )
+    if spec.image_shape and stream.steps != spec.steps:
+        raise UserError("A picture needs whole images. Leave out --length.")
+    for number, (x, label) in enumerate(_each(stream)):
+        digits, ending = len(str(stream.count - 1)), "png" if spec.image_shape else "wav"
+        name = f"synthetic_{number:0{digits}}.{ending}"
+        with replacing(path / re.sub(r"[^\w -]", "_", label) / name) as file:
+            if spec.image_shape:
+                file.write(png_bytes((255 * x.reshape(spec.image_shape)).round().astype(np.uint8)))
+            else:
+                _write_wav(file, stream, [x])
+
+
+def write_sounds(file: BinaryIO, stream: SampleStream) -> None:
+    _write_wav(file, stream, (x for x, _ in _each(stream)))
+
+
+def _write_wav(file: BinaryIO, stream: SampleStream, sounds: Iterable[Floats]) -> None:
+    if not (rate := stream.spec.schema.sample_rate):
+        raise UserError("This run was not trained on .wav files. Write a .csv or .npz instead.")
+    with wave.open(file, "wb") as own:
+        own.setparams((channels := len(stream.spec.value_columns), 2, rate, 0, "NONE", ""))
+        for number, x in enumerate(sounds):
+            own.writeframes(bytes(2 * channels * int(_PAUSE * rate) * bool(number)))
+            own.writeframes(
+                (32768 * np.nan_to_num(x)).round().clip(-32768, 32767).astype(np.int16).tobytes()
+            )
+
+
+def _each(stream: SampleStream) -> Iterator[tuple[Floats, str]]:
+    for x, lengths, labels, *_ in stream.parts():
+        for k, own in enumerate(x):
+            yield own[: lengths[k]], "" if labels is None else stream.spec.classes[labels[k]]

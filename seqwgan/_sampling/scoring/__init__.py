@@ -1,0 +1,1 @@
+"""Scores how strange real rows and sequences are to a run."""

@@ -1,0 +1,101 @@
+"""Reads what is to be scored, and gives it back with its scores."""
+
+import dataclasses
+import math
+import numbers
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from seqwgan._config.schema import DataConfig
+from seqwgan._errors import UserError
+from seqwgan._sampling.scoring.scorer import MAX_SCORE, Scorer
+from seqwgan.data.inputs import InMemory
+from seqwgan.data.own_table import OwnTable
+from seqwgan.data.pictures import pixels_like
+from seqwgan.data.read import Changes
+from seqwgan.data.rules import Bounds, Events, rules_of
+from seqwgan.data.sequences import Sequences
+from seqwgan.data.spans import Mask, Rows, equal_spans
+from seqwgan.data.spec import DatasetSpec
+
+
+class Scored(NamedTuple):
+    found: pd.DataFrame  # for each row in time order, or for each sequence
+    data: Sequences
+    table: OwnTable | None = None  # if the result is that, with more columns
+    changes: Changes | None = None
+
+
+def score(
+    scorer: Scorer,
+    critic: Callable[[Sequences], Tensor | None],
+    spec: DatasetSpec,
+    config: DataConfig,
+    given: Path | InMemory,
+    false_alarms: float,
+) -> Scored:
+    if not (isinstance(false_alarms, numbers.Real) and 1e-9 <= false_alarms < 1):
+        raise UserError(f"false_alarms must be a share, such as 0.01, not {false_alarms!r}.")
+    if spec.image_shape:
+        table, (pixels, labels, names) = None, pixels_like(given, spec)
+        codes = [
+            spec.classes.index(k) if k in spec.classes else 0 for k in labels or [""] * len(pixels)
+        ]
+        data = Sequences.of(
+            pixels.reshape(-1, spec.features), equal_spans(np.array(codes), spec.steps), spec
+        )
+    else:
+        table = OwnTable(spec, config, given)
+        data, names = _sequences(table, spec), table.file_names()
+    by_row = table is not None and table.has_a_row_for_each_step
+    scores, columns = (each.numpy() for each in scorer(data, by_row=by_row))
+    rows, judged = Rows(data.spans), critic(data)
+    at = np.arange(len(rows.span)) if by_row else rows.span
+    for row, position in (
+        np.argwhere(table.unknown_cells() | _faults(data, rows))[::-1] if table else ()
+    ):
+        scores[at[row]], columns[at[row]] = MAX_SCORE, position
+    blamed = np.array([c.name for c in spec.columns] if table else [None], object)[columns]
+    found = pd.DataFrame(
+        {"score": scores.round(3), "column": blamed, "anomaly": scores > -math.log10(false_alarms)}
+    )
+    if judged is not None:
+        found["critic"] = (np.bincount(at, judged) / np.bincount(at)).round(4)
+    if table is None or not table.has_cells:
+        return Scored(found if names is None else found.assign(file=names), data)
+    return Scored(found, data, table, table.with_columns(found))
+
+
+def _sequences(table: OwnTable, spec: DatasetSpec) -> Sequences:
+    """A series without a known label takes the commonest."""
+    spans, source = table.spans, table.table.source
+    is_timed = spec.schema.cycles or any(column.is_timing for column in spec.columns)
+    if is_timed and table.ticks is None:
+        raise source.error("it needs the run's time column, since what is normal depends on that.")
+    spans = spans._replace(
+        label=np.where(spans.label < 0, np.argmax(spec.class_counts), spans.label)
+    )
+    return Sequences.of(
+        torch.from_numpy(np.ascontiguousarray(table.values)), spans, spec, table.ticks
+    )
+
+
+def _faults(data: Sequences, rows: Rows) -> Mask:
+    """(R, F): blanks where the run has seen none, and the cells that break a rule."""
+    schema, values = data.spec.schema, data.values.numpy()
+    is_blank = np.isnan(values)
+    found = is_blank & [not (column.blanks or column.withheld) for column in schema.columns]
+    for group, rule in rules_of(schema):
+        if rule.kind not in (*Bounds.PRECISIONS, *Events.ABOUT_LAST_ROWS):
+            cells = list(values.T[rule.columns])
+            broken = group.broken(dataclasses.replace(rule, opening=None), cells, rows)
+            is_excused = is_blank[:, rule.columns].any(1) * (rule.kind not in group.of_blanks)
+            blamed = rule.columns[0 if rule.columns[0] in group.computed else -1]
+            found[:, blamed] |= broken & ~is_excused
+    return found
