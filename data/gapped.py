@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from seqwgan._config.schema import DataConfig
-from seqwgan._errors import UserError
+from seqwgan._errors import UserError, listed
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.own_table import OwnTable
 from seqwgan.data.read import DRAW, Cells, Changes
-from seqwgan.data.schema import Sampled, frames
+from seqwgan.data.schema import Sampled, calendar, frames
 from seqwgan.data.schema.kinds import DECODERS, time
 from seqwgan.data.schema.kinds.sampled_rows import SampledRows
 from seqwgan.data.spans import Floats, Indices, Mask, Rows, Spans
@@ -27,6 +27,8 @@ class GappedTable(OwnTable):
         self, spec: DatasetSpec, config: DataConfig, given: Path | InMemory, *, add_rows: bool
     ) -> None:
         super().__init__(spec, config, given, to_fill=True)
+        if not self.has_cells:
+            raise self.table.source.error("only a table or an array can be filled. Convert it.")
         schema, ticks = spec.schema, self.ticks
         step, absent_rows = self._absent_rows(ticks, self.spans.start, add_rows)
         copies = Rows(Spans(*[np.append(absent_rows[1:], 0) + 1] * 4))
@@ -39,7 +41,21 @@ class GappedTable(OwnTable):
         )
         if schema.gap is not None:
             self.values[self._is_added | np.roll(self._is_added, 1), schema.gap] = step
-        self._is_wanted = ~self._is_added | add_rows
+        self._is_wanted = ~self._is_added | (add_rows and self._is_at_a_usual_time())
+
+    def _is_at_a_usual_time(self) -> Mask:
+        """Nights and weekends are no gaps in data that has none."""
+        timeline, found = self._schema.timeline, np.ones(len(self.values), np.bool_)
+        if (
+            timeline
+            and self.ticks is not None
+            and (timeline.scale.kind, timeline.scale.unit) == ("date", "second")
+        ):
+            seconds = calendar.wall_clock(self.ticks, timeline.scale)
+            for cycle in {"day", "week"} & {*calendar.covered_cycles(seconds)}:
+                slots = calendar.slots_of(seconds, cycle)
+                found &= np.isin(slots, slots[~self._is_added])
+        return found
 
     def _absent_rows(
         self, ticks: Floats | None, firsts: Indices, add_rows: bool
@@ -78,20 +94,39 @@ class GappedTable(OwnTable):
             self._original.rows.to_numpy(),
         )
         own = np.arange(own.min(), own.max() + 1)
-        # An added row comes after the one before it, or before it if the newest row is first.
-        is_backwards = np.median(np.diff(numbers[~self._is_added], append=0)) < 0
-        near = (1 + np.arange(len(added))) / (len(added) + 2) * (-1 if is_backwards else 1)
-        order = np.argsort(np.r_[own, numbers[added] + near], kind="stable")
+        order = np.argsort(np.r_[own, self._neighbours(numbers, added)], kind="stable")
         self._place_of = np.argsort(order)
         self._places = self._place_of[(numbers - own[0]).clip(0, len(own) - 1)]
         self._places[added] = self._place_of[len(own) :]
         common = self._added_cells(added)
         cells = [common | self._filled_cells(each) for each in versions]
-        return Changes(np.r_[own, numbers[added]][order], cells, are_draws)
+        return Changes(np.r_[own, numbers[added]][order], cells, are_draws, self._places[added])
 
-    def count(self, filled: Floats) -> int:
-        """Of the cells that the user gets."""
-        return int(self._is_new(filled).sum())
+    def _neighbours(self, numbers: Indices, added: Indices) -> Floats:
+        """Where the added rows go among the input's: by time if that is sorted so, and else beside
+        their series' row before."""
+        given, near = ~self._is_added, (1 + np.arange(len(added))) / (len(added) + 2)
+        way = -1 if np.median(np.diff(numbers[given], append=0)) < 0 else 1
+        if self.ticks is not None:
+            order = np.argsort(numbers[given])
+            ticks, own = way * self.ticks[given][order], way * self.ticks[added]
+            if (np.diff(ticks) >= 0).all():
+                near[own.argsort(kind="stable")] = near.copy()
+                return numbers[given][order][(ticks.searchsorted(own, "right") - 1).clip(0)] + near
+        return numbers[added] + way * near
+
+    def summary(self, filled: Floats) -> str:
+        count, added = self._is_new(filled).sum(), (self._is_added & self._is_wanted).sum()
+        left = self.table.frame.isna().sum()
+        for column, cells in zip(
+            self._schema.value_columns, filled[self._is_wanted].T, strict=False
+        ):
+            left[self._names.get(column.name, column.name)] = np.isnan(cells).sum()
+        text = f"Filled {count:,} cell(s)" + f", in {added:,} added row(s) too" * bool(added) + "."
+        if left.any():
+            names = listed([str(name) for name in left.index[left > 0]])
+            text += f" Blanks stay in {names}: they are meant, or the column is not learned."
+        return text + " If a code marks the gaps, set data.missing_values." * (not count)
 
     def _is_new(self, filled: Floats) -> Mask:
         is_new = np.isnan(self.values) & ~np.isnan(filled) & self._is_wanted[:, None]
@@ -99,10 +134,21 @@ class GappedTable(OwnTable):
 
     def _filled_cells(self, filled: Floats) -> Cells:
         found, is_added = Cells(), self._is_added & self._is_wanted
-        for column, is_new in zip(self._schema.value_columns, self._is_new(filled).T, strict=True):
+        parts = (
+            self._schema.value_columns,
+            self._is_new(filled).T,
+            self.unknown_cells().T,
+            self.values.T,
+        )
+        for column, is_new, is_unknown, known in zip(*parts, strict=False):
             if not len(rows := np.flatnonzero(is_new | is_added)):
                 continue
             cells = DECODERS[column.kind](column, self._sampled(filled, rows))
+            if is_unknown.any():  # a level that the run has not learned goes on through a gap
+                own = pd.Series(self._rows).mask(np.isnan(known)).groupby(Rows(self.spans).span)
+                near = own.ffill().fillna(own.bfill()).fillna(-1).to_numpy(np.intp)[rows]
+                theirs = self.table.frame[self._names[column.name]].to_numpy(object)[near]
+                cells = cells.astype(object).mask(is_unknown[near] & (near >= 0), pd.Series(theirs))
             if self._original.cells_of is None:
                 found[self._names.get(column.name, column.name)] = cells.set_axis(
                     self._places[rows]

@@ -75,13 +75,13 @@ def read_data(
     return read_table(source)
 
 
-def window_to_fill(config: DataConfig, memory: InMemory | None) -> int | None:
-    """None for a set of short sequences. Else two days of hours, if the series have room."""
+def size_to_fill(config: DataConfig, memory: InMemory | None) -> tuple[int | None, int]:
+    """A window, and the number of rows. A set of short sequences needs no window."""
     table = read_data(dataclasses.replace(config, window=_WINDOW), memory, has_gaps=True)
     lengths = np.bincount(table.spans.owner, table.spans.length)
     if len(lengths) >= ENOUGH_ENTITIES and (lengths.max() <= 4 * _WINDOW or not table.roles.id):
-        return None
-    return int(np.clip(lengths.max() // 20, min(8, lengths.max()), _WINDOW))
+        return None, len(table.frame)
+    return int(np.clip(lengths.max() // 20, min(8, lengths.max()), _WINDOW)), len(table.frame)
 
 
 class Series(NamedTuple):

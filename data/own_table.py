@@ -63,9 +63,16 @@ class OwnTable:
 
     def unknown_cells(self) -> Mask:
         """(R, F): levels that the run has not learned. Rare words do not count."""
-        found, table = np.zeros(self.values.shape, np.bool_), self.table
+        found, table = (
+            np.zeros((len(self.table.frame), len(self._schema.columns)), np.bool_),
+            self.table,
+        )
         for own, column in zip(found.T, self._schema.value_columns, strict=False):
-            if column.is_category and not (table.source.is_array or table.tokens == "words"):
+            if (
+                column.is_category
+                and column.name in self._names
+                and not (table.source.is_array or table.tokens == "words")
+            ):
                 cells = table.frame[self._names[column.name]]
                 if unknown := category.unknown_values(column, cells):
                     own[:] = cells.astype(object).map(category.level_text, "ignore").isin(unknown)
@@ -88,4 +95,4 @@ class OwnTable:
         while self._original.positions.keys() & {*columns}:
             columns = columns.add_prefix("_")
         cells = {str(name): x.set_axis(numbers - every.min()) for name, x in columns.items()}
-        return Changes(np.arange(every.min(), every.max() + 1), [cells], False)
+        return Changes(np.arange(every.min(), every.max() + 1), [cells], False, numbers[:0])

@@ -5,7 +5,8 @@ The trainer and the judges are imported on first use, so that `import seqwgan` s
 
 import os
 import signal
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +14,21 @@ import torch
 
 from seqwgan._config.presets import load_config, plain_settings
 from seqwgan._config.targets import TARGET_KEYS, import_target, name_of
-from seqwgan._console import borrowed_console
+from seqwgan._console import borrowed_console, silenced
 from seqwgan._errors import UserError, plain_memory_errors
 from seqwgan._runs.labels import read_labels
 from seqwgan._runs.resume import plan_run
 from seqwgan._sampling.export import export_run
-from seqwgan._sampling.sampler import Sampler, open_run, seeds_of
+from seqwgan._sampling.sampler import Sampler, open_run
 from seqwgan._sampling.samples import source_of
 from seqwgan._training.factories import Factories, LossFactory
 from seqwgan.data.inputs import InMemory
-from seqwgan.data.loading import window_to_fill
+from seqwgan.data.loading import size_to_fill
 from seqwgan.losses import Loss
 from seqwgan.models.own_networks import NetworkFactory
 
 StrPath = str | os.PathLike[str]
+_ROWS_FOR_A_STEP, _MIN_STEPS = 3, 600  # more steps would learn a small file by heart
 
 
 def fit(
@@ -112,25 +114,34 @@ def fill(
     The arguments are those of `fit` and `Sampler.fill`, and no window is needed. Protection leaves
     the data as it is, so the run cannot be exported.
     """
-    seeds_of(n, seed)  # refuses a bad one before training
+
+    def use(sampler: Sampler) -> Any:
+        return sampler.fill(data, n, seed, labels=labels, lengths=lengths, add_rows=add_rows)
+
     named = {"run_dir": run_dir, "labels": labels, "lengths": lengths}
-    sampler = fit_to_fill(data, _settings(config or {}, data_keys), named)
-    return sampler.fill(data, n, seed, labels=labels, lengths=lengths, add_rows=add_rows)
+    return use(fit_to_fill(data, _settings(config or {}, data_keys), named, use))
 
 
-def fit_to_fill(data: Any, settings: dict[str, Any], named: dict[str, Any]) -> Sampler:
-    """`named` are arguments of `fit`."""
-    is_protected = settings.get("data.confidential", False) is not False
-    own = {"data.confidential": False, "data.exportable": is_protected}
-    settings = {"model.generator.kind": "infilling"} | own | settings
+def fit_to_fill(
+    data: Any, settings: dict[str, Any], named: dict[str, Any], use: Callable[[Sampler], Any]
+) -> Sampler:
+    """`named` are arguments of `fit`. A run of one step tries `use`, so that errors show early."""
+    own = {"model.generator.kind": "infilling", "data.confidential": False, "data.holdout": 0}
+    settings = own | {"data.exportable": settings.get("data.confidential") is True} | settings
     if (source := source_of(data, named.get("labels"), named.get("lengths"))) is None:
         raise UserError("fill needs data: an array, a DataFrame or a path.")
     memory = source if isinstance(source, InMemory) else None
     asked = load_config("file", settings | {"data.path": None if memory else str(source)})
     if not asked.fills:
         raise UserError("fill trains the infilling generator. Leave out model.generator.kind.")
-    if asked.data.window is None and asked.resume is None:
-        settings["data.window"] = window_to_fill(asked.data, memory)
+    if asked.resume is None:
+        window, rows = size_to_fill(asked.data, memory)
+        steps = min(max(rows // _ROWS_FOR_A_STEP, _MIN_STEPS), asked.train.steps)
+        settings = {"data.window": window, "train.steps": steps} | settings
+        with tempfile.TemporaryDirectory() as folder, silenced():
+            trial = {"train.steps": 1, "eval.every": 0, "log.samples_every": 0}
+            apart: dict[str, Any] = named | {"run_dir": folder}
+            use(fit(data, settings | trial, **apart))
     return fit(data, settings, **named)
 
 

@@ -1,9 +1,11 @@
 """Sends the package's messages to the console."""
 
 import contextlib
+import io
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from typing import TextIO
 
@@ -45,6 +47,19 @@ def borrowed_console(*, is_quiet: bool = False) -> Iterator[None]:
     finally:
         log.handlers, log.propagate = handlers, propagate
         log.setLevel(level)
+
+
+@contextlib.contextmanager
+def silenced() -> Iterator[None]:
+    """No message, warning or progress bar shows."""
+    with contextlib.redirect_stderr(io.StringIO()), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        level = logging.root.manager.disable
+        logging.disable(logging.WARNING)
+        try:
+            yield
+        finally:
+            logging.disable(level)
 
 
 def hides_progress() -> bool | None:

@@ -97,5 +97,6 @@ def read_folder(source: Source, endings: list[str], read: Callable[[Source], Tab
         "time_column": None if first.times is None else roles.time[0],
         "window": source.options.window,
     }
-    source.options = dataclasses.replace(options, **(named | dict.fromkeys(_USED)))
+    named |= dict.fromkeys(_USED)
+    source.options = dataclasses.replace(options, **named)
     return read(dataclasses.replace(source, data=frame, original=None))

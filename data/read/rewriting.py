@@ -2,15 +2,15 @@
 
 import codecs
 import csv
-import importlib
-import io
 import itertools
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from seqwgan.data.read import workbooks
 from seqwgan.data.read.formats import open_file
 from seqwgan.data.read.original import Original
 from seqwgan.data.read.source import Source
@@ -26,6 +26,7 @@ class Changes(NamedTuple):
     rows: Indices  # the input's row for each one of the result. An added row repeats its neighbour.
     versions: list[Cells]
     are_draws: bool  # which follow one another, and a first column counts them
+    added: Indices  # the places of the added rows
 
 
 def as_frame(table: Table, changes: Changes) -> pd.DataFrame:
@@ -50,9 +51,14 @@ def as_frame(table: Table, changes: Changes) -> pd.DataFrame:
             else:
                 level = source.names[name] if index.shape[1] > 1 else index.columns[0]
                 index[level] = _with_cells(index[level], cells)
-        if not source.is_typed or (len(frame) > len(given) and original.width == given.shape[1]):
-            frame = frame.reset_index(drop=True)
-        elif len(frame) > len(given):
+        if len(frame) > len(given) and original.width == given.shape[1]:  # an added row has no name
+            is_counted = given.index.equals(pd.RangeIndex(len(given)))
+            names = pd.Series(frame.index.to_flat_index(), dtype=object)
+            names[changes.added] = None
+            frame.index = (
+                pd.RangeIndex(len(frame)) if is_counted else pd.Index(names, name=given.index.name)
+            )
+        elif len(frame) > len(given) and source.is_typed:
             frame.index = index.set_index(list(index.columns)).index.set_names(given.index.names)
         if changes.are_draws:
             frame.insert(0, DRAW, number)
@@ -117,12 +123,17 @@ def as_text(table: Table, changes: Changes) -> bytes:
     def texts(name: str, cells: pd.Series) -> list[Any]:
         own = set(table.frame[name].unique()) if name in table.frame else set()
 
+        given = _original(source).frame.get(name, pd.Series()).dropna().unique()[:9]
+        spellings = {str(each).strip().lower(): str(each) for each in given}
+
         def text(cell: Any) -> str:
             if isinstance(cell, str):
                 is_number = name in table.numbers
                 cell = cell if is_number or cell in own else escaped(cell)
             elif pd.isna(cell):
                 return "NA" if separator == " " else ""
+            elif isinstance(cell, bool):
+                return spellings.get(str(cell).lower(), str(cell))
             else:
                 cell = str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
                 cell = cell.replace(".", source.mark or ".")
@@ -131,7 +142,7 @@ def as_text(table: Table, changes: Changes) -> bytes:
 
         return list(map(text, cells.tolist()))
 
-    rows = _patched(source, [split(record) for record in records], changes, texts, "")
+    rows = _patched(source, [split(record) for record in records], changes, texts)
     is_open = not lines[-1].endswith(("\r", "\n"))
     text = (
         mark + ending.join(separator.join(map(str, row)) for row in rows) + ending * (not is_open)
@@ -139,28 +150,25 @@ def as_text(table: Table, changes: Changes) -> bytes:
     return text.encode(encoding, errors="replace")
 
 
-def as_workbook(table: Table, changes: Changes) -> bytes:
-    """With its other sheets, formulas and styles."""
+def as_workbook(table: Table, changes: Changes) -> bytes | None:
+    """With its other sheets, formulas and styles. None if its rows would have to move."""
+    original, cells = _original(table.source), defaultdict[int, dict[int, Any]](dict)
+    if changes.are_draws or len(changes.added):
+        return None
+    for name, position in _positions(original, changes).items():
+        if name not in original.positions and original.header:
+            cells[original.header][position] = name
+        own = changes.versions[0].get(name, pd.Series())
+        for place, cell in zip(own.index, own.tolist(), strict=True):
+            cells[int(changes.rows[place])][position] = cell
     with open_file(table.source)[1] as file:
-        book = importlib.import_module("openpyxl").load_workbook(file)
-    sheet = book[_original(table.source).sheet]
-    given = [
-        [(cell.value, cell.data_type, cell._style) for cell in row] for row in sheet.iter_rows()
-    ]
-    is_moved = changes.are_draws or len(set(changes.rows)) < len(changes.rows)
-    if is_moved and any(kind == "f" for row in given for _, kind, _ in row):
-        raise table.source.error("its formulas would move. Write a .csv or a .parquet instead.")
-    rows = _patched(table.source, given, changes, lambda _, cells: cells.tolist(), None)
-    for number, row in enumerate(rows, 1):
-        for position, value in enumerate(row, 1):
-            cell = sheet.cell(number, position)
-            if isinstance(value, tuple):
-                cell.value, cell.data_type, cell._style = value
-            else:
-                cell.value = None if pd.isna(value) else value
-                cell.data_type = "s" if isinstance(value, str) else cell.data_type
-    book.save(file := io.BytesIO())
-    return file.getvalue()
+        return workbooks.with_cells(file, str(original.sheet), cells)
+
+
+def _positions(original: Original, changes: Changes) -> dict[str, int]:
+    """New columns come last."""
+    added = [name for name in changes.versions[0] if name not in original.positions]
+    return original.positions | {name: original.width + k for k, name in enumerate(added)}
 
 
 def _patched(
@@ -168,26 +176,24 @@ def _patched(
     rows: Sequence[list[Any]],
     changes: Changes,
     written: Callable[[str, pd.Series], list[Any]],
-    blank: Any,
 ) -> Iterator[list[Any]]:
     original, first, last = _original(source), changes.rows.min(), changes.rows.max()
-    added = [name for name in changes.versions[0] if name not in original.positions]
-    positions = original.positions | {name: original.width + k for k, name in enumerate(added)}
+    positions = _positions(original, changes)
 
     def with_cell(row: list[Any], position: int, cell: Any) -> list[Any]:
-        return [*row[:position], *[blank] * (position - len(row)), cell, *row[position + 1 :]]
+        return [*row[:position], *[""] * (position - len(row)), cell, *row[position + 1 :]]
 
     for number, row in enumerate(rows[: first - 1], 1):
-        for name in added if number == original.header else ():
+        for name in positions.keys() - original.positions if number == original.header else ():
             row = with_cell(row, positions[name], *written("", pd.Series([name])))
-        yield [DRAW if number == original.header else blank] * changes.are_draws + row
+        yield [DRAW if number == original.header else ""] * changes.are_draws + row
     for draw, version in enumerate(changes.versions):
         body = [rows[number - 1] for number in changes.rows]
         for name, cells in version.items():
             for place, cell in zip(cells.index, written(name, cells), strict=True):
                 body[place] = with_cell(body[place], positions[name], cell)
         yield from ([draw] * changes.are_draws + row for row in body)
-    yield from ([blank] * changes.are_draws + row for row in rows[last:])
+    yield from ([""] * changes.are_draws + row for row in rows[last:])
 
 
 def _original(source: Source) -> Original:

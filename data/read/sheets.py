@@ -47,7 +47,7 @@ def _first_filled_sheet(source: Source, sheets: list[Any]) -> list[tuple[Any, ..
             if others := [other.title for other in sheets if other is not sheet]:
                 source.note(f"The sheet {quoted(sheet.title)} is read, and not {listed(others)}.")
             if source.original:
-                source.original.sheet = sheet.title
+                source.original.sheet = sheet._worksheet_path
                 rows = rows[: max(k + 1 for k, row in enumerate(rows) if set(row) - {None})]
             return [row + (None,) * (width - len(row)) for row in rows]
     raise source.error("it holds no data.")

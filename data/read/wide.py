@@ -37,8 +37,10 @@ def read_wide(columns: Columns, label: str | None, person: str | None, keys: lis
     is_value = (~np.isnan(values) & ~np.isin(values, np.array(codes, float))).any(2)
     has_begun, goes_on = is_value.cumsum(1) > 0, is_value[:, ::-1].cumsum(1)[:, ::-1] > 0
     is_step = has_begun & goes_on
-    if source.original and is_step.all(1).mean() > 0.5:  # so blanks at the ends are gaps too
-        is_step |= is_value.any(1, keepdims=True)
+    if source.original:  # blanks at the ends are gaps too, unless the series differ in length
+        ends, inner = (~goes_on).sum(1)[is_value.any(1)], (~is_value[is_step]).mean()
+        is_ragged = len(set(ends)) > 2 and ends.mean() > 3 * inner / (1 - inner)
+        is_step = goes_on | (not is_ragged)
     rows, step = np.nonzero(is_step)
     if not len(rows):
         raise source.error("it holds no values.")

@@ -16,7 +16,7 @@ from seqwgan.data.rules.groups.orders import Orders
 from seqwgan.data.rules.groups.pairs import Pairs
 from seqwgan.data.rules.groups.signals import Signals
 from seqwgan.data.rules.kept import kept_by
-from seqwgan.data.rules.mending import mended
+from seqwgan.data.rules.mending import meant_blanks, mended
 from seqwgan.data.rules.process import Process
 from seqwgan.data.rules.projection import Projection, with_given
 from seqwgan.data.rules.registry import groups_of, ignoring, rules_of, with_rules, without
@@ -42,6 +42,7 @@ __all__ = [
     "groups_of",
     "ignoring",
     "kept_by",
+    "meant_blanks",
     "mended",
     "rules_of",
     "with_given",

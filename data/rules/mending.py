@@ -10,6 +10,29 @@ from seqwgan.data.schema import Rule, Schema
 from seqwgan.data.spans import Floats, Mask, Rows
 
 _PASSES, _MAX_TRIED_LEVELS = 12, 64
+_NEARLY_ALWAYS, _MIN_RUNS = 0.97, 20
+
+
+def meant_blanks(schema: Schema, values: Floats, rows: Rows) -> Mask:
+    """(R, F): where a blank is no gap. It stands for zero, for the lack of a column's only level,
+    or nearly always goes with some level of another column."""
+    columns, is_blank, count = schema.columns, np.isnan(values), len(schema.value_columns)
+    zeros = {f for group in groups_of(schema) for f in group.blank_means_zero}
+    is_mark = [
+        len(c.levels) == 1 and share > 0.5
+        for c, share in zip(columns, is_blank.mean(0), strict=True)
+    ]
+    found = is_blank & [
+        f >= count or f in zeros or c.withheld or is_mark[f] for f, c in enumerate(columns)
+    ]
+    for column, cells in zip(columns, values.T, strict=True):
+        for level in range(min(len(column.levels), _MAX_TRIED_LEVELS) * (not column.static)):
+            own, others = cells == level, (cells != level) & ~np.isnan(cells)
+            if (own & rows.arrivals(cells)).sum() >= _MIN_RUNS and others.any():
+                found[own] |= (is_blank[own].mean(0) > _NEARLY_ALWAYS) & (
+                    is_blank[others].mean(0) < 0.5
+                )
+    return found & is_blank
 
 
 def mended(schema: Schema, values: Floats, is_open: Mask, rows: Rows) -> tuple[Floats, int]:

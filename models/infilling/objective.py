@@ -218,5 +218,5 @@ class InfillingObjective(Objective[Filled]):
 
 
 def _crps(misses: Tensor) -> Tensor:
-    """From the errors of two draws."""
-    return misses.abs().mean(0) - (misses[0] - misses[1]).abs() / 2
+    """From the errors of two draws. With a factor of 0.5, a rare wild draw would cost nothing."""
+    return misses.abs().mean(0) - 0.47 * (misses[0] - misses[1]).abs()

@@ -15,8 +15,8 @@ from seqwgan.models.infilling.reading import Channels
 
 DRAWS = 19  # whose least and greatest make a 90% band
 _MIN_CELLS, _MAX_ROWS, _SMOOTHED_ROWS = 100, 4000, 9
-_SHARED_CELLS = 200  # that all channels together count for, beside a channel's own
-_FACTORS = torch.cartesian_prod(torch.arange(0.8, 1.51, 0.05), torch.arange(0, 1.3, 0.15))
+_SHARED_CELLS = 100  # that all channels together count for, beside a channel's own
+_FACTORS = torch.cartesian_prod(1.08 ** torch.arange(-14, 7), torch.arange(0, 1.5, 0.2))
 
 
 def trial_gaps(is_blank: Tensor, steps: int) -> Tensor | None:
@@ -58,7 +58,7 @@ def factors(channels: Channels, real: Tensor, shown: Tensor, fills: Iterator[Ten
 
     misses = []
     for size, smooth in _FACTORS:
-        draws = estimate + is_hidden * (size * deviations[0] + smooth * deviations[1])
+        draws = estimate + is_hidden * size * (deviations[0] + smooth * deviations[1])
         draws = draws.clamp(channels.low.cpu(), channels.high.cpu())
         inside = (is_hidden & (real >= draws.amin(0) - 1e-4) & (real <= draws.amax(0) + 1e-4)).sum(
             0
@@ -66,5 +66,6 @@ def factors(channels: Channels, real: Tensor, shown: Tensor, fills: Iterator[Ten
         coverage = shared(inside) / shared(is_hidden.sum(0))
         roughness = shared(moves(draws[:4])) / shared(moves(real[None]))
         miss = (4 * (0.92 - coverage).relu()).square() + (roughness - 1).square()
-        misses.append(miss.nan_to_num(0, 0) + 0.01 * ((size - 1) ** 2 + smooth**2 / 4))
-    return _FACTORS[torch.stack(misses).argmin(0)].T[:, None]
+        misses.append(miss.nan_to_num(0, 0) + 0.01 * (size.log() ** 2 + smooth**2 / 4))
+    size, smooth = _FACTORS[torch.stack(misses).argmin(0)].T
+    return torch.stack((size, size * smooth))[:, None]

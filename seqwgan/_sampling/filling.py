@@ -1,5 +1,6 @@
 """Fills the blanks in a user's own table or array, and keeps the data's rules."""
 
+import contextlib
 import logging
 import warnings
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from seqwgan._config.schema import DataConfig
 from seqwgan._errors import UserError
 from seqwgan._runs.files import check_target, replacing
 from seqwgan.data.inputs import InMemory
-from seqwgan.data.rules import groups_of, kept_by, mended
+from seqwgan.data.rules import kept_by, meant_blanks, mended
 from seqwgan.data.spans import Floats, Rows, Spans
 from seqwgan.data.spec import DatasetSpec
 from seqwgan.models.synthesizer import Filler
@@ -47,11 +48,7 @@ def filled(
             yield np.where(is_blank, each.clip(0, 1), values), 0
         return
     schema = kept_by(filler.spec.schema, values, is_blank, rows)
-    meant = {f for group in groups_of(schema) for f in group.blank_means_zero}
-    count = len(schema.value_columns)
-    is_open = is_blank & [
-        f < count and f not in meant and not c.withheld for f, c in enumerate(schema.columns)
-    ]
+    is_open = is_blank & ~meant_blanks(schema, values, rows)
     for each in filler.fill(values, spans, ticks, seeds):
         yield mended(schema, np.where(is_open, each, values), is_open, rows)
 
@@ -83,7 +80,7 @@ def fill_table(request: Request, given: Path | InMemory, output: Path | None = N
         return as_frame(table, changes)
     with replacing(output) as file:
         tables.write_changed(file, output, table, changes)
-    log.info("Filled %s cell(s), and wrote %s.", f"{gapped.count(versions[0]):,}", output)
+    log.info("%s Wrote %s.", gapped.summary(versions[0]), output)
     return None
 
 
@@ -91,6 +88,14 @@ def fill_array(request: Request, data: Any, labels: Any, lengths: Any) -> NDArra
     given, spec = np.asarray(data), request.filler.spec
     if request.add_rows:
         raise UserError("An array has no times, so no rows can be added.")
+    table = spec.schema.table_columns(labelled=False)
+    is_learned = [column.kind != "empty" for column in table if column.kind not in ("id", "step")]
+    if not all(is_learned) and given.shape[-1] == len(is_learned):  # the others stay blank
+        part = fill_array(request, given[..., is_learned], labels, lengths)
+        (whole := np.broadcast_to(given, (*part.shape[:-1], len(is_learned))).copy())[
+            ..., is_learned
+        ] = part
+        return whole
     x, columns = _as_sequences(given, spec, is_wide=request.reading.layout == "wide")
     count, steps, _ = x.shape
     lengths = np.full(count, steps) if lengths is None else np.asarray(lengths)
@@ -108,17 +113,10 @@ def fill_array(request: Request, data: Any, labels: Any, lengths: Any) -> NDArra
     is_live, width = np.arange(steps) < lengths[:, None], len(spec.value_columns)
     values = np.full((int(lengths.sum()), spec.features), np.nan)
     values[:, columns] = x[is_live]
-    values[
-        np.isin(
-            values,
-            [
-                float(c)
-                for c in request.reading.missing_values or ()
-                if c.strip("-.0123456789") == ""
-            ],
-        )
-    ] = np.nan
     results = np.zeros((len(request.seeds), count, steps, width), np.result_type(given, np.float32))
+    for code in request.reading.missing_values or ():
+        with contextlib.suppress(ValueError):
+            values[values == results.dtype.type(code)] = np.nan
     results[..., columns] = x
     results[:, is_live] = np.stack(_versions(request, values, spans, None))[..., :width]
     if len(columns) == width:

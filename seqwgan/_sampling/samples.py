@@ -110,8 +110,8 @@ def _padded(arrays: list[NDArray[Any]], lengths: Any) -> tuple[NDArray[Any], NDA
     for k, x in enumerate(arrays):
         if lengths is not None or x.ndim not in (1, 2) or x.shape[1:] != first.shape[1:]:
             raise UserError(
-                f"Item {k} has the shape {x.shape}, and the first has {first.shape}. Sequences must "
-                "be (steps, features), without lengths=, and pictures must have one size."
+                f"Item {k} has the shape {x.shape}, and the first has {first.shape}. Sequences "
+                "must be (steps, features), without lengths=, and pictures must have one size."
             )
     lengths = np.array(list(map(len, arrays)))
     x = np.zeros(
@@ -123,6 +123,8 @@ def _padded(arrays: list[NDArray[Any]], lengths: Any) -> tuple[NDArray[Any], NDA
 
 
 def _without_torch(value: Any) -> Any:
+    if isinstance(value, np.ma.MaskedArray):
+        return np.where(value.mask, np.nan, value.data)
     if not isinstance(value, torch.Tensor):
         return value
     return (value.float() if value.dtype is torch.bfloat16 else value).numpy(force=True)

@@ -30,23 +30,27 @@ def write_csv(file: BinaryIO, stream: SampleStream, parts: Iterator[Sampled]) ->
 
 def write_changed(file: BinaryIO, output: Path, table: Table, changes: Changes) -> None:
     """A text table or a workbook keeps its own form, if `output` is one too."""
-    original, ending = table.source.original, output.suffix.lower()
-    if ending == ".xlsx":
-        file.write(as_workbook(table, changes))
-    elif ending != ".parquet" and original and original.separator:
+    source, ending = table.source, output.suffix.lower()
+    is_alike = ending in map(str.lower, source.path.suffixes)
+    if is_alike and source.original and source.original.separator:
         file.write(as_text(table, changes))
+    elif ending == ".xlsx" and (patched := as_workbook(table, changes)):
+        file.write(patched)
     else:
         write_frame(file, output, as_frame(table, changes))
 
 
 def write_frame(file: BinaryIO, output: Path, frame: pd.DataFrame) -> None:
-    if output.suffix.lower() == ".parquet":
+    if (ending := output.suffix.lower()) == ".parquet":
         return frame.to_parquet(file)
     frame = frame.reset_index(drop=frame.index.names == [None] and frame.index.dtype.kind in "iu")
     frame = frame.apply(
         lambda x: x if x.dtype.kind in "iufbmM" else x.astype(object).map(_as_harmless)
     )
-    return frame.to_csv(file, index=False, header=[escaped(str(name)) for name in frame.columns])
+    frame = frame.rename(columns=lambda name: escaped(str(name)))
+    if ending == ".xlsx":
+        return frame.to_excel(file, index=False)
+    return frame.to_csv(file, sep="\t" if ending == ".tsv" else ",", index=False)
 
 
 def write_parquet(file: BinaryIO, stream: SampleStream, parts: Iterator[Sampled]) -> None:

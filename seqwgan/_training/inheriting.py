@@ -64,11 +64,14 @@ def inherit(
     weights: dict[str, Tensor],
     source: Checkpoint,
     spec: DatasetSpec,
-    label_place: int | None,
+    label_place: int | None = None,
+    *,
+    must_fit: bool = False,
 ) -> None:
     """A class takes the weights of its namesake, and a new one the mean of all.
 
     `label_place` is where the label's embedding begins among a layer's inputs, if not at their end.
+    Unless they `must_fit`, weights of another shape start anew.
     """
     old_classes, size = source.spec.classes, source.config.model.embedding_size
     namesakes = [old_classes.index(k) if k in old_classes else -1 for k in spec.classes] or [-1]
@@ -97,6 +100,9 @@ def inherit(
                 )
             elif "position" in name:
                 old = old[torch.arange(has) * had // has]
+            elif not must_fit:
+                old = own
+                break
             else:
                 raise UserError(
                     f"The run in init has sequences of {_steps(source.spec)} steps, and this data "

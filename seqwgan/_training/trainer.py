@@ -61,7 +61,14 @@ class Trainer:
         generator = build_generator(family, factories.generator)
         family.fit_generator(generator, data)
         if source:
-            inherit(generator, source.state["average"], source, self.spec, family.label_place)
+            inherit(
+                generator,
+                source.state["average"],
+                source,
+                self.spec,
+                family.label_place,
+                must_fit=True,
+            )
         objective = family.objective(generator.to(self.device), data, self.device)
         critic = build_critic(family, factories.critic).to(self.device)
         loss = build_loss(config, factories.loss)
@@ -70,7 +77,7 @@ class Trainer:
         if config.model.critic.constraint == "spectral":
             normalise_spectrally(critic)
         if source and source.state.get("critic"):  # an export has none
-            inherit(critic, source.state["critic"], source, self.spec, None)
+            inherit(critic, source.state["critic"], source, self.spec)
         wgan = WGAN(
             generator,
             critic,

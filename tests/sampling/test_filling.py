@@ -1,6 +1,8 @@
 """Filling gives the user's own data back, with only its blanks changed."""
 
 import io
+import re
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -244,7 +246,7 @@ def test_one_call_fills_a_series_and_a_wide_table():
     series = holed(hours(), ["load"]).set_index("time").load
     pd.testing.assert_series_equal(seqwgan.fill(series, QUICK).mask(series.isna()), series)
     wide = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 12)).round(2)).add_prefix("t")
-    wide = holed(wide, list(wide), 0.1).assign(label=np.arange(30) % 2)
+    wide = holed(wide, list(wide), 0.35).assign(label=np.arange(30) % 2)
     assert_only_blanks_changed(wide, seqwgan.fill(wide, QUICK, layout="wide"))
 
 
@@ -258,6 +260,66 @@ def test_one_command_fills_every_entity_and_its_run_cannot_be_exported():
     assert filled[frame.id == 3].price.min() > 100
     with pytest.raises(ValueError, match="without protection"):
         seqwgan.export("run", "model.pt")
+
+
+def test_one_call_learns_the_last_rows_and_leaves_meant_blanks():
+    frame = hours(300).assign(
+        site=["old"] * 280 + ["new"] * 20, note=np.where(np.arange(300) % 30, None, "guess")
+    )
+    frame["mode"], frame.loc[290, "site"] = (
+        frame["mode"].sample(frac=1, random_state=0).values,
+        None,
+    )
+    frame["refund"] = (
+        frame.load.where(
+            (frame["mode"] == "high") | (frame.index == frame["mode"].eq("low").idxmax())
+        )
+        + frame.heat[::-1].values
+    )
+    result = seqwgan.fill(frame, QUICK)
+    assert result.site[290] == "new"
+    assert result[["note", "refund"]].equals(frame[["note", "refund"]])
+
+
+def test_one_call_refuses_a_mistake_before_it_trains():
+    with pytest.raises(ValueError, match="time column"):
+        seqwgan.fill(hours().drop(columns="time"), QUICK, add_rows=True, run_dir="run")
+    assert not Path("run").exists()
+
+
+def test_masked_cells_are_blanks_and_an_empty_column_stays():
+    x = np.ma.masked_greater(np.random.default_rng(0).normal(size=(100, 3)), 1)
+    x[:, 1] = np.ma.masked
+    result = seqwgan.fill(x, QUICK, missing_values=["-"])
+    assert np.isnan(result).mean(0).tolist() == [0, 1, 0]
+    assert (result[x.mask[:, 0], 0] != x.data[x.mask[:, 0], 0]).all()
+
+
+def test_a_level_that_the_run_has_not_learned_goes_on_through_a_gap(sampler):
+    assert set(sampler.fill(holed(hours(40).assign(mode="off"), ["mode"]))["mode"]) == {"off"}
+
+
+def test_added_rows_keep_a_panel_s_order_its_hours_and_its_index():
+    whole = pd.concat([hours(400, k).assign(id=k) for k in range(2)]).sort_values(["time", "id"])
+    whole = whole[whole.time.dt.hour.between(9, 17)].set_axis([f"r{k}" for k in range(302)])
+    result = seqwgan.fill(whole.drop(["r5", "r7", "r19"]), QUICK, add_rows=True, id_column="id")
+    assert result[["time", "id"]].to_numpy().tolist() == whole[["time", "id"]].to_numpy().tolist()
+    assert result.index[[4, 6]].tolist() == ["r4", "r6"]
+
+
+def test_a_workbook_keeps_its_merged_cells_and_its_formulas_results(sampler):
+    holed(hours(60, 1), ["heat", "mode"]).to_excel("plain.xlsx", index=False, startrow=1)
+    (book := openpyxl.load_workbook("plain.xlsx")).active.merge_cells("A1:D1")
+    book.active["A1"], book.active["C10"] = "Meter", "=C9"
+    book.save("plain.xlsx")
+    with zipfile.ZipFile("plain.xlsx") as old, zipfile.ZipFile("in.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub(b"</f><v ?/?>(</v>)?", b"</f><v>77.7</v>", old.read(name)))
+    assert not seqwgan_command("fill", sampler.run_dir, "in.xlsx", "-o", "out.xlsx").status
+    assert_only_blanks_changed(*(pd.read_excel(f"{name}.xlsx", header=1) for name in ("in", "out")))
+    assert openpyxl.load_workbook("out.xlsx").active["C10"].value == "=C9"
+    assert not seqwgan_command("fill", sampler.run_dir, "in.xlsx", "-o", "two.xlsx", "-n", 2).status
+    assert pd.read_excel("two.xlsx").load[[7, 67]].tolist() == [77.7] * 2
 
 
 def test_an_export_fills_as_its_run_does(sampler):

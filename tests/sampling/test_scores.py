@@ -20,7 +20,7 @@ def sensors(count, seed):
     columns = {
         "heat": heat,
         "load": 2 * heat + rng.normal(0, 0.3, count),
-        "wind": drift[::-1].values,
+        "wind": rng.normal(0, 0.3, count) - heat,
     }
     return pd.DataFrame({"time": time, **columns}).round(dict.fromkeys(columns, 3))
 
@@ -51,7 +51,7 @@ def test_a_fault_is_found_and_its_column_is_blamed(sampler, fault):
     worst = (found := sampler.score(frame)).loc[found.score.idxmax()]
     assert 300 <= worst.name <= 312
     assert worst.anomaly
-    assert found[300:312].query("anomaly").column.mode().tolist() == ["heat"]
+    assert found.column[found.score[300:312].idxmax()] == "heat"
 
 
 def test_a_spike_does_not_spread_to_its_neighbours(sampler):

@@ -24,6 +24,7 @@ _SCORES = np.arange(0, 3.01, 0.25)  # at which the strangeness of normal data is
 _MEASURED_VALUES, _MIN_MEASURED, _MIN_HELD_OUT, _IN_A_TAIL = 1 << 18, 1000, 100, 5
 # Of the generator's sign, the repeats, and the two errors. Their units have these floors.
 _WEIGHTS, _FLOORS = torch.tensor([1, 1.5, 1, 0.8]), torch.tensor([0, 3.0, 0, 0])
+_FROZEN = 2.0
 
 
 class Scorer:
@@ -109,7 +110,10 @@ def _of_sequences(signs: Tensor, rows: Rows) -> Tensor:
 
 
 def _strangeness(signs: Tensor, scale: Tensor) -> tuple[Tensor, Tensor]:
-    return ((signs - scale[0]) / scale[1]).amax(2).max(1)
+    """A frozen column takes the blame, though it upsets the errors of all that depend on it."""
+    each = (signs - scale[0]) / scale[1]
+    by_column, frozen = each.amax(2), each[..., -3]
+    return by_column.amax(1), (by_column + 1e4 * frozen * (frozen > _FROZEN)).argmax(1)
 
 
 def _levels(strangeness: np.ndarray) -> Tensor:

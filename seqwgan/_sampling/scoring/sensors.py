@@ -26,7 +26,10 @@ def errors(x: Tensor, factor: Tensor, span: Tensor, step: Tensor) -> Tensor:
     # A lone spike is taken out, or else the rows that follow it would share the blame.
     weight = factor[-width:].square().reshape(-1, width).sum(0)
     size = slope.abs() * weight.rsqrt()
-    is_spike = (size > _SPIKE) & (size == functional.max_pool1d(size.amax(1)[None], 5, 1, 2).T)
+    reach = len(factor) // width
+    is_spike = (size > _SPIKE) & (
+        size == functional.max_pool1d(size.amax(1)[None], 2 * reach + 1, 1, reach).T
+    )
     own, slope = _fit(x - is_spike * slope / weight, factor, step)
     own = torch.where(is_spike, first.abs().maximum(own.abs()), own.abs())
     found = torch.stack((own, _mean_around(slope, span, _SHIFT_ROWS).abs()), 2)

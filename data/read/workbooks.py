@@ -1,0 +1,54 @@
+"""Sets cells of an .xlsx in place. openpyxl would drop the formulas' results, and any charts."""
+
+import io
+import re
+import zipfile
+from typing import IO, Any
+from xml.sax.saxutils import escape
+
+import pandas as pd
+
+_ROW = re.compile(r'<row\b[^>]*?\br="(\d+)"[^>]*?(?:/>|>.*?</row>)', re.DOTALL)
+_CELL = re.compile(r'<c\b[^>]*?\br="([A-Z]+)\d+"[^>]*?(?:/>|>.*?</c>)', re.DOTALL)
+
+
+def with_cells(file: IO[bytes], sheet: str, cells: dict[int, dict[int, Any]]) -> bytes | None:
+    """`cells` are by row from 1, and by column from 0. None if the sheet has an unusual form."""
+    with zipfile.ZipFile(file) as given, zipfile.ZipFile(result := io.BytesIO(), "w") as written:
+        parts = re.split("(<sheetData>|</sheetData>)", given.read(sheet).decode())
+        if (
+            len(parts) != 5
+            or _ROW.sub("", parts[2]).strip()
+            or re.search('<c(?![^>]* r=")[ >]', parts[2])
+        ):
+            return None
+        rows = {int(found[1]): found[0] for found in _ROW.finditer(parts[2])}
+        rows |= {k: _row(rows.get(k, f'<row r="{k}"/>'), k, own) for k, own in cells.items()}
+        parts[0], parts[2] = (
+            re.sub("<dimension [^>]*/>", "", parts[0]),
+            "".join(rows[k] for k in sorted(rows)),
+        )
+        for member in given.infolist():
+            written.writestr(
+                member, "".join(parts) if member.filename == sheet else given.read(member)
+            )
+    return result.getvalue()
+
+
+def _row(row: str, number: int, values: dict[int, Any]) -> str:
+    """A cell keeps its style, and a formula stays."""
+    from openpyxl.utils import get_column_letter  # type: ignore[import-untyped]  # noqa: PLC0415
+
+    cells = {found[1]: found[0] for found in _CELL.finditer(row)}
+    for position, value in values.items():
+        old = cells.get(name := get_column_letter(position + 1), "")
+        if not (re.search("<f[ >/]", old) or pd.isna(value)):
+            start = f'<c r="{name}{number}"' + "".join(re.findall(r' s="\d+"', old)[:1])
+            inside = (
+                f' t="{"b" if isinstance(value, bool) else "n"}"><v>{value + 0!r}</v>'
+                if isinstance(value, (int, float))
+                else (f' t="inlineStr"><is><t xml:space="preserve">{escape(str(value))}</t></is>')
+            )
+            cells[name] = f"{start}{inside}</c>"
+    opening = re.sub(r' spans="[^"]*"|/(?=>$)', "", row[: row.index(">") + 1])
+    return opening + "".join(cells[k] for k in sorted(cells, key=lambda k: (len(k), k))) + "</row>"
