@@ -93,7 +93,8 @@ def signals(file: Path, args: argparse.Namespace) -> None:
     }.items():
         print(f"{name}: an AUC of {roc_auc_score(is_other, own):.3f}")
     print(
-        f"Flagged: {found.anomaly[is_other].mean():.1%} of others, {found.anomaly[~is_other].mean():.1%} of class 0."
+        f"Flagged: {found.anomaly[is_other].mean():.1%} of the other classes, and "
+        f"{found.anomaly[~is_other].mean():.1%} of class 0."
     )
 
 

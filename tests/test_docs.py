@@ -30,6 +30,7 @@ TASKS = (
     "text",
     "scenarios",
     "filling",
+    "anomalies",
     "sharing",
     "networks",
     "layers",

@@ -12,6 +12,7 @@ PRINTS = {
     "dna_motifs": "have both motifs",
     "scarce_class": "Found of the cracked parts",
     "fill_gaps": "In truth it was",
+    "find_faults": "flow     True",
     "fit_dataframe": "Detection",
     "own_critic_and_loss": "critic __main__.BidirectionalCritic, loss __main__.DriftLoss",
 }

@@ -22,8 +22,9 @@ Normal = dict[str, Any]  # what a checkpoint keeps of its normal data
 MAX_SCORE = 12.0
 _SCORES = np.arange(0, 3.01, 0.25)  # at which the strangeness of normal data is kept
 _MEASURED_VALUES, _MIN_MEASURED, _MIN_HELD_OUT, _IN_A_TAIL = 1 << 18, 1000, 100, 5
-# Of the generator's sign, the repeats, and the two errors. Their units have these floors.
-_WEIGHTS, _FLOORS = torch.tensor([1, 1.5, 1, 0.8]), torch.tensor([0, 3.0, 0, 0])
+# Of the generator's sign, the repeats, and the two errors: their weights, and their units' range.
+_WEIGHTS = torch.tensor([1, 1, 1, 0.8])
+_UNITS = torch.tensor([[1e-4, 2, 1e-4, 1e-4], [math.inf, 5, math.inf, math.inf]])
 _FROZEN = 2.0
 
 
@@ -52,7 +53,7 @@ class Scorer:
             shares = [0.5, 1 - min(max(0.01, _IN_A_TAIL / len(signs)), 0.25)]
             low, high = torch.from_numpy(np.quantile(signs.numpy(), shares, 0)).float()
             usual = (high - low).sum(0) / (high > low).sum(0).clamp(min=1)
-            size = (high - low).maximum(usual / 4).maximum(_FLOORS.repeat(times)).clamp(min=1e-4)
+            size = (high - low).maximum(usual / 4).clamp(*_UNITS.repeat(1, times))
             scale = torch.stack((low, size / _WEIGHTS.repeat(times)))
             normal[unit] = scale, _levels(_strangeness(signs, scale)[0].numpy())
         return scorer
