@@ -73,14 +73,15 @@ def series(file: Path, args: argparse.Namespace) -> None:
         return (center + covariance[:, known] @ weights).reshape(WINDOW, -1)
 
     rng, real, steps = np.random.default_rng(0), scaled(later)[rows], np.arange(WINDOW)[:, None]
-    one = np.arange(len(names)) == rng.integers(len(names), size=(len(rows), 1, 1))
+    picks = rng.integers(len(names), size=(len(rows), 1, 1)) + np.arange(3)[:, None, None, None]
+    ones = np.arange(len(names)) == picks % len(names)  # a column gets few gaps in one round
     gaps = {
-        "10% of cells": rng.random(real.shape) < 0.1,
-        "one column for 24 rows": one & (steps >= 12) & (steps < 36),
-        "all columns for 12 rows": (steps >= 18) & (steps < 30),
+        "10% of cells": [rng.random(real.shape) < 0.1],
+        "one column for 24 rows": ones & (steps >= 12) & (steps < 36),
+        "all columns for 12 rows": [(steps >= 18) & (steps < 30)],
     }
-    print_header(file.stem, ["gap", "error", "linear", "Gaussian", "inside the band", "roughness"])
-    for name, mask in gaps.items():
+
+    def measured(mask: np.ndarray) -> list[float]:
         is_hidden, given = mask & ~np.isnan(real), later.copy()
         (blanks := np.zeros((len(later), len(names)), bool))[rows] = is_hidden
         given[names] = later[names].mask(blanks)
@@ -91,7 +92,11 @@ def series(file: Path, args: argparse.Namespace) -> None:
         moves = [np.abs(np.diff(x, axis=-2))[..., is_move].mean() for x in (draws, real)]
         figures = [np.abs(x - real)[is_hidden].mean() for x in fills]
         figures += [((real >= low) & (real <= high))[is_hidden].mean(), moves[0] / moves[1]]
-        print_row([name, *(f"{x:.3f}" for x in figures)])
+        return figures
+
+    print_header(file.stem, ["gap", "error", "linear", "Gaussian", "inside the band", "roughness"])
+    for name, masks in gaps.items():
+        print_row([name, *(f"{x:.3f}" for x in np.mean([*map(measured, masks)], 0))])
     x = np.resize(later[names].to_numpy(), (10**6 // len(names), len(names)))
     large, start = (
         pd.DataFrame(x, columns=names).mask(rng.random(x.shape) < 0.1),

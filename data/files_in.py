@@ -1,9 +1,12 @@
 """The files in a user's folder, with a sub-folder for each class or with none."""
 
+import re
 from collections.abc import Callable, Collection
 from pathlib import Path
 
 from seqwgan._errors import DataError, listed
+
+_PACKED = re.compile(r"\.(gz|bz2|xz|zip)$")
 
 
 def labelled_files(
@@ -23,14 +26,15 @@ def labelled_files(
         for path in inside
         if not any(part.startswith((".", "__MACOSX")) for part in path.parts)
     ]
-    files = [path for path in shown if {*map(str.lower, path.suffixes[-2:])} & {*endings}]
+    kinds = {path: Path(_PACKED.sub("", path.name)).suffix.lower() for path in shown}
+    endings = [".wav"] if ".wav" in endings and ".wav" in kinds.values() else endings
+    files = [path for path in shown if kinds[path] in endings]
     if not files:
         raise DataError(f"{folder} holds no file that ends in {', '.join(endings)}.")
+    in_classes = [path for path in files if len(path.parts) > 1]
+    if 0 < len(in_classes) < len(files) / 2:
+        raise DataError(f"{folder} has most files in no class, but {in_classes[0]} in one.")
+    files = in_classes or files
     if others := [str(path) for path in sorted({*shown} - {*files})]:
         note(f"{len(others):,} other file(s) are left out: {listed(others, 3)}.")
-    loose = [str(path) for path in files if len(path.parts) == 1]
-    if 0 < len(loose) < len(files):
-        raise DataError(
-            f"{folder} has a sub-folder for each class, but {listed(loose, 3)} lie(s) in none."
-        )
-    return [folder / path for path in files], [] if loose else [path.parts[0] for path in files]
+    return [folder / path for path in files], [path.parts[0] for path in in_classes]

@@ -32,7 +32,8 @@ class OwnTable:
         schema = self._schema = spec.schema
         if isinstance(given, InMemory) and isinstance(x := given.data, np.ndarray):
             is_wide = x.ndim == 2 and len(schema.value_columns) == 1 < x.shape[1]
-            given = given._replace(data=x[..., None] if is_wide else x)
+            x = x[..., None] if is_wide else x
+            given = given._replace(data=x[None] if x.ndim == 2 and config.window is None else x)
         options = dataclasses.replace(frames.options_like(schema, config), interpolate=False)
         source = open_source(given, options, [c.name for c in schema.columns if not c.is_timing])
         source.original, source.sample_rate = Original(), schema.sample_rate
@@ -47,6 +48,7 @@ class OwnTable:
         fill_first_gaps(schema, self.values, Policy(table.spans))
         labels = pd.Index(spec.classes, dtype=object).get_indexer(pd.Index(table.classes or [""]))
         self.spans = table.spans._replace(label=labels[table.spans.label])
+        self.needs_id = not (config.window or table.roles.id)
         self.has_cells = bool(len(self._original.rows))  # it is no array, text or folder
         is_one = table.spans.entities == 1 and not (table.tokens or source.path.is_dir())
         is_one &= not (isinstance(source.data, dict) and source.data["x"].ndim == 3)
@@ -61,18 +63,18 @@ class OwnTable:
         lengths = np.diff(own.start[is_first], append=len(self.values))
         self.spans = self.spans.select(is_first)._replace(length=lengths)
 
-    def unknown_cells(self) -> Mask:
-        """(R, F): levels that the run has not learned. Rare words do not count."""
+    def unknown_cells(self, *, unless_pooled: bool = False) -> Mask:
+        """(R, F): levels that the run has not learned. With `unless_pooled`, they count only in a
+        column that has no level for rare ones."""
         found, table = (
             np.zeros((len(self.table.frame), len(self._schema.columns)), np.bool_),
             self.table,
         )
         for own, column in zip(found.T, self._schema.value_columns, strict=False):
-            if (
-                column.is_category
-                and column.name in self._names
-                and not (table.source.is_array or table.tokens == "words")
-            ):
+            is_coded = (
+                column.is_category and column.name in self._names and not table.source.is_array
+            )
+            if is_coded and not (unless_pooled and column.has_level_for_rare):
                 cells = table.frame[self._names[column.name]]
                 if unknown := category.unknown_values(column, cells):
                     own[:] = cells.astype(object).map(category.level_text, "ignore").isin(unknown)

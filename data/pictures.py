@@ -1,5 +1,6 @@
 """A user's own pictures, from a folder or from Python, as bytes of (N, height, width, channels)."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,11 @@ from seqwgan.data.inputs import InMemory
 from seqwgan.data.spec import DatasetSpec
 
 _MAX_OWN_SIDE, _SIDE, _MAX_BYTES = 64, 32, 4 << 30
+
+
+def holds_pictures(path: Path) -> bool:
+    endings = [each.suffix.lower() for each in itertools.islice(path.rglob("*.*"), 100)]
+    return 2 * sum(ending in Image.registered_extensions() for ending in endings) > len(endings)
 
 
 def read_pictures(
@@ -69,7 +75,7 @@ def _opened(file: Path) -> Image.Image:
 
 def _checked(data: Any) -> np.ndarray:
     x = np.asarray(data)
-    if x.ndim != 4 or x.shape[1] not in (1, 3) or not x.size:
+    if x.ndim != 4 or x.shape[1] not in (1, 3) or not x.size or x.dtype.kind not in "fiub":
         raise DataError(f"Pictures must be (N, 1 or 3 channels, height, width), not {x.shape}.")
     if x.dtype != np.uint8 and not 0 <= x.min() <= x.max() <= 1:
         raise DataError(
@@ -84,8 +90,9 @@ def pixels_like(
     """As `read_pictures`, in the run's size and colours. An array may be like its samples."""
     height, width, channels = [*spec.image_shape, 1][:3]
     if isinstance(given, InMemory) and (x := np.asarray(given.data)).ndim < 4:
-        if height * width * channels not in (x.size, x[0].size):
+        if not (x.size and x.ndim) or height * width * channels not in (x.size, x[0].size):
             raise DataError(f"Each picture must have {height * width * channels} values.")
+        x = x.transpose(1, 2, 0) if x.shape == (channels, height, width) else x
         given = given._replace(data=x.reshape(-1, height, width, channels).transpose(0, 3, 1, 2))
     pixels, labels, names = read_pictures(given, (height, width), lambda _: None)
     return pixels if channels == 3 else pixels.float().mean(3).round().byte(), labels, names

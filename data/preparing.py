@@ -125,7 +125,7 @@ def prepare(
         if stored
         else [table.classes[k] for k in np.unique(parts.training.label) if classes]
     )
-    training, held_out = (_in_classes(part, classes, kept) for part in parts[:2])
+    training, unseen = (_in_classes(part, classes, kept) for part in parts[:2])
     rows, ticks = Rows(parts.training).index, ticks_of(schema, table)
     measured = values.T[:, rows].T  # each column stays contiguous
     fill_first_gaps(schema, measured, policy)
@@ -139,7 +139,7 @@ def prepare(
         schema, learnable, None if ticks is None else ticks[rows], policy, how.window
     )
 
-    windowed, held_out = (windows(part, how.window, how.stride) for part in (training, held_out))
+    windowed, held_out = (windows(part, how.window, how.stride) for part in (training, unseen))
     groups, weight = shared_groups(windowed, policy, labelled=labelled)
     spec = DatasetSpec(
         name=how.name,
@@ -172,6 +172,7 @@ def prepare(
         is_split_by_time=bool(np.isin(held_out.owner, windowed.owner).any()),
         has_ids=table.roles.id is not None,
         whole=training,
+        held_out_whole=unseen,
         left_out=spans.without(parts.kept.owner),
         left_out_labels=[name for name in classes if name not in kept],
     )

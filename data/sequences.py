@@ -41,6 +41,7 @@ class Sequences:
     test: "Sequences | None" = None  # an image set's own; only `evaluate` reads it
     has_ids: bool = False  # a column of the table says which entity a row is of
     whole: Spans | None = None  # the training series, before they were cut into windows
+    held_out_whole: Spans | None = None  # and the held-out ones
     pixel_range: tuple[int, int] = (0, 1)  # that bytes stand for
 
     @classmethod

@@ -24,6 +24,7 @@ from seqwgan._sampling.samples import source_of
 from seqwgan._training.factories import Factories, LossFactory
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import size_to_fill
+from seqwgan.data.pictures import holds_pictures
 from seqwgan.losses import Loss
 from seqwgan.models.own_networks import NetworkFactory
 
@@ -71,7 +72,7 @@ def fit(
     memory = source if isinstance(source, InMemory) else None
     settings = _settings(config or {}, data_keys) | {"data.path": None if memory else str(source)}
     settings, factories = _with_own_code(settings, generator, critic, loss)
-    is_pictures = memory is not None and getattr(memory.data, "ndim", 0) == 4
+    is_pictures = getattr(memory.data, "ndim", 0) == 4 if memory else holds_pictures(source)
     chosen = load_config("images" if is_pictures else "file", settings)
 
     distributed = current_context()

@@ -135,7 +135,9 @@ def _files(folder):
 
 
 def _assert_identical(first, second, key):
-    if isinstance(first, dict):
+    if isinstance(first, (list, tuple)):
+        _assert_identical(dict(enumerate(first)), dict(enumerate(second)), key)
+    elif isinstance(first, dict):
         assert first.keys() == second.keys(), key
         for name in first:
             _assert_identical(first[name], second[name], f"{key}/{name}")

@@ -11,10 +11,10 @@ from seqwgan.data.profile.asked_kinds import wrong_kind
 from seqwgan.data.profile.policy import Policy
 from seqwgan.data.read import Table
 from seqwgan.data.schema import Column
+from seqwgan.data.schema.column import OTHER, UNKNOWN
 from seqwgan.data.schema.formats.dtypes import literals, typed_like
 from seqwgan.data.schema.kinds.category import level_text
 
-OTHER, UNKNOWN = "other", "<unk>"
 MAX_LEVELS = 6000  # in one column, after the rare ones are pooled
 MAX_CODES = 256  # with more distinct values, digits are taken for amounts
 MAX_RARE_SHARE = 0.5  # of a column's rows; with more, it is free text or an identifier

@@ -88,7 +88,7 @@ def _read_long(columns: Columns, roles: Roles, time_column: str | None) -> Table
     is_one_row_each = ids.max() + 1 == len(ids) > 1
     if not (source.options.layout or source.expected):
         wide.check_long(columns, roles.learned, is_likely=is_one_row_each or not (time or roles.id))
-    if roles.id and is_one_row_each:
+    if roles.id and is_one_row_each and not (source.expected and source.original):
         raise source.error(
             "every row has an id of its own, so no two form a series. If each row is a whole "
             "series, set data.layout=wide."

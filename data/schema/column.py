@@ -11,6 +11,7 @@ import numpy as np
 from seqwgan.data.spans import Floats
 
 MAX_DECIMALS = 12
+OTHER, UNKNOWN = "other", "<unk>"  # the level that stands for rare ones, and the word
 _TINY = 2.0**-126  # the least normal float32
 
 
@@ -106,6 +107,10 @@ class Column:
     @property
     def is_category(self) -> bool:
         return self.kind == "category"
+
+    @property
+    def has_level_for_rare(self) -> bool:
+        return self.is_category and self.levels[self.pooled].casefold() in (OTHER, UNKNOWN)
 
     @property
     def is_flag(self) -> bool:

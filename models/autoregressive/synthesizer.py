@@ -140,7 +140,9 @@ class AutoregressiveSynthesizer(Synthesizer):
         cells = series.with_values(x).by_row(steps, steps // 2, of_windows)
         cells[(rows < 2) & is_windowed] = 0  # a long series may begin at any level
         if (gap := self._gap_ahead) is not None:
-            cells[:, gap] = cells[:, gap].roll(1, 0) * (rows > 0)[:, None]
+            cells[:, gap] = cells[:, gap].roll(1, 0)
+        if (gap := spec.schema.gap) is not None:
+            cells[rows == 0, gap] = 0
         return cells
 
     def inputs(self, normal: Tensor) -> Tensor:

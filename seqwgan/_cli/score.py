@@ -8,6 +8,7 @@ import numpy as np
 
 from seqwgan._api import load
 from seqwgan._cli.arguments import add_run, generator_factory
+from seqwgan._errors import UserError
 from seqwgan._plots.anomalies import anomaly_picture
 from seqwgan._plots.panels import png_bytes
 from seqwgan._runs.files import check_target, replacing
@@ -31,6 +32,8 @@ def run(args: argparse.Namespace) -> None:
     from seqwgan._sampling import tables  # noqa: PLC0415 (pandas is slow to import)
 
     check_table_output(args.file, args.output, overwrite=args.force)
+    if args.file.resolve() in args.output.resolve().parents:
+        raise UserError(f"{args.output} would become a part of the data. Write it elsewhere.")
     if args.plot:
         check_target(args.plot, [".png"], overwrite=args.force)
     sampler = load(args.run, generator=generator_factory(args))

@@ -94,6 +94,10 @@ def _inherited(source: Checkpoint, config: Config, asked: Mapping[str, Any]) -> 
             raise UserError(
                 f"The run in init has {name or 'the built-in one'} as its {role}. Use the same."
             )
+    if theirs["data.confidential"] is False and ours["data.confidential"] is not False:
+        raise UserError(
+            "The run in init was not protected, so set data.confidential=false here too."
+        )
     is_alike = (theirs["data.name"] in IMAGE_SETS) == (ours["data.name"] in IMAGE_SETS)
     cutting = ["data.window", "data.known_columns"] * (
         not source.spec.image_shape and ours["data.name"] == "file"

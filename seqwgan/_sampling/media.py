@@ -34,7 +34,9 @@ def write_folder(path: Path, stream: SampleStream) -> None:
     for number, (x, label) in enumerate(_each(stream)):
         digits, ending = len(str(stream.count - 1)), "png" if spec.image_shape else "wav"
         name = f"synthetic_{number:0{digits}}.{ending}"
-        with replacing(path / re.sub(r"[^\w -]", "_", label) / name) as file:
+        with replacing(
+            path / re.sub(r"[^\w -]", lambda found: f"%{ord(found[0]):X}", label) / name
+        ) as file:
             if spec.image_shape:
                 file.write(png_bytes((255 * x.reshape(spec.image_shape)).round().astype(np.uint8)))
             else:

@@ -178,7 +178,7 @@ class Sampler:
         found, _, own, changes = self._scored(source_of(data, labels, lengths), false_alarms)
         return as_frame(own.table, changes) if own and changes else found
 
-    def _scored(self, given: Path | InMemory, false_alarms: float) -> "Scored":
+    def _scored(self, given: Path | InMemory | None, false_alarms: float) -> "Scored":
         from seqwgan._sampling.scoring.results import score  # noqa: PLC0415
 
         if (
@@ -188,6 +188,8 @@ class Sampler:
         ):
             (_, x), *_ = (arrays := filling.load_arrays(given)).items()
             given = InMemory(x, arrays.get("labels"))
+        if given is None:
+            raise UserError("score needs data: a DataFrame, an array or a path.")
         critic = functools.partial(critic_scores, self._checkpoint, self._family, self._synthesizer)
         return score(self._scorer, critic, self._spec, self._reading, given, false_alarms)
 
@@ -195,9 +197,12 @@ class Sampler:
     def _scorer(self) -> Scorer:
         """A run measures its normal data when it finishes. For any other, that is done now."""
         checkpoint, is_windowed = self._checkpoint, self._reading.window is not None
-        if normal := checkpoint.state.get("normal"):
+        if isinstance(normal := checkpoint.state.get("normal"), str):
+            raise UserError(normal)
+        if normal:
             return Scorer(self._synthesizer, normal, is_windowed=is_windowed)
         problem = "This model has not measured its normal data. Resume its run, and let it finish."
+        problem += " Then export it again." * checkpoint.is_export
         if checkpoint.spec.source in ("", MEMORY):
             raise UserError(problem)
         data = load_data(checkpoint.config, None, checkpoint.spec).learnable()

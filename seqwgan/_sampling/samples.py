@@ -68,6 +68,8 @@ def source_of(data: Any, labels: Any = None, lengths: Any = None) -> Any:
         if labels is not None or lengths is not None:
             raise UserError("labels and lengths are for arrays. For a file, give label_column.")
         return Path(data).expanduser().absolute()
+    if isinstance(data, (list, tuple)) and data and all(hasattr(x, "columns") for x in data):
+        data = _joined(data)
     if isinstance(data, torch.utils.data.Dataset):
         data, labels = _items_of(data, labels)
     if (
@@ -86,6 +88,14 @@ def source_of(data: Any, labels: Any = None, lengths: Any = None) -> Any:
     if hasattr(data, "to_frame") and data.dtype.kind in "iuf" and labels is lengths is None:
         return InMemory(data.to_frame())  # a Series, whose index may hold its times
     return InMemory(*map(_without_torch, (data, labels, lengths)))
+
+
+def _joined(frames: Any) -> "pd.DataFrame":
+    """Each is a series, and gets an id."""
+    import pandas as pd  # noqa: PLC0415
+
+    parts = [x if "id" in x else x.assign(id=k) for k, x in enumerate(frames)]
+    return pd.concat(parts, ignore_index=isinstance(parts[0].index, pd.RangeIndex))
 
 
 def _items_of(dataset: Any, labels: Any) -> tuple[list[Any], Any]:
@@ -108,7 +118,9 @@ def _items_of(dataset: Any, labels: Any) -> tuple[list[Any], Any]:
 def _padded(arrays: list[NDArray[Any]], lengths: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     first = arrays[0]
     for k, x in enumerate(arrays):
-        if lengths is not None or x.ndim not in (1, 2) or x.shape[1:] != first.shape[1:]:
+        if x.shape != first.shape and (
+            lengths is not None or x.ndim not in (1, 2) or x.shape[1:] != first.shape[1:]
+        ):
             raise UserError(
                 f"Item {k} has the shape {x.shape}, and the first has {first.shape}. Sequences "
                 "must be (steps, features), without lengths=, and pictures must have one size."

@@ -13,6 +13,7 @@ from seqwgan.data.loading import load_data
 from seqwgan.data.profile import with_schema_of
 from seqwgan.data.sequences import Sequences
 from seqwgan.data.spec import DatasetSpec
+from seqwgan.data.summary import time_of
 
 
 def load_like(config: Config, memory: InMemory | None, source: DatasetSpec) -> Sequences:
@@ -37,6 +38,11 @@ def load_like(config: Config, memory: InMemory | None, source: DatasetSpec) -> S
 
 def _mismatch(source: DatasetSpec, own: DatasetSpec) -> str | None:
     theirs, ours = ({column.name: column for column in each.columns} for each in (source, own))
+    if [c.kind for c in source.columns if c.is_timing] != [
+        c.kind for c in own.columns if c.is_timing
+    ]:
+        now, before = (time_of(each.schema) or "absent" for each in (own, source))
+        return f"its time steps are {now}, and were {before}."
     if lacking := [name for name in theirs if name not in ours]:
         return f"it lacks {listed(lacking)}, or those are empty."
     if more := [name for name in ours if name not in theirs]:
@@ -48,7 +54,12 @@ def _mismatch(source: DatasetSpec, own: DatasetSpec) -> str | None:
         new, column = ours[name], f"column {quoted(name)}"
         if new.kind != old.kind:
             return f"{column} is a {new.kind}, and was a {old.kind}. Set data.kinds."
-        if levels := [level for level in new.levels if level not in old.levels]:
+        rare = (
+            new.levels
+            if old.has_level_for_rare
+            else new.levels[new.pooled :][: new.has_level_for_rare]
+        )
+        if levels := [level for level in new.levels if level not in (*old.levels, *rare)]:
             return f"{column} has the new level(s) {listed(levels)}."
         if old.discrete and not (new.discrete and {*new.masses} <= {*old.masses}):
             return f"{column} has other values than the {len(old.masses)} that it had."
@@ -105,8 +116,8 @@ def inherit(
                 break
             else:
                 raise UserError(
-                    f"The run in init has sequences of {_steps(source.spec)} steps, and this data "
-                    f"has {_steps(spec)}. Cut both alike, with data.window."
+                    f"The run in init has sequences of {_steps(source.spec)} steps, with "
+                    f"data.window={source.config.data.window}. Cut this data alike."
                 )
             old = old.movedim(0, axis)
         own.copy_(old)

@@ -22,7 +22,7 @@ from seqwgan._plots.samples import examples_for, preview, preview_layout
 from seqwgan._plots.series import MAX_STEPS
 from seqwgan._runs.checkpoint import BEST, LAST, Checkpoint, keep_previous, read, write
 from seqwgan._runs.resume import Plan
-from seqwgan._sampling.scoring.scorer import Scorer
+from seqwgan._sampling.scoring.scorer import Normal, Scorer
 from seqwgan._seeding import Purpose, stream
 from seqwgan._training.health import CriticHealth
 from seqwgan._training.logs import RunLog, Summary
@@ -92,24 +92,26 @@ class Recorder:
 
     def _measure_normal_data(self) -> None:
         """So that the best and the last checkpoint can score data without the run's own."""
-        generator, normal = copy.deepcopy(self._trainer.wgan.generator_ema), {}
-        for path in (self._folder / BEST, self._folder / LAST):
-            with contextlib.suppress(UserError):  # there is no such file, or it cannot score
-                if (stored := read(path)).step not in normal:
+        generator = copy.deepcopy(self._trainer.wgan.generator_ema)
+        normals, is_windowed = dict[int, Normal | str](), self._config.data.window is not None
+        for path in filter(Path.exists, (self._folder / BEST, self._folder / LAST)):
+            try:
+                stored = read(path)
+            except UserError:  # it is damaged
+                continue
+            try:
+                if stored.step not in normals:
                     generator.load_state_dict(stored.state["average"])
-                    synthesizer, is_windowed = (
-                        self._trainer.family.synthesizer(generator),
-                        self._config.data.window is not None,
-                    )
-                    normal[stored.step] = Scorer.of(
+                    synthesizer = self._trainer.family.synthesizer(generator)
+                    normals[stored.step] = Scorer.of(
                         synthesizer, self._data, is_windowed=is_windowed
                     ).normal
-                write(
-                    path,
-                    dataclasses.replace(
-                        stored, state=stored.state | {"normal": normal[stored.step]}
-                    ),
-                )
+            except UserError as error:  # which scoring will raise
+                normals[stored.step] = str(error)
+            write(
+                path,
+                dataclasses.replace(stored, state=stored.state | {"normal": normals[stored.step]}),
+            )
 
     def _synthesizer(self) -> Synthesizer:
         """What a checkpoint of this step would give."""

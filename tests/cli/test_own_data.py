@@ -23,6 +23,7 @@ from seqwgan._training.trainer import Trainer
 from seqwgan.data.loading import load_data
 from seqwgan.data.schema import Column
 from tests.commands import (
+    ROOT,
     assert_refused,
     assert_same_state,
     logged,
@@ -237,7 +238,7 @@ def test_guesses_are_printed_and_logged():
         (["data=file", "data.path=data.csv"], "data.window=2"),
         (["data=file", "data.path=data.csv", "data.stride=2"], "needs data.window"),
         (["data=file", "data.path=data.csv", "data.holdout=1"], "below 1"),
-        (["data=file", "data.path=."], "not a file"),
+        (["data=file", f"data.path={ROOT / 'losses'}"], "holds no file"),
     ],
 )
 def test_a_mistake_is_refused_before_any_work(overrides, words):

@@ -73,7 +73,7 @@ def test_a_ramp_goes_on_as_often_as_its_likelihood_says():
     )
     shares = ((drawn[:, 0] - 0.6).abs() < 1e-6).float().mean(0)
     ramp = Segments(torch.cat((past, torch.full((1, 1, 2), 0.6)), 1), None, None)
-    chances = generator.next.log_prob(*generator._teacher_forced(ramp))[:, -1].exp()
+    chances = generator.next.log_prob(*generator.teacher_forced(ramp))[:, -1].exp()
     assert shares[0] > 0.05
     torch.testing.assert_close(shares, chances, atol=0.02, rtol=0)
     assert shares[1] < 0.001
@@ -137,7 +137,7 @@ def test_no_column_sees_itself_or_a_later_one():
     generator, x = generator_of([category(2)] * 3 + [PLAIN] * 42), torch.rand(2, 3, 45).round()
 
     def predicted(x):
-        _, (logits, mixture, _) = generator._teacher_forced(Segments(x, None, None))
+        _, (logits, mixture, _) = generator.teacher_forced(Segments(x, None, None))
         return [*logits[..., -2:], *mixture.means[..., -2:]]
 
     before = predicted(x)

@@ -86,6 +86,18 @@ def test_a_run_resumes_with_its_own_family(name):
     assert not lost_its_critic or kept.read_bytes() == path.read_bytes()
 
 
+def test_a_stored_infilling_run_fills_and_scores_as_it_did_and_resumes():
+    sampler, expected = (
+        seqwgan.load(STORED / "v5_infilling.pt"),
+        np.load(STORED / "v5_infilling.npz"),
+    )
+    visits = pd.read_csv(STORED / "visits.csv")
+    filled = sampler.fill(visits.assign(dose=visits.dose.mask(visits.index % 3 == 0)))
+    np.testing.assert_allclose(filled.dose, expected["dose"], atol=0.011)
+    np.testing.assert_allclose(sampler.score(visits).score, expected["score"], atol=0.01)
+    assert not resume("v5_infilling").status
+
+
 def test_an_old_run_is_evaluated_on_its_own_columns():
     """Today's reader would learn this table's start times too."""
     path, data = shutil.copy(STORED / "v2_visits.pt", "old.pt"), STORED / "visits.csv"

@@ -61,7 +61,7 @@ def test_planted_values_are_neither_in_the_file_nor_in_its_samples(settings):
     assert holds(numbers_in("model.pt"), PLANTED, 1e-4) == [False] * 4
     contents, stored = Path("model.pt").read_bytes(), torch.load("model.pt")
     assert [text for text in (*SECRETS, str(Path.cwd())) if text.encode() in contents] == []
-    assert set(stored["state"]) == {"step", "average"}
+    assert set(stored["state"]) == {"step", "average", "normal"}
     if "model.generator.kind" in settings:  # its quantiles and means are standardised
         columns = pd.DataFrame(stored["data"]["schema"]["columns"])
         for values in (stored["measured"]["quantiles"], stored["measured"]["means"][0].T):

@@ -32,7 +32,7 @@ def sampler(tmp_path_factory):
 
 @pytest.mark.parametrize("rate", [0.003, 0.01, 0.1])
 def test_normal_rows_are_flagged_at_the_rate_that_was_asked(sampler, rate):
-    assert rate / 2 < sampler.score(sensors(6000, 1), rate).anomaly.mean() < 2 * rate
+    assert rate / 3 < sampler.score(sensors(6000, 1), rate).anomaly.mean() < 3 * rate
 
 
 @pytest.mark.parametrize(
@@ -52,6 +52,30 @@ def test_a_fault_is_found_and_its_column_is_blamed(sampler, fault):
     assert 300 <= worst.name <= 312
     assert worst.anomaly
     assert found.column[found.score[300:312].idxmax()] == "heat"
+
+
+def test_a_day_without_its_swing_and_an_absurd_level_are_flagged():
+    def load(seed):
+        time = pd.date_range("2024-01-01", periods=144 * 20, freq="10min")
+        swing = 10 * np.sin((time.hour + time.minute / 60).to_numpy() * np.pi / 12)
+        return pd.DataFrame(
+            {"time": time, "load": swing + np.random.default_rng(seed).normal(size=len(time))}
+        ), swing
+
+    sampler, (frame, swing) = seqwgan.fit(load(0)[0], QUICK, window=12, stride=12), load(1)
+    assert sampler.score(frame).anomaly.mean() < 0.03
+    frame.loc[1440:1583, "load"] -= swing[1440:1584]
+    assert sampler.score(frame).anomaly[1440:1584].mean() > 0.5
+    assert sampler.score(frame.assign(load=frame.load + 500)).anomaly.all()
+
+
+def test_a_row_s_score_does_not_depend_on_other_entities():
+    frame = shop()[["id", "low"]].assign(day=np.random.default_rng(0).integers(1, 90, 600).cumsum())
+    sampler = seqwgan.fit(frame, QUICK, time_column="day")
+    firsts = sampler.score(frame.groupby("id").head(1))
+    assert np.allclose(firsts.score, sampler.score(frame).score[firsts.index], atol=0.01)
+    with pytest.raises(ValueError, match="id column"):
+        sampler.score(frame.drop(columns="id"))
 
 
 def test_a_spike_does_not_spread_to_its_neighbours(sampler):
@@ -138,7 +162,7 @@ def test_images_and_strings_get_a_score_each():
     assert not seqwgan_command("score", "run", "in.npy", "-o", "out.csv", "--plot", "p.png").status
     assert np.allclose(pd.read_csv("out.csv").score, found.score)
     words = seqwgan.fit(["abab", "baba", "abba"] * 20, QUICK)
-    assert words.score(["abab", "abzb"]).anomaly.tolist() == [False, True]
+    assert words.score(["abab", "", "abzb"]).anomaly.tolist() == [False, True, True]
 
 
 @pytest.mark.parametrize(

@@ -69,6 +69,12 @@ def test_classes_may_differ(kind, before, after):
         assert torch.allclose(ours[0], theirs[1], atol=1e-6)
 
 
+def test_an_unprotected_run_does_not_pass_as_protected():
+    old = seqwgan.fit(hours(100), QUICK, window=12, confidential=False)
+    with pytest.raises(ValueError, match="not protected"):
+        seqwgan.fit(hours(100, 1), QUICK | {"init": old})
+
+
 def test_images_start_from_a_run_or_an_export_of_their_size():
     assert not seqwgan_command(*tiny("old")).status
     assert not seqwgan_command(

@@ -15,14 +15,16 @@ from torch import Tensor
 from seqwgan._config.schema import DataConfig
 from seqwgan._errors import UserError
 from seqwgan._sampling.scoring.scorer import MAX_SCORE, Scorer
+from seqwgan.data import rules
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.own_table import OwnTable
 from seqwgan.data.pictures import pixels_like
 from seqwgan.data.read import Changes
-from seqwgan.data.rules import Bounds, Events, rules_of
 from seqwgan.data.sequences import Sequences
 from seqwgan.data.spans import Mask, Rows, equal_spans
 from seqwgan.data.spec import DatasetSpec
+
+_ABSURD = 3  # times a column's range, beyond either end
 
 
 class Scored(NamedTuple):
@@ -58,18 +60,36 @@ def score(
     rows, judged = Rows(data.spans), critic(data)
     at = np.arange(len(rows.span)) if by_row else rows.span
     for row, position in (
-        np.argwhere(table.unknown_cells() | _faults(data, rows))[::-1] if table else ()
+        np.argwhere(table.unknown_cells(unless_pooled=True) | _faults(data, rows))[::-1]
+        if table
+        else ()
     ):
         scores[at[row]], columns[at[row]] = MAX_SCORE, position
     blamed = np.array([c.name for c in spec.columns] if table else [None], object)[columns]
+    if table and table.table.classes and spec.classes:  # a label that the run has not learned
+        is_new = (table.spans.label < 0)[rows.span if by_row else slice(None)]
+        scores[is_new], blamed[is_new] = MAX_SCORE, spec.schema.of_kind("label")[0].name
     found = pd.DataFrame(
         {"score": scores.round(3), "column": blamed, "anomaly": scores > -math.log10(false_alarms)}
     )
     if judged is not None:
         found["critic"] = (np.bincount(at, judged) / np.bincount(at)).round(4)
+    if table and table.table.tokens:
+        found = _with_texts(found, table, given)
     if table is None or not table.has_cells:
         return Scored(found if names is None else found.assign(file=names), data)
     return Scored(found, data, table, table.with_columns(found))
+
+
+def _with_texts(found: pd.DataFrame, table: OwnTable, given: Path | InMemory) -> pd.DataFrame:
+    """The reader leaves empty strings out, so they get their rows back."""
+    tokens, between = table.table.frame.iloc[:, 0], " " * (table.table.tokens == "words")
+    found["text"] = tokens.groupby(Rows(table.spans).span).agg(between.join)
+    if isinstance(given, Path):
+        return found
+    found.index = pd.Index([k for k, text in enumerate(given.data) if text.strip()])
+    found = found.reindex(range(len(given.data))).assign(text=list(given.data))
+    return found.assign(score=found.score.fillna(MAX_SCORE), anomaly=found.anomaly.ne(False))
 
 
 def _sequences(table: OwnTable, spec: DatasetSpec) -> Sequences:
@@ -78,6 +98,8 @@ def _sequences(table: OwnTable, spec: DatasetSpec) -> Sequences:
     is_timed = spec.schema.cycles or any(column.is_timing for column in spec.columns)
     if is_timed and table.ticks is None:
         raise source.error("it needs the run's time column, since what is normal depends on that.")
+    if table.has_a_row_for_each_step and table.needs_id and spans.length.max() > 2 * spec.steps:
+        raise source.error("it is far longer than any of the run's series. Add their id column.")
     spans = spans._replace(
         label=np.where(spans.label < 0, np.argmax(spec.class_counts), spans.label)
     )
@@ -87,12 +109,19 @@ def _sequences(table: OwnTable, spec: DatasetSpec) -> Sequences:
 
 
 def _faults(data: Sequences, rows: Rows) -> Mask:
-    """(R, F): blanks where the run has seen none, and the cells that break a rule."""
+    """(R, F): blanks where the run has seen none, absurd numbers, and cells that break a rule."""
     schema, values = data.spec.schema, data.values.numpy()
     is_blank = np.isnan(values)
     found = is_blank & [not (column.blanks or column.withheld) for column in schema.columns]
-    for group, rule in rules_of(schema):
-        if rule.kind not in (*Bounds.PRECISIONS, *Events.ABOUT_LAST_ROWS):
+    changes = rules.Changes(schema)
+    for f, column in enumerate(schema.value_columns):
+        margin = _ABSURD * (column.greatest - column.least)
+        if margin and f not in {*changes.directions, *changes.counters}:
+            found[:, f] |= (values[:, f] < column.least - margin) | (
+                values[:, f] > column.greatest + margin
+            )
+    for group, rule in rules.rules_of(schema):
+        if rule.kind not in (*rules.Bounds.PRECISIONS, *rules.Events.ABOUT_LAST_ROWS):
             cells = list(values.T[rule.columns])
             broken = group.broken(dataclasses.replace(rule, opening=None), cells, rows)
             is_excused = is_blank[:, rule.columns].any(1) * (rule.kind not in group.of_blanks)

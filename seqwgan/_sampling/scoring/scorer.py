@@ -14,18 +14,20 @@ from torch import Tensor
 from seqwgan._sampling.scoring import sensors
 from seqwgan.data.profile import Profile
 from seqwgan.data.sequences import Sequences
-from seqwgan.data.spans import Rows, covering, runs_of
+from seqwgan.data.spans import Rows, Spans, covering
 from seqwgan.data.standardising import standardised
 from seqwgan.models.synthesizer import Synthesizer
 
 Normal = dict[str, Any]  # what a checkpoint keeps of its normal data
 MAX_SCORE = 12.0
 _SCORES = np.arange(0, 3.01, 0.25)  # at which the strangeness of normal data is kept
-_MEASURED_VALUES, _MIN_MEASURED, _MIN_HELD_OUT, _IN_A_TAIL = 1 << 18, 1000, 100, 5
-# Of the generator's sign, the repeats, and the two errors: their weights, and their units' range.
-_WEIGHTS = torch.tensor([1, 1, 1, 0.8])
-_UNITS = torch.tensor([[1e-4, 2, 1e-4, 1e-4], [math.inf, 5, math.inf, math.inf]])
-_FROZEN = 2.0
+_MEASURED_VALUES, _MIN_MEASURED, _IN_A_TAIL = 1 << 18, 1000, 5
+_MIN_HELD_OUT = {"rows": 500, "sequences": 100}
+# Of the generator's sign, the departure from the daily profile, the repeats, and the two errors:
+# their weights, and the range of their units.
+_WEIGHTS = torch.tensor([1, 0.7, 1, 1, 0.8])
+_UNITS = torch.tensor([[1e-4, 1e-4, 2, 1e-4, 1e-4], [math.inf, math.inf, 5, math.inf, math.inf]])
+_SURELY = 2.0  # in those units
 
 
 class Scorer:
@@ -42,14 +44,20 @@ class Scorer:
     def of(cls, synthesizer: Synthesizer, data: Sequences, *, is_windowed: bool) -> "Scorer":
         """Measures the held-out data. The training part joins it if that is little, or if only the
         autoregression judges, which does not learn it by heart."""
-        normal: Normal = {"autoregressions": Profile(data).autoregressions() * is_windowed}
+        gap, normal = data.spec.schema.gap, Normal(autoregressions=[], profile=None)
+        normal["first_gap"] = None if gap is None else float(data.values[data.starts[0], gap])
+        if is_windowed:
+            normal |= {
+                "autoregressions": Profile(data).autoregressions(),
+                "profile": sensors.profile_of(data),
+            }
         scorer = cls(synthesizer, normal, is_windowed=is_windowed)
-        is_enough = data.spec.held_out >= _MIN_HELD_OUT and scorer._is_modelled.any()
-        parts = [
-            scorer._measured(part) for part in (data, data.held_out)[bool(is_enough) :] if part
-        ]
+        series = [data.whole or data.spans]
+        series += [data.held_out_whole or data.held_out.spans] if data.held_out else []
+        parts = [scorer._measured(data, spans) for spans in series]
         for unit, own in zip(("rows", "sequences"), zip(*parts, strict=True), strict=True):
-            signs, times = torch.cat(own), 1 + (unit == "sequences")
+            is_enough = len(own[-1]) >= _MIN_HELD_OUT[unit] and scorer._is_modelled.any()
+            signs, times = own[-1] if is_enough else torch.cat(own), 1 + (unit == "sequences")
             shares = [0.5, 1 - min(max(0.01, _IN_A_TAIL / len(signs)), 0.25)]
             low, high = torch.from_numpy(np.quantile(signs.numpy(), shares, 0)).float()
             usual = (high - low).sum(0) / (high > low).sum(0).clamp(min=1)
@@ -73,26 +81,33 @@ class Scorer:
         return scores.clamp(max=MAX_SCORE)[at], columns[at]
 
     def _signs(self, data: Sequences) -> Tensor:
-        """(R, F, 4). A picture has only one column."""
+        """(R, F, 5). A picture has only one column."""
         columns, rows, values = data.spec.columns, Rows(data.spans), data.values
         span, step = torch.from_numpy(rows.span), torch.from_numpy(rows.step)
+        if (gap := data.spec.schema.gap) is not None:  # a first row has the run's usual one
+            data = data.with_values(values := values.clone())
+            values[step == 0, gap] = self.normal["first_gap"]
         signs = torch.zeros(*values.shape, len(_WEIGHTS))
         if self._is_modelled.any():
             own = self._synthesizer.strangeness(data, is_windowed=self._is_windowed)
             signs[..., 0] = own * self._is_modelled
         if data.spec.image_shape:
             return signs.mean(1, keepdim=True)
-        signs[..., 1] = sensors.repeats(values, columns, step)
+        signs[..., 2] = sensors.repeats(values, columns, step)
         x = standardised(columns, values).masked_fill(values.isnan(), math.nan)
         for group, factor in self.normal["autoregressions"]:
-            signs[:, group, 2:] = sensors.errors(x[:, group], factor, span, step)
+            signs[:, group, 3:] = sensors.errors(x[:, group], factor, span, step)
+        if self.normal["profile"] is not None:
+            signs[..., 1] = (
+                sensors.departures(data, x, self.normal["profile"], span) * ~self._is_modelled
+            )
         return signs.nan_to_num(1e6, 1e6)
 
-    def _measured(self, data: Sequences) -> tuple[Tensor, Tensor]:
+    def _measured(self, data: Sequences, series: Spans) -> tuple[Tensor, Tensor]:
         """The signs of some rows, and of some sequences."""
         steps, most = data.spec.steps, _MEASURED_VALUES // data.spec.features
         size = max(8 * steps, 1000) if self._is_windowed else steps
-        pieces, _ = covering(runs_of(data.spans), size, size)
+        pieces, _ = covering(series, size, size)
         every = 1 + int(pieces.length.sum()) // max(most, _MIN_MEASURED * min(steps, 200))
         pieces = pieces.select(np.arange(0, len(pieces.start), every))
         signs = self._signs(
@@ -111,10 +126,10 @@ def _of_sequences(signs: Tensor, rows: Rows) -> Tensor:
 
 
 def _strangeness(signs: Tensor, scale: Tensor) -> tuple[Tensor, Tensor]:
-    """A frozen column takes the blame, though it upsets the errors of all that depend on it."""
+    """A column that is wrong by itself takes the blame, though it upsets all that depend on it."""
     each = (signs - scale[0]) / scale[1]
-    by_column, frozen = each.amax(2), each[..., -3]
-    return by_column.amax(1), (by_column + 1e4 * frozen * (frozen > _FROZEN)).argmax(1)
+    by_column, own = each.amax(2), each[..., -4:-2].amax(2)
+    return by_column.amax(1), (by_column + 1e4 * own * (own > _SURELY)).argmax(1)
 
 
 def _levels(strangeness: np.ndarray) -> Tensor:
@@ -123,7 +138,9 @@ def _levels(strangeness: np.ndarray) -> Tensor:
     last = max(math.log10(len(strangeness) / _IN_A_TAIL), 0.5)
 
     def level(score: float) -> float:
-        stretches = np.array_split(strangeness, min(max(int(10 ** (last - score)), 1), 40))
+        stretches = np.array_split(
+            strangeness, int(np.clip(10 ** (last - score), 1, min(40, len(strangeness))))
+        )
         return float(np.median([np.quantile(each, 1 - 10**-score) for each in stretches]))
 
     slope = max(level(last) - level(last / 2), 0.1) / (last / 2)

@@ -4,11 +4,16 @@ A generator learns such a series so closely that any later stretch surprises it.
 autoregression holds for longer, and finds more faults at the same rate of false alarms.
 """
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from seqwgan.data.schema import Column
+from seqwgan.data.schema import Column, calendar
+from seqwgan.data.sequences import Sequences
+from seqwgan.data.spans import Rows
+from seqwgan.data.standardising import standardised
 from seqwgan.models.gaps import FAR, Anchors
 
 _MAX_SIZE, _SPIKE = 100, 8  # in standard deviations; in a cell's own typical errors
@@ -58,6 +63,40 @@ def _mean_around(x: Tensor, span: Tensor, rows: int) -> Tensor:
     first = torch.searchsorted(span, span).maximum(at - rows)
     end = torch.searchsorted(span, span, right=True).minimum(at + rows + 1)
     return ((totals[end] - totals[first]) / (end - first).view(-1, *[1] * (x.dim() - 1))).float()
+
+
+def profile_of(data: Sequences) -> Tensor | None:
+    """The regression of the numbers' swings on the time of day and the day of the week."""
+    timeline, series = data.spec.schema.timeline, data.whole
+    if not (series and timeline and timeline.step and "day" in timeline.cycles):
+        return None
+    part = Sequences.of(data.values, series, data.spec, data.ticks).packed()
+    x = standardised(data.spec.columns, part.values).masked_fill(part.values.isnan(), torch.nan)
+    times, swings = _swings(part, x, torch.from_numpy(Rows(part.spans).span))
+    return torch.linalg.solve(times.T @ times + torch.eye(times.shape[1]), times.T @ swings)
+
+
+def departures(data: Sequences, x: Tensor, profile: Tensor, span: Tensor) -> Tensor:
+    """(R, F): how far the hours around each row are from the profile, given their day's level."""
+    times, swings = _swings(data, x, span)
+    return (swings - times @ profile).abs() * ~x.isnan()
+
+
+def _swings(data: Sequences, x: Tensor, span: Tensor) -> tuple[Tensor, Tensor]:
+    """Of the calendar and of the numbers: the mean of some hours, less that of the day."""
+    timeline = data.spec.schema.timeline
+    assert timeline is not None and timeline.step and data.ticks is not None  # noqa: PT018
+    times = replace(timeline, cycles=[k for k in timeline.cycles if k != "year"]).calendar_of(
+        data.ticks
+    )
+    line = Anchors.of(x[None], torch.arange(len(x)) + span * FAR).line(x[None].nan_to_num(0))[0]
+    line = torch.stack([line.roll(k, 0) for k in (-1, 0, 1)]).median(0).values  # without spikes
+    both, day = (
+        torch.cat((torch.from_numpy(times).float(), line), 1),
+        calendar.SECONDS["day"] / timeline.step,
+    )
+    swings = _mean_around(both, span, int(day / 12)) - _mean_around(both, span, int(day / 2))
+    return swings[:, : times.shape[1]], swings[:, times.shape[1] :]
 
 
 def repeats(x: Tensor, columns: list[Column], step: Tensor) -> Tensor:
