@@ -15,6 +15,7 @@ _SMALL_DATA = 2000  # rows; beyond this the prior fades, as there is more to lea
 # Linear effects are too simple to hold records, and small data needs them as much as large data
 # does. A later row's effects on levels are not so free: they would starve the recurrent layers.
 _LINEAR = ("embedding.", "first.effects.", "next.effects.shortcut")
+_INHERITED = 100  # times as strong, since those weights are a far better guess than zeros
 _LINEAR_SHARE, _SHORTCUT_SHARE = 0.02, 0.2  # a shortcut goes to each component of a mixture
 # In nats a value. A first row has a wider gap even without networks, from its many linear effects.
 _ALLOWED_GAPS = [0.4, 0.2]
@@ -47,7 +48,7 @@ class Prior(nn.Module):
                     weight.detach().clone(), False
                 )
             part = int(not name.startswith("first."))
-            share = smallness(counts[part]) / counts[part]
+            share = smallness(counts[part]) / counts[part] * (_INHERITED if is_inherited else 1)
             if name.startswith(_LINEAR):
                 self._groups.setdefault((None, share * _LINEAR_SHARE), []).append((weight, center))
             elif "bias" not in name:

@@ -21,6 +21,7 @@ class Estimate(NamedTuple):
     x: Tensor  # (B, T, channels)
     states: Tensor
     doubt: Tensor
+    bend: Tensor  # what the linear model adds to the line
 
 
 class InfillingGenerator(nn.Module):
@@ -81,11 +82,11 @@ class InfillingGenerator(nn.Module):
         read = functional.dropout(self.reader(torch.cat(views, 2)), _DROPOUT, self.training)
         states = _head(self.hidden, self.rnn, functional.silu(read), read, known.lengths)
         if channels.is_image:
-            return Estimate(line + is_blank * self.output(states).tanh(), states, doubt)
+            return Estimate(line + is_blank * self.output(states).tanh(), states, doubt, bend)
         offset, course, trust = self.output(states).chunk(3, 2)
         added = doubt * offset + channels.change.sqrt() * known.bridged(course)
         return Estimate(
-            line + is_blank * (added + 1.25 * (trust + 1).sigmoid() * bend), states, doubt
+            line + is_blank * (added + 1.25 * (trust + 1).sigmoid() * bend), states, doubt, bend
         )
 
     def draw(self, known: Known, estimate: Estimate, noise: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """Fills series of any length, in windows that overlap."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from torch.utils import _pytree as pytree
 from seqwgan.data.spans import Floats, Rows, Spans, covering
 from seqwgan.data.spec import DatasetSpec
 from seqwgan.models.gaps import FAR, Anchors
-from seqwgan.models.infilling import spread
+from seqwgan.models.infilling import calibration
 from seqwgan.models.infilling.generator import SHARED_NOISE, InfillingGenerator, noise_of
 from seqwgan.models.infilling.reading import Known
 from seqwgan.models.noise import Noise
@@ -37,23 +37,23 @@ class InfillingSynthesizer(Filler):
     ) -> Iterator[Floats]:
         channels, given = self.generator.channels, torch.from_numpy(values)
         places = torch.arange(len(given)) + torch.from_numpy(Rows(spans).span) * FAR
-        x, factors = channels.encode(given), torch.tensor([1.0, 0.0]).view(2, 1, 1)
-        is_tried = seeds != [None] and not channels.is_image
-        if is_tried and (hidden := spread.trial_gaps(x.isnan(), self.read_steps)) is not None:
-            shown, tried = x.masked_fill(hidden, torch.nan), [None, *range(spread.DRAWS)]
-            fills = self._fills(shown, hidden, places, spans, ticks, tried)
-            factors = torch.where(
-                channels.is_level.cpu(), factors, spread.factors(channels, x, shown, fills)
+        x, drawn = channels.encode(given), [seed for seed in seeds if seed is not None]
+        fit = calibration.AS_TRAINED
+        if (
+            not channels.is_image
+            and (hidden := calibration.trial_gaps(x.isnan(), self.read_steps)) is not None
+        ):
+            shown, tried = x.masked_fill(hidden, torch.nan), range(calibration.DRAWS * bool(drawn))
+            fit = calibration.fitted(
+                channels, x, shown, self._fills(shown, hidden, places, spans, ticks, tried)
             )
-        fills = self._fills(
-            x, x.isnan(), places, spans, ticks, [None, *(k for k in seeds if k is not None)]
-        )
-        estimate = next(fills)
+        fills = self._fills(x, x.isnan(), places, spans, ticks, drawn)
+        estimate = (fit.shares * (estimates := next(fills))).sum(0)
         for seed in seeds:
             added = (
                 0
                 if seed is None
-                else (factors * spread.parts(next(fills), estimate, x.isnan())).sum(0)
+                else (fit.sizes * calibration.parts(next(fills), estimates[0], x.isnan())).sum(0)
             )
             result = torch.where(given.isnan(), channels.decode(estimate + added), given)
             rest = result[None, :, is_left := result.isnan().any(0)]
@@ -67,30 +67,30 @@ class InfillingSynthesizer(Filler):
         places: Tensor,
         spans: Spans,
         ticks: Floats | None,
-        seeds: list[int | None],
+        seeds: Sequence[int],
     ) -> Iterator[Tensor]:
-        """Of (R, channels). They are NaN far from every wanted cell."""
+        """First (3, R, channels): the networks' estimate, the linear model's, and the line. Then a
+        draw for each seed. All are NaN far from every wanted cell."""
         turns = (places % FAR).double() / self.read_steps + 2 * (places // FAR)
         at_once = 1 + _VALUES_AT_ONCE // (len(x) * self.generator.noise_size)
-        for first in range(0, len(seeds), at_once):
+        for first in range(0, max(len(seeds), 1), at_once):
             noises = [self._noise(seed, turns) for seed in seeds[first : first + at_once]]
-            totals, weights = torch.zeros(len(noises), *x.shape), torch.zeros(len(x), 1)
+            totals, weights = torch.zeros(3 + len(noises), *x.shape), torch.zeros(len(x), 1)
             for rows, fade, known in self._windows(x, is_wanted, places, spans, ticks):
-                estimate = self.generator(known)
+                own, device = self.generator(known), known.line.device
+                draws = (self.generator.draw(known, own, z[rows].to(device)) for z in noises)
+                found = torch.stack((own.x, known.line + own.bend, known.line, *draws)).cpu()
+                totals.index_add_(1, rows.flatten(), (fade * found).flatten(1, 2))
                 weights.index_add_(0, rows.flatten(), fade.flatten(0, 1))
-                for total, noise in zip(totals, noises, strict=True):
-                    own = estimate.x
-                    if noise is not None:
-                        own = self.generator.draw(known, estimate, noise[rows].to(own.device))
-                    total.index_add_(0, rows.flatten(), (fade * own.cpu()).flatten(0, 1))
-            yield from totals / weights
+            yield from [totals[:3] / weights] * (not first)
+            yield from totals[3:] / weights
 
-    def _noise(self, seed: int | None, turns: Tensor) -> Tensor | None:
-        if seed is None:
-            return None
+    def _noise(self, seed: int, turns: Tensor) -> Tensor:
         rng = torch.Generator().manual_seed(seed)
         fresh = torch.randn(len(turns), self.generator.noise_size - SHARED_NOISE, generator=rng)
-        return noise_of(torch.randn(int(turns[-1]) + 2, SHARED_NOISE, generator=rng), fresh, turns)
+        return noise_of(
+            torch.randn(int(turns.max()) + 2, SHARED_NOISE, generator=rng), fresh, turns
+        )
 
     def _windows(
         self, x: Tensor, is_wanted: Tensor, places: Tensor, spans: Spans, ticks: Floats | None
