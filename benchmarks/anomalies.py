@@ -82,7 +82,7 @@ def series(file: Path, args: argparse.Namespace) -> None:
 
 def signals(file: Path, args: argparse.Namespace) -> None:
     labels, x = np.split(np.loadtxt(file, delimiter=","), [1], 1)
-    is_taught = (labels[:, 0] == 0) & (np.arange(len(x)) % 2 == 0)
+    is_taught = (labels[:, 0] == 0) & ((labels[:, 0] == 0).cumsum() % 2 == 0)
     found = trained(x[is_taught, :, None], args.output / file.stem, args).score(x[~is_taught])
     is_other = labels[~is_taught, 0] != 0
     nearest = np.linalg.norm(x[~is_taught, None] - x[is_taught], axis=2).min(1)

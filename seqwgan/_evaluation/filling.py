@@ -13,7 +13,7 @@ from seqwgan.models.synthesizer import Filler
 
 WINDOWS, DRAWS, _SHOWN = 200, 39, 12  # the second and the 38th of those draws make a 90% band
 BASELINES = {"linear": "linear interpolation", "gaussian": "a linear Gaussian model"}
-_COVERAGE, _ROUGHNESS = (0.8, 0.97), (0.75, 1.33)
+_TIE, _COVERAGE, _ROUGHNESS = 0.99, (0.8, 0.97), (0.75, 1.33)
 
 
 def judge_filling(
@@ -39,7 +39,7 @@ def judge_filling(
     ]
     if unseen is None:
         warnings.append("Held-out data: there is none, so these figures flatter. Give --test.")
-    verdict = "The fills beat both baselines, and their bands hold."
+    verdict = "The fills match or beat both baselines, and their bands hold."
     result = {
         "verdict": f"The fills fail {len(warnings)} check(s)." if warnings else verdict,
         "sequences": len(windows.x),
@@ -74,7 +74,7 @@ def _warnings(gap: str, sides: dict[str, Figures]) -> list[str]:
         f"Baselines: with {gap} hidden, {name} does better, with an error of "
         f"{sides[key]['error']:.3f} against {own['error']:.3f}."
         for key, name in BASELINES.items()
-        if sides[key]["error"] < own["error"]
+        if sides[key]["error"] < _TIE * own["error"]
     ]
     if not _COVERAGE[0] <= own.get("coverage", 0.9) <= _COVERAGE[1]:
         found.append(f"Bands: with {gap} hidden, the 90% band holds {own['coverage']:.0%}.")

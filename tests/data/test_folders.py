@@ -99,6 +99,16 @@ def test_sounds_of_any_depth_and_rate_are_learned_and_written():
     assert len(wavfile.read("all.wav")[1]) == samples.lengths.sum() + 3 * 2000
 
 
+def test_the_longest_signal_may_be_held_out():
+    rng = np.random.default_rng(0)
+    x, labels = [rng.normal(size=60) for _ in range(40)], np.arange(40) % 2
+    x[np.random.RandomState(0).permutation(np.arange(0, 40, 2))[0]] = rng.normal(size=70)
+    x[1] = x[1][:55]
+    sampler = seqwgan.fit(x, QUICK | {"model.generator.kind": "direct"}, labels=labels)
+    assert sampler.sample(50).lengths.max() == 60
+    assert len(sampler.score(x)) == 40
+
+
 def test_a_folder_of_tables_is_a_series_in_each_file():
     parts = [hours(30 + k, k) for k in range(4)]
     for k, part in enumerate(parts):

@@ -346,7 +346,7 @@ def test_evaluate_says_where_a_baseline_wins(sampler):
     sides = result["filling"]["one column for half a window"]
     assert sides["gaussian"]["error"] < 0.7 * sides["linear"]["error"]
     losses = [
-        own[name]["error"] < own["generated"]["error"]
+        own[name]["error"] < 0.99 * own["generated"]["error"]
         for own in result["filling"].values()
         for name in ("linear", "gaussian")
     ]

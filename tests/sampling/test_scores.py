@@ -78,6 +78,12 @@ def test_a_row_s_score_does_not_depend_on_other_entities():
         sampler.score(frame.drop(columns="id"))
 
 
+def test_a_shift_has_no_echo_a_day_before(sampler):
+    frame = sensors(600, 1)
+    frame.loc[300:311, "load"] += 4
+    assert sampler.score(frame, 0.001).anomaly[250:290].sum() <= 1
+
+
 def test_a_spike_does_not_spread_to_its_neighbours(sampler):
     frame = sensors(600, 1)
     frame.loc[300, "load"] += 100

@@ -1,6 +1,7 @@
 """Shows the critic real and generated signals of the same classes and lengths."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -49,6 +50,9 @@ class WaveformObjective(Objective[SignalBatch]):
     ) -> None:
         super().__init__(generator, setup, data)
         device, spec = setup.device, data.spec
+        data = replace(
+            data, lengths=data.lengths.clamp(max=spec.steps)
+        )  # unseen ones may be longer
         self._data, self._inner = data.standardised().to(device), inner_lengths(data).to(device)
         self._features, self._augmentation = features, None
         some, is_training = some_signals(data), data.whole is not None

@@ -31,16 +31,20 @@ def errors(x: Tensor, factor: Tensor, span: Tensor, step: Tensor) -> Tensor:
     # A lone spike is taken out, or else the rows that follow it would share the blame.
     weight = factor[-width:].square().reshape(-1, width).sum(0)
     size = slope.abs() * weight.rsqrt()
-    reach = len(factor) // width
-    is_spike = (size > _SPIKE) & (
-        size == functional.max_pool1d(size.amax(1)[None], 2 * reach + 1, 1, reach).T
-    )
+
+    def peaks(sizes: Tensor) -> Tensor:
+        reach = len(factor) // width + _SHIFT_ROWS
+        return functional.max_pool1d(sizes.amax(1)[None], 2 * reach + 1, 1, reach).T.clamp(min=1e-9)
+
+    is_spike = (size > _SPIKE) & (size == peaks(size))
     own, slope = _fit(x - is_spike * slope / weight, factor, step)
     own = torch.where(is_spike, first.abs().maximum(own.abs()), own.abs())
-    found = torch.stack((own, _mean_around(slope, span, _SHIFT_ROWS).abs()), 2)
+    shift = _mean_around(slope, span, _SHIFT_ROWS).abs() * weight.rsqrt()
+    # A shift has echoes, as far as the model looks back. Beside it they fade.
+    found = torch.stack((own, shift.square() / peaks(shift)), 2)
     # Turbulent stretches are normal too, so an error counts for less in one.
     around = _mean_around(found.sqrt(), span, _CALM_ROWS).square()
-    floor = torch.stack((factor[-width:, -width:].norm(dim=0), weight.sqrt() / 8), 1) / 2
+    floor = torch.stack((factor[-width:, -width:].norm(dim=0), torch.full((width,), 1 / 8)), 1) / 2
     return found * around.maximum(floor).rsqrt() * is_known[..., None]
 
 
