@@ -61,10 +61,8 @@ def series(file: Path, args: argparse.Namespace) -> None:
     def line(x: np.ndarray) -> np.ndarray:
         return pd.DataFrame(x).interpolate(limit_direction="both").fillna(0).to_numpy()
 
-    taught, rows = (
-        line(scaled(past))[windows(past, 1)].reshape(-1, WINDOW * len(names)),
-        windows(later, WINDOW),
-    )
+    taught = line(scaled(past))[windows(past, 1)].reshape(-1, WINDOW * len(names))
+    rows = windows(later, WINDOW)
     center, covariance = taught.mean(0), np.cov(taught.T) + 1e-4 * np.eye(taught.shape[1])
 
     def gaussian(x: np.ndarray) -> np.ndarray:
@@ -98,10 +96,8 @@ def series(file: Path, args: argparse.Namespace) -> None:
     for name, masks in gaps.items():
         print_row([name, *(f"{x:.3f}" for x in np.mean([*map(measured, masks)], 0))])
     x = np.resize(later[names].to_numpy(), (10**6 // len(names), len(names)))
-    large, start = (
-        pd.DataFrame(x, columns=names).mask(rng.random(x.shape) < 0.1),
-        time.perf_counter(),
-    )
+    large = pd.DataFrame(x, columns=names).mask(rng.random(x.shape) < 0.1)
+    start = time.perf_counter()
     sampler.fill(large)
     print(f"A table of a million cells is filled in {time.perf_counter() - start:.1f} s.")
 

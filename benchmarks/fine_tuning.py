@@ -32,10 +32,8 @@ def nats(run: Path, later: pd.DataFrame) -> np.ndarray:
     spec, generator = checkpoint.spec, synthesizer_of(checkpoint).generator
     series = read_like(spec, checkpoint.config.data, InMemory(later))
     spans = windows(without_short_pieces(series.spans, WINDOW), WINDOW, WINDOW)
-    data, which = (
-        Sequences.of(torch.tensor(series.values), spans, spec, series.ticks),
-        torch.arange(len(spans.start)),
-    )
+    data = Sequences.of(torch.tensor(series.values), spans, spec, series.ticks)
+    which = torch.arange(len(spans.start))
 
     def segments(shift: np.ndarray) -> object:
         return take(

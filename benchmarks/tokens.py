@@ -41,10 +41,8 @@ def dna(count: int) -> list[str]:
 def figures(run: Path, test: list[str]) -> dict[str, float]:
     _, checkpoint = read_best(run)
     training, config = load_data(checkpoint.config, None, checkpoint.spec), checkpoint.config.data
-    real, samples = (
-        SequenceSet.drawn_from(training, len(training)),
-        seqwgan.load(run).sample(COUNT, seed=0).to_strings(),
-    )
+    real = SequenceSet.drawn_from(training, len(training))
+    samples = seqwgan.load(run).sample(COUNT, seed=0).to_strings()
     ours, unseen = (
         SequenceSet.drawn_from(read_sequences(InMemory(x), config, training), COUNT)
         for x in (samples, test)

@@ -82,11 +82,9 @@ def figures(run: Path, test_file: Path) -> list[float]:
     unseen = read_sequences(test_file, checkpoint.config.data, training)
     parts = training, training.held_out, unseen
     own, held_out, test = (part and SequenceSet.drawn_from(part, len(part)) for part in parts)
-    real, samples, some = (
-        joined(own, *[held_out] * bool(held_out)),
-        data.sample(model, SAMPLES),
-        test[:MAX_TESTED],
-    )
+    real = joined(own, *[held_out] * bool(held_out))
+    samples = data.sample(model, SAMPLES)
+    some = test[:MAX_TESTED]
 
     def accuracy(teacher: SequenceSet) -> float:
         ours, theirs = (labels.features_of(data, data.standardise(x)) for x in (teacher, test))

@@ -89,10 +89,8 @@ class GappedTable(OwnTable):
         if are_draws and DRAW in self._original.positions:
             raise UserError("The data has a column called draw already. Rename it.")
         numbers = self.table.frame.index.to_numpy()[self._rows]
-        added, own = (
-            np.flatnonzero(self._is_added & self._is_wanted),
-            self._original.rows.to_numpy(),
-        )
+        added = np.flatnonzero(self._is_added & self._is_wanted)
+        own = self._original.rows.to_numpy()
         own = np.arange(own.min(), own.max() + 1)
         order = np.argsort(np.r_[own, self._neighbours(numbers, added)], kind="stable")
         self._place_of = np.argsort(order)

@@ -66,10 +66,8 @@ class OwnTable:
     def unknown_cells(self, *, unless_pooled: bool = False) -> Mask:
         """(R, F): levels that the run has not learned. With `unless_pooled`, they count only in a
         column that has no level for rare ones."""
-        found, table = (
-            np.zeros((len(self.table.frame), len(self._schema.columns)), np.bool_),
-            self.table,
-        )
+        found = np.zeros((len(self.table.frame), len(self._schema.columns)), np.bool_)
+        table = self.table
         for own, column in zip(found.T, self._schema.value_columns, strict=False):
             is_coded = (
                 column.is_category and column.name in self._names and not table.source.is_array

@@ -35,10 +35,8 @@ def read_pictures(
         files, labels = (
             ([given], []) if given.is_file() else labelled_files(given, IMG_EXTENSIONS, note)
         )
-        pictures, names = (
-            map(_opened, files),
-            [str(f.relative_to(given) if f != given else f) for f in files],
-        )
+        pictures = map(_opened, files)
+        names = [str(f.relative_to(given) if f != given else f) for f in files]
     else:
         x = _checked(given.data)
         pictures, names = map(to_pil_image, torch.from_numpy(x)), None

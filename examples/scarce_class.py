@@ -23,10 +23,8 @@ def knocks(labels: np.ndarray) -> np.ndarray:
 
 
 labels, unseen = np.repeat(["sound", "cracked"], (120, 12)), np.repeat(["sound", "cracked"], 200)
-data, test = (
-    seqwgan.Samples(knocks(labels), labels, np.full(132, 100)),
-    seqwgan.Samples(knocks(unseen), unseen, np.full(400, 100)),
-)
+data = seqwgan.Samples(knocks(labels), labels, np.full(132, 100))
+test = seqwgan.Samples(knocks(unseen), unseen, np.full(400, 100))
 
 sampler = seqwgan.fit(data.x, {"train.steps": steps}, labels=data.labels)
 print("More cracked parts:", sampler.sample(100, label="cracked", seed=0).x.shape)

@@ -77,10 +77,8 @@ class Critic(nn.Module):
         Beyond a length, the last score repeats.
         """
         x, states = self._read(x, labels, lengths)
-        sizes, counts = (
-            x.abs(),
-            torch.arange(1, len(x) + 1, dtype=x.dtype, device=x.device)[:, None, None],
-        )
+        sizes = x.abs()
+        counts = torch.arange(1, len(x) + 1, dtype=x.dtype, device=x.device)[:, None, None]
         sums = torch.cat((3 * states, x, sizes - _USUAL_SIZE), 2).cumsum(0) / (5 * counts.sqrt())
         hidden = self.hidden(torch.cat((states, sizes, sums), 2).flatten(0, 1))
         scores = self.output(hidden).view(len(x), -1, 1)

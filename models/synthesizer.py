@@ -295,10 +295,8 @@ class Filler(Synthesizer):
     def strangeness(self, data: Sequences, *, is_windowed: bool) -> Tensor:
         """Each cell's error when it is filled in. Runs of rows and single columns take turns."""
         x, spans = data.rows_as_floats(), data.spans
-        turns, errors = (
-            (torch.arange(len(x))[:, None] // 4 + torch.arange(x.shape[1])) % 4,
-            torch.zeros(x.shape),
-        )
+        turns = (torch.arange(len(x))[:, None] // 4 + torch.arange(x.shape[1])) % 4
+        errors = torch.zeros(x.shape)
         for is_hidden in (turns == turn for turn in range(4)):
             (filled,) = self.fill(
                 x.masked_fill(is_hidden, torch.nan).numpy(), spans, data.ticks, [None]

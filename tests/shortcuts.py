@@ -78,6 +78,7 @@ def sketch_previews(patch):
         return Picture(np.frombuffer(digest, np.uint8).reshape(4, 8), {})
 
     patch.setattr(recorder, "preview", preview)
+    patch.setattr(recorder, "gap_preview", lambda *_: Picture(np.zeros((4, 8), np.uint8), {}))
 
 
 def hurry_judges(patch):

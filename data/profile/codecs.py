@@ -50,10 +50,8 @@ def fit_codecs(values: Floats, policy: Policy, schema: Schema, *, is_whole: bool
             if column.discrete and not (column.known and column.is_flag):
                 columns[f] = replace(column, discrete=False, masses=[])
     rules = [rule for rule in schema.rules if not set(rule.columns) & {*ends, *starts}]
-    schema, cells = (
-        replace(schema, columns=columns, rules=rules),
-        [_cells(x, rows) for x in values.T],
-    )
+    schema = replace(schema, columns=columns, rules=rules)
+    cells = [_cells(x, rows) for x in values.T]
 
     codecs = [_warped(column, each) for column, each in zip(columns, cells, strict=True)]
     for f in ends:  # other columns relate to the end itself, which is linear in what remains
@@ -119,10 +117,8 @@ def _rare_pairs(
     columns: list[Column], values: Floats, process: int, other: int, policy: Policy
 ) -> list[list[float]]:
     """Likewise, the pairs of a step and a level, such as a unit, where most pairs never occur."""
-    sizes, is_given = (
-        [len(columns[f].levels) for f in (process, other)],
-        ~np.isnan(values[:, other]),
-    )
+    sizes = [len(columns[f].levels) for f in (process, other)]
+    is_given = ~np.isnan(values[:, other])
     if not 1 < sizes[1] <= MAX_PAIRED_LEVELS or columns[other].static:
         return []
     taken = np.where(is_given, values[:, process] * sizes[1] + values[:, other], -1).astype(np.intp)

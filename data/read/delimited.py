@@ -68,10 +68,8 @@ def read_delimited(source: Source, file: IO[bytes]) -> Table:
         frame = frame.mask((frame == "NA") & (cells[list(numbers)] == "NA").any(axis=None))
     frame.index += start + 1
     if source.original:  # an empty line is no row, unless it lies inside a table of one column
-        source.original.separator, is_empty = (
-            separator,
-            np.array([not line.strip() for line in lines[start:]]),
-        )
+        source.original.separator = separator
+        is_empty = np.array([not line.strip() for line in lines[start:]])
         is_empty = is_empty if width > 1 else np.minimum.accumulate(is_empty[::-1])[::-1]
         frame = frame[~is_empty] if len(is_empty) == len(frame) else frame
     return assign_roles(source, frame, names)

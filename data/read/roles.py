@@ -96,10 +96,8 @@ def _read_long(columns: Columns, roles: Roles, time_column: str | None) -> Table
     if not columns.chosen:
         _hint_at_roles(columns, roles)
     if source.original and not (time or roles.id or roles.label):  # so blank rows are steps too
-        frame, ids = (
-            frame.reindex(source.original.rows),
-            np.zeros(len(source.original.rows), np.intp),
-        )
+        frame = frame.reindex(source.original.rows)
+        ids = np.zeros(len(source.original.rows), np.intp)
         source.original.frame = source.original.frame if source.is_typed else frame
     return arrange(source, frame, roles, ids, labels, time, people if roles.id else None)
 

@@ -24,10 +24,8 @@ def with_cells(file: IO[bytes], sheet: str, cells: dict[int, dict[int, Any]]) ->
             return None
         rows = {int(found[1]): found[0] for found in _ROW.finditer(parts[2])}
         rows |= {k: _row(rows.get(k, f'<row r="{k}"/>'), k, own) for k, own in cells.items()}
-        parts[0], parts[2] = (
-            re.sub("<dimension [^>]*/>", "", parts[0]),
-            "".join(rows[k] for k in sorted(rows)),
-        )
+        parts[0] = re.sub("<dimension [^>]*/>", "", parts[0])
+        parts[2] = "".join(rows[k] for k in sorted(rows))
         for member in given.infolist():
             written.writestr(
                 member, "".join(parts) if member.filename == sheet else given.read(member)

@@ -83,10 +83,8 @@ class Codec:
             return values.masked_fill(x.isnan(), math.nan)
         if self.levels:
             return x
-        plain, step = (
-            (x * self.scale + self.mean).sinh() * self.width + self.center,
-            self.column.step,
-        )
+        plain = (x * self.scale + self.mean).sinh() * self.width + self.center
+        step = self.column.step
         if period := self.column.period:
             plain = (plain / step).round() * step if step else plain
             return plain - period * (plain / period).floor()

@@ -159,18 +159,16 @@ class RowModel(nn.Module):
         """
         empty, (own, added) = context[:0, None], self._own(before)
         is_first = torch.full_like(label, int(last is None)).bool()
-        row, features = (
-            Row(
-                empty.long(),
-                empty,
-                empty.bool(),
-                empty,
-                label,
-                is_first,
-                context[self._drivers, None],
-            ),
-            context[:0],
+        row = Row(
+            empty.long(),
+            empty,
+            empty.bool(),
+            empty,
+            label,
+            is_first,
+            context[self._drivers, None],
         )
+        features = context[:0]
         is_forced = [False] * len(self.is_drawn) if forced is None else (~forced.isnan()).tolist()
         for column, codec in enumerate(self.categories):
             which = slice(column, column + 1)

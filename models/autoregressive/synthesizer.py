@@ -133,10 +133,8 @@ class AutoregressiveSynthesizer(Synthesizer):
                 generator, Segments(*(each.to(generator.order.device) for each in parts))
             ).cpu()
 
-        steps, rows = (
-            min(max(self.read_steps, 8), _MAX_READ_STEPS),
-            torch.from_numpy(Rows(data.spans).step),
-        )
+        steps = min(max(self.read_steps, 8), _MAX_READ_STEPS)
+        rows = torch.from_numpy(Rows(data.spans).step)
         cells = series.with_values(x).by_row(steps, steps // 2, of_windows)
         cells[(rows < 2) & is_windowed] = 0  # a long series may begin at any level
         if (gap := self._gap_ahead) is not None:

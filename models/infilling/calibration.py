@@ -51,11 +51,9 @@ def parts(draw: Tensor, estimate: Tensor, is_blank: Tensor) -> Tensor:
 
 def fitted(channels: Channels, real: Tensor, shown: Tensor, fills: Iterator[Tensor]) -> Fit:
     """The `fills` of `shown` are the three estimates, and then any draws."""
-    estimates, is_number, ends = (
-        next(fills),
-        ~channels.is_level.cpu(),
-        (channels.low.cpu(), channels.high.cpu()),
-    )
+    estimates = next(fills)
+    is_number = ~channels.is_level.cpu()
+    ends = (channels.low.cpu(), channels.high.cpu())
     is_hidden = shown.isnan() & ~real.isnan() & is_number
     rows = (is_hidden | is_hidden.roll(1, 0) | is_hidden.roll(-1, 0)).any(1)
     deviations = [parts(x, estimates[0], shown.isnan())[:, rows] for x in fills]

@@ -91,10 +91,8 @@ class InfillingGenerator(nn.Module):
 
     def draw(self, known: Known, estimate: Estimate, noise: Tensor) -> Tensor:
         """`noise` is (B, T, noise_size). Its last values go straight to the channels."""
-        guide, (shared, own) = (
-            self.guide(estimate.states),
-            noise.tensor_split([2 * SHARED_NOISE], 2),
-        )
+        guide = self.guide(estimate.states)
+        (shared, own) = noise.tensor_split([2 * SHARED_NOISE], 2)
         inputs = torch.cat((guide, shared), 2)
         added = self.noise_output(
             _head(self.noise_hidden, self.noise_rnn, inputs, guide, known.lengths)

@@ -60,9 +60,8 @@ class InfillingObjective(Objective[Filled]):
         self._calendar = self._channels.calendar_of(data.ticks, len(values)).to(device)
         series = runs_of(data.spans)
         series = series.select(series.start.searchsorted(data.spans.start, "right") - 1)
-        self._series = torch.from_numpy(np.stack((series.start, series.start + series.length))).to(
-            device
-        )
+        ends = np.stack((series.start, series.start + series.length))
+        self._series = torch.from_numpy(ends).to(device)
         is_cut = config.data.window is not None or spec.steps > self._steps
         outside = torch.tensor(_OUTSIDE * is_cut, dtype=torch.long)
         places = -outside.flip(0), torch.arange(self._steps), self._steps - 1 + outside
@@ -80,27 +79,21 @@ class InfillingObjective(Objective[Filled]):
         lengths, rows = (end - start).clamp(max=steps), start[:, None] + self._places
         is_outside = (rows < first[:, None]) | (rows >= end[:, None])
         x = self._data.values[rows := rows.clamp(0, len(self._calendar) - 1)]
-        x = (x / 127.5 - 1 if channels.is_image else x).masked_fill(
-            is_outside[..., None], torch.nan
-        )
+        x = x / 127.5 - 1 if channels.is_image else x
+        x = x.masked_fill(is_outside[..., None], torch.nan)
         x = self._jittered(x, source) if self._is_jittered else x
         shown = x.masked_fill(self._hidden(source, lengths)[..., channels.columns], torch.nan)
         # Users may have no times, or no labels.
         times = self._calendar[rows[:, self._window]] * (source.uniform(1, 1) > _WITHOUT_TIMES)
-        clock, labels = (
-            channels.clock(times, rows[:, self._window] - first[:, None]),
-            self._data.labels[which],
-        )
-        told = labels.where(source.uniform() > 0.5, len(self._spec.classes)) * bool(
-            self._spec.classes
-        )
+        clock = channels.clock(times, rows[:, self._window] - first[:, None])
+        labels = self._data.labels[which]
+        classes = len(self._spec.classes)
+        told = labels.where(source.uniform() > 0.5, classes) * bool(classes)
         drawn = x[:, self._window], shown, clock, labels, told, lengths, self._noises(source)
         x, shown, clock, labels, told, own_lengths, noises = source.own(drawn)
 
-        anchors, rows = (
-            Anchors.of(shown, self._places),
-            self._places[self._window] + self._window.start,
-        )
+        anchors = Anchors.of(shown, self._places)
+        rows = self._places[self._window] + self._window.start
         rest = clock, told, None if bool((lengths == steps).all()) else own_lengths
         known = Known.cut(channels.line(shown, anchors), anchors, rows.expand(len(x), -1), *rest)
         estimate = self._generator(known)
@@ -113,16 +106,12 @@ class InfillingObjective(Objective[Filled]):
     def _noises(self, source: BatchSource) -> Tensor:
         """(B, 2, T, noise size). Each window lies at a random place among three knots."""
         like: dict[str, Any] = {"generator": source.rng, "device": source.rng.device}
-        fresh = torch.randn(
-            source.size, 2, self._steps, self._generator.noise_size - SHARED_NOISE, **like
-        )
+        width = self._generator.noise_size - SHARED_NOISE
+        fresh = torch.randn(source.size, 2, self._steps, width, **like)
         knots = torch.randn(6 * source.size, SHARED_NOISE, **like)
         firsts = torch.arange(0, len(knots), 3, device=knots.device).view(-1, 2, 1)
-        return noise_of(
-            knots,
-            fresh,
-            firsts + 0.999 * source.uniform(2, 1) + self._places[self._window] / self._steps,
-        )
+        turns = 0.999 * source.uniform(2, 1) + self._places[self._window] / self._steps
+        return noise_of(knots, fresh, firsts + turns)
 
     def _jittered(self, x: Tensor, source: BatchSource) -> Tensor:
         """Another size and level, so that a long series is not learned by heart. All numbers change
@@ -187,10 +176,8 @@ class InfillingObjective(Objective[Filled]):
                 views = [squashed(x - means), self._channels.changes(x), squashed(offsets)]
             return torch.stack((*views, is_hidden.to(x.dtype)), 3).flatten(2)
 
-        fake, labels = (
-            torch.where(is_hidden, draws[0].clamp(self._channels.low, self._channels.high), real),
-            known.labels,
-        )
+        fake = torch.where(is_hidden, draws[0].clamp(self._channels.low, self._channels.high), real)
+        labels = known.labels
         return Pair(shown(real), shown(fake), labels if self._spec.classes else None, known.lengths)
 
     def generator_loss(self, batch: Filled, adversarial: Tensor) -> tuple[Tensor, Metrics]:
@@ -198,9 +185,8 @@ class InfillingObjective(Objective[Filled]):
         scored by the CRPS, which is lowest at the right spread. An error would collapse them."""
         _, real, is_hidden, estimate, draws, doubt = batch
         errors = self._channels.bounded(estimate) - real
-        errors = torch.where(
-            self._channels.is_level | self._channels.is_image, errors.square(), errors.abs()
-        )
+        is_mean = self._channels.is_level | self._channels.is_image
+        errors = torch.where(is_mean, errors.square(), errors.abs())
         misses = torch.where(is_hidden, self._channels.bounded(draws) - real, 0)
         count, weights = is_hidden.sum().clamp(min=1), is_hidden / doubt
         error, crps = ((x * weights).sum() / count for x in (errors, _crps(misses)))

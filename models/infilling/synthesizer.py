@@ -38,24 +38,20 @@ class InfillingSynthesizer(Filler):
         channels, given = self.generator.channels, torch.from_numpy(values)
         places = torch.arange(len(given)) + torch.from_numpy(Rows(spans).span) * FAR
         x, drawn = channels.encode(given), [seed for seed in seeds if seed is not None]
-        fit = calibration.AS_TRAINED
-        if (
-            not channels.is_image
-            and (hidden := calibration.trial_gaps(x.isnan(), self.read_steps)) is not None
-        ):
+        fit, is_blank = calibration.AS_TRAINED, x.isnan()
+        hidden = None if channels.is_image else calibration.trial_gaps(is_blank, self.read_steps)
+        if hidden is not None:
             shown, tried = x.masked_fill(hidden, torch.nan), range(calibration.DRAWS * bool(drawn))
-            fit = calibration.fitted(
-                channels, x, shown, self._fills(shown, hidden, places, spans, ticks, tried)
-            )
-        fills = self._fills(x, x.isnan(), places, spans, ticks, drawn)
+            trials = self._fills(shown, hidden, places, spans, ticks, tried)
+            fit = calibration.fitted(channels, x, shown, trials)
+        fills = self._fills(x, is_blank, places, spans, ticks, drawn)
         estimate = (fit.shares * (estimates := next(fills))).sum(0)
         for seed in seeds:
-            added = (
-                0
-                if seed is None
-                else (fit.sizes * calibration.parts(next(fills), estimates[0], x.isnan())).sum(0)
-            )
-            result = torch.where(given.isnan(), channels.decode(estimate + added), given)
+            own = estimate
+            if seed is not None:
+                parts = calibration.parts(next(fills), estimates[0], is_blank)
+                own = estimate + (fit.sizes * parts).sum(0)
+            result = torch.where(given.isnan(), channels.decode(own), given)
             rest = result[None, :, is_left := result.isnan().any(0)]
             result[:, is_left] = Anchors.of(rest, places).nearest(rest)[0]
             yield result.numpy()
@@ -99,20 +95,16 @@ class InfillingSynthesizer(Filler):
         channels, steps = self.generator.channels, torch.arange(self.read_steps)
         anchors = Anchors.of(x[None], places)
         line, times = channels.line(x[None], anchors), channels.calendar_of(ticks, len(x))
-        (own, nth), wanted = (
-            covering(spans, len(steps), max(len(steps) // 2, 1)),
-            np.r_[0, is_wanted.any(1).cumsum(0)],
-        )
+        (own, nth) = covering(spans, len(steps), max(len(steps) // 2, 1))
+        wanted = np.r_[0, is_wanted.any(1).cumsum(0)]
         whole = torch.from_numpy(np.stack((own.start, *spans.select(nth.span)[:3])))
         whole = whole[:, wanted[own.start + own.length] > wanted[own.start]]
         fade = ((steps + 0.5) / len(steps) * torch.pi).sin() ** 8
         for start, first, length, labels in (
             whole.split(1 + _ROWS_AT_ONCE // len(steps), 1) if whole.numel() else ()
         ):
-            is_live, rows = (
-                steps < length[:, None],
-                (start[:, None] + steps).clamp(max=len(x) - 1),
-            )
+            is_live = steps < length[:, None]
+            rows = (start[:, None] + steps).clamp(max=len(x) - 1)
             known = Known.cut(
                 line,
                 anchors,

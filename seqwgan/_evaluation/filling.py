@@ -47,7 +47,7 @@ def judge_filling(
         "warnings": warnings,
         "notes": notes,
     }
-    picture = None if share else preview(filler, unseen or training)
+    picture = None if share else gap_preview(filler, unseen or training)
     (folder / "samples.png").unlink(missing_ok=True)
     if picture:
         with replacing(folder / "samples.png") as file:
@@ -58,7 +58,7 @@ def judge_filling(
     return result
 
 
-def preview(filler: Filler, data: Sequences) -> Picture:
+def gap_preview(filler: Filler, data: Sequences) -> Picture:
     """The kinds of gap take turns."""
     windows = Windows.of(data, _SHOWN)
     masks = list(windows.gaps(data.spec).values()) or [windows.x.isinf()]

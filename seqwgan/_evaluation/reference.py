@@ -77,10 +77,8 @@ class Reference:
         """Only the columns of `Samples.x`, which come first."""
         width = len(self.training.spec.value_columns)
         rules = [rule for rule in self.schema.rules if max(rule.columns) < width]
-        training, protected = (
-            self.training.with_values(self.training.values[:, :width]),
-            self.training.protected,
-        )
+        training = self.training.with_values(self.training.values[:, :width])
+        protected = self.training.protected
         training = dataclasses.replace(
             training, protected=None if protected is None else protected[:, :width]
         )

@@ -30,10 +30,8 @@ def anomaly_picture(
         axes.plot(at, scores, "-" if unit == "row" else ".", color="grey", lw=0.5)
         axes.plot(at[flags], scores[flags], ".", **marks)
         for f in shown:
-            axes, is_own = (
-                panels.add("", "row" if unit == "row" else "step", printable(columns[f].name)),
-                flags & (blamed == f),
-            )
+            axes = panels.add("", "row" if unit == "row" else "step", printable(columns[f].name))
+            is_own = flags & (blamed == f)
             if unit == "row":
                 axes.plot(values[:, f], color=COLOURS["real"], lw=0.5)
                 axes.plot(at[is_own], values[is_own, f], ".", **marks)

@@ -92,9 +92,8 @@ def fill_array(request: Request, data: Any, labels: Any, lengths: Any) -> NDArra
     is_learned = [column.kind != "empty" for column in table if column.kind not in ("id", "step")]
     if not all(is_learned) and given.shape[-1] == len(is_learned):  # the others stay blank
         part = fill_array(request, given[..., is_learned], labels, lengths)
-        (whole := np.broadcast_to(given, (*part.shape[:-1], len(is_learned))).copy())[
-            ..., is_learned
-        ] = part
+        whole = np.broadcast_to(given, (*part.shape[:-1], len(is_learned))).copy()
+        whole[..., is_learned] = part
         return whole
     x, columns = _as_sequences(given, spec, is_wide=request.reading.layout == "wide")
     count, steps, _ = x.shape
@@ -102,11 +101,10 @@ def fill_array(request: Request, data: Any, labels: Any, lengths: Any) -> NDArra
     if lengths.shape != (count,) or not np.isin(lengths, np.arange(1, steps + 1)).all():
         raise UserError(f"lengths must be {count:,} whole numbers from 1 to {steps:,}.")
     names = (
-        [None] * count if labels is None else [str(k).removesuffix(".0") for k in np.ravel(labels)]
+        [""] * count if labels is None else [str(k).removesuffix(".0") for k in np.ravel(labels)]
     )
-    if len(names) != count or not (
-        labels is None or not spec.classes or {*names} <= {*spec.classes}
-    ):
+    is_unknown = labels is not None and spec.classes and {*names} - {*spec.classes}
+    if len(names) != count or is_unknown:
         raise UserError(f"labels must be {count:,} of the run's classes, or be left out.")
     codes = np.array([spec.classes.index(k) if k in spec.classes else -1 for k in names])
     spans = Spans(np.arange(count), lengths.astype(np.intp), codes, np.arange(count)).packed()

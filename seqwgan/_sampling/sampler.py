@@ -148,10 +148,8 @@ class Sampler:
             lengths: For an array, the steps that count in each sequence.
             add_rows: Add the rows that an even grid of times lacks.
         """
-        request, given = (
-            self._filling(seeds_of(n, seed), add_rows),
-            source_of(data, labels, lengths),
-        )
+        request = self._filling(seeds_of(n, seed), add_rows)
+        given = source_of(data, labels, lengths)
         if isinstance(given, Path):
             return filling.fill_file(request, given)
         if not hasattr(given.data, "columns"):

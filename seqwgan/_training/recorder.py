@@ -16,7 +16,7 @@ from typing import NamedTuple
 import torch
 
 from seqwgan._errors import UserError
-from seqwgan._evaluation import filling
+from seqwgan._evaluation.filling import gap_preview
 from seqwgan._evaluation.training_score import build_scorer, score_kind
 from seqwgan._plots.samples import examples_for, preview, preview_layout
 from seqwgan._plots.series import MAX_STEPS
@@ -157,7 +157,7 @@ class Recorder:
         (groups, each), rng = preview_layout(spec), stream(self._config.seed, Purpose.GRID)
         if isinstance(synthesizer := self._synthesizer(), Filler):
             self._log.picture(
-                trainer.step, filling.preview(synthesizer, self._data.held_out or self._data)
+                trainer.step, gap_preview(synthesizer, self._data.held_out or self._data)
             )
             return
         # A roll-out is slow, and its first steps do not depend on the rest.

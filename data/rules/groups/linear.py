@@ -114,10 +114,8 @@ class Linear(RuleGroup):
         """The bounds win where no term can give way."""
         parts = draft.parts
         for rule in self.rules:
-            target, factors = (
-                rule.columns[0],
-                dict(zip(rule.columns[1:], rule.factors, strict=False)),
-            )
+            target = rule.columns[0]
+            factors = dict(zip(rule.columns[1:], rule.factors, strict=False))
             column, drawn = self.columns[target], parts[target]
             is_kept = (_value(rule, parts) - drawn).abs() <= rule.value
             for position in reversed(self._helpers(rule)):
@@ -189,10 +187,8 @@ def _fitted(search: Search, cells: dict[int, Floats], target: int, terms: list[i
         x = np.stack([cells[f] for f in terms], 1)
         weights, halves = _slopes(x, y), [slacks_of(search.columns[f])[0] for f in (target, *terms)]
         slack = float(np.abs([1, *weights]) @ halves)
-        error, noise = (
-            np.ptp(y - x @ weights),
-            TOLERANCE * (np.abs(y) + np.abs(x) @ np.abs(weights)).max(),
-        )
+        error = np.ptp(y - x @ weights)
+        noise = TOLERANCE * (np.abs(y) + np.abs(x) @ np.abs(weights)).max()
         limit = noise if error <= 3 * noise else noise + slack
         if error > 3 * limit or limit > _MAX_SLACK * y.std():
             return None

@@ -25,11 +25,9 @@ class Lookups(RuleGroup):
     @classmethod
     def find(cls, search: Search) -> list[Rule]:
         found: dict[int, Rule] = {}
-        some, parents, usable = (
-            spread_over(len(search.values), SCREENS[0]),
-            set[int](),
-            search.unpinned,
-        )
+        some = spread_over(len(search.values), SCREENS[0])
+        parents = set[int]()
+        usable = search.unpinned
         cells = np.nan_to_num(search.values[some][:, usable], nan=np.inf)
         for a in sorted(search.coded, key=lambda f: -search.coded[f].count):
             if a in search.moved or a in found:

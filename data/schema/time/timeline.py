@@ -95,10 +95,8 @@ class Timeline:
             gaps = np.nan_to_num(x[..., [column.kind for column in columns].index("gap")])
         else:
             gaps = np.full(x.shape[:2], self.step)
-        elapsed, least = (
-            gaps.cumsum(1) - gaps[:, :1],
-            np.zeros(gaps.shape) if least is None else least,
-        )
+        elapsed = gaps.cumsum(1) - gaps[:, :1]
+        least = np.zeros(gaps.shape) if least is None else least
 
         def next_tick(last: Floats, step: int) -> Floats:
             if planned is not None and (planned[:, step] >= last + least[:, step]).all():

@@ -76,11 +76,9 @@ class Program:
     @torch.no_grad()
     def __init__(self, generator: AutoregressiveGenerator, panel: int) -> None:
         self._row = row = generator.next
-        self._rnn, self._masks, self._order = (
-            generator.rnn,
-            generator.masks,
-            generator.order.tolist(),
-        )
+        self._rnn = generator.rnn
+        self._masks = generator.masks
+        self._order = generator.order.tolist()
         self._out = out = _Writer(panel, row.to_levels.dtype)
         self.given_size, self.columns = row.given_size, len(self._order)
         self._lay_out()

@@ -59,10 +59,8 @@ class Augmentation(nn.Module):
             signals, self._pace * noise[:, :_WAVES] * (own * self.strengths[labels])[:, None]
         )
         weights, steps = self.blends[labels, None, None], self.rests.shape[2]
-        kept, others = (
-            (1 - weights**2).sqrt(),
-            _mixed(self.rests, self.labels, labels, noise[:, _WAVES:]),
-        )
+        kept = (1 - weights**2).sqrt()
+        others = _mixed(self.rests, self.labels, labels, noise[:, _WAVES:])
         added = (1 - kept) * self.means[labels] + weights * others
         places = _signals.progress(lengths, steps) * (steps - 1)
         return kept * paced + _signals.cubic(added, places, steps - 1)

@@ -58,10 +58,8 @@ class WaveformGenerator(nn.Module):
             LeakyReLU(),
             nn.Linear(mapped, self._cells * self._inputs),
         )
-        self.rnn, states = (
-            body.rnn(self._inputs, bidirectional=True),
-            2 * body.hidden_size + self._inputs,
-        )
+        self.rnn = body.rnn(self._inputs, bidirectional=True)
+        states = 2 * body.hidden_size + self._inputs
         self.hidden = body.hidden_layer(states)
         self.shape = body.output_layer(self._width * features, states)
         self.controls = body.output_layer(1 + _BANDS * features, states)

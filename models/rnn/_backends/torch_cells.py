@@ -148,10 +148,8 @@ class _LSTM:
             th = mul(in_o, a_o, out=th_new).addcmul_(in_c, tc, value=4)
 
         tc, tc_p, injection = carries[1:], carries[:-1], new_buffer(ty, *values.saved.shape)
-        (a_i, a_f, a_g, a_o), (ja_i, ja_f, ja_g, ja_o, jc_p) = (
-            ta.chunk(4, -1),
-            injection.chunk(5, -1),
-        )
+        (a_i, a_f, a_g, a_o) = ta.chunk(4, -1)
+        (ja_i, ja_f, ja_g, ja_o, jc_p) = injection.chunk(5, -1)
         in_i, in_f, in_g, in_o = da.chunk(4, -1)
         du = _through_sigmoid(dh, s, grad_input=s).mul_(4)
         both = _through_sigmoid(du, o)  # the second derivative in o and c

@@ -45,10 +45,8 @@ def features_of(data: Reference, sequences: SequenceSet) -> Tensor:
     x = sequences.stretched(min(data.training.spec.steps, _MAX_STEPS)).mT
     if not data.columns:
         return x.flatten(1)
-    rng, parts = (
-        torch.Generator().manual_seed(0),
-        [functional.adaptive_avg_pool1d(x[:, :64], 4).flatten(1)],
-    )
+    rng = torch.Generator().manual_seed(0)
+    parts = [functional.adaptive_avg_pool1d(x[:, :64], 4).flatten(1)]
     for dilation in (1 << k for k in range(6) if not k or 6 << k <= x.shape[2]):
         kernels = torch.randn(_KERNELS, x.shape[1], _TAPS, generator=rng) / x.shape[1] ** 0.5
         kernels[_KERNELS // 4 :] -= kernels[_KERNELS // 4 :].mean(2, keepdim=True)
@@ -123,10 +121,8 @@ def compare_labels(
     }
     labels = torch.cat((real.labels, real.labels[copied]))
     ridges = {name: Ridge(torch.cat((ours, x)), labels, len(classes)) for name, x in more.items()}
-    truth, tested = (
-        test.labels[:MAX_SEQUENCES],
-        features_of(data, data.standardise(test[:MAX_SEQUENCES])),
-    )
+    truth = test.labels[:MAX_SEQUENCES]
+    tested = features_of(data, data.standardise(test[:MAX_SEQUENCES]))
     said = {name: each(tested) for name, each in ({"alone": ridge} | ridges).items()}
     gains = []
     for k, name in enumerate(classes):

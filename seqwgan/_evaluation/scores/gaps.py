@@ -126,10 +126,8 @@ class Judge:
                 for row, own in zip(x, width.flatten(1), strict=True):
                     rest = precision[blank := row.isnan()]
                     inverse = rest[:, blank].inverse()
-                    row[blank], own[blank] = (
-                        -inverse @ (rest @ row.nan_to_num(0)),
-                        inverse.diag().sqrt(),
-                    )
+                    row[blank] = -inverse @ (rest @ row.nan_to_num(0))
+                    own[blank] = inverse.diag().sqrt()
                 x = torch.where(self._is_level, self._line(shown), (x + mean).view_as(shown))
                 band = self._of_band(x - 1.645 * width, x + 1.645 * width, is_hidden)
                 yield self._of_estimate(x, x[None], is_hidden) | band
@@ -150,10 +148,8 @@ class Judge:
         return torch.where(self._is_level, (a != b).double(), (a - b).abs()).nan_to_num(1)
 
     def _of_estimate(self, estimate: Tensor, draws: Tensor, is_hidden: Tensor) -> Figures:
-        real, figures = (
-            self._real,
-            {"error": _mean(self._distance(estimate, self._real), is_hidden)},
-        )
+        real = self._real
+        figures = {"error": _mean(self._distance(estimate, self._real), is_hidden)}
         is_move = (is_hidden[:, 1:] | is_hidden[:, :-1]) & ~real.diff(dim=1).isnan()
         ours, theirs = (
             self._distance(x[:, :, 1:], x[:, :, :-1]).mean(0) for x in (draws, real[None])

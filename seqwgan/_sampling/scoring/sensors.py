@@ -95,10 +95,8 @@ def _swings(data: Sequences, x: Tensor, span: Tensor) -> tuple[Tensor, Tensor]:
     )
     line = Anchors.of(x[None], torch.arange(len(x)) + span * FAR).line(x[None].nan_to_num(0))[0]
     line = torch.stack([line.roll(k, 0) for k in (-1, 0, 1)]).median(0).values  # without spikes
-    both, day = (
-        torch.cat((torch.from_numpy(times).float(), line), 1),
-        calendar.SECONDS["day"] / timeline.step,
-    )
+    both = torch.cat((torch.from_numpy(times).float(), line), 1)
+    day = calendar.SECONDS["day"] / timeline.step
     swings = _mean_around(both, span, int(day / 12)) - _mean_around(both, span, int(day / 2))
     return swings[:, : times.shape[1]], swings[:, times.shape[1] :]
 

@@ -47,10 +47,8 @@ def _layout(
     """Mirrors the views of `StackCall` in call.h. A layer's field lists those of all layers."""
     gates, slots = CELLS[cell]
     y, states, width = (steps, batch, hidden), (depth, batch, hidden), gates * hidden
-    inputs, record = (
-        [(steps, batch, features), states, states],
-        (steps, batch, (slots + 1) * hidden),
-    )
+    inputs = [(steps, batch, features), states, states]
+    record = (steps, batch, (slots + 1) * hidden)
     fields: list[tuple[str, Sequence[tuple[int, ...]]]] = [
         *((name, inputs) for name in ("inputs", "t_inputs", "d_inputs")),
         *((name, [y, states, states]) for name in ("outputs", "t_outputs", "d_outputs")),

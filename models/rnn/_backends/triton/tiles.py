@@ -92,10 +92,8 @@ def preactivations(
     for first in range(0, hidden, DEPTH):
         k = first + tl.arange(0, DEPTH)
         h = load(h_p + k[None, :], running & (k[None, :] < hidden))
-        w, inside = (
-            w_t + k[:, None] * (GATES * hidden) + unit,
-            (k[:, None] < hidden) & (unit < hidden),
-        )
+        w = w_t + k[:, None] * (GATES * hidden) + unit
+        inside = (k[:, None] < hidden) & (unit < hidden)
         a0 = _add_product(a0, h, load(w, inside), PRECISION)
         a1 = _add_product(a1, h, load(w + hidden, inside), PRECISION)
         if GATES == 4:
