@@ -2,7 +2,7 @@
 
     python -m benchmarks.anomalies ETTh2.csv [--columns NAME ...] [--signals beats.csv]
 
-A series trains on the first 70% of its rows. A set of signals, with the class first in each row,
+A series trains on the first 70% of its rows. A set of signals, with the class last in each row,
 trains on half of class 0.
 """
 
@@ -81,7 +81,7 @@ def series(file: Path, args: argparse.Namespace) -> None:
 
 
 def signals(file: Path, args: argparse.Namespace) -> None:
-    labels, x = np.split(np.loadtxt(file, delimiter=","), [1], 1)
+    x, labels = np.split(np.loadtxt(file, delimiter=","), [-1], 1)
     is_taught = (labels[:, 0] == 0) & ((labels[:, 0] == 0).cumsum() % 2 == 0)
     found = trained(x[is_taught, :, None], args.output / file.stem, args).score(x[~is_taught])
     is_other = labels[~is_taught, 0] != 0

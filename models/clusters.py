@@ -8,15 +8,6 @@ import torch
 from torch import Tensor
 
 
-def k_means(points: Tensor, count: int) -> Tensor:
-    """(N,): the cluster that each of the points (N, D) belongs to. Some may be empty."""
-    from sklearn.cluster import KMeans  # noqa: PLC0415 (slow to import)
-
-    with _repeatable():
-        owners = KMeans(count, n_init=1, random_state=0).fit_predict(points.numpy())
-    return torch.from_numpy(owners).long()
-
-
 def gaussian_mixture(points: Tensor, count: int) -> Tensor:
     """(N, count): how much each of the points (N, D) belongs to each Gaussian."""
     from sklearn.mixture import GaussianMixture  # noqa: PLC0415 (slow to import)
