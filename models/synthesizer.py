@@ -228,28 +228,23 @@ class Synthesizer(nn.Module, abc.ABC):
 
     def strangeness(self, data: Sequences, *, is_windowed: bool) -> Tensor:
         """(R, F): how strange each cell is. `data` holds whole series, one after another."""
-        samples, spec = self._samples, self.spec
+        points, spec = self._points, self.spec
 
         def of_windows(windows: Sequences, which: Tensor, _: Tensor) -> Tensor:
             x = standardised(spec.columns, windows.padded(which))
-            return reconstruction.residuals(x, windows.lengths[which], *samples).square()
+            return reconstruction.residuals(x, windows.lengths[which], points).square()
 
         return data.by_row(spec.steps, spec.steps, of_windows)
 
     @functools.cached_property
-    def _samples(self) -> tuple[Tensor, Tensor]:
+    def _points(self) -> Tensor:
         spec, rng = self.spec, stream(0, Purpose.SAMPLES)
-        count = min(
-            reconstruction.SAMPLES,
-            8 * spec.sequences,
-            100 + (1 << 21) // (spec.steps * spec.features),
-        )
-        x, _, lengths, _ = Batch.concatenate(
-            self.batches(count, spec.steps, *spec.draw(count, rng), rng)
-        )
-        return standardised(spec.columns, x), torch.full(
-            (count,), spec.steps
-        ) if lengths is None else lengths
+        affordable = 100 + (1 << 21) // (spec.steps * spec.features)
+        count = min(reconstruction.SAMPLES, 8 * spec.sequences, affordable)
+        batches = self.batches(count, spec.steps, *spec.draw(count, rng), rng)
+        x, _, lengths, _ = Batch.concatenate(batches)
+        lengths = torch.full((count,), spec.steps) if lengths is None else lengths
+        return reconstruction.points_of(standardised(spec.columns, x), lengths).contiguous()
 
     def check_history(self, history: History) -> None:
         """Refuses rows that the generator cannot read."""

@@ -52,12 +52,15 @@ class Scorer:
                 "profile": sensors.profile_of(data),
             }
         scorer = cls(synthesizer, normal, is_windowed=is_windowed)
-        series = [data.whole or data.spans]
-        series += [data.held_out_whole or data.held_out.spans] if data.held_out else []
-        parts = [scorer._measured(data, spans) for spans in series]
-        for unit, own in zip(("rows", "sequences"), zip(*parts, strict=True), strict=True):
-            is_enough = len(own[-1]) >= _MIN_HELD_OUT[unit] and scorer._is_modelled.any()
-            signs, times = own[-1] if is_enough else torch.cat(own), 1 + (unit == "sequences")
+        unseen = data.held_out and (data.held_out_whole or data.held_out.spans)
+        parts = [scorer._measured(data, unseen)] if unseen else []
+        is_enough = [
+            bool(parts and scorer._is_modelled.any()) and len(parts[0][k]) >= least
+            for k, least in enumerate(_MIN_HELD_OUT.values())
+        ]
+        parts += [] if all(is_enough) else [scorer._measured(data, data.whole or data.spans)]
+        for k, unit in enumerate(_MIN_HELD_OUT):
+            signs, times = torch.cat([part[k] for part in parts[: 2 - is_enough[k]]]), 1 + k
             shares = [0.5, 1 - min(max(0.01, _IN_A_TAIL / len(signs)), 0.25)]
             low, high = torch.from_numpy(np.quantile(signs.numpy(), shares, 0)).float()
             usual = (high - low).sum(0) / (high > low).sum(0).clamp(min=1)
@@ -138,10 +141,9 @@ def _levels(strangeness: np.ndarray) -> Tensor:
     last = max(math.log10(len(strangeness) / _IN_A_TAIL), 0.5)
 
     def level(score: float) -> float:
-        stretches = np.array_split(
-            strangeness, int(np.clip(10 ** (last - score), 1, min(40, len(strangeness))))
-        )
-        return float(np.median([np.quantile(each, 1 - 10**-score) for each in stretches]))
+        count = int(np.clip(10 ** (last - score), 1, min(40, len(strangeness))))
+        stretches = strangeness[len(strangeness) % count :].reshape(count, -1)
+        return float(np.median(np.quantile(stretches, 1 - 10**-score, 1)))
 
     slope = max(level(last) - level(last / 2), 0.1) / (last / 2)
     levels = [level(min(score, last)) + slope * max(score - last, 0) for score in _SCORES]
