@@ -93,9 +93,9 @@ class GappedTable(OwnTable):
         own = self._original.rows.to_numpy()
         own = np.arange(own.min(), own.max() + 1)
         order = np.argsort(np.r_[own, self._neighbours(numbers, added)], kind="stable")
-        self._place_of = np.argsort(order)
-        self._places = self._place_of[(numbers - own[0]).clip(0, len(own) - 1)]
-        self._places[added] = self._place_of[len(own) :]
+        place_of = np.argsort(order)
+        self._places = place_of[(numbers - own[0]).clip(0, len(own) - 1)]
+        self._places[added] = place_of[len(own) :]
         common = self._added_cells(added)
         cells = [common | self._filled_cells(each) for each in versions]
         return Changes(np.r_[own, numbers[added]][order], cells, are_draws, self._places[added])

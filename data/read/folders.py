@@ -1,7 +1,6 @@
 """A folder with a series in each file, and .wav files."""
 
 import dataclasses
-import math
 import warnings
 from collections import Counter
 from collections.abc import Callable
@@ -43,8 +42,7 @@ def read_wav(source: Source, file: IO[bytes]) -> Table:
 def _at_rate(x: np.ndarray, rate: int, wanted: int) -> np.ndarray:
     from scipy.signal import resample_poly  # noqa: PLC0415
 
-    common = math.gcd(rate, wanted)
-    return x if rate == wanted else resample_poly(x, wanted // common, rate // common)
+    return x if rate == wanted else resample_poly(x, wanted, rate)
 
 
 def read_folder(source: Source, endings: list[str], read: Callable[[Source], Table]) -> Table:

@@ -87,7 +87,6 @@ class Judge:
     """Errors are in standard deviations, and a wrong level of a category counts as 1."""
 
     def __init__(self, spec: DatasetSpec, windows: Windows) -> None:
-        self._spec, self._windows = spec, windows
         units = [
             (c.mean, c.deviation or 1) if not spec.image_shape else (0, 1) for c in spec.columns
         ]
