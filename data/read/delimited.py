@@ -34,7 +34,8 @@ _PADDED = re.compile(rb"0(?<![\w.:/]0)(?<!\w[-+]0)\d+(?:\.\d*)?(?![-:/.\w])")  #
 
 
 def read_delimited(source: Source, file: IO[bytes]) -> Table:
-    raw = _as_plain_csv(read_text(source, stored := file.read()).encode())
+    raw = _as_plain_csv(given := read_text(source, stored := file.read()).encode())
+    is_patchable = source.original and raw.replace(b'" "', b" ") == given.replace(b'" "', b" ")
     separator, head = _find_separator(source, raw)
     if source.expected and separator == "," and b'"' not in raw:  # it can hold no decimal comma
         source.options = dataclasses.replace(source.options, decimal="point")
@@ -52,7 +53,7 @@ def read_delimited(source: Source, file: IO[bytes]) -> Table:
     content = None if is_plain and len(raw) >= _LARGE else raw
     has_padding = bool(_PADDED.search(raw))
     lines = raw.splitlines() if source.original else []
-    del raw, stored
+    del raw, given, stored
 
     frame = _body(source, content, separator, start, width, text)
     numeric = "iuf" if source.mark or source.is_point_likely else "iu"
@@ -68,7 +69,7 @@ def read_delimited(source: Source, file: IO[bytes]) -> Table:
         frame = frame.mask((frame == "NA") & (cells[list(numbers)] == "NA").any(axis=None))
     frame.index += start + 1
     if source.original:  # an empty line is no row, unless it lies inside a table of one column
-        source.original.separator = separator
+        source.original.separator = separator if is_patchable else None
         is_empty = np.array([not line.strip() for line in lines[start:]])
         is_empty = is_empty if width > 1 else np.minimum.accumulate(is_empty[::-1])[::-1]
         frame = frame[~is_empty] if len(is_empty) == len(frame) else frame

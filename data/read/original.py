@@ -17,7 +17,7 @@ class Original:
     positions: dict[str, int] = field(default_factory=dict)  # of the columns, by name
     width: int = 0  # of the rows that were read, with a DataFrame's index
     header: int | None = None  # the row with the names
-    separator: str | None = None
+    separator: str | None = None  # unless the reader had to change the file's quotes or line ends
     sheet: str | None = None  # its place in the archive
     # Of a wide table: from rows of the long one and a channel, to rows and names of its own.
     cells_of: Callable[[Indices, str], tuple[Indices, Indices]] | None = None

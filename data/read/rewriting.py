@@ -117,7 +117,7 @@ def as_text(table: Table, changes: Changes) -> bytes:
 
     def split(record: str) -> list[Any]:
         if separator == " ":
-            return re.findall(r'"[^"]*"|\S+', record)
+            return re.findall(r'(?:^# )?(?:"[^"]*"|\S+)', record)  # numpy's mark is no name
         return pattern.findall(record) if '"' in record else record.split(separator)
 
     def texts(name: str, cells: pd.Series) -> list[Any]:
@@ -147,6 +147,8 @@ def as_text(table: Table, changes: Changes) -> bytes:
     text = (
         mark + ending.join(separator.join(map(str, row)) for row in rows) + ending * (not is_open)
     )
+    if changes.are_draws and separator == " ":
+        text = text.replace(f"{DRAW} # ", f"# {DRAW} ", 1)
     return text.encode(encoding, errors="replace")
 
 

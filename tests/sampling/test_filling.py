@@ -156,6 +156,29 @@ def test_a_text_file_keeps_every_byte_but_its_blanks(sampler, form, encoding):
     assert np.allclose(pd.read_csv(io.StringIO(texts[1]), **read).load, sampler.fill(given).load)
 
 
+@pytest.mark.parametrize("form", [{"quoting": 2, "quotechar": "'"}, {"lineterminator": ";\n"}])
+def test_a_dialect_comes_back_as_a_plain_table(sampler, form):
+    given = holed(hours(60, 1), ["heat", "load"])
+    given.insert(0, "note", "Smith, J")
+    given.to_csv("in.csv", index=False, **form)
+    assert not seqwgan_command("fill", sampler.run_dir, "in.csv", "-o", "out.csv").status
+    result, numbers = pd.read_csv("out.csv"), ["heat", "load"]
+    assert list(result) == list(given)
+    assert set(result.note) == {"Smith, J"}
+    assert np.allclose(result[numbers], sampler.fill(given)[numbers])
+
+
+def test_numpy_s_header_keeps_its_names_beside_a_new_column(sampler):
+    given = holed(hours(60, 1), ["heat"])
+    form = {"sep": " ", "na_rep": "NA", "date_format": "%Y-%m-%dT%H:%M"}
+    Path("in.csv").write_text("# " + given.to_csv(index=False, **form))
+    assert not seqwgan_command("fill", sampler.run_dir, "in.csv", "-o", "two.csv", "-n", 2).status
+    assert Path("two.csv").read_text().splitlines()[0].split() == ["#", "draw", *given]
+    assert not seqwgan_command("score", sampler.run_dir, "in.csv", "-o", "out.csv").status
+    header = Path("out.csv").read_text().splitlines()[0].split()
+    assert header[: given.shape[1] + 2] == ["#", *given, "score"]
+
+
 def test_a_file_gets_draws_and_added_rows_in_its_own_form(sampler):
     whole = hours(330, 1)
     whole.drop([7, 8]).to_csv("in.csv", index=False, date_format="%d.%m.%Y %H:%M")
