@@ -96,6 +96,14 @@ optim:
   eps: 1.0e-8
   decay_fraction: 0.5
 
+privacy:
+  epsilon: null
+  delta: null
+  public: null
+  public_init: false
+  batch_size: null
+  warm_steps: null
+
 log: {every: 20, samples_every: null}
 checkpoint: {every: 200}
 eval: {every: 250, score: auto, sequences: 6000}

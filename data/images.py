@@ -14,7 +14,7 @@ from seqwgan._errors import DataError
 from seqwgan.data import _idx
 from seqwgan.data.download import DownloadError, cache_folder, download
 from seqwgan.data.inputs import InMemory
-from seqwgan.data.pictures import read_pictures
+from seqwgan.data.pictures import USUAL_SIDE, read_pictures
 from seqwgan.data.schema import Column, Schema
 from seqwgan.data.sequences import Sequences, fingerprint, groups_of
 from seqwgan.data.spans import Floats, Indices, Spans, equal_spans, split, typed_classes
@@ -72,7 +72,7 @@ def load_images(config: DataConfig, *, labelled: bool) -> Sequences:
         raise DataError(f"data.keep_labels has {absent}, but no training image has those labels.")
     source, names = BUNDLED if folder == _SAMPLE else str(folder), list(map(str, classes.tolist()))
     parts = images, torch.bucketize(labels, classes).numpy(), names * labelled, pixels_per_step
-    data = _sequences(config, source, fingerprint(images.numpy(), labels.numpy()), *parts)
+    data = as_sequences(config, source, fingerprint(images.numpy(), labels.numpy()), *parts)
     images, labels = _kept(*_idx.read_split(folder, "test", originals), classes.tolist(), size)
     spans = equal_spans(torch.bucketize(labels, classes).numpy(), data.spec.steps)
     test = Sequences.of(images.view(-1, pixels_per_step), spans, data.spec)
@@ -80,26 +80,31 @@ def load_images(config: DataConfig, *, labelled: bool) -> Sequences:
 
 
 def load_pictures(
-    config: DataConfig, given: Path | InMemory, source: str, *, labelled: bool
+    config: DataConfig, given: Path | InMemory, source: str, *, labelled: bool, is_private: bool
 ) -> Sequences:
-    """A row of pixels is a step. They are grey unless one of them has a colour."""
+    """A row of pixels is a step. They are grey unless one of them has a colour.
+
+    If the data `is_private`, no one picture decides that, or their size.
+    """
     notes, side = dict[str, None](), config.image_size
+    side = side or (USUAL_SIDE if is_private and isinstance(given, Path) else None)
     images, labels, _ = read_pictures(given, (side, side) if side else None, notes.setdefault)
     if len(images) < 2:
         raise DataError(f"{source} holds one picture, and training needs a folder of many.")
-    images = images[..., 0].contiguous() if (images == images[..., :1]).all() else images
+    if not is_private and (images == images[..., :1]).all():
+        images = images[..., 0].contiguous()
     names = list(map(str, sorted(typed_classes([*{*labels}]))))
     codes = np.array(
         [*map({name: k for k, name in enumerate(names)}.get, labels)] or [0] * len(images)
     )
     identity = fingerprint(images.numpy(), codes, np.array(names))
-    data = _sequences(
+    data = as_sequences(
         config, source, identity, images, codes, names * labelled, images[0, 0].numel()
     )
     return dataclasses.replace(data, notes=list(notes))
 
 
-def _sequences(
+def as_sequences(
     config: DataConfig,
     source: str,
     identity: str,

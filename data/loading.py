@@ -12,6 +12,7 @@ from seqwgan._errors import DataError, UserError
 from seqwgan.data.images import as_images, load_images, load_pictures
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.pictures import pixels_like
+from seqwgan.data.private.protocol import PrivateData
 from seqwgan.data.profile import Policy
 from seqwgan.data.rules import Changes
 from seqwgan.data.schema import Column, Schema
@@ -63,7 +64,11 @@ def check_data_keys(data: DataConfig, memory: InMemory | None = None) -> None:
 
 
 def read_data(
-    config: DataConfig, memory: InMemory | None = None, *, has_gaps: bool = False
+    config: DataConfig,
+    memory: InMemory | None = None,
+    *,
+    has_gaps: bool = False,
+    is_private: bool = False,
 ) -> "Table":
     """With `has_gaps`, a blank row may be a step whose values are all missing."""
     from seqwgan.data.read import Original, Source, open_source, read_table  # noqa: PLC0415 (pandas is slow)
@@ -71,7 +76,7 @@ def read_data(
     if config.name == "sines":
         return read_table(Source(Path("Sines"), config, sines()))
     source = open_source(memory or Path(str(config.path)), config)
-    source.original = Original() if has_gaps else None
+    source.original, source.is_private = Original() if has_gaps else None, is_private
     return read_table(source)
 
 
@@ -136,12 +141,12 @@ def load_data(
 ) -> Sequences:
     """With `stored`, the data is split and its columns are read as by that run."""
     how, labelled = config.data, config.model.conditional
+    if stored and stored.noisy:
+        return open_private(config, memory).for_judges(stored)
     check_data_keys(how, memory)
-    if how.name in IMAGE_SETS:
-        return load_images(how, labelled=labelled)
     source = MEMORY if memory is not None else how.path or "generated"
-    if how.name == "images":
-        return load_pictures(how, memory or Path(source), source, labelled=labelled)
+    if how.name in (*IMAGE_SETS, "images"):
+        return _load_images(config, memory, source)
     from seqwgan.data.preparing import prepare, usable_spans, why_untrainable  # noqa: PLC0415
 
     table = read_data(how, memory, has_gaps=config.fills)
@@ -152,3 +157,34 @@ def load_data(
     if data.question and stored is None:
         raise UserError(data.question)
     return data
+
+
+def open_private(config: Config, memory: InMemory | None = None) -> PrivateData:
+    """Reads the data of a run that has a privacy.epsilon. None of it is held out."""
+    from seqwgan.data.private.images import PrivateImages  # noqa: PLC0415 (pandas is slow)
+    from seqwgan.data.private.tables import PrivateTable  # noqa: PLC0415
+
+    check_data_keys(config.data, memory)
+    config = dataclasses.replace(config, data=dataclasses.replace(config.data, holdout=0))
+    source = MEMORY if memory is not None else config.data.path or "generated"
+    data: PrivateData
+    if config.data.name in (*IMAGE_SETS, "images"):
+        data = PrivateImages(config, _load_images(config, memory, source))
+    else:
+        data = PrivateTable(config, read_data(config.data, memory, is_private=True), source)
+    if data.entities < ENOUGH_ENTITIES:
+        raise UserError(
+            f"Differential privacy hides one entity among many, but this data has {data.entities}. "
+            "The windows of a long series all belong to it, so they cannot hide it. If the table "
+            "holds many people, name their column as data.id_column."
+        )
+    return data
+
+
+def _load_images(config: Config, memory: InMemory | None, source: str) -> Sequences:
+    how, labelled, is_private = config.data, config.model.conditional, bool(config.privacy.epsilon)
+    if how.name in IMAGE_SETS:
+        return load_images(how, labelled=labelled)
+    return load_pictures(
+        how, memory or Path(source), source, labelled=labelled, is_private=is_private
+    )

@@ -15,7 +15,7 @@ from seqwgan.data.files_in import labelled_files
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.spec import DatasetSpec
 
-_MAX_OWN_SIDE, _SIDE, _MAX_BYTES = 64, 32, 4 << 30
+_MAX_OWN_SIDE, USUAL_SIDE, _MAX_BYTES = 64, 32, 4 << 30
 
 
 def holds_pictures(path: Path) -> bool:
@@ -46,7 +46,7 @@ def read_pictures(
         raise DataError(f"There are {count:,} pictures, but {len(labels):,} labels.")
     for picture in pictures:
         size = size or (
-            picture.size[::-1] if max(picture.size) <= _MAX_OWN_SIDE else (_SIDE, _SIDE)
+            picture.size[::-1] if max(picture.size) <= _MAX_OWN_SIDE else (USUAL_SIDE, USUAL_SIDE)
         )
         if 3 * count * size[0] * size[1] > _MAX_BYTES:
             raise DataError(f"{count:,} pictures of that size pass the limit of 4 GB. Use a part.")

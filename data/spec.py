@@ -48,6 +48,9 @@ class DatasetSpec:
         False  # else each series is an entity, and one that stands apart is clipped
     )
     weight: int = 1  # of one sequence in `groups`; more, if rare lengths are spread out there
+    noisy: dict[str, Any] | None = (
+        None  # of a private run: all that was measured, which gave the rest
+    )
 
     @property
     def columns(self) -> list[Column]:

@@ -12,9 +12,9 @@ ScoreFunction = Callable[[Tensor], Tensor]
 Lengths = Tensor | Sequence[int]
 
 PENALTIES: Mapping[str, Callable[[Tensor], Tensor]] = {
-    "two_sided": lambda norms: (norms - 1).square().mean(),
-    "one_sided": lambda norms: (norms - 1).relu().square().mean(),
-    "r1": lambda norms: norms.square().mean(),
+    "two_sided": lambda norms: (norms - 1).square(),
+    "one_sided": lambda norms: (norms - 1).relu().square(),
+    "r1": lambda norms: norms.square(),
 }
 
 
@@ -26,6 +26,7 @@ def gradient_penalty(
     kind: str = "two_sided",
     lengths: Lengths | None = None,
     generator: torch.Generator | None = None,
+    per_sample: bool = False,
 ) -> Tensor:
     """The unweighted penalty on the norm of the critic's gradient, averaged over the batch.
 
@@ -39,8 +40,10 @@ def gradient_penalty(
         lengths: How many steps of each sequence count, along axis 1. The critic sees zeros beyond
             them, and its gradient there is left out of the norm.
         generator: The source of the random points; torch's global one by default.
+        per_sample: Return each sample's penalty, (B,), and not their mean.
     """
-    return PENALTIES[_checked(kind)](_norms(critic, real, fake, kind, lengths, generator, None))
+    each = PENALTIES[_checked(kind)](_norms(critic, real, fake, kind, lengths, generator, None))
+    return each if per_sample else each.mean()
 
 
 class GradientPenalty(nn.Module):
@@ -71,7 +74,7 @@ class GradientPenalty(nn.Module):
                 `gradient_norm`, detached, for logging.
         """
         norms = _norms(critic, real, fake, self.kind, lengths, generator, epsilon)
-        penalty = PENALTIES[self.kind](norms)
+        penalty = PENALTIES[self.kind](norms).mean()
         if metrics is not None:
             metrics.update(gradient_penalty=penalty.detach(), gradient_norm=norms.detach().mean())
         return self.weight * penalty

@@ -116,12 +116,11 @@ class _Join(nn.Module):
             raise ValueError(
                 "This network is conditioned on labels or lengths that it was not given"
             )
-        position: Tensor | None = self.position
-        if position is not None:
-            if steps != len(position):  # steps beyond the trained length repeat its last term
-                last = len(position) - 1
-                position = position[torch.arange(steps, device=position.device).clamp(max=last)]
-            parts = [*parts, position[:, None].expand(-1, parts[0].shape[1], -1)]
+        if self.position is not None:  # steps beyond the trained length repeat its last term
+            at = torch.arange(steps, device=self.position.device).clamp(max=len(self.position) - 1)
+            at = at[:, None].expand(-1, parts[0].shape[1])
+            terms = nn.functional.embedding(at.flatten(), self.position)
+            parts = [*parts, terms.view(steps, -1, self.position.shape[1])]
         if self.embedding is not None:
             parts = [*parts, self.embedding(labels).expand(steps, -1, -1)]
         if self.longest and lengths is not None:

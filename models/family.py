@@ -7,6 +7,7 @@ batches, is handed real rows.
 
 import abc
 import dataclasses
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import torch
@@ -17,10 +18,16 @@ from seqwgan.data.profile import Profile
 from seqwgan.data.schema import Schema
 from seqwgan.data.sequences import Sequences
 from seqwgan.data.spec import DatasetSpec
+from seqwgan.losses import Loss
 from seqwgan.models.blocks import Conditions
 from seqwgan.models.noise import Noise
 from seqwgan.models.objective import Measured, Objective, Setup
+from seqwgan.models.rnn import PerSampleGradients
 from seqwgan.models.synthesizer import Synthesizer
+
+# From some sequences and a source of randomness to the gradient of all that each of them adds to
+# the loss, a few at a time. No sequence has any effect on another's gradient.
+EntityGradients = Callable[[Tensor, torch.Generator], Iterator[PerSampleGradients]]
 
 
 class CriticInput(NamedTuple):
@@ -52,6 +59,9 @@ DEFAULTS = PENALTY | {
 class Family(abc.ABC):
     objective_class: type[Objective[Any]]
     own_keys: tuple[str, ...] = ()  # the config keys that it reads, and some other family does not
+    private_network: str | None = (
+        None  # "critic" or "generator": it reads the data in a private run
+    )
 
     def __init__(self, config: Config, spec: DatasetSpec, measured: Measured) -> None:
         self.config, self.spec, self.measured = config, spec, measured
@@ -115,6 +125,12 @@ class Family(abc.ABC):
         return self.objective_class(
             generator, Setup(self.config, self.measured, self.noise, device), data
         )
+
+    def entity_gradients(
+        self, generator: Any, critic: nn.Module, loss: Loss, data: Sequences, device: torch.device
+    ) -> EntityGradients:
+        """Of the `private_network`."""
+        raise NotImplementedError("A family with a private network must define entity_gradients.")
 
     @abc.abstractmethod
     def synthesizer(self, generator: Any) -> Synthesizer: ...

@@ -154,6 +154,8 @@ class Synthesizer(nn.Module, abc.ABC):
         ticks = ticks if scenario.ticks is None else scenario.ticks.expand_as(ticks)
         if schema.gap is not None and (timeline.hours or planned is not None):
             x = self._with_gaps(x, ticks.diff(), lengths, scenario)
+        if timeline.last is not None and schema.start is not None and history is None:
+            x[..., schema.start] = ticks[:, :1]
         began = history.first_tick if history else None
         x = Ages(schema).to_the_day(x, ticks, began)
         return batch._replace(x=zero_padded(with_given(x, scenario.given), lengths), ticks=ticks)

@@ -22,7 +22,16 @@ from seqwgan.losses import (
     gradient_penalty,
 )
 from seqwgan.models.own_networks import NetworkSpec
-from seqwgan.models.rnn import GRU, LSTM, RNN, BackendUnavailableError, convert, empty_cache
+from seqwgan.models.rnn import (
+    GRU,
+    LSTM,
+    RNN,
+    BackendUnavailableError,
+    PerSampleGradients,
+    convert,
+    empty_cache,
+    per_sample_gradients,
+)
 
 __version__ = "0.4.0"
 __all__ = [
@@ -34,6 +43,7 @@ __all__ = [
     "HingeLoss",
     "Loss",
     "NetworkSpec",
+    "PerSampleGradients",
     "RelativisticLoss",
     "Sampler",
     "Samples",
@@ -46,4 +56,5 @@ __all__ = [
     "fit",
     "gradient_penalty",
     "load",
+    "per_sample_gradients",
 ]

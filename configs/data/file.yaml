@@ -5,7 +5,7 @@ model:
   noise_size: 32
   step_noise_size: 32
   segment_length: null
-  generator: {hidden_size: null, mapped: false, calibrated: true}
+  generator: {hidden_size: null, head_size: null, mapped: false, calibrated: true}
   critic:
     hidden_size: null
     head_size: null

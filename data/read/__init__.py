@@ -10,9 +10,10 @@ from seqwgan.data.read.cells import (
     read_numbers,
     refuse_all_but_dates,
 )
-from seqwgan.data.read.dates import COUNTS, DAY
+from seqwgan.data.read.cells import as_text as cells_as_text
+from seqwgan.data.read.dates import COUNTS, DAY, is_date
 from seqwgan.data.read.formats import open_source, read_table
-from seqwgan.data.read.numbers import around_digits, currencies, number
+from seqwgan.data.read.numbers import around_digits, currencies, is_missing, number
 from seqwgan.data.read.ordering import without_summer_time
 from seqwgan.data.read.original import Original
 from seqwgan.data.read.rewriting import DRAW, Cells, Changes, as_frame, as_text, as_workbook
@@ -36,9 +37,12 @@ __all__ = [
     "as_stored",
     "as_text",
     "as_workbook",
+    "cells_as_text",
     "currencies",
     "date_readings",
     "dtype_name",
+    "is_date",
+    "is_missing",
     "kind_of",
     "number",
     "open_source",

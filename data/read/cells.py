@@ -136,7 +136,7 @@ def read_names(source: Source, cells: pd.Series) -> "pd.Categorical[str]":
     refuse_cell(source, cells, text == "", "a name")
     names = [unicodedata.normalize("NFC", unescaped(name)) for name in distinct]
     usual: dict[str, str] = {}
-    for k in np.argsort(-np.bincount(codes), kind="stable"):
+    for k in () if source.is_private else np.argsort(-np.bincount(codes), kind="stable"):
         key = unicodedata.normalize("NFKC", names[k])
         is_word = len(key) > 1 and not any(map(str.isdigit, key))
         if (name := usual.setdefault(key.casefold() if is_word else key, names[k])) != names[k]:

@@ -14,7 +14,7 @@ from seqwgan.data.read.numbers import is_missing, is_number
 from seqwgan.data.read.source import Source, column_name
 
 MAX_FOOTER_ROWS = 20  # the last rows, among which totals and remarks are looked for
-_TOTAL = r"(?i)((.* )?(sub-?)?totals?( .*)?|sum|average|mean|count|summe|gesamt|[合总]计):?"
+TOTAL = r"(?i)((.* )?(sub-?)?totals?( .*)?|sum|average|mean|count|summe|gesamt|[合总]计):?"
 
 
 def clean(source: Source, frame: pd.DataFrame, names: Sequence[Hashable] | None) -> pd.DataFrame:
@@ -29,7 +29,7 @@ def clean(source: Source, frame: pd.DataFrame, names: Sequence[Hashable] | None)
     frame = frame.drop(frame.index[blank]) if len(blank) else frame
     if (inside := frame.index[-1] + 1 - first_row - len(frame)) and not source.original:
         source.note(f"{inside:,} blank row(s) are left out.")
-    extra = sorted({*_totals(frame), *_footer(frame)})
+    extra = [] if source.is_private else sorted({*_totals(frame), *_footer(frame)})
     if extra and 3 * len(extra) < len(frame):
         texts = [" ".join(filter(None, as_text(row))) for _, row in frame.loc[extra[:3]].iterrows()]
         source.note(f"{len(extra):,} row(s) of totals or footer are left out: {listed(texts)}.")
@@ -49,10 +49,10 @@ def _is_blank(cells: pd.Series) -> pd.Series:
 def _totals(frame: pd.DataFrame) -> list[int]:
     """A column of text may hold a series or a class that is called Total, in several rows."""
     for _, cells in frame.iloc[:, :3].items():
-        if as_text(cells.tail(MAX_FOOTER_ROWS)).str.fullmatch(_TOTAL).any():
+        if as_text(cells.tail(MAX_FOOTER_ROWS)).str.fullmatch(TOTAL).any():
             text = as_text(cells)
             is_series = text.duplicated(keep=False) & (kind_of(cells) == "text")
-            return list(frame.index[text.str.fullmatch(_TOTAL) & ~is_series])
+            return list(frame.index[text.str.fullmatch(TOTAL) & ~is_series])
     numbers = [cells for _, cells in frame.items() if cells.dtype.kind in "iuf"]
     sums = (np.isclose(c.iloc[:-1].sum(), c.iloc[-1]) for c in numbers if pd.notna(c.iloc[-1]))
     is_sum = len(frame) > 10 and next(sums, False) and all(sums)

@@ -46,6 +46,7 @@ def read_delimited(source: Source, file: IO[bytes]) -> Table:
     if not any(map(any, body)):
         raise source.error("it holds no rows of data.")
     text = _text_columns(source, body, separator) | _role_positions(source, names or (), width)
+    text = set(range(width)) if source.is_private else text
 
     # pandas reads a file on several threads, but only by its name.
     above = b"".join(itertools.islice(io.BytesIO(raw), start))

@@ -9,12 +9,12 @@ from seqwgan.data.read.numbers import is_missing
 from seqwgan.data.spans import ENOUGH_ENTITIES, Indices
 
 _ID = r"(?!(\w+_)?(per|of|by)_)(\w+_)?({})(_?(id|nr|no|name))?"
-_PERSON = _ID.format(
+PERSON = _ID.format(
     "patient|subject|person|participant|user|customer|client|employee|student|member|driver|who"
 )
 _THING = _ID.format("unit|engine|machine|device|store|station")
 _GROUP = _ID.format("site|cent(er|re)|clinic|hospital|study|school|household|family|team|group")
-ID_NAME = f"{_ID.format('id')}|{_PERSON}|{_THING}"
+ID_NAME = f"{_ID.format('id')}|{PERSON}|{_THING}"
 _SERIES_PER_LEVEL = 5  # with fewer, the values of an id column are too rare to learn
 _MAX_SEARCHED = 256  # columns
 
@@ -30,7 +30,7 @@ def person_among(columns: Columns, ids: list[str], label: str | None) -> str:
         is_counter = numbers.min() in (0, 1) and numbers.max() - numbers.min() + 1 == count
         return (
             name != label,
-            columns.is_called(name, _PERSON) and not restarts(columns, name, ids),
+            columns.is_called(name, PERSON) and not restarts(columns, name, ids),
             count * _SERIES_PER_LEVEL > len(series) and count >= ENOUGH_ENTITIES,
             columns.is_called(name, _THING),
             not is_counter and count >= ENOUGH_ENTITIES,
@@ -57,7 +57,7 @@ def restarts(columns: Columns, name: str, ids: list[str]) -> bool:
 
 def by_identifier(columns: Columns, names: list[str], people: Indices) -> Indices:
     """Joins the people who share a value of a column that tells nearly all others apart."""
-    for name in (name for name in names if columns.kinds[name] == "text"):
+    for name in (n for n in names if columns.kinds[n] == "text" and not columns.source.is_private):
         cells = columns.frame[name]
         if pd.api.types.infer_dtype(cells) in ("string", "categorical") and (
             max(people.max() / 2, ENOUGH_ENTITIES) < cells.nunique() <= people.max()
@@ -71,14 +71,14 @@ def by_identifier(columns: Columns, names: list[str], people: Indices) -> Indice
 
 def other_people(columns: Columns, person: str, keys: list[str], ids: Indices) -> str | None:
     """A learned column that may name people in place of `person`. `keys` are the other ids."""
-    if columns.is_called(person, _PERSON):
+    if columns.is_called(person, PERSON):
         return None
     series = columns.frame[~pd.Series(ids).duplicated().to_numpy()]
-    for name in (*keys, *(name for name in columns.free if columns.is_called(name, _PERSON))):
+    for name in (*keys, *(name for name in columns.free if columns.is_called(name, PERSON))):
         count = series[name].nunique()
         is_static = (columns.frame[name].groupby(ids).nunique(dropna=False) == 1).all()
         is_new = count != series[person].nunique() or count < series.groupby([name, person]).ngroups
-        is_named = columns.is_called(name, _PERSON) or _has_own_values(columns, series, name)
+        is_named = columns.is_called(name, PERSON) or _has_own_values(columns, series, name)
         is_code = columns.kinds[name] != "number" or is_whole(columns.numbers(name))
         if count >= ENOUGH_ENTITIES and is_static and is_new and is_named and is_code:
             return name

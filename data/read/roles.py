@@ -7,6 +7,7 @@ import pandas as pd
 
 from seqwgan._errors import as_override, quoted
 from seqwgan.data.read import wide
+from seqwgan.data.read.as_given import read_as_given
 from seqwgan.data.read.cells import read_names
 from seqwgan.data.read.cleaning import clean
 from seqwgan.data.read.columns import Columns, is_whole
@@ -24,6 +25,8 @@ def assign_roles(source: Source, frame: pd.DataFrame, header: Sequence[Hashable]
     """From the rows below a header, or from all rows if there is none."""
     frame = clean(source, frame, header)
     columns = Columns(source, frame)
+    if source.is_private and source.options.layout != "wide":
+        return read_as_given(columns)
     expected = columns.claim("columns", source.expected if header else ())
     given, keys = _named_roles(columns, expected)
     columns.chosen = expected or columns.claim("columns", source.use("columns") or ())

@@ -31,6 +31,9 @@ class Source:
     # The names of the given dtypes. `clean` changes their keys from positions to names.
     dtypes: dict[Hashable, str] = field(default_factory=dict)
     original: Original | None = None  # is kept if it is given. Blank rows may then be gaps.
+    is_private: bool = (
+        False  # no choice may go by the values, so a long table's cells stay as given
+    )
     sample_rate: int | None = None  # of sounds. If it is given, they are brought to it.
     encoding: str = "utf-8"
     mark: str | None = None  # the decimal mark, if the file has shown it

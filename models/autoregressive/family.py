@@ -4,18 +4,24 @@ import dataclasses
 import functools
 from typing import Any
 
+import torch
+from torch import nn
+
 from seqwgan._config.schema import Config
 from seqwgan._config.validation import build
 from seqwgan.data.profile import Profile, moved_codec
 from seqwgan.data.rules import Changes, Copies, Orders
 from seqwgan.data.schema import Codec, Schema, calendar
+from seqwgan.data.sequences import Sequences
 from seqwgan.data.spec import DatasetSpec
+from seqwgan.losses import Loss
 from seqwgan.models.autoregressive.generator import NOISE_PER_COLUMN, AutoregressiveGenerator
 from seqwgan.models.autoregressive.objective import AutoregressiveObjective
 from seqwgan.models.autoregressive.policy_gradient import seen_width
+from seqwgan.models.autoregressive.private import LikelihoodGradients
 from seqwgan.models.autoregressive.synthesizer import AutoregressiveSynthesizer
 from seqwgan.models.blocks import Body, Conditions
-from seqwgan.models.family import CriticInput, Family
+from seqwgan.models.family import CriticInput, EntityGradients, Family
 from seqwgan.models.noise import Noise
 from seqwgan.models.objective import WARM_START_KEYS, Measured
 
@@ -27,6 +33,7 @@ _MAX_TOKEN_SEGMENT, _TOKENS_IN_A_BATCH, _MANY_SEQUENCES = 256, 3200, 10_000
 class AutoregressiveFamily(Family):
     objective_class = AutoregressiveObjective
     own_keys = ("model.segment_length", "likelihood.prior", *WARM_START_KEYS)
+    private_network = "generator"
     trained_schema: Schema | None = None  # if a history has broken some of its rules
 
     @classmethod
@@ -47,6 +54,9 @@ class AutoregressiveFamily(Family):
             own["model.segment_length"], own["likelihood.warm_start"] = max(steps, 2), 1.0
             own["train.batch_size"] = min(max(16 * round(_TOKENS_IN_A_BATCH / 16 / steps), 16), 256)
             own["model.generator.hidden_size"] = 256 if spec.sequences > _MANY_SEQUENCES else 96
+        if config.privacy.epsilon:  # every weight gets noise, so fewer do better
+            own |= {"model.generator.hidden_size": 32, "model.generator.head_size": 64}
+            own["likelihood.warm_start"] = 1.0
         return own
 
     @classmethod
@@ -99,6 +109,11 @@ class AutoregressiveFamily(Family):
         conditions = Conditions.of(self.config, self.spec)
         drivers = calendar.width_of(self.spec.schema.cycles)
         return AutoregressiveGenerator(body, conditions, self.codecs, drivers, self.spec.schema)
+
+    def entity_gradients(
+        self, generator: Any, critic: nn.Module, loss: Loss, data: Sequences, device: torch.device
+    ) -> EntityGradients:
+        return LikelihoodGradients(generator, data, self.config.model.segment_length, device)
 
     def synthesizer(self, generator: AutoregressiveGenerator) -> AutoregressiveSynthesizer:
         return AutoregressiveSynthesizer(

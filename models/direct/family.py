@@ -1,5 +1,7 @@
 """The direct generator's parts. A user's own generator takes the place of its network."""
 
+import dataclasses
+import functools
 from typing import Any
 
 import torch
@@ -9,6 +11,7 @@ from seqwgan._config.schema import Config
 from seqwgan.data.profile import Profile, blurred_quantiles, some_signals, why_signals
 from seqwgan.data.sequences import Sequences
 from seqwgan.data.spec import DatasetSpec
+from seqwgan.losses import Loss
 from seqwgan.models.blocks import Body, Conditions
 from seqwgan.models.direct.guided_generator import (
     Anchors,
@@ -18,13 +21,14 @@ from seqwgan.models.direct.guided_generator import (
 )
 from seqwgan.models.direct.mapped_generator import MappedGenerator
 from seqwgan.models.direct.objective import DirectObjective
+from seqwgan.models.direct.private import critic_gradients
 from seqwgan.models.direct.scaling import Scaling
 from seqwgan.models.direct.synthesizer import DirectSynthesizer, WaveformSynthesizer
 from seqwgan.models.direct.tokens import TokenObjective, TokenSynthesizer
 from seqwgan.models.direct.waveforms.features import Features, shape_of_features
 from seqwgan.models.direct.waveforms.generator import WaveformGenerator
 from seqwgan.models.direct.waveforms.objective import WaveformObjective, reads_columns
-from seqwgan.models.family import CriticInput, Family
+from seqwgan.models.family import CriticInput, EntityGradients, Family
 from seqwgan.models.generator import Generator
 from seqwgan.models.noise import Noise
 from seqwgan.models.objective import Measured, Objective, Setup
@@ -39,6 +43,7 @@ class DirectFamily(Family):
         *("model.noise_size", "model.step_noise_size"),
         *("model.generator.calibrated", "model.generator.mapped"),
     )
+    private_network = "critic"
 
     @classmethod
     def refusal(cls, config: Config, spec: DatasetSpec) -> str | None:
@@ -81,6 +86,12 @@ class DirectFamily(Family):
         if network.mapped:
             return MappedGenerator(*parts, steps=spec.steps, features=features, bounded=bounded)
         return Generator(*parts, features=features, bounded=bounded)
+
+    def entity_gradients(
+        self, generator: Any, critic: nn.Module, loss: Loss, data: Sequences, device: torch.device
+    ) -> EntityGradients:
+        objective = self.objective(generator, dataclasses.replace(data, whole=None), device)
+        return functools.partial(critic_gradients, objective, critic, loss)
 
     def synthesizer(self, generator: nn.Module) -> Synthesizer:
         quantiles, scaling = self.measured["quantiles"], Scaling(self.spec.columns, self.measured)

@@ -127,7 +127,7 @@ class _Reverse(Function):
             _, adjoints = backend.reverse(
                 stack, traces, d, no_injections(stack), Wanted(), keep=True
             )
-        t = StackDeltas(incoming[0], incoming[1:-2], *incoming[-2:])
+        t = StackDeltas(incoming[0], incoming[1:-2], incoming[-2], incoming[-1])
         outputs, (jy, injections), direct = backend.tangent(
             stack, traces, adjoints, t, _wanted(ctx, stack)
         )

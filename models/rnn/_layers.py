@@ -21,9 +21,10 @@ from seqwgan.models.rnn._context import (
     never_compiled,
     without_autocast,
 )
+from seqwgan.models.rnn._expanded_weights import ExpandedPass, refuse_opacus_hooks
 from seqwgan.models.rnn._lengths import Packing, checked_lengths
-from seqwgan.models.rnn._per_sample import PerSamplePass, refuse_opacus_hooks
 from seqwgan.models.rnn._stack import ModulePass, States, Weights
+from seqwgan.models.rnn._tape import TAPE, TapedPass
 
 State = Tensor | tuple[Tensor, Tensor]
 
@@ -62,6 +63,10 @@ class FusedRNNBase(nn.RNNBase):
         output: Tensor | PackedSequence
         if not isinstance(input, PackedSequence):
             output, states = self._forward_padded(input, states, lengths)
+        elif TAPE.get() is not None:
+            raise ValueError(
+                "Packing reorders the samples. For per-sample gradients, give `lengths`"
+            )
         elif lengths is None:
             output, states = self._forward_packed(input, states)
         else:
@@ -123,11 +128,13 @@ class FusedRNNBase(nn.RNNBase):
         # Half precision is computed in float32. The casts stay out here, where autograd sees them.
         working = torch.promote_types(dtype, torch.float32)
         if are_expanded(self._parameter_list()):
-            through: ModulePass = PerSamplePass(cell, lengths, packing)
+            through: ModulePass = ExpandedPass(cell, lengths, packing)
             working = dtype  # an ExpandedWeight cannot be cast
         else:
             backend = select(self.backend, cell, self.hidden_size, x.device, working, x.shape[1])
             through = ModulePass(backend, cell, lengths)
+            if (tape := TAPE.get()) is not None:
+                through = TapedPass(backend, cell, lengths, tape)
         x, *states = _as(working, (x, *states))
         # Without a cell state, c is h.
         first: States = (states[0], states[-1]) if states else (None, None)

@@ -19,7 +19,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    export_run(args.run.expanduser(), args.output, generator_factory(args), overwrite=args.force)
+    privacy = export_run(
+        args.run.expanduser(), args.output, generator_factory(args), overwrite=args.force
+    )
     size = args.output.stat().st_size
     log.info("Wrote %s (%s kB).", args.output, f"{size / 1000:,.0f}")
-    log.info("It holds no real rows, but gives no differential privacy: evaluate the run first.")
+    plain = "It holds no real rows, but gives no differential privacy: evaluate the run first."
+    log.info("%s", f"It is {privacy}." if privacy else plain)

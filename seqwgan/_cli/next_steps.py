@@ -8,6 +8,7 @@ from pathlib import Path
 
 from seqwgan._cli.sweep import TENSORBOARD
 from seqwgan._config.targets import TARGET_KEYS
+from seqwgan._runs.ranking import privacy_note
 from seqwgan._training.run import Outcome
 
 
@@ -36,7 +37,7 @@ def what_next(outcome: Outcome, program: str) -> str:
 
 def after_sweep(sweep: Path) -> str:
     named = sweep / TENSORBOARD if any((sweep / TENSORBOARD).glob("*")) else sweep
-    return (
+    return "".join(f"{line}\n" for line in privacy_note(sweep)) + (
         f"Compare the trials:  {_command('tensorboard')} --logdir {shlex.quote(_short(named))}\n"
         f"Rank the trials:     {_command('seqwgan')} report {shlex.quote(_short(sweep))}"
     )

@@ -2,11 +2,12 @@
 
 import argparse
 import json
+import math
 from collections import Counter
 from pathlib import Path
 
 from seqwgan._cli.arguments import add_json
-from seqwgan._runs.ranking import Row, close_rivals, margin, rank
+from seqwgan._runs.ranking import Row, close_rivals, margin, privacy_note, rank, total_privacy
 
 HELP = "rank a sweep's trials by their score"
 
@@ -18,7 +19,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     rows = rank(args.sweep)
-    print(json.dumps(rows) if args.json else as_text(rows))
+    if not args.json:
+        print(as_text(rows), *privacy_note(args.sweep), sep="\n")
+        return
+    if total := total_privacy(args.sweep):
+        epsilon = total["epsilon"] if math.isfinite(total["epsilon"]) else None
+        rows = [row | {"total_privacy": total | {"epsilon": epsilon}} for row in rows]
+    print(json.dumps(rows))
 
 
 def as_text(rows: list[Row]) -> str:
@@ -40,7 +47,10 @@ def as_text(rows: list[Row]) -> str:
 def _conclusion(rows: list[Row]) -> list[str]:
     best, lines = rows[0], []
     if best["score"] is None:
-        return ["No trial has a score. Each needs to finish, with eval.every above 0."]
+        return [
+            "No trial has a score. Each needs to finish, with eval.every above 0. A private one "
+            "never has a score."
+        ]
     if any(key.startswith("data.") or key == "model.conditional" for key in best["settings"]):
         lines.append("These trials read different data or labels, so their scores may not compare.")
     if best["settings"].keys() & {"eval.score", "eval.sequences"}:

@@ -35,10 +35,15 @@ def plain_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     for key in [key for key in plain if key.startswith("data.kinds.")]:  # it was given as a dict
         entry = f"{key.removeprefix('data.kinds.')}:{plain.pop(key)}"
         plain["data.kinds"] = [*(plain.get("data.kinds") or ()), entry]
+    for key in [key for key in plain if key.startswith("privacy.public.")]:
+        column = {key.removeprefix("privacy.public."): plain.pop(key)}
+        plain["privacy.public"] = (plain.get("privacy.public") or {}) | column
     return plain
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {name: _plain(item) for name, item in value.items()}
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, (list, tuple, range)):
         return [_plain(item) for item in value]

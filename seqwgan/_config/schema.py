@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Any
 
 from seqwgan._config.validation import BY_FAMILY, Rule, one_of
 from seqwgan.losses import LOSSES, PENALTIES
@@ -30,6 +30,13 @@ _DIVIDES_IMAGE = Rule(
     lambda n: n >= 1 and 784 % n == 0,
 )
 _WEB_ADDRESS = Rule("an http(s) address", lambda url: url.startswith(("http://", "https://")))
+_DECLARED = Rule(
+    "a range or a list of levels for each column, such as {age:[0,110],sex:[f,m]}",
+    lambda columns: all(
+        each and all(isinstance(value, (str, int, float)) for value in each)
+        for each in columns.values()
+    ),
+)
 _DEVICE = Rule(
     "auto, cpu, cuda, cuda:N or mps",
     lambda name: bool(re.fullmatch(r"auto|cpu|cuda(:[1-9]?[0-9])?|mps", name)),
@@ -176,6 +183,16 @@ class EvalConfig:
 
 
 @dataclass(frozen=True)
+class PrivacyConfig:
+    epsilon: Annotated[float | None, Rule("from 0.05 to 100", lambda x: 0.05 <= x <= 100)] = None
+    delta: Annotated[float | None, Rule("from 1e-10 to 0.01", lambda x: 1e-10 <= x <= 0.01)] = None
+    public: Annotated[dict[str, list[Any]] | None, _DECLARED] = None
+    public_init: bool = False
+    batch_size: Annotated[int | None, _COUNT] = None
+    warm_steps: Annotated[int | None, _COUNT_OR_ZERO] = None
+
+
+@dataclass(frozen=True)
 class Config:
     seed: Annotated[int, Rule("at least 0", lambda n: n >= 0)]
     device: Annotated[str, _DEVICE]
@@ -190,6 +207,7 @@ class Config:
     checkpoint: CheckpointConfig
     eval: EvalConfig
     init: str | None = None
+    privacy: PrivacyConfig = PrivacyConfig()
 
     @property
     def fills(self) -> bool:

@@ -22,6 +22,7 @@ class Rule(NamedTuple):
 # Goes in `Annotated` after the rule. The key may be null until a run's family fills it in, which it
 # does before any other code reads it.
 BY_FAMILY = "by family"
+BY_COLUMN = ("privacy.public",)  # their values are dicts by column, and no groups of keys
 
 
 def one_of(choices: Collection[str]) -> Rule:
@@ -53,7 +54,7 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """{"a": {"b": 1}} to {"a.b": 1}."""
     flat: dict[str, Any] = {}
     for name, value in values.items():
-        is_group = isinstance(value, Mapping)
+        is_group = isinstance(value, Mapping) and prefix + name not in BY_COLUMN
         flat |= flatten(value, f"{prefix}{name}.") if is_group else {prefix + name: value}
     return flat
 
@@ -95,7 +96,11 @@ def _value(kind: Any, value: Any, key: str) -> Any:
             raise UserError(f"{key} must be a list, written [a,b], not {value!r}.")
         return [_value(arguments[0], item, key) for item in value]
     if origin is dict:
-        return {name: _value(arguments[1], item, key) for name, item in value.items()}
+        if not isinstance(value, Mapping):
+            raise UserError(f"{key} must be written {{name:value,...}}, not {value!r}.")
+        return {str(name): _value(arguments[1], item, key) for name, item in value.items()}
+    if kind is Any:
+        return value
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
         return build(kind, value, f"{key}.")
     return _scalar(kind, value, key)

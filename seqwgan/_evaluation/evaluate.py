@@ -15,11 +15,12 @@ from seqwgan._evaluation.external import read_sequences
 from seqwgan._evaluation.filling import judge_filling
 from seqwgan._evaluation.reference import MAX_SERIES, MAX_TO_TEACH, Reference
 from seqwgan._evaluation.report import advice
-from seqwgan._evaluation.report.files import write_report
+from seqwgan._evaluation.report.files import write_private_report, write_report
 from seqwgan._evaluation.sets import SequenceSet, affordable
 from seqwgan._plots.value_text import value_text, zone_text
-from seqwgan._runs.checkpoint import Checkpoint, read_best
+from seqwgan._runs.checkpoint import Checkpoint, read_best, run_of
 from seqwgan._runs.files import write_text
+from seqwgan._runs.not_private import check_fingerprint
 from seqwgan._runs.resume import READS_DIFFERENTLY, resumed_config
 from seqwgan._sampling.sampler import synthesizer_of
 from seqwgan.data.download import cache_folder
@@ -51,7 +52,7 @@ def evaluate(request: Request) -> dict[str, Any]:
     if request.judges < 0:
         raise UserError(f"--judges must be at least 0, not {request.judges}.")
     path, checkpoint = read_best(request.run)
-    training, folder = _training_data(request, checkpoint), _folder(request)
+    folder = _folder(request)
     source = MEMORY if isinstance(request.samples, InMemory) else request.samples
     result = {
         "checkpoint": str(path),
@@ -61,9 +62,17 @@ def evaluate(request: Request) -> dict[str, Any]:
         "folder": str(folder),
         "report": str(folder / "report.html"),
     }
-    result = (_of_fills if checkpoint.config.fills else _of_samples)(
-        request, checkpoint, training, result
-    )
+    if request.share and checkpoint.privacy:
+        if request.samples is not None or request.test is not None:
+            raise UserError("A private run's shared report compares nothing. Leave out --share.")
+        write_private_report(folder, checkpoint, synthesizer_of(checkpoint, request.generator))
+        result |= {
+            "verdict": f"The model is {checkpoint.privacy}.",
+            "privacy": checkpoint.privacy.facts(),
+        }
+    else:
+        judged = _of_fills if checkpoint.config.fills else _of_samples
+        result = judged(request, checkpoint, _training_data(request, checkpoint), result)
     paths = dict.fromkeys(("checkpoint", "samples", "folder", "report") if request.share else ())
     write_text(folder / "scores.json", json.dumps(result | paths, indent=2) + "\n")
     return result
@@ -132,6 +141,12 @@ def _of_samples(
     progress.begin("the report")
     described = _described(data, with_name=not request.share)
     result |= {"sequences": len(generated), "data": described, **verdict.as_dict()}
+    if checkpoint.privacy:
+        result["privacy"] |= checkpoint.privacy.facts()
+        result["notes"].append(
+            f"The model is {checkpoint.privacy}. That does not cover this evaluation, which reads "
+            "the real data, nor any choice of settings that is made by it."
+        )
     has_times = data.has_dates and generated.ticks is not None
     result["skipped"] = list(
         advice.skipped_checks(result, has_columns=bool(data.columns), has_times=has_times)
@@ -155,7 +170,9 @@ def _training_data(request: Request, checkpoint: Checkpoint) -> Sequences:
         raise UserError(
             f"{error}\nEvaluating needs the run's data. If it moved, give --data."
         ) from None
-    if training.spec.fingerprint != checkpoint.spec.fingerprint:
+    if checkpoint.privacy:
+        check_fingerprint(run_of(request.run), training.spec.fingerprint, checkpoint.spec)
+    elif training.spec.fingerprint != checkpoint.spec.fingerprint:
         raise UserError(
             f"The data in {training.spec.source} is not what the run was trained on. "
             f"Give that as --data. {READS_DIFFERENTLY}"

@@ -13,6 +13,7 @@ import torch
 from seqwgan._config.schema import Config
 from seqwgan._config.validation import build
 from seqwgan._errors import UserError
+from seqwgan._privacy.budget import Guarantee
 from seqwgan._runs.files import replacing
 from seqwgan._runs.migrations import needs_seal, upgraded
 from seqwgan.data.spec import DatasetSpec
@@ -41,6 +42,7 @@ class Checkpoint:
     state: dict[str, Any]  # Trainer.state_dict()
     score: float | None = None  # in best.pt
     is_export: bool = False  # if so, `state` has only the step and the averaged generator
+    privacy: Guarantee | None = None
 
     @property
     def step(self) -> int:
@@ -57,6 +59,7 @@ def write(path: Path, checkpoint: Checkpoint) -> None:
         "state": checkpoint.state,
         "score": checkpoint.score,
         "is_export": checkpoint.is_export,
+        "privacy": checkpoint.privacy and dataclasses.asdict(checkpoint.privacy),
     }
     buffer = io.BytesIO()  # torch.save would turn a full disk's error into an obscure one
     torch.save(contents, buffer)
@@ -84,6 +87,11 @@ def restore(target: torch.nn.Module | torch.optim.Optimizer, state: Any, name: s
         raise UserError(
             f"The stored {name} does not fit. Give the network that the run trained. {cause}"
         ) from None
+
+
+def run_of(path: Path) -> Path:
+    """The folder of a run, from itself or from one of its checkpoints."""
+    return path if path.is_dir() else path.absolute().parent.parent
 
 
 def find(run: Path, *preferred: Path) -> Path:
@@ -155,6 +163,7 @@ def read(path: Path) -> Checkpoint:
             contents["state"],
             contents["score"],
             contents["is_export"],
+            contents.get("privacy") and build(Guarantee, contents["privacy"]),
         )
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise _DamagedError(f"{path} is incomplete or was altered: {error}") from None

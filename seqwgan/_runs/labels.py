@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from seqwgan._runs.checkpoint import run_of
 from seqwgan._runs.files import replacing
+from seqwgan._runs.not_private import NOT_PRIVATE
 
 _FILE = "labels.npz"
 
@@ -26,8 +28,8 @@ def write_labels(folder: Path, labels: Any, lengths: Any) -> None:
 
 def read_labels(run: Path) -> tuple[Any, Any]:
     """`run` is a run's folder, or a checkpoint in one. Either result may be None."""
-    path = (run if run.is_dir() else run.absolute().parent.parent) / _FILE
-    if not path.is_file():
+    paths = run_of(run) / _FILE, run_of(run) / NOT_PRIVATE / _FILE
+    if (path := next(filter(Path.is_file, paths), None)) is None:
         return None, None
     with np.load(path) as arrays:
         return arrays.get("labels"), arrays.get("lengths")

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from seqwgan._errors import UserError
+from seqwgan._privacy.accounting import epsilon_of
+from seqwgan._privacy.budget import LEDGER, charges_in, rounded_up
 from seqwgan._runs.folder import SUMMARY, status_of, stored_settings
 
 Row = dict[str, Any]  # trials that differ only in their seed
@@ -100,3 +102,35 @@ def _has_no_effect(key: str, rows: list[Row]) -> bool:
         if a["settings"] | {key: None} == b["settings"] | {key: None}
     ]
     return bool(pairs) and all(_scores(a) == _scores(b) for a, b in pairs)
+
+
+def total_privacy(sweep: Path) -> dict[str, float] | None:
+    """What all the runs in a folder reveal together, and so whichever of them is chosen.
+
+    Its epsilon is infinite if some run was not private. None if none was.
+    """
+    runs = [path.parent for path in sorted(sweep.rglob(SUMMARY))]
+    if not (charges := charges_in(path.parent for path in sweep.rglob(LEDGER))):
+        return None
+    settings = [stored_settings(run) or {} for run in runs]
+    delta = sum(each.get("privacy.delta") or 0 for each in settings)
+    delta = max(delta, 2 * sum(each.delta for each in charges.values()))
+    sizes = [each.get("privacy.epsilon") or math.inf for each in settings if each]
+    about = max(sizes, default=math.inf)
+    return {
+        "epsilon": about if about == math.inf else epsilon_of(charges.values(), delta, about),
+        "delta": delta,
+    }
+
+
+def privacy_note(sweep: Path) -> list[str]:
+    if (total := total_privacy(sweep)) is None:
+        return []
+    if math.isinf(total["epsilon"]):
+        return [
+            "Together these runs have no privacy guarantee, so neither has a choice among them."
+        ]
+    return [
+        f"Together these runs have spent epsilon {rounded_up(total['epsilon'])} at delta "
+        f"{total['delta']:.3g}. That is the guarantee if you compare them and pass one on."
+    ]

@@ -9,6 +9,7 @@ from seqwgan._config.schema import IMAGE_SETS, Config
 from seqwgan._config.targets import TARGET_KEYS, targets_of
 from seqwgan._config.validation import build, flatten, unflatten
 from seqwgan._errors import UserError
+from seqwgan._privacy.budget import Guarantee
 from seqwgan._runs.checkpoint import LAST, Checkpoint, find_last, read_best, read_or_previous
 from seqwgan._runs.folder import foreign_files, is_begun_by
 from seqwgan.data.spec import DatasetSpec
@@ -26,6 +27,7 @@ class Stored(NamedTuple):
     spec: DatasetSpec
     measured: dict[str, Any]
     keeps_rules: bool  # else the user has changed data.ignore_rules, and they are found anew
+    privacy: Guarantee | None
 
 
 class Plan(NamedTuple):
@@ -70,7 +72,7 @@ def plan_run(
     changes |= _targets_named_again(checkpoint, config)
     config = resumed_config(checkpoint, changes)
     keeps_rules = config.data.ignore_rules == checkpoint.config.data.ignore_rules
-    stored = Stored(checkpoint.spec, checkpoint.measured, keeps_rules)
+    stored = Stored(checkpoint.spec, checkpoint.measured, keeps_rules, checkpoint.privacy)
     return Plan(config, folder, path, job, stored)
 
 
@@ -94,7 +96,8 @@ def _inherited(source: Checkpoint, config: Config, asked: Mapping[str, Any]) -> 
             raise UserError(
                 f"The run in init has {name or 'the built-in one'} as its {role}. Use the same."
             )
-    if theirs["data.confidential"] is False and ours["data.confidential"] is not False:
+    is_confidential = ours["data.confidential"] is not False and not ours["privacy.epsilon"]
+    if theirs["data.confidential"] is False and is_confidential:
         raise UserError(
             "The run in init was not protected, so set data.confidential=false here too."
         )
@@ -132,7 +135,8 @@ def _is_fixed(key: str) -> bool:
     is_model = key.startswith("model.") and key not in ("model.backend", *TARGET_KEYS.values())
     cutting = ["name", "pixels_per_step", "image_size", "keep_labels", "window", "stride"]
     cutting += ["holdout", "columns", "drop_columns", "kinds", "confidential", "known_columns"]
-    return is_model or key in ("seed", "init", *(f"data.{name}" for name in cutting))
+    is_privacy = key.startswith("privacy.") and key != "privacy.epsilon"
+    return is_model or is_privacy or key in ("seed", "init", *(f"data.{name}" for name in cutting))
 
 
 def resumed_config(checkpoint: Checkpoint, asked: Mapping[str, Any]) -> Config:
@@ -154,6 +158,10 @@ def resumed_config(checkpoint: Checkpoint, asked: Mapping[str, Any]) -> Config:
             "Leave that out, or start a new run."
         )
     config = build(Config, unflatten(stored | asked))
+    if bool(config.privacy.epsilon) != bool(checkpoint.config.privacy.epsilon):
+        raise UserError(
+            "A run is private from its first step to its last, or not at all. Start a new run."
+        )
     if config.train.steps < checkpoint.step:
         raise UserError(
             f"train.steps is {config.train.steps}, but the run is at step {checkpoint.step}. "

@@ -64,6 +64,16 @@ SCALARS = {
         "gap. It should fall, and then level off.",
     ),
     "fill_crps": Tag("loss/fill_crps", "The same for the draws' CRPS. It should fall too."),
+    "clip": Tag(
+        "privacy/clip",
+        "The most that one entity may add to a private update. It follows the size of the "
+        "stand-in's gradients, and should change slowly.",
+    ),
+    "noise_multiplier": Tag(
+        "privacy/noise_multiplier",
+        "The noise in a private update, over the clip. It should be level, and rises only if "
+        "steps are repeated or added.",
+    ),
     "score": Tag(
         "eval/score",
         "How far the samples are from real data. It should fall. If it rises again, sampling "

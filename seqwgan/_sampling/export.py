@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 from seqwgan._errors import UserError, listed
+from seqwgan._privacy.budget import Guarantee
 from seqwgan._runs.checkpoint import BEST, LAST, PREVIOUS, read_best, write
 from seqwgan._runs.files import check_target, replacing
 from seqwgan._sampling.redaction import redacted
@@ -15,7 +16,9 @@ from seqwgan.models.own_networks import NetworkFactory
 log = logging.getLogger(__name__)
 
 
-def export_run(run: Path, path: Path, factory: NetworkFactory | None, *, overwrite: bool) -> None:
+def export_run(
+    run: Path, path: Path, factory: NetworkFactory | None, *, overwrite: bool
+) -> Guarantee | None:
     """`factory` makes the generator, if it is the user's. Only ONNX needs it."""
     check_target(path, (".pt", ".onnx"), overwrite=overwrite)
     source, checkpoint = read_best(run)
@@ -29,20 +32,21 @@ def export_run(run: Path, path: Path, factory: NetworkFactory | None, *, overwri
         )
     model = redacted(checkpoint)
     _warn_of_rare_labels(model.spec)
-    if model.config.init:
+    if model.config.init and (model.config.privacy.public_init or not model.privacy):
         log.warning("Warning: This model began as another run's, and holds what that learned too.")
     if path.suffix.lower() == ".pt":
-        return write(path, model)
+        write(path, model)
+        return model.privacy
     try:
         from seqwgan._sampling.onnx_graph import to_onnx  # noqa: PLC0415 (an extra)
     except ModuleNotFoundError as error:
         raise UserError(
             f"Writing ONNX needs {error.name}. Install seqwgan with its [onnx] extra."
         ) from None
-    contents = to_onnx(synthesizer_of(model, factory).portable())
+    contents = to_onnx(synthesizer_of(model, factory).portable(), model.privacy)
     with replacing(path) as file:
         file.write(contents)
-    return None
+    return model.privacy
 
 
 def _warn_of_rare_labels(spec: DatasetSpec) -> None:

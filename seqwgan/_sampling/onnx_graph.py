@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from seqwgan._errors import UserError
+from seqwgan._privacy.budget import Guarantee
 from seqwgan.data.spans import typed_classes
 from seqwgan.models.synthesizer import Synthesizer
 from seqwgan.models.tracing import declared
@@ -18,12 +19,12 @@ _MIN_MATCHING_SHARE = 0.9  # of values; rounding can tip a choice, and change al
 Inputs = dict[str, Tensor]
 
 
-def to_onnx(model: Synthesizer) -> bytes:
+def to_onnx(model: Synthesizer, privacy: Guarantee | None = None) -> bytes:
     """The graph is run against PyTorch before it is returned."""
     example = _inputs(model, _unmistakable_size(model))
     try:
         graph = model.onnx_graph(example)
-        _describe(graph, model, example)
+        _describe(graph, model, example, privacy)
         contents = graph.SerializeToString()
         share = _matching_share(contents, model)
     except Exception as error:  # the exporter and the runtime have many types of error
@@ -55,7 +56,9 @@ def _unmistakable_size(model: Synthesizer) -> int:
     return min(set(range(model.spec.features + 5, 10**4)) - sizes)
 
 
-def _describe(graph: onnx.ModelProto, model: Synthesizer, example: Inputs) -> None:
+def _describe(
+    graph: onnx.ModelProto, model: Synthesizer, example: Inputs, privacy: Guarantee | None
+) -> None:
     """Declares the outputs' shapes, and adds what a caller needs to choose inputs and read `x`."""
     size, spec = len(example["noise"]), model.spec
     outputs = model.outputs(torch.zeros(size, spec.steps, spec.features, dtype=torch.float64))
@@ -68,6 +71,7 @@ def _describe(graph: onnx.ModelProto, model: Synthesizer, example: Inputs) -> No
         "levels": spec.levels,
         "classes": typed_classes(spec.classes),
         "groups": spec.groups,
+        **({"privacy": privacy.facts()} if privacy else {}),
     }
     onnx.helper.set_model_props(graph, {key: json.dumps(value) for key, value in facts.items()})
 

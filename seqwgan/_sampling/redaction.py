@@ -19,7 +19,7 @@ def redacted(checkpoint: Checkpoint) -> Checkpoint:
     weights = {name: value.cpu().clone() for name, value in checkpoint.state["average"].items()}
     return Checkpoint(
         dataclasses.replace(config, data=data, resume=None, init=config.init and "another run"),
-        dataclasses.replace(family.spec, source="", fingerprint="", held_out=0),
+        dataclasses.replace(family.spec, source="", fingerprint="", held_out=0, noisy=None),
         family.redact(weights),
         state={
             "step": checkpoint.step,
@@ -27,6 +27,7 @@ def redacted(checkpoint: Checkpoint) -> Checkpoint:
             "normal": checkpoint.state.get("normal"),
         },
         is_export=True,
+        privacy=checkpoint.privacy,
     )
 
 

@@ -75,6 +75,11 @@ class Sampler:
         """The categories of each column that has them. `Samples.x` holds positions in these."""
         return copy.deepcopy(self._spec.levels)
 
+    @property
+    def privacy(self) -> dict[str, float | str] | None:
+        """The `epsilon`, `delta` and `unit` of a private run."""
+        return self._checkpoint.privacy.facts() if self._checkpoint.privacy else None
+
     def sample(
         self,
         n: int,
@@ -201,10 +206,15 @@ class Sampler:
             return Scorer(self._synthesizer, normal, is_windowed=is_windowed)
         problem = "This model has not measured its normal data. Resume its run, and let it finish."
         problem += " Then export it again." * checkpoint.is_export
+        if checkpoint.privacy:
+            problem = (
+                "A private model keeps no scale for anomaly scores, as real rows would set it."
+            )
+            problem += " Score with the run itself, which must have read its data from a file."
         if checkpoint.spec.source in ("", MEMORY):
             raise UserError(problem)
         data = load_data(checkpoint.config, None, checkpoint.spec).learnable()
-        if data.spec.fingerprint != checkpoint.spec.fingerprint:
+        if data.spec.fingerprint != checkpoint.spec.fingerprint and not checkpoint.privacy:
             raise UserError(f"{problem} The data in {data.spec.source} has changed.")
         return Scorer.of(
             self._synthesizer, dataclasses.replace(data, spec=self._spec), is_windowed=is_windowed

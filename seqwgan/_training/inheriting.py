@@ -1,24 +1,22 @@
 """`init=RUN`: a new run on other data starts from that run's networks."""
 
 import dataclasses
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
-from seqwgan._config.schema import Config
 from seqwgan._errors import UserError, listed, quoted
 from seqwgan._runs.checkpoint import Checkpoint
-from seqwgan.data.inputs import InMemory
-from seqwgan.data.loading import load_data
 from seqwgan.data.profile import with_schema_of
 from seqwgan.data.sequences import Sequences
 from seqwgan.data.spec import DatasetSpec
 from seqwgan.data.summary import time_of
 
 
-def load_like(config: Config, memory: InMemory | None, source: DatasetSpec) -> Sequences:
+def load_like(load: Callable[[DatasetSpec | None], Sequences], source: DatasetSpec) -> Sequences:
     """The data, encoded as the source's was. A mismatch is refused by name."""
-    own = load_data(config, memory)
+    own = load(None)
     if own.spec.image_shape or source.image_shape:
         shapes = [" x ".join(map(str, each.image_shape)) or "series" for each in (source, own.spec)]
         if shapes[0] != shapes[1] or source.steps != own.spec.steps:
@@ -32,7 +30,7 @@ def load_like(config: Config, memory: InMemory | None, source: DatasetSpec) -> S
     timeline = timeline and dataclasses.replace(timeline, cycles=source.schema.cycles)
     parts = {"columns": source.columns, "rules": source.schema.rules, "timeline": timeline}
     like = dataclasses.replace(own.spec, schema=dataclasses.replace(own.spec.schema, **parts))  # type: ignore[arg-type]
-    data = load_data(config, memory, like).learnable()
+    data = load(like).learnable()
     return dataclasses.replace(with_schema_of(like.schema, data), notes=own.notes)
 
 

@@ -15,6 +15,7 @@ import yaml
 
 from seqwgan._config.schema import Config
 from seqwgan._config.validation import flatten, settings_of
+from seqwgan._errors import UserError
 from seqwgan._plots.panels import Picture, png_bytes
 from seqwgan._runs import tags
 from seqwgan._runs.events import EventWriter
@@ -135,6 +136,7 @@ class Summary:
                 "classes": typed_classes(data.classes),
                 "held_out": data.held_out,
             },
+            **({"privacy": trainer.private.budget.guarantee().facts()} if trainer.private else {}),
             **more,
         }
         write_text(self._path, json.dumps(summary, indent=2) + "\n")
@@ -143,6 +145,10 @@ class Summary:
 def record_failure(folder: Path, config: dict[str, Any], error: BaseException) -> None:
     """Marks a sweep's job that failed before its run began."""
     if not (folder / SUMMARY).exists():
+        if config.get("privacy", {}).get("epsilon"):
+            error = UserError(
+                "It failed before training. The cause may quote data, so is not kept."
+            )
         facts = {"status": "failed", "step": 0, "backend": None, "data": None, "error": str(error)}
         write_text(folder / SUMMARY, json.dumps(facts, indent=2) + "\n")
         write_text(folder / CONFIG, yaml.safe_dump(config, sort_keys=False))

@@ -48,7 +48,7 @@ class Recorder:
         folder = plan.folder
         self._trainer, self._folder, self._summary = trainer, folder, summary
         self._config = config = trainer.config
-        self._examples, self._data = examples_for(data), data
+        self._examples, self._data = None if trainer.private else examples_for(data), data
         # It comes first, so that any run that shows can be resumed. A resumed run keeps its old
         # checkpoint until its new settings have been seen to work.
         if not (folder / LAST).exists():
@@ -85,7 +85,7 @@ class Recorder:
             self._summary.write("interrupted")
 
     def end(self, status: str) -> None:
-        if status == "finished":
+        if status == "finished" and not self._trainer.private:
             self._measure_normal_data()
         self._summary.write(status)
         self._log.status(self._trainer.step, status)
@@ -182,4 +182,5 @@ class Recorder:
     def _write(self, name: Path, score: float | None = None) -> None:
         trainer = self._trainer
         parts = trainer.spec, trainer.family.measured, trainer.state_dict()
-        write(self._folder / name, Checkpoint(self._config, *parts, score))
+        privacy = trainer.private.budget.guarantee() if trainer.private else None
+        write(self._folder / name, Checkpoint(self._config, *parts, score, privacy=privacy))

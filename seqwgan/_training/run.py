@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import io
 import logging
 from collections.abc import Iterator
@@ -10,12 +11,14 @@ from typing import NamedTuple
 
 import torch
 
+from seqwgan._config.schema import PrivacyConfig
 from seqwgan._config.targets import targets_of
 from seqwgan._errors import UserError
-from seqwgan._runs.checkpoint import OLD_CRITIC, read_or_previous
+from seqwgan._runs.checkpoint import OLD_CRITIC, read_or_previous, run_of
 from seqwgan._runs.files import replacing
 from seqwgan._runs.folder import LOG, check_free, claimed
 from seqwgan._runs.labels import write_labels
+from seqwgan._runs.not_private import NOT_PRIVATE, write_fingerprint
 from seqwgan._runs.resume import Plan, check_same_data
 from seqwgan._seeding import Purpose, seeded_globally
 from seqwgan._training.devices import choose_device
@@ -23,6 +26,8 @@ from seqwgan._training.distributed import DistributedContext
 from seqwgan._training.factories import Factories
 from seqwgan._training.inheriting import load_like
 from seqwgan._training.logs import Summary, log_error, logging_to
+from seqwgan._training.private_run import begin_privately
+from seqwgan._training.private_steps import PrivateWGAN
 from seqwgan._training.recorder import Recorder
 from seqwgan._training.schedule import run_schedule
 from seqwgan._training.signals import deferred_stop
@@ -71,8 +76,16 @@ def train(
             nonlocal recorder
             stack.enter_context(claimed(plan.folder, plan.resume_from, plan.job))
             warnings = _restore(trainer, plan.resume_from, plan.folder) if plan.resume_from else []
+            if private := trainer.private:
+                assert isinstance(trainer.wgan, PrivateWGAN)
+                trainer.wgan.plan()
+                earlier = [run_of(plan.resume_from)] if plan.resume_from else []
+                private.budget.keep_in([plan.folder, *earlier])
+                write_fingerprint(plan.folder, private.fingerprint)
             if memory is not None:
-                write_labels(plan.folder, memory.labels, memory.lengths)
+                write_labels(
+                    plan.folder / (NOT_PRIVATE if private else ""), memory.labels, memory.lengths
+                )
             stack.enter_context(_marking_failure(plan.folder, summary))
             recorder = Recorder(trainer, data, plan, summary)
             stack.enter_context(logging_to(plan.folder / LOG))
@@ -90,6 +103,8 @@ def train(
             log.info("%s at step %d of %d.", status.capitalize(), trainer.step, steps)
             if summary.score is not None:
                 log.info("The best score is %.4f, at step %d.", summary.score, summary.best_step)
+            if trainer.private:
+                log.info("The model is %s.", trainer.private.budget.guarantee())
             return summary.score
 
         state = distributed.on_rank_zero(begin)  # so only rank 0 needs to see the folder
@@ -115,19 +130,11 @@ def _build(
     """Also returns the backend of the built-in critic."""
     config, stored = plan.config, plan.stored
     device = choose_device(config.device, config.model.backend, distributed.local_rank, job_number)
-    source, backend = plan.source, None
-    data = (
-        load_like(config, memory, source.spec)
-        if source
-        else load_data(config, memory, stored and stored.spec)
-    )
-    data = data.learnable()
-    if stored is not None:
-        check_same_data(stored.spec, data.spec)
-        schema = stored.spec.schema if stored.keeps_rules else data.spec.schema
-        groups, weight = stored.spec.groups, stored.spec.weight
-        spec = dataclasses.replace(data.spec, groups=groups, weight=weight, schema=schema)
-        data = dataclasses.replace(data, spec=spec)
+    source, backend, private = plan.source, None, None
+    if config.privacy.epsilon:
+        config, data, private = begin_privately(plan, memory, distributed.size)
+    else:
+        data = _load(plan, memory)
     chosen_config, _ = choose_family(config, data.spec)
     model, batch = chosen_config.model, chosen_config.train.batch_size
     if batch < distributed.size:
@@ -139,7 +146,23 @@ def _build(
     if data.spec.source == BUNDLED:  # resuming must not switch to all of MNIST
         config = dataclasses.replace(config, data=dataclasses.replace(config.data, bundled=True))
     measured = stored.measured if stored else None
-    return Trainer(config, data, device, distributed, factories, measured, source), data, backend
+    trainer = Trainer(config, data, device, distributed, factories, measured, source, private)
+    return trainer, data, backend
+
+
+def _load(plan: Plan, memory: InMemory | None) -> Sequences:
+    if plan.config.privacy != PrivacyConfig():
+        raise UserError("The privacy keys give no guarantee without privacy.epsilon. Set it too.")
+    load, stored = functools.partial(load_data, plan.config, memory), plan.stored
+    data = load_like(load, plan.source.spec) if plan.source else load(stored and stored.spec)
+    data = data.learnable()
+    if stored is None:
+        return data
+    check_same_data(stored.spec, data.spec)
+    schema = stored.spec.schema if stored.keeps_rules else data.spec.schema
+    groups, weight = stored.spec.groups, stored.spec.weight
+    spec = dataclasses.replace(data.spec, groups=groups, weight=weight, schema=schema)
+    return dataclasses.replace(data, spec=spec)
 
 
 def _check_ranks_agree(trainer: Trainer) -> None:

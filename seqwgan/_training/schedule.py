@@ -40,8 +40,8 @@ def run_schedule(trainer: Trainer, recorder: Recorder | None, stop: StopRequest)
             with distributed.communicating():
                 metrics = trainer.train_step()
             # A metric of the user's may be NaN without harm.
-            losses = [metrics[name] for name in _LOSSES if name in metrics]
-            all_finite &= torch.stack(losses).isfinite().all()
+            if losses := [metrics[name] for name in _LOSSES if name in metrics]:
+                all_finite &= torch.stack(losses).isfinite().all()
             bar.update()
 
             signal = distributed.max(stop.signal or 0)

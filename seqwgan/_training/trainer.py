@@ -14,6 +14,7 @@ from seqwgan._training.cuda_graphs import Replayed, supports_graphs
 from seqwgan._training.distributed import DistributedContext
 from seqwgan._training.factories import Factories, build_loss
 from seqwgan._training.inheriting import inherit
+from seqwgan._training.private_steps import Private, PrivateWGAN
 from seqwgan._training.wgan import WGAN
 from seqwgan.data.batches import BatchSource, EpochOrder
 from seqwgan.data.profile import Profile
@@ -35,11 +36,13 @@ class Trainer:
         factories: Factories | None = None,
         measured: Measured | None = None,
         source: Checkpoint | None = None,
+        private: Private | None = None,
     ) -> None:
         """`measured` is the family's from a run that is resumed, whose weights depend on it.
-        A new run may start from the networks of a `source`."""
+        A new run may start from the networks of a `source`. In a `private` one, `data` is the
+        stand-in."""
         config, self.notes = choose_family(config, data.spec)
-        self.config, self.spec, self.device = config, data.spec, device
+        self.config, self.spec, self.device, self.private = config, data.spec, device, private
         self.distributed = distributed or DistributedContext()
         family = family_of(config, self.spec, source.measured if source else measured)
         if source:
@@ -78,7 +81,7 @@ class Trainer:
             normalise_spectrally(critic)
         if source and source.state.get("critic"):  # an export has none
             inherit(critic, source.state["critic"], source, self.spec)
-        wgan = WGAN(
+        wgan = (PrivateWGAN if self.private else WGAN)(
             generator,
             critic,
             objective,
@@ -87,6 +90,8 @@ class Trainer:
             ema_decay=config.train.ema_decay,
             all_reduce=functools.partial(self.distributed.mean, batch=config.train.batch_size),
         )
+        if self.private and isinstance(wgan, PrivateWGAN):
+            wgan.protect(family, data, self.private, self.device)
         if config.model.critic.constraint == "clip":
             clip_weights(wgan.critic_optimizer, config.model.critic.clip_at)
         return wgan
@@ -99,6 +104,8 @@ class Trainer:
     def sequences_per_step(self) -> int:
         """The real ones that the last step showed to the critic or, with none, to the generator."""
         train, objective = self.config.train, self.wgan.objective
+        if isinstance(self.wgan, PrivateWGAN) and self.step > self.wgan.public_steps:
+            return self.wgan.entities_per_step
         is_warm = self.step <= objective.warm_steps
         return train.batch_size * (objective.warm_batches if is_warm else train.critic_iterations)
 
@@ -114,17 +121,21 @@ class Trainer:
     def learning_rates(self) -> dict[str, float]:
         """Constant, then falling linearly to zero over the last `decay_fraction` of the steps.
 
-        The critic's steps are those after the warm start.
+        The critic's steps are those after the warm start. A private run's two stages each have
+        such a course.
         """
-        optim, steps = self.config.optim, self.config.train.steps
+        optim, wgan = self.config.optim, self.wgan
+        steps, shares = range(self.config.train.steps), (1.0, 1.0)
+        if isinstance(wgan, PrivateWGAN):
+            steps, shares = wgan.stage()
 
         def rate(own: float | None, own_steps: int) -> float:
             falling = max(optim.decay_fraction * own_steps, 1)
-            return (own or optim.lr) * min(1.0, (steps - self.step) / falling)
+            return (own or optim.lr) * min(1.0, (steps.stop - self.step) / falling)
 
         return {
-            "generator": rate(optim.generator_lr, steps),
-            "critic": rate(optim.critic_lr, steps - self.wgan.objective.warm_steps),
+            "generator": shares[0] * rate(optim.generator_lr, len(steps)),
+            "critic": shares[1] * rate(optim.critic_lr, len(steps) - wgan.objective.warm_steps),
         }
 
     def _configure_optimizers(self) -> None:

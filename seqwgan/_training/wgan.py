@@ -54,8 +54,7 @@ class WGAN:
             metrics = {name: torch.stack([u[name] for u in updates]).mean() for name in updates[0]}
             metrics |= self.update_generator(next(batches))
         objective.end_step(self.step + 1, self.critic)
-        self._update_ema()
-        self.step += 1
+        self._end_step()
         return metrics
 
     def update_critic(self, batch: Any, epsilon: Tensor) -> Metrics:
@@ -103,7 +102,7 @@ class WGAN:
         return dict(zip(metrics, means[len(parameters) :], strict=True))
 
     @torch.no_grad()
-    def _update_ema(self) -> None:
+    def _end_step(self) -> None:
         # The decay starts low, or the random initial weights would linger in early samples.
         decay = min(self.ema_decay, self.step / (self.step + 10))
         ema, generator = self.generator_ema, self.generator
@@ -114,6 +113,7 @@ class WGAN:
                 average.copy_(current)
         for average_buffer, buffer in zip(ema.buffers(), generator.buffers(), strict=True):
             average_buffer.copy_(buffer)
+        self.step += 1
 
 
 def _trained(network: nn.Module) -> list[nn.Parameter]:

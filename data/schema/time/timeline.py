@@ -1,5 +1,6 @@
 """Gives generated sequences their times."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -23,6 +24,9 @@ class Timeline:
     starts: StartTimes | None = None  # draws it; with neither, it is in the matrix
     cycles: list[str] = field(default_factory=list)  # of the calendar, that the networks are told
     hours: OpeningHours | None = None  # for uneven steps
+    last: float | None = (
+        None  # a sequence whose start is in the matrix begins early enough to end by then
+    )
 
     def calendar_of(self, ticks: Floats) -> Floats:
         """(..., width): what the networks are told of these times."""
@@ -42,7 +46,10 @@ class Timeline:
         if self.starts:
             first = self.starts.draw(x, elapsed, rng)
         else:
-            first = x[:, 0, [column.kind for column in columns].index("start")]
+            first = x[:, 0, start := [column.kind for column in columns].index("start")]
+            if self.last is not None:
+                latest = (self.last - elapsed[:, -1]).clip(min=math.ceil(columns[start].least))
+                first = np.minimum(first, latest)
         return self.hours.near(first, self.scale, rng) if self.hours else first
 
     def in_a_like_week(

@@ -107,6 +107,8 @@ class HoistedSweeps(LayeredSweeps):
         grads = InputDeltas(x=dax @ inputs.w_ih if wanted.x else None)
         if wanted.states:
             grads = grads._replace(h0=cell.hidden_part(da[0]) @ inputs.w_hh, c0=dc0)
+        if wanted.gates:
+            grads = grads._replace(gates=(dax, cell.hidden_part(da)))
         if wanted.weights:
             padding, dah = Padding(layer), cell.hidden_part(da)
             grads = grads._replace(

@@ -55,6 +55,9 @@ class StackDeltas(NamedTuple):
     weights: Sequence[Any]
     h0: Tensor | None
     c0: Tensor | None
+    # Of the bottom layer, if `Wanted.gates`: those of the input's projection and of the hidden
+    # state's, each (T, B, G H), and zero beyond a row's length.
+    gates: Sequence[Tensor] = ()
 
 
 class Outputs(NamedTuple):
@@ -87,6 +90,7 @@ class Wanted(NamedTuple):
     x: bool = False
     weights: bool = False
     states: bool = False
+    gates: bool = False
 
 
 class Backend(Protocol):

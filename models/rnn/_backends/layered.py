@@ -45,6 +45,7 @@ class InputDeltas(NamedTuple):
     b_hh: Tensor | None = None
     h0: Tensor | None = None
     c0: Tensor | None = None
+    gates: Sequence[Tensor] = ()
 
     def has_weights(self) -> bool:
         return any(part is not None for part in (self.w_ih, self.w_hh, self.b_ih, self.b_hh))
@@ -98,7 +99,7 @@ class LayeredSweeps(ABC):
     def forward(self, stack: Stack, *, keep: bool) -> tuple[Outputs, Traces]:
         y, states, ys, saveds = stack.x, [], [], []
         for index in range(stack.depth):
-            (y, h, c), saved = self.forward_layer(_layer(stack, index, y), keep=keep)
+            (y, h, c), saved = self.forward_layer(layer_of(stack, index, y), keep=keep)
             states.append((h, c))
             if saved is not None:
                 ys.append(y if stack.cell == "lstm" else carry_of(saved, y.shape[-1]))
@@ -153,7 +154,7 @@ class LayeredSweeps(ABC):
         return outputs, Traces(jy, injections), grads if wanted.states else grads._replace(h0=None)
 
 
-def _layer(stack: Stack, index: int, x: Tensor) -> Layer:
+def layer_of(stack: Stack, index: int, x: Tensor) -> Layer:
     w_ih, w_hh, b_ih, b_hh = stack.weights[WEIGHTS * index : WEIGHTS * (index + 1)]
     h0, c0 = (
         x.new_zeros(x.shape[1], w_hh.shape[1]) if state is None else state[index]
@@ -163,14 +164,14 @@ def _layer(stack: Stack, index: int, x: Tensor) -> Layer:
 
 
 def _traced(stack: Stack, traces: Traces, index: int) -> tuple[Layer, Trace]:
-    layer = _layer(stack, index, traces.y[index - 1] if index else stack.x)
+    layer = layer_of(stack, index, traces.y[index - 1] if index else stack.x)
     return layer, Trace(traces.y[index], traces.saved[index])
 
 
 def _joined(layers: Sequence[InputDeltas]) -> StackDeltas:
     weights = [weight for layer in layers for weight in layer[1 : 1 + WEIGHTS]]
     h0, c0 = _stacked([each.h0 for each in layers]), _stacked([each.c0 for each in layers])
-    return StackDeltas(layers[0].x, weights, h0, c0)
+    return StackDeltas(layers[0].x, weights, h0, c0, layers[0].gates)
 
 
 def _stacked(deltas: Sequence[Tensor | None]) -> Tensor | None:

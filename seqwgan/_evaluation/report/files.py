@@ -14,8 +14,11 @@ from seqwgan._plots.panels import png_bytes
 from seqwgan._plots.samples import examples_for, first_of_each_class, sample_picture
 from seqwgan._plots.series import LINES
 from seqwgan._plots.value_text import zone_text
+from seqwgan._runs.checkpoint import Checkpoint
 from seqwgan._runs.files import replacing, write_text
+from seqwgan._seeding import Purpose, stream
 from seqwgan.data.spec import Batch
+from seqwgan.models.synthesizer import Synthesizer
 
 MAX_SEQUENCES, SHOWN_SEQUENCES = 2000, 160
 _SHOWN_STRINGS, _SHOWN_CHARACTERS = 30, 500
@@ -62,11 +65,30 @@ def write_report(
         )
 
     files = pictures | ({"columns": drawn[0]} if drawn and not is_shared else {})
-    for name in {"columns", *page.CAPTIONS} - files.keys():
-        (folder / f"{name}.png").unlink(missing_ok=True)  # an earlier report's may show real data
+    _remove_pictures(folder)
     for name, picture in files.items():
         with replacing(folder / f"{name}.png") as file:
             file.write(png_bytes(picture.pixels))
     write_text(
         folder / "report.html", page.as_html(result, data.schema, columns, pictures, drawn, strings)
     )
+
+
+def write_private_report(folder: Path, checkpoint: Checkpoint, synthesizer: Synthesizer) -> None:
+    """From the model alone, so that its guarantee covers the report."""
+    spec, rng = synthesizer.spec, stream(0, Purpose.SAMPLES)
+    count = _SHOWN_STRINGS if spec.schema.tokens else SHOWN_SEQUENCES
+    some = Batch.concatenate(synthesizer.batches(count, spec.steps, *spec.draw(count, rng), rng))
+    strings = spec.schema.as_strings(some.x, some.lengths) if spec.schema.tokens else []
+    picture = None if strings else sample_picture(spec, None, [some])
+    _remove_pictures(folder)
+    write_text(
+        folder / "report.html",
+        page.private_html(checkpoint, picture, [each[:_SHOWN_CHARACTERS] for each in strings]),
+    )
+
+
+def _remove_pictures(folder: Path) -> None:
+    """An earlier report's may show real data."""
+    for name in {"columns", *page.CAPTIONS}:
+        (folder / f"{name}.png").unlink(missing_ok=True)

@@ -25,6 +25,7 @@ from seqwgan._evaluation.report.text import (
     source_of,
 )
 from seqwgan._plots.panels import Picture, Pixels, png_bytes
+from seqwgan._runs.checkpoint import Checkpoint
 from seqwgan.data.rules import rules_of
 from seqwgan.data.schema import Schema
 
@@ -81,6 +82,17 @@ def as_html(
 def filling_html(result: Result, table: list[list[str]], picture: Picture | None) -> str:
     panels = picture and _encoded(picture.details or {"the whole picture": picture.pixels})
     return _template("filling.html").render(result=result, table=table, panels=panels)
+
+
+def private_html(checkpoint: Checkpoint, picture: Picture | None, strings: Sequence[str]) -> str:
+    config = checkpoint.config
+    return _template("private.html").render(
+        guarantee=checkpoint.privacy,
+        declared=list(config.privacy.public or ()),
+        has_public_start=bool(config.init and config.privacy.public_init),
+        strings=strings,
+        panels=_encoded({"Some samples": picture.pixels}) if picture else (),
+    )
 
 
 def _template(name: str) -> Any:

@@ -47,6 +47,11 @@ FAILING = {
 
 
 def as_text(result: Mapping[str, Any]) -> str:
+    if "warnings" not in result:
+        return (
+            f"{result['verdict']}\nThe report is {result['report']}. So that the guarantee covers "
+            "it, it has no scores. For those, leave out --share."
+        )
     if "filling" in result:
         lines = [result["verdict"], *(f"Warning: {text}" for text in result["warnings"]), ""]
         lines += [*_aligned(filling_table_of(result)), "", *result["notes"]]

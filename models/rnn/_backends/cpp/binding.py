@@ -58,7 +58,7 @@ def _layout(
         weights = [(width, hidden if layer else features), (width, hidden), (width,), (width,)]
         fields += [(name, weights) for name in ("weights", "t_weights", "d_weights")]
         fields += [("y", [y]), ("saved", [record]), ("adjoints", [(steps, batch, 2 * hidden)])]
-        fields += [("injection", [record]), ("jy", [y])]
+        fields += [("injection", [record]), ("jy", [y]), ("gates", [(steps, batch, width)] * 2)]
     layout: dict[str, list[_Slot]] = {name: [] for name, _ in fields}
     offset = _HEADER
     for name, shapes in fields:

@@ -43,7 +43,7 @@ struct Sizes {
 static_assert(sizeof(void*) == sizeof(Index), "the kernel needs a 64-bit machine");
 
 struct Records {
-  View saved, adjoints, injection, jy;
+  View saved, adjoints, injection, jy, dax, dah;
 };
 
 struct Inputs : Weights {

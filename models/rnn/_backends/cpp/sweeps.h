@@ -309,6 +309,8 @@ class Reverse : public Sweep<Real, Cell> {
           }
         });
       }
+      this->scatter(call.dax, step, da.x, slab, live, Base::kGates * hidden);
+      this->scatter(call.dah, step, da.h, slab, live, Base::kGates * hidden);
       expect_after(step, slab, w.prefetch);
       if (step > 0 || call.d_inputs.h0) pull_.h(da.h, w.dh, live, w.prefetch);
       if (call.d_inputs.x) {

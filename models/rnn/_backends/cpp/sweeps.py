@@ -75,8 +75,10 @@ class CppSweeps:
         x, h0, c0 = call.make("d_inputs", [wanted.x, wanted.states, wanted.states])
         weights = call.make("d_weights", [wanted.weights and w is not None for w in stack.weights])
         adjoints = call.make("adjoints") if keep else []
+        # Only a GRU's two projections differ in their gradients.
+        gates = call.make("gates", [True] * (1 + (stack.cell == "gru"))) if wanted.gates else []
         call.run()
-        return StackDeltas(x, weights, h0, c0), adjoints
+        return StackDeltas(x, weights, h0, c0, gates[:1] + gates[-1:]), adjoints
 
     def tangent(
         self,

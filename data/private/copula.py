@@ -1,0 +1,146 @@
+"""How columns go together, and from row to row: a Gaussian copula with one step of memory."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from seqwgan._privacy.allowance import Allowance
+from seqwgan.data.private.numbers import draw_numbers
+from seqwgan.data.spans import Floats, Indices, Mask, Rows, Spans
+
+Marginal = dict[str, Any]
+STATIC: Marginal = {"constant": 1.0, "repeat": 0.0, "direction": 0}
+_POOL = 20_000  # values that stand for a marginal
+_MAX_SCORE, _PRESENT = 2.5, 3.0
+
+
+def measure_changes(
+    values: Floats, earlier: Floats, entity: Indices, allowance: Allowance
+) -> Marginal:
+    """From pairs of rows: the share of entities in which it is `constant`, that of the others' rows
+    that `repeat`, and its `direction`, if it hardly ever moves the other way. One that
+    `counts` is constant but for a rise by 1 at each step."""
+    is_same = (values == earlier) | (np.isnan(values) & np.isnan(earlier))
+    is_next, is_blank = values == earlier + 1, np.isnan(values) != np.isnan(earlier)
+    cases = is_same, is_next, (values > earlier) & ~is_next, values < earlier, is_blank
+    counts, noise = np.stack([np.bincount(entity, each) for each in cases], 1), allowance.noise
+    shares = counts / counts.sum(1, keepdims=True).clip(min=1)
+    is_constant = shares[:, :1] == 1
+    found = allowance.sums(np.c_[is_constant, shares * ~is_constant])[0]
+    constant, same, counted, rises, falls, _ = found.clip(min=0)
+    if (varying := found[1:].sum()) < min(2 * _PRESENT * noise, constant / 4):
+        return STATIC
+    if found.sum() - counted < min(2 * _PRESENT * noise, counted / 3):
+        return STATIC | {"counts": True}
+    rises += counted
+    is_one_way = min(rises, falls) < _PRESENT * noise < max(rises, falls) / 4
+    constant, varying = constant * (constant > _PRESENT * noise), max(varying, same, noise)
+    return {
+        "constant": float(constant / (constant + varying)),
+        "repeat": float(same / varying) * bool(same > _PRESENT * noise),
+        "direction": int(np.sign(rises - falls)) * bool(is_one_way),
+    }
+
+
+def measure_copula(
+    values: Floats,
+    earlier: Floats,
+    entity: Indices,
+    marginals: list[Marginal],
+    allowance: Allowance,
+) -> dict[str, Any]:
+    """`values` are (R, F), and `earlier` the rows before them, or NaN."""
+    now, before = (np.stack(list(map(_scores, x.T, marginals)), 1) for x in (values, earlier))
+    width, part = len(marginals), allowance.part(0.65)
+    noise, products = part.noise, part.products(now / width**0.5, entity)[0]
+    size = max(float(products.diagonal().mean()), noise)
+    found = products - np.diag(products.diagonal())
+    found *= found**2 / (found**2 + noise**2)  # what is within the noise fades
+    weight = (~np.isnan(earlier)).any(1) / np.bincount(entity)[entity] / width**0.5
+    lagged, squared = (np.zeros((entity.max() + 1, width)) for _ in range(2))
+    np.add.at(lagged, entity, now * before * weight[:, None])
+    np.add.at(squared, entity, (now**2 + before**2) / 2 * weight[:, None])
+    noise, sums = allowance.noise, allowance.sums(np.c_[lagged, squared])[0]
+    scales = sums[width:] + (sums[width:].mean() - sums[width:]) * noise / (
+        noise + abs(sums[width:]) / 5
+    )
+    return {
+        "correlations": _correlations(found / size + np.eye(width)).tolist(),
+        "lags": (sums[:width] / scales.clip(min=noise)).clip(-0.95, 0.98).tolist(),
+    }
+
+
+def draw_table(
+    marginals: list[Marginal], copula: dict[str, Any], count: int
+) -> tuple[Floats, Spans]:
+    """So many series. The first column is their length."""
+    rng, correlations = np.random.default_rng(0), np.array(copula["correlations"])
+    is_static = np.array([each["constant"] == 1 for each in marginals])
+    first = rng.multivariate_normal(
+        np.zeros(len(marginals)), correlations, count, method="cholesky"
+    )
+    lengths = _by_rank(first[:, 0], marginals[0]).astype(np.intp)
+    spans = Spans(lengths.cumsum() - lengths, lengths, np.zeros(count, np.intp), np.arange(count))
+    rows, scores = Rows(spans), np.zeros((lengths.sum(), len(marginals)))
+
+    # What the static columns do not explain follows an autoregression.
+    slopes = np.linalg.solve(correlations[is_static][:, is_static], correlations[is_static])
+    means, rest = first[:, is_static] @ slopes, correlations - correlations[:, is_static] @ slopes
+    lags = (1 - (1 - np.array(copula["lags"])) / rest.diagonal().clip(min=1e-6)).clip(-0.95, 0.98)
+    sizes, axes = np.linalg.eigh(rest)
+    root = (axes * sizes.clip(min=0) ** 0.5).T * (1 - lags**2) ** 0.5
+    state, live = first - means, np.arange(count)
+    for step in range(lengths.max()):
+        state, live = state[lengths[live] > step], live[lengths[live] > step]
+        scores[spans.start[live] + step] = means[live] + state
+        state = state * lags + rng.standard_normal(state.shape) @ root
+    columns = [_column(z, each, rows, rng) for z, each in zip(scores.T, marginals, strict=True)]
+    return np.stack(columns, 1), spans
+
+
+def _column(scores: Floats, marginal: Marginal, rows: Rows, rng: np.random.Generator) -> Floats:
+    is_constant = rng.random(len(rows.starts)) < marginal["constant"]
+    if marginal["constant"] == 1:
+        values = _by_rank(scores[rows.starts], marginal)[rows.span]
+    else:
+        values = _by_rank(scores, marginal)
+    if marginal.get("counts"):  # up by 1, from so low that its middle has the marginal
+        firsts = values - np.bincount(rows.span)[rows.span] // 2
+        return firsts.clip(min=min(marginal["lows"])) + rows.step
+    if marginal["direction"]:
+        values = values[np.lexsort((marginal["direction"] * values, rows.span))]
+    values[rng.random(len(values)) < marginal["weights"][-1] / sum(marginal["weights"])] = np.nan
+    # Some repeats come about by themselves.
+    chance = float(
+        (values == np.roll(values, 1))[rows.step > 0].sum() / max((rows.step > 0).sum(), 1)
+    )
+    repeats: Mask = rng.random(len(values)) < (marginal["repeat"] - chance) / max(1 - chance, 1e-6)
+    is_new = (rows.step == 0) | ~(repeats | is_constant[rows.span])
+    return values[np.maximum.accumulate(np.arange(len(values)) * is_new)]
+
+
+def _by_rank(scores: Floats, marginal: Marginal) -> Floats:
+    pool = draw_numbers(marginal, len(scores))
+    return pool[np.linspace(0, len(pool) - 1, len(scores)).round().astype(int)][
+        scores.argsort().argsort()
+    ]
+
+
+def _scores(values: Floats, marginal: Marginal) -> Floats:
+    """Normal scores under the noisy marginal, with unit variance. A blank's is 0."""
+    pool = draw_numbers(marginal, _POOL)
+
+    def of(x: Floats) -> Floats:
+        ranks = (pool.searchsorted(x, "left") + pool.searchsorted(x, "right")) / (2 * len(pool))
+        return special.ndtri(ranks).clip(-_MAX_SCORE, _MAX_SCORE)
+
+    usual = of(pool)
+    scores = (of(values) - usual.mean()) / max(usual.std(), 0.2)
+    return np.where(np.isnan(values), 0, scores)
+
+
+def _correlations(matrix: Floats) -> Floats:
+    sizes, axes = np.linalg.eigh(matrix)
+    matrix = (axes * sizes.clip(min=0.02)) @ axes.T
+    return matrix / np.sqrt(np.outer(matrix.diagonal(), matrix.diagonal()))

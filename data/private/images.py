@@ -1,0 +1,127 @@
+"""Private images. The stand-in is a mixture of Gaussians over their cosine coefficients."""
+
+import dataclasses
+import math
+
+import numpy as np
+import torch
+from scipy import fft
+from torch import Tensor
+
+from seqwgan._config.schema import IMAGE_SETS, Config
+from seqwgan._privacy.allowance import Allowance
+from seqwgan.data.images import as_sequences
+from seqwgan.data.private.levels import check_declared, denoised, measure_levels, positions_in
+from seqwgan.data.private.mixture import draw_mixture, fit_mixture
+from seqwgan.data.private.protocol import Statistics
+from seqwgan.data.sequences import Sequences
+from seqwgan.data.spec import DatasetSpec
+
+_FREQUENCIES = {1: 16, 3: 10}  # along each side, by the number of channels
+_MIN_STAND_INS = 20_000  # so that the warm start cannot learn them by heart
+_MAX_STAND_IN_BYTES = 1 << 28
+
+
+class PrivateImages:
+    unit = "one image"
+
+    def __init__(self, config: Config, data: Sequences) -> None:
+        """`data` has no held-out part. A user's own pictures are in colour."""
+        self._config, self._data, spec = config, data, data.spec
+        self.entities, self.fingerprint = len(data), spec.fingerprint
+        self._images = data.values.view(len(data), *spec.image_shape[:2], -1)
+        self._names = np.array(spec.classes or [""])[data.labels * bool(spec.classes)]
+        check_declared(config, ["label"] * bool(spec.classes))
+
+    def measure(self, allowance: Allowance, count: int) -> Statistics:
+        everyone, declared = np.arange(self.entities), self._config.privacy.public or {}
+        classes, counts = [""], np.array([count])
+        if self._data.spec.classes:
+            classes, counts = measure_levels(
+                self._names, everyone, declared.get("label"), allowance.part(0.06), is_label=True
+            )
+        channels = self._images.shape[3]
+        if channels == 3:
+            has_colour = (self._images != self._images[..., :1]).flatten(1).any(1).long().numpy()
+            part = allowance.part(0.02)
+            channels = 3 if 2 * part.noise < part.histogram(has_colour, everyone, 2)[1] else 1
+        labels, images = positions_in(classes, self._names), self._in(channels)
+        side, levels = (
+            _FREQUENCIES[channels],
+            images.flatten(1)[:, :: 1 + images[0].numel() // 1000] // 16,
+        )
+        shares = torch.stack([(levels == k).float().mean(1) for k in range(16)], 1).double().numpy()
+        greys = denoised(allowance.part(0.01).sums(shares)[0]).tolist()
+        parts = (
+            fft.dctn(each.numpy() / 255 - 0.5, axes=(1, 2), norm="ortho")
+            for each in images.split(4096)
+        )
+        x = np.concatenate([each[:, :side, :side].copy() for each in parts])
+        bound, known = math.sqrt(images[0].numel()) / 2, labels >= 0
+        vectors = x.reshape(len(x), -1)[known]
+        return {
+            "count": count,
+            "greys": greys,
+            "classes": classes,
+            "counts": [max(round(count * each / counts.sum()), 1) for each in counts.tolist()],
+            "coefficients": list(x.shape[1:]),
+            "mixture": fit_mixture(vectors, labels[known], len(classes), bound, count, allowance),
+        }
+
+    def stand_in(self, noisy: Statistics, like: DatasetSpec | None) -> Sequences:
+        size, shape = self._images.shape[1:3], noisy["coefficients"]
+        most = min(_MIN_STAND_INS, _MAX_STAND_IN_BYTES // (math.prod(size) * shape[2]))
+        copies = math.ceil(most / noisy["count"])
+        counts = [copies * each for each in noisy["counts"]]
+        x = draw_mixture(noisy["mixture"], counts).view(-1, *shape)
+        parts = (
+            fft.idctn(each.numpy(), s=size, axes=(1, 2), norm="ortho") for each in x.split(4096)
+        )
+        images = torch.cat(
+            [(255 * (torch.from_numpy(p) + 0.5).clamp(0, 1)).round().byte() for p in parts]
+        )
+        images = _with_greys(images, noisy["greys"])
+        data = self._sequences(images, np.repeat(np.arange(len(counts)), counts), noisy["classes"])
+        spec = dataclasses.replace(data.spec, weight=copies, entities=noisy["count"], noisy=noisy)
+        return dataclasses.replace(data, spec=spec)
+
+    def real(self, stand_in: Sequences) -> Sequences:
+        return dataclasses.replace(self.for_judges(stand_in.spec), spec=stand_in.spec, test=None)
+
+    def for_judges(self, spec: DatasetSpec) -> Sequences:
+        assert spec.noisy is not None
+        classes = spec.noisy["classes"]
+        labels, images = positions_in(classes, self._names), self._in(spec.noisy["coefficients"][2])
+        data = self._sequences(images[torch.from_numpy(labels >= 0)], labels[labels >= 0], classes)
+        if (test := self._data.test) is not None:
+            labels = positions_in(classes, np.array(test.spec.classes or [""]))[
+                test.spans.label * bool(spec.classes)
+            ]
+            test = Sequences.of(
+                test.values, test.spans._replace(label=labels).select(labels >= 0), data.spec
+            )
+        return dataclasses.replace(
+            data, test=test, spec=dataclasses.replace(data.spec, fingerprint=self.fingerprint)
+        )
+
+    def _in(self, channels: int) -> Tensor:
+        images = self._images
+        return (
+            images if channels == images.shape[3] else images.float().mean(3, True).round().byte()
+        )
+
+    def _sequences(self, images: Tensor, labels: np.ndarray, classes: list[str]) -> Sequences:
+        how, source = dataclasses.replace(self._config.data, holdout=0), self._data.spec.source
+        width = how.pixels_per_step if how.name in IMAGE_SETS else images[0, 0].numel()
+        return as_sequences(
+            how, source, "", images.squeeze(3), labels, [*filter(None, classes)], width
+        )
+
+
+def _with_greys(images: Tensor, shares: list[float]) -> Tensor:
+    """With these shares of its bytes in each of 16 bins, in their old order. That takes a
+    Gaussian's haze off a plain background."""
+    counts = images.flatten().bincount(minlength=256).double().numpy()
+    ranks, ends = (counts.cumsum() - counts / 2) / counts.sum(), np.r_[0, np.cumsum(shares)]
+    table = np.interp(ranks, ends / ends[-1], np.r_[0, 0, np.arange(2, 16) * 16, 255])
+    return torch.from_numpy(table.round().astype(np.uint8)[images.numpy()])

@@ -1,0 +1,72 @@
+"""The levels of a category or a label: as declared, or those that many entities have."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from seqwgan._config.schema import Config
+from seqwgan._errors import UserError, listed, quoted
+from seqwgan._privacy.allowance import Allowance
+from seqwgan.data.profile.categories import MAX_LEVELS
+from seqwgan.data.schema.column import OTHER
+from seqwgan.data.schema.kinds.category import level_text
+from seqwgan.data.spans import Floats, Indices, typed_classes
+
+_LEAST_SHARE = 0.02  # of an even share. A level that has been named is drawn now and then.
+
+
+def check_declared(config: Config, names: Sequence[str]) -> None:
+    for name in (name for name in config.privacy.public or () if name not in names):
+        known = f"Those are {listed(names)}." if names else "This data has none."
+        raise UserError(f"privacy.public names {quoted(name)}, which is no learned column. {known}")
+
+
+def measure_levels(
+    texts: NDArray[Any],
+    entity: Indices,
+    declared: list[Any] | None,
+    allowance: Allowance,
+    *,
+    is_label: bool = False,
+    other: str = OTHER,
+) -> tuple[list[str], Floats]:
+    """The levels and their weights. But for a label, they may include `other`, and "" for blank."""
+    if declared is None:
+        given = texts != ""
+        levels = allowance.part(0.6).common(texts[given], entity[given], MAX_LEVELS - 2).tolist()
+    else:
+        levels = list(map(level_text, declared))
+    levels = [level for level in dict.fromkeys(levels) if level]
+    if is_label and not levels:
+        raise UserError(
+            "No label has enough entities to be named at this privacy.epsilon. List the labels in "
+            "privacy.public, raise privacy.epsilon, or set model.conditional=false."
+        )
+    if is_label:
+        levels = [level for _, level in sorted(zip(typed_classes(levels), levels, strict=True))]
+    named, noise = len(levels), allowance.noise
+    levels += (
+        [] if is_label else [each for each in dict.fromkeys((other, "")) if each not in levels]
+    )
+    bins = positions_in(levels, texts)
+    bins = bins if is_label else np.where(bins < 0, levels.index(other), bins)
+    weights = allowance.histogram(bins, entity, len(levels))
+    is_kept = (np.arange(len(levels)) < named) | (weights > 3 * noise)
+    is_kept[weights.argmax()] = True
+    weights = denoised(weights[is_kept])
+    return np.array(levels, object)[is_kept].tolist(), weights.clip(_LEAST_SHARE * weights.mean())
+
+
+def positions_in(levels: list[str], texts: NDArray[Any]) -> Indices:
+    """-1 for any other text."""
+    return pd.Index(levels, dtype=object).get_indexer(pd.Index(texts, dtype=object))
+
+
+def denoised(weights: Floats) -> Floats:
+    """The nearest weights with the same sum, of which none is negative."""
+    ordered = np.sort(weights)[::-1]
+    shifts = (ordered.cumsum() - max(weights.sum(), 1)) / np.arange(1, len(weights) + 1)
+    return (weights - shifts[ordered > shifts][-1]).clip(min=0)

@@ -1,0 +1,112 @@
+"""What is read and measured with nothing declared. The entities are many, so noise hardly shows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from seqwgan._config.presets import load_config
+from seqwgan._privacy.allowance import Allowance
+from seqwgan.data.inputs import InMemory
+from seqwgan.data.loading import open_private
+from seqwgan.data.private.numbers import DECIMALS, draw_numbers, measure_number
+from seqwgan.data.rules import rules_of
+from tests.privacy.data import ROLES, visits
+
+RNG = np.random.default_rng(0)
+
+
+def stand_in(data, precision=400.0, **settings):
+    keys = {f"data.{key}": name for key, name in ROLES.items()} | {"privacy.epsilon": 1} | settings
+    memory = None if isinstance(data, str) else InMemory(data)
+    private = open_private(
+        load_config("file", keys | {"data.path": None if memory else data}), memory
+    )
+    noisy = private.measure(Allowance(precision, 1e-6), private.entities)
+    return private, private.stand_in(noisy, None)
+
+
+@pytest.mark.parametrize(
+    ("values", "step"),
+    [
+        (RNG.normal(37, 0.4, 5000).round(1), 0.1),
+        (RNG.normal(0, 1e-7, 5000), 0),
+        (RNG.lognormal(3, 1.5, 5000).round(2), 0.01),
+        (1.7e9 + RNG.integers(0, 10**6, 5000), 1),
+        (-RNG.poisson(2, 5000).astype(float), 1),
+        (np.where(RNG.random(5000) < 0.6, 0, RNG.exponential(1e6, 5000).round()), 1),
+    ],
+)
+def test_a_number_is_found_at_any_scale(values, step):
+    found = measure_number(values, np.arange(5000), None, DECIMALS, Allowance(0.2, 1e-6))
+    assert found["step"] == step or (step == 0 and found["step"] <= 1e-6)
+    drawn, grid = draw_numbers(found, 5000), np.quantile(values, np.linspace(0.05, 0.95, 19))
+    assert np.abs((drawn[:, None] <= grid).mean(0) - (values[:, None] <= grid).mean(0)).max() < 0.08
+
+
+def test_a_table_keeps_its_kinds_rules_and_correlations():
+    frame = visits(600)
+    frame["visit"], frame["note"] = (
+        frame.groupby("patient").cumcount(),
+        RNG.permutation(len(frame)).astype(str) + "x",
+    )
+    _, data = stand_in(frame)
+    columns = {column.name: column for column in data.spec.columns}
+    assert (data.spec.classes, columns["sex"].levels, columns["sex"].static) == (
+        ["drug", "placebo"],
+        ["f", "m"],
+        True,
+    )
+    assert (columns["weight"].decimals, columns["weight"].blanks, columns["pulse"].blanks) == (
+        1,
+        False,
+        True,
+    )
+    assert "Left out: 'note'" in data.notes[0]
+    assert any(
+        group.key(rule).endswith(":visit")
+        for group, rule in rules_of(data.spec.schema)
+        if rule.kind == "counter"
+    )
+    x = pd.DataFrame(data.values.numpy(), columns=list(columns))
+    assert x.weight.corr(x.pulse) > 0.7
+    assert x.weight.std() == pytest.approx(frame.weight.std(), rel=0.15)
+    assert data.ticks.max() <= (pd.to_datetime(frame.day).max() - pd.Timestamp(0)).days + 30
+
+
+@pytest.mark.parametrize(
+    ("days", "options"),
+    [
+        ("%d.%m.%Y", {"sep": ";", "decimal": ",", "encoding": "utf-16"}),
+        ("%m/%d/%Y", {}),
+        ("%Y%m%d", {"sep": "\t"}),
+    ],
+)
+def test_a_file_as_users_save_it_gives_the_same_rows(days, options):
+    frame = visits(300)
+    private, data = stand_in(frame)
+    saved = frame.assign(day=pd.to_datetime(frame.day).dt.strftime(days)).iloc[::-1]
+    pd.concat([saved, pd.DataFrame({"patient": ["Total"], "weight": [1e5]})]).to_csv(
+        "saved.csv", **options
+    )
+    other, again = stand_in("saved.csv")
+    rows = [
+        own.for_judges(each.spec).values.numpy() for own, each in ((private, data), (other, again))
+    ]
+    assert other.entities == 300
+    np.testing.assert_array_equal(*(np.sort(each, 0) for each in rows))
+
+
+def test_dates_in_an_unclear_order_are_refused_and_months_stay_months():
+    frame = visits(300)
+    frame["day"] = [f"{1 + k:02}/01/2024" for k in frame.groupby("patient").cumcount()]
+    with pytest.raises(ValueError, match="date_order"):
+        stand_in(frame)
+    timeline = stand_in(frame, **{"data.date_order": "mdy"})[1].spec.schema.timeline
+    assert (timeline.scale.unit, timeline.step) == ("month", 1)
+
+
+def test_all_series_of_a_person_are_one_entity():
+    frame = visits(300).assign(stay=lambda x: x.patient, patient=lambda x: x.patient // 3)
+    private, data = stand_in(frame, **{"data.id_column": ["stay", "patient"]})
+    assert (private.entities, private.unit) == (100, "all rows with one 'patient'")
+    assert len(private.real(data).owners.unique()) == 100
