@@ -5,6 +5,7 @@ A cell that does not fit it is a blank. So no cell has any effect on how another
 
 import functools
 import re
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -41,8 +42,9 @@ class Cells:
             )
             self._distinct = pd.Series(distinct)
             return
-        codes, texts = pd.factorize(cells_as_text(cells))
-        is_float = np.array([isinstance(cell, float) for cell in cells.tolist()], bool)
+        plain = [x.total_seconds() if isinstance(x, timedelta) else x for x in cells.tolist()]
+        codes, texts = pd.factorize(cells_as_text(pd.Series(plain, dtype=object)))
+        is_float = np.array([isinstance(cell, float) for cell in plain], bool)
         self._codes, kept = pd.factorize(2 * codes + is_float)
         self._is_float = kept % 2 == 1  # its mark is a point, whatever the texts have
         self._distinct = pd.Series(
@@ -84,7 +86,8 @@ class Cells:
         ]
         if text > max(votes) + 5 * noise:
             raise DataError(
-                f"Column {quoted(self.name)} must hold numbers, or dates such as 2025-01-31 08:00."
+                f"Column {quoted(self.name)} must hold numbers, or whole dates such as "
+                "2025-01-31 08:00."
             )
         is_unclear = re.sub("^%d(.)%m", r"%m\1%d", close[0]) in close[1:]
         if is_unclear and max(votes) > 5 * noise:

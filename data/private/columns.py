@@ -86,14 +86,16 @@ def _range(declared: list[Any] | None, reading: str) -> list[float] | None:
 
 def is_empty(field: Field) -> bool:
     *weights, blank = field["weights"]
-    if field.get("is_declared"):
-        return False
-    other = sum(
-        w
-        for w, level in zip(weights, field.get("levels", ()), strict=False)
-        if level == field["other"]
+    is_hidden = sum(weights) <= blank / 100 or share_of_other(field) > _MAX_OTHER
+    return is_hidden and not field.get("is_declared")
+
+
+def share_of_other(field: Field) -> float:
+    if field.get("other") not in field.get("levels", ()):
+        return 0.0
+    return float(
+        field["weights"][field["levels"].index(field["other"])] / sum(field["weights"][:-1])
     )
-    return sum(weights) <= blank / 100 or other > _MAX_OTHER * sum(weights)
 
 
 def as_values(cells: NDArray[Any], field: Field) -> Floats:
@@ -186,7 +188,9 @@ def within_the_period(
         gains = excess(a, b) + excess(b, a) < excess(a, a) + excess(b, b)
         starts[a[gains]], starts[b[gains]] = starts[b[gains]], starts[a[gains]]
     room = (time["last"] - starts).clip(min=0) * rng.uniform(0.7, 1, len(starts))
-    factors = np.where(starts + spans > time["last"], room / spans.clip(min=1e-300), 1).clip(max=1)
+    factors = np.where(starts + spans > time["last"], room / np.where(spans > 0, spans, 1), 1).clip(
+        max=1
+    )
     least = min(time["gap"]["lows"])
     shrunk = on_grid(least + (gaps - least) * factors[rows.span], time["gap"]["step"])
     return starts[rows.span], shrunk

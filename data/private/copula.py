@@ -54,7 +54,10 @@ def measure_copula(
     now, before = (np.stack(list(map(_scores, x.T, marginals)), 1) for x in (values, earlier))
     width, part = len(marginals), allowance.part(0.65)
     noise, products = part.noise, part.products(now / width**0.5, entity)[0]
-    size = max(float(products.diagonal().mean()), noise)
+    given = np.array([1 - each["weights"][-1] / sum(each["weights"]) for each in marginals]).clip(
+        0.2
+    )
+    size = max(float(products.diagonal().sum() / given.sum()), noise) * np.outer(given, given)
     found = products - np.diag(products.diagonal())
     found *= found**2 / (found**2 + noise**2)  # what is within the noise fades
     weight = (~np.isnan(earlier)).any(1) / np.bincount(entity)[entity] / width**0.5

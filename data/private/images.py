@@ -9,9 +9,17 @@ from scipy import fft
 from torch import Tensor
 
 from seqwgan._config.schema import IMAGE_SETS, Config
+from seqwgan._errors import DataError
 from seqwgan._privacy.allowance import Allowance
 from seqwgan.data.images import as_sequences
-from seqwgan.data.private.levels import check_declared, denoised, measure_levels, positions_in
+from seqwgan.data.private.cells import as_level
+from seqwgan.data.private.levels import (
+    check_declared,
+    denoised,
+    lost_labels,
+    measure_levels,
+    positions_in,
+)
 from seqwgan.data.private.mixture import draw_mixture, fit_mixture
 from seqwgan.data.private.protocol import Statistics
 from seqwgan.data.sequences import Sequences
@@ -30,7 +38,7 @@ class PrivateImages:
         self._config, self._data, spec = config, data, data.spec
         self.entities, self.fingerprint = len(data), spec.fingerprint
         self._images = data.values.view(len(data), *spec.image_shape[:2], -1)
-        self._names = np.array(spec.classes or [""])[data.labels * bool(spec.classes)]
+        self._names = _names_of(data)
         check_declared(config, ["label"] * bool(spec.classes))
 
     def measure(self, allowance: Allowance, count: int) -> Statistics:
@@ -62,6 +70,7 @@ class PrivateImages:
         return {
             "count": count,
             "greys": greys,
+            "labelled": float(counts.sum() / count),
             "classes": classes,
             "counts": [max(round(count * each / counts.sum()), 1) for each in counts.tolist()],
             "coefficients": list(x.shape[1:]),
@@ -83,7 +92,7 @@ class PrivateImages:
         images = _with_greys(images, noisy["greys"])
         data = self._sequences(images, np.repeat(np.arange(len(counts)), counts), noisy["classes"])
         spec = dataclasses.replace(data.spec, weight=copies, entities=noisy["count"], noisy=noisy)
-        return dataclasses.replace(data, spec=spec)
+        return dataclasses.replace(data, spec=spec, notes=lost_labels(noisy["labelled"]))
 
     def real(self, stand_in: Sequences) -> Sequences:
         return dataclasses.replace(self.for_judges(stand_in.spec), spec=stand_in.spec, test=None)
@@ -92,11 +101,11 @@ class PrivateImages:
         assert spec.noisy is not None
         classes = spec.noisy["classes"]
         labels, images = positions_in(classes, self._names), self._in(spec.noisy["coefficients"][2])
+        if (labels < 0).all():
+            raise DataError("No image has any of the labels in privacy.public.")
         data = self._sequences(images[torch.from_numpy(labels >= 0)], labels[labels >= 0], classes)
         if (test := self._data.test) is not None:
-            labels = positions_in(classes, np.array(test.spec.classes or [""]))[
-                test.spans.label * bool(spec.classes)
-            ]
+            labels = positions_in(classes, _names_of(test))
             test = Sequences.of(
                 test.values, test.spans._replace(label=labels).select(labels >= 0), data.spec
             )
@@ -116,6 +125,11 @@ class PrivateImages:
         return as_sequences(
             how, source, "", images.squeeze(3), labels, [*filter(None, classes)], width
         )
+
+
+def _names_of(data: Sequences) -> np.ndarray:
+    classes = data.spec.classes
+    return np.array([*map(as_level, classes)] or [""])[data.spans.label * bool(classes)]
 
 
 def _with_greys(images: Tensor, shares: list[float]) -> Tensor:

@@ -15,6 +15,7 @@ from seqwgan.data.schema.column import OTHER
 from seqwgan.data.schema.kinds.category import level_text
 from seqwgan.data.spans import Floats, Indices, typed_classes
 
+_MIN_LABELLED = 0.8  # share of the entities
 _LEAST_SHARE = 0.02  # of an even share. A level that has been named is drawn now and then.
 
 
@@ -61,8 +62,20 @@ def measure_levels(
 
 
 def positions_in(levels: list[str], texts: NDArray[Any]) -> Indices:
-    """-1 for any other text."""
-    return pd.Index(levels, dtype=object).get_indexer(pd.Index(texts, dtype=object))
+    """As it is spelt, or else in another letter case. It is -1 for any other text."""
+    places = {level.casefold(): k for k, level in enumerate(levels)}
+    places |= {level: k for k, level in enumerate(levels)}
+    codes, distinct = pd.factorize(np.asarray(texts, object))
+    found = [places.get(text, places.get(text.casefold(), -1)) for text in distinct]
+    return np.array(found, np.intp)[codes]
+
+
+def lost_labels(kept_share: float) -> list[str]:
+    text = (
+        f"Warning: about {1 - kept_share:.0%} of the entities are left out, as their label is too "
+        "rare to name, or is not in privacy.public. List every label there."
+    )
+    return [text] if kept_share < _MIN_LABELLED else []
 
 
 def denoised(weights: Floats) -> Floats:

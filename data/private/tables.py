@@ -2,6 +2,8 @@
 
 import dataclasses
 import math
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,7 @@ from seqwgan.data.private.columns import (
     is_empty,
     measure_field,
     measure_time,
+    share_of_other,
     within_the_period,
 )
 from seqwgan.data.private.copula import (
@@ -32,7 +35,7 @@ from seqwgan.data.private.copula import (
     measure_changes,
     measure_copula,
 )
-from seqwgan.data.private.levels import check_declared, positions_in
+from seqwgan.data.private.levels import check_declared, lost_labels, positions_in
 from seqwgan.data.private.numbers import draw_numbers, measure_number
 from seqwgan.data.private.protocol import Statistics
 from seqwgan.data.profile.asked_kinds import kinds_asked
@@ -52,11 +55,11 @@ class PrivateTable:
 
     def __init__(self, config: Config, table: Table, source: str) -> None:
         self._config, self._table, self._source, roles = config, table, source, table.roles
-        owners = table.spans.owner if table.people is None else table.people[table.spans.owner]
-        self._spans = table.spans._replace(owner=np.unique(owners, return_inverse=True)[1])
+        self._spans = table.spans._replace(
+            owner=np.unique(table.spans.owner, return_inverse=True)[1]
+        )
         self._rows, self.entities = Rows(self._spans), self._spans.entities
-        name = roles.id or next(iter(config.data.id_columns), None)
-        self.unit = f"all rows with one {quoted(name)}" if name else "one sequence"
+        self.unit = f"all rows with one {quoted(roles.id)}" if roles.id else "one sequence"
         self.unit = "one file" if table.source.path.is_dir() else self.unit
         self._cells = {
             name: Cells(table.frame[name], config.data, are_tokens=bool(table.tokens))
@@ -154,6 +157,8 @@ class PrivateTable:
         data = self._prepared(self._as_table(noisy, x, spans), like)
         declared, columns = self._config.privacy.public or {}, []
         for column in data.spec.columns:
+            if column.kind == "start" and data.ticks is not None:
+                column = dataclasses.replace(column, low=float(data.ticks.min()), positive=False)
             if (
                 column.kind == "number"
                 and len(ends := declared.get(column.name, [])) == 2
@@ -172,23 +177,30 @@ class PrivateTable:
         spec = dataclasses.replace(
             data.spec, schema=schema, entities=count, weight=weight, noisy=noisy, fingerprint=""
         )
-        notes = [
-            f"Column {quoted(name)} is taken as the time."
-            for name in self._table.roles.time
-            if not self._config.data.time_column
-        ]
-        if lost := [name for name in self._table.roles.learned if name not in schema.header]:
-            notes.append(
+        return dataclasses.replace(data, spec=spec, notes=list(self._notes(noisy, schema.header)))
+
+    def _notes(self, noisy: Statistics, kept: list[str]) -> Iterator[str]:
+        """They come from the noisy statistics too, since they are logged."""
+        roles, count = self._table.roles, noisy["count"]
+        yield f"The guarantee is for {self.unit}."
+        if roles.time and not self._config.data.time_column:
+            yield f"Column {quoted(roles.time[0])} is taken as the time."
+        if lost := [name for name in roles.learned if name not in kept]:
+            yield (
                 f"Left out: {listed(lost)}, in which too few entities share a value. To keep a "
                 "column, declare its levels or its range in privacy.public."
             )
+        if noisy["label"]:
+            yield from lost_labels(sum(noisy["label"]["weights"]) / count)
+        for name, field in noisy["fields"].items():
+            if field.get("is_declared") and share_of_other(field) > 0.5:
+                yield f"Warning: most of {quoted(name)} has none of its levels in privacy.public."
         if count < _USEFUL * noisy["noise"]:
-            notes.append(
+            yield (
                 f"Warning: about {count:,} entities are few for {len(self._cells)} column(s) at "
                 "this privacy.epsilon, so samples will be rough, and lack rare values. Fewer "
                 "columns, or ranges and levels in privacy.public, would help."
             )
-        return dataclasses.replace(data, spec=spec, notes=notes)
 
     def real(self, stand_in: Sequences) -> Sequences:
         spec = stand_in.spec
@@ -295,7 +307,7 @@ class PrivateTable:
         )
         numbers = {name: frame[name] for name in roles.learned if frame[name].dtype.kind in "iufb"}
         source = Source(
-            given.source.path,
+            Path("The table"),
             self._config.data,
             frame,
             names=given.source.names,

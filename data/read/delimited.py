@@ -34,7 +34,8 @@ _PADDED = re.compile(rb"0(?<![\w.:/]0)(?<!\w[-+]0)\d+(?:\.\d*)?(?![-:/.\w])")  #
 
 
 def read_delimited(source: Source, file: IO[bytes]) -> Table:
-    raw = _as_plain_csv(given := read_text(source, stored := file.read()).encode())
+    given = read_text(source, stored := file.read()).encode()
+    raw = _as_plain_csv(given, given[: given.find(b"\n") + 1 if source.is_private else _HEAD_BYTES])
     is_patchable = source.original and raw.replace(b'" "', b" ") == given.replace(b'" "', b" ")
     separator, head = _find_separator(source, raw)
     if source.expected and separator == "," and b'"' not in raw:  # it can hold no decimal comma
@@ -77,12 +78,11 @@ def read_delimited(source: Source, file: IO[bytes]) -> Table:
     return assign_roles(source, frame, names)
 
 
-def _as_plain_csv(raw: bytes) -> bytes:
+def _as_plain_csv(raw: bytes, head: bytes) -> bytes:
     """Without a semicolon that only ends each line, and with double quotes for single ones.
 
     A cell that is one space gets quotes too, unless spaces follow every separator.
     """
-    head = raw[:_HEAD_BYTES]
     if 2 * head.count(b";\n") > head.count(b"\n") and not re.search(rb";[^;\n]", head[:4096]):
         raw = re.sub(rb"(?m);+$", b"", raw)
     if re.match(rb"'[^'\n]+'[,;\t]", head) and b'"' not in head:

@@ -53,10 +53,18 @@ def read_folder(source: Source, endings: list[str], read: Callable[[Source], Tab
     for file in files:
         is_array = file.suffix.lower() in (".npy", ".npz")
         own = dataclasses.replace(options, layout="long") if is_array else options
-        tables.append(
-            table := read(Source(file, own, None, source.expected, sample_rate=source.sample_rate))
-        )
+        rate = None if source.is_private else source.sample_rate
+        tables.append(table := read(Source(file, own, None, source.expected, sample_rate=rate)))
         first, source.sample_rate = tables[0], table.source.sample_rate
+        layouts = (
+            (each.source.sample_rate, each.roles.learned, each.roles.dates)
+            for each in (first, table)
+        )
+        if source.is_private and next(layouts) != next(layouts):
+            raise table.source.error(
+                f"its sample rate or its order of columns differs from {files[0].name}'s. In a "
+                "private run no one file may set those, so make them all alike."
+            )
         notes.update(table.source.notes * (not is_array))
         if table.spans.entities > 1 or table.classes or table.tokens:
             raise table.source.error(

@@ -146,6 +146,11 @@ def layout_of(source: Source, rows: Sequence[Row]) -> Layout:
         asked = headers[-1]
     if asked is not None and asked > len(rows):
         raise source.error(f"data.header_row is {asked}, but must be at most {len(rows)}.")
+    if source.is_private:  # a search would let one entity's row hide others, or name the columns
+        if asked is None and source.options.layout == "wide":
+            raise source.error("for a private run, set data.header_row: 0 for none, or else 1.")
+        start = 1 if asked is None else asked
+        return Layout(rows[start - 1] if start else None, max(start - 1, 0), start)
     layout = find_layout(rows, asked)
     start, is_wide = layout.start, source.options.layout == "wide"
     if asked is None and not layout.names and _names_steps(rows[start:], is_wide=is_wide):

@@ -57,7 +57,7 @@ def restarts(columns: Columns, name: str, ids: list[str]) -> bool:
 
 def by_identifier(columns: Columns, names: list[str], people: Indices) -> Indices:
     """Joins the people who share a value of a column that tells nearly all others apart."""
-    for name in (n for n in names if columns.kinds[n] == "text" and not columns.source.is_private):
+    for name in (name for name in names if columns.kinds[name] == "text"):
         cells = columns.frame[name]
         if pd.api.types.infer_dtype(cells) in ("string", "categorical") and (
             max(people.max() / 2, ENOUGH_ENTITIES) < cells.nunique() <= people.max()

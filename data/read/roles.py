@@ -25,7 +25,7 @@ def assign_roles(source: Source, frame: pd.DataFrame, header: Sequence[Hashable]
     """From the rows below a header, or from all rows if there is none."""
     frame = clean(source, frame, header)
     columns = Columns(source, frame)
-    if source.is_private and source.options.layout != "wide":
+    if source.is_private:
         return read_as_given(columns)
     expected = columns.claim("columns", source.expected if header else ())
     given, keys = _named_roles(columns, expected)

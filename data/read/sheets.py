@@ -31,7 +31,11 @@ def read_xlsx(source: Source, file: IO[bytes]) -> Table:
         rows = _first_filled_sheet(source, book.worksheets)
     head = rows[: HEAD_ROWS + (source.options.header_row or 0)]
     layout = layout_of(source, [["" if c is None else str(c).strip() for c in row] for row in head])
-    frame = pd.DataFrame(rows[layout.start :], range(layout.start + 1, len(rows) + 1))
+    frame = pd.DataFrame(
+        rows[layout.start :],
+        range(layout.start + 1, len(rows) + 1),
+        dtype=object if source.is_private else None,
+    )
     return assign_roles(source, frame, layout.names)
 
 

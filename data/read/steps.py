@@ -46,7 +46,7 @@ def find_channels(columns: Columns) -> dict[str, list[str]]:
             f"its columns begin like several channels, {firsts}, but their steps differ. List one "
             "channel's steps in data.columns."
         )
-    names = _without_edges(columns, numbered(names))
+    names = numbered(names) if source.is_private else _without_edges(columns, numbered(names))
     return {"value": [names[k] for k in _order(source, names)]}
 
 

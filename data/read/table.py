@@ -120,7 +120,7 @@ def arrange(
     starts = _starts(ids, codes)
     if len(starts) > len(_starts(ids)):
         source.note(f"Series are cut where their label changes, giving {len(starts):,} pieces.")
-    if time and (window := source.options.window):
+    if time and (window := source.options.window) and not source.is_private:
         follows_gap = ordering.gaps(times, ids, are_dates=time.kind == "date")
         gaps = np.setdiff1d(np.flatnonzero(follows_gap), starts)
         most = _MAX_LOST if len(gaps) > _FEW_GAPS * len(ids) else _MAX_LOST_ON_A_GRID

@@ -14,6 +14,8 @@ def read_text(source: Source, raw: bytes) -> str:
     """With \\n at the end of each line, and with no byte order mark or DOS end mark."""
     found = chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS)
     asked, detected = source.use("encoding"), found["encoding"] or "utf-8"
+    if source.is_private:  # or one entity's byte could change how all the others are read
+        detected = "utf-16" if raw.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8"
     is_utf8 = detected.lower() in _UTF8
     if source.expected and is_utf8:  # as samples are, whatever the run's own file was
         asked = None

@@ -33,6 +33,7 @@ class Guarantee:
     delta: float
     unit: str
     charges: Charges
+    has_public_start: bool = False  # its first weights were from data that is declared public
 
     def facts(self) -> dict[str, float | str]:
         return {"epsilon": self.epsilon, "delta": self.delta, "unit": self.unit}
@@ -53,9 +54,18 @@ def rounded_up(epsilon: float) -> str:
 
 
 class Budget:
-    def __init__(self, epsilon: float, delta: float | None, unit: str, spent: Charges) -> None:
+    def __init__(
+        self,
+        epsilon: float,
+        delta: float | None,
+        unit: str,
+        spent: Charges,
+        *,
+        has_public_start: bool = False,
+    ) -> None:
         """Without a `delta`, `open` chooses one."""
         self.epsilon, self.delta, self.unit = epsilon, delta or 0.0, unit
+        self._has_public_start = has_public_start
         self._charges, self._ledgers, self._name = dict(spent), list[Path](), _new_name()
 
     def open(self, entities: int) -> tuple[int, Allowance]:
@@ -106,7 +116,9 @@ class Budget:
 
     def guarantee(self) -> Guarantee:
         epsilon = epsilon_of(self._charges.values(), self.delta, self.epsilon)
-        return Guarantee(epsilon, self.delta, self.unit, dict(self._charges))
+        return Guarantee(
+            epsilon, self.delta, self.unit, dict(self._charges), self._has_public_start
+        )
 
     def _enter(self, charges: Mapping[str, Charge]) -> None:
         rows = ({"name": name, **vars(charge)} for name, charge in charges.items())

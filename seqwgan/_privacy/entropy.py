@@ -4,7 +4,7 @@ The bytes are from OpenSSL's cryptographic generator, which the system's entropy
 """
 
 import math
-import ssl
+from ssl import RAND_bytes
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ _TWISTER = slice(
 
 
 def _integers(count: int) -> Tensor:
-    return torch.from_numpy(np.frombuffer(ssl.RAND_bytes(8 * count), np.int64).copy())
+    return torch.from_numpy(np.frombuffer(RAND_bytes(8 * count), np.int64).copy())
 
 
 def uniform(count: int) -> Tensor:

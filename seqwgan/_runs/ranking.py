@@ -107,7 +107,7 @@ def _has_no_effect(key: str, rows: list[Row]) -> bool:
 def total_privacy(sweep: Path) -> dict[str, float] | None:
     """What all the runs in a folder reveal together, and so whichever of them is chosen.
 
-    Its epsilon is infinite if some run was not private. None if none was.
+    Its epsilon is infinite if some run was not private, or had another unit. None if none was.
     """
     runs = [path.parent for path in sorted(sweep.rglob(SUMMARY))]
     if not (charges := charges_in(path.parent for path in sweep.rglob(LEDGER))):
@@ -116,7 +116,14 @@ def total_privacy(sweep: Path) -> dict[str, float] | None:
     delta = sum(each.get("privacy.delta") or 0 for each in settings)
     delta = max(delta, 2 * sum(each.delta for each in charges.values()))
     sizes = [each.get("privacy.epsilon") or math.inf for each in settings if each]
-    about = max(sizes, default=math.inf)
+    stated = (
+        json.loads((run / SUMMARY).read_bytes()).get("privacy") for run in runs if status_of(run)
+    )
+    about = (
+        max(sizes, default=math.inf)
+        if len({each["unit"] for each in stated if each}) < 2
+        else math.inf
+    )
     return {
         "epsilon": about if about == math.inf else epsilon_of(charges.values(), delta, about),
         "delta": delta,

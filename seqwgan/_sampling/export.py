@@ -32,7 +32,7 @@ def export_run(
         )
     model = redacted(checkpoint)
     _warn_of_rare_labels(model.spec)
-    if model.config.init and (model.config.privacy.public_init or not model.privacy):
+    if model.config.init and (not model.privacy or model.privacy.has_public_start):
         log.warning("Warning: This model began as another run's, and holds what that learned too.")
     if path.suffix.lower() == ".pt":
         write(path, model)

@@ -7,7 +7,7 @@ from pathlib import Path
 from seqwgan._config.schema import Config
 from seqwgan._config.targets import targets_of
 from seqwgan._errors import UserError
-from seqwgan._privacy.budget import LEDGER, Budget, Charges, charges_in
+from seqwgan._privacy.budget import LEDGER, Budget, Charges, Guarantee, charges_in
 from seqwgan._runs.checkpoint import run_of
 from seqwgan._runs.not_private import check_fingerprint
 from seqwgan._runs.resume import Plan
@@ -32,9 +32,17 @@ def begin_privately(
     config, stored, source = plan.config, plan.stored, plan.source
     _check(config, processes)
     assert config.privacy.epsilon is not None
-    spent, data = _spent(plan), open_private(config, memory)
-    delta = config.privacy.delta or (source.privacy.delta if source and source.privacy else None)
-    budget = Budget(config.privacy.epsilon, delta, data.unit, spent)
+    (earlier, spent), data = _past(plan), open_private(config, memory)
+    if earlier and earlier.unit != data.unit:
+        raise UserError(
+            f"The earlier run's guarantee is for {earlier.unit}, and says little about "
+            f"{data.unit}. Use the same data.id_column."
+        )
+    delta = config.privacy.delta or (earlier.delta if earlier else None)
+    has_public_start = earlier.has_public_start if earlier else source is not None
+    budget = Budget(
+        config.privacy.epsilon, delta, data.unit, spent, has_public_start=has_public_start
+    )
     if stored and plan.resume_from:
         check_fingerprint(run_of(plan.resume_from), data.fingerprint, stored.spec)
         assert stored.spec.noisy is not None
@@ -62,10 +70,10 @@ def _check(config: Config, processes: int) -> None:
             f"The {kind} generator cannot train privately, since more than its clipped gradients "
             "depends on real rows. With privacy.epsilon, use the direct or the autoregressive one."
         )
-    for role in (role for role in ("critic", "loss") if targets_of(config)[role]):
+    for role in (role for role, name in targets_of(config).items() if name):
         raise UserError(
-            f"A {role} of your own would see real rows, and could keep or mix them, so no "
-            "guarantee can be given. With privacy.epsilon, only the generator may be yours."
+            f"A {role} of your own would see real rows or labels, and could keep or mix them, so "
+            "no guarantee can be given. Leave it out, or use seqwgan.per_sample_gradients."
         )
     if config.model.critic.constraint == "spectral":
         raise UserError(
@@ -75,8 +83,8 @@ def _check(config: Config, processes: int) -> None:
         raise UserError("privacy.warm_steps are a part of train.steps, so they cannot be more.")
 
 
-def _spent(plan: Plan) -> Charges:
-    """By the run that is resumed, or by the one in `init`, whose entities may be the same."""
+def _past(plan: Plan) -> tuple[Guarantee | None, Charges]:
+    """Of the run that is resumed, or of the one in `init`, whose entities may be the same."""
     config, source = plan.config, plan.source
     if plan.resume_from and plan.stored and plan.stored.privacy:
         if not (ledger := run_of(plan.resume_from) / LEDGER).exists():
@@ -84,15 +92,15 @@ def _spent(plan: Plan) -> Charges:
                 f"{ledger} is missing. A private run needs it to count the steps that came after "
                 "its checkpoint. Resume from the run's own folder."
             )
-        return charges_in([ledger.parent], plan.stored.privacy.charges)
+        return plan.stored.privacy, charges_in([ledger.parent], plan.stored.privacy.charges)
     if source is None or config.privacy.public_init:
-        return {}
+        return None, {}
     if source.privacy is None:
         raise UserError(
             "The run in init was not private, so its weights may give its data away. If that data "
             "is public, and holds none of these entities, set privacy.public_init=true."
         )
-    return charges_in([run_of(Path(str(config.init)))], source.privacy.charges)
+    return source.privacy, charges_in([run_of(Path(str(config.init)))], source.privacy.charges)
 
 
 def _with_defaults(config: Config, delta: float, count: int) -> Config:
@@ -106,7 +114,7 @@ def _with_defaults(config: Config, delta: float, count: int) -> Config:
     )
     size = privacy.batch_size or min(_MAX_BATCH, round(_MAX_RATE * count))
     if generator.kind == "auto":
-        is_direct = config.data.name not in ("file", "sines") or generator._target_
+        is_direct = config.data.name not in ("file", "sines")
         generator = dataclasses.replace(generator, kind="direct" if is_direct else "autoregressive")
     return dataclasses.replace(
         config,

@@ -175,7 +175,7 @@ def test_entities_are_drawn_independently_and_each_gives_one_of_its_sequences():
     assert len(every[owners[every] == 7].unique()) > 200
 
 
-def test_the_seed_does_not_repeat_the_noise():
+def test_the_seed_does_not_repeat_the_secret_noise():
     exports = [
         torch.load(fit(**pair("images")[0]).run_dir / "checkpoints/last.pt") for _ in range(2)
     ]

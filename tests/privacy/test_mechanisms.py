@@ -1,5 +1,3 @@
-"""The noise is secret, so these bounds are at five standard errors or more."""
-
 import math
 
 import numpy as np
@@ -12,7 +10,7 @@ from seqwgan._privacy.allowance import MAX_KEYS, Allowance
 from seqwgan._privacy.budget import Budget, charges_in
 
 
-def test_the_noise_has_its_distribution():
+def test_the_secret_noise_has_its_distribution():
     normal = entropy.normal(100_001).numpy()
     assert stats.kstest(normal, "norm").pvalue > 1e-7
     assert abs(np.corrcoef(normal[:50_000] ** 2, normal[50_001:] ** 2)[0, 1]) < 0.025

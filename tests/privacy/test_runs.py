@@ -117,6 +117,11 @@ def test_a_resume_cannot_escape_the_account(run, change, message):
     assert message in seqwgan_command("train", f"resume={run}", change).err
 
 
+def test_guarantees_for_different_units_are_not_added_up(finished):
+    with pytest.raises(ValueError, match="says little about all rows with one 'user'"):
+        fit(visits().rename(columns={"patient": "user"}), {"init": finished}, id_column="user")
+
+
 @pytest.mark.slow
 def test_init_counts_against_the_budget():
     arguments = pair("images")[0]
@@ -176,7 +181,9 @@ class Critic:
     [
         (pd.DataFrame({"x": np.arange(900.0)}), {}, {"window": 9}, "windows of a long series"),
         (visits(), {"model.generator.kind": "infilling"}, ROLES, "cannot train privately"),
-        (visits(), {}, ROLES | {"critic": Critic}, "only the generator may be yours"),
+        (visits(), {}, ROLES | {"critic": Critic}, "A critic of your own"),
+        (visits(), {}, ROLES | {"generator": Critic}, "A generator of your own"),
+        (visits().rename_axis("id"), {}, {}, "'patient' may name people"),
         (visits(), {"privacy.public": {"height": [0, 2]}}, ROLES, "no learned column"),
         (visits(), {"privacy.public.weight": [90, 9]}, ROLES, "least,greatest"),
         (visits(), {"privacy.public": {"sex": "f"}}, ROLES, "must be a list"),

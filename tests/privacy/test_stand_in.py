@@ -1,8 +1,13 @@
 """What is read and measured with nothing declared. The entities are many, so noise hardly shows."""
 
+from datetime import timedelta
+from pathlib import Path
+
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
+from scipy.io import wavfile
 
 from seqwgan._config.presets import load_config
 from seqwgan._privacy.allowance import Allowance
@@ -61,7 +66,7 @@ def test_a_table_keeps_its_kinds_rules_and_correlations():
         False,
         True,
     )
-    assert "Left out: 'note'" in data.notes[0]
+    assert "Left out: 'note'" in data.notes[1]
     assert any(
         group.key(rule).endswith(":visit")
         for group, rule in rules_of(data.spec.schema)
@@ -110,3 +115,88 @@ def test_all_series_of_a_person_are_one_entity():
     private, data = stand_in(frame, **{"data.id_column": ["stay", "patient"]})
     assert (private.entities, private.unit) == (100, "all rows with one 'patient'")
     assert len(private.real(data).owners.unique()) == 100
+
+
+def read(path, **keys):
+    """What a noisy vote would choose from: each entity's cells, read in every way."""
+    settings = {f"data.{key}": value for key, value in keys.items()}
+    private = open_private(
+        load_config("file", {"data.path": path, "privacy.epsilon": 1} | settings)
+    )
+    rows = {
+        name: [cells.read(way).tolist() for way in (".", ",", "text")]
+        for name, cells in private._cells.items()
+    }
+    return private, pd.DataFrame(
+        {(name, k): own for name, ways in rows.items() for k, own in enumerate(ways)}
+    )
+
+
+WIDE = {"layout": "wide", "header_row": 0}
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "odd", "keys"),
+    [
+        ("id,event,channel\n", "p{},login,web\n", "zz,404,web\n", {}),
+        ("id,a,b\n", "{},1,2\n", "id,HIV positive,John Smith\n", {}),
+        ("id,a,b;\n", "{},1,2;\n", "z,a;b,c\n", {}),
+        ("", "{0},1,2,3,4,5\n", "1,1,2.5,3,4,5\n", WIDE),
+        ("", "1.234,1.{:03}\n", '"1,5",2\n', WIDE),
+    ],
+)
+def test_no_row_changes_how_the_others_are_read(header, row, odd, keys):
+    rows = "".join(map(row.format, range(300)))
+    Path("a.csv").write_text(header + rows)
+    Path("b.csv").write_text(header + odd + rows)
+    (ours, cells), (theirs, more) = (read(name, **keys) for name in ("a.csv", "b.csv"))
+    assert (ours.entities, theirs.entities) == (300, 301)
+    pd.testing.assert_frame_equal(cells, more.tail(len(cells)).reset_index(drop=True))
+
+
+def test_one_cell_of_a_sheet_does_not_change_the_type_of_the_others():
+    frame = pd.DataFrame(
+        {"id": range(21), "wait": [*(timedelta(minutes=k) for k in range(20)), "soon"]}
+    )
+    for name, part in (("a.xlsx", frame[:20]), ("b.xlsx", frame)):
+        book = openpyxl.Workbook()
+        for row in [list(part), *part.to_numpy().tolist()]:
+            book.active.append(row)
+        book.save(name)
+    assert read("a.xlsx")[1].equals(read("b.xlsx")[1][:20])
+
+
+def test_what_one_entity_would_choose_for_all_is_refused():
+    Path("a.csv").write_bytes(b"id,city\n1,Gen\xe8ve\n")
+    Path("sounds").mkdir()
+    for rate in (8000, 12345):
+        wavfile.write(f"sounds/{rate}.wav", rate, np.zeros(40, np.int16))
+    for path, keys, message in [
+        ("a.csv", {}, "data.encoding"),
+        ("sounds", {}, "sample rate"),
+        ("a.csv", {"layout": "wide", "encoding": "cp1252"}, "data.header_row"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            read(path, **keys)
+
+
+def test_a_wide_table_protects_the_unit_that_it_states():
+    frame = (
+        pd.DataFrame(RNG.random((80, 4)))
+        .add_prefix("t")
+        .assign(home=np.arange(80) // 4, serial=range(80), label=[*"ab"] * 40)
+    )
+    frame.to_csv("a.csv", index=False)
+    private, _ = read("a.csv", layout="wide", header_row=1, id_column=["home", "serial"])
+    assert (private.entities, private.unit) == (20, "all rows with one 'home'")
+    spec = private.stand_in(private.measure(Allowance(1e5, 1e-6), 20), None).spec
+    assert (spec.steps, spec.classes) == (4, ["a", "b"])
+
+
+def test_declarations_that_miss_the_data_are_told():
+    public = {"sex": ["F", "M"], "arm": ["drug"], "site": ["x", "y", "z"]}
+    _, data = stand_in(visits(300).assign(site="north"), **{"privacy.public": public})
+    assert data.spec.levels["sex"] == ["F", "M"]
+    warnings = " ".join(data.notes)
+    assert "are left out, as their label" in warnings
+    assert "most of 'site' has none" in warnings

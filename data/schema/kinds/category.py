@@ -15,7 +15,7 @@ from seqwgan.data.spans import Floats
 
 def encode(column: Column, table: Table) -> Floats:
     cells = table.frame[column.name]
-    if table.source.is_array:  # it holds the positions of levels already
+    if table.source.is_array and table.source.expected:  # it holds the positions of levels already
         return as_floats(cells)
     codes, distinct = pd.factorize(cells)  # a blank gets -1, which is the last
     if table.tokens:

@@ -89,7 +89,6 @@ def private_html(checkpoint: Checkpoint, picture: Picture | None, strings: Seque
     return _template("private.html").render(
         guarantee=checkpoint.privacy,
         declared=list(config.privacy.public or ()),
-        has_public_start=bool(config.init and config.privacy.public_init),
         strings=strings,
         panels=_encoded({"Some samples": picture.pixels}) if picture else (),
     )
