@@ -111,6 +111,12 @@ def training_steps(device: torch.device, rounds: int) -> None:
     print_header("A default training step", ["train.cuda_graphs", "ms"])
     for on, taken in seconds.items():
         print_row([str(on).lower(), milliseconds(taken)])
+    steps = {
+        name: _to_the_end(each.train_step) for name, each in gpu_checks.family_trainers(device)
+    }
+    print_header("A step of each other family", ["data", "ms"])
+    for name, taken in interleaved(steps, rounds).items():
+        print_row([name, milliseconds(taken)])
 
 
 def _with_rows(count: int, step: Callable[[], None]) -> None:

@@ -2,12 +2,14 @@
 
 import contextlib
 import dataclasses
+import functools
 import io
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from unittest import mock
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -23,6 +25,7 @@ from benchmarks.oracle import (
 from seqwgan._config.presets import load_config
 from seqwgan._config.schema import Config
 from seqwgan._training.trainer import Trainer
+from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import load_data
 from seqwgan.models.rnn._backends.triton import choice
 
@@ -186,8 +189,55 @@ def moving(device: torch.device) -> None:
         torch.save(trainer.state_dict(), state := io.BytesIO())
 
 
+def per_sample(device: torch.device) -> None:
+    """Each sample's gradient of its penalty has the norm that a loop over torch.nn gives."""
+    for cell in CELLS:
+        ours, oracle = pair(cell, "triton", 5, 32, 2, batch_first=True, dtype=torch.float32)
+
+        def penalties(layer: torch.nn.Module, x: Tensor) -> Tensor:
+            return seqwgan.gradient_penalty(lambda x: layer(x)[0].sin(), x, x, per_sample=True)
+
+        x = randn(6, 12, 5)
+        losses = functools.partial(penalties, ours.to(device), x.float().to(device))
+        found = seqwgan.per_sample_gradients(ours, losses, len(x)).norms
+        grads = (
+            torch.autograd.grad(penalties(oracle, one[None]), oracle.parameters()) for one in x
+        )
+        expected = torch.stack([torch.nn.utils.get_total_norm(each) for each in grads])
+        assert ours.last_backend == "triton"
+        assert_matches(found.cpu(), expected, TOLERANCE[torch.float32])
+
+
+def family_trainers(device: torch.device) -> Iterator[tuple[str, Trainer]]:
+    """One for each way of training other than MNIST's, past its warm start, on made-up data."""
+    rng = np.random.default_rng(0)
+    waves = np.sin(np.linspace(0, rng.uniform(5, 9, (200, 2)), 100)).transpose(1, 0, 2)
+    lines = ["".join(rng.choice([*"acgt"], 32)) for _ in range(200)]
+    cases = {"waveforms": (waves, "direct"), "series": (waves, "autoregressive")}
+    cases |= {
+        "filling": (waves, "infilling"),
+        "text": (lines, "auto"),
+        "direct text": (lines, "direct"),
+    }
+    for name, (given, kind) in cases.items():
+        keys = {
+            "model.generator.kind": kind,
+            "likelihood.warm_start": None if name == "text" else 0,
+        }
+        config = load_config("file", keys)
+        yield name, Trainer(config, load_data(config, InMemory(given)), device)
+
+
+def families(device: torch.device) -> None:
+    """Each family trains, and its weights stay finite."""
+    for name, trainer in family_trainers(device):
+        for _ in range(3):
+            trainer.train_step()
+        assert trainer.is_finite(), name
+
+
 CHECKS = (
-    *(parity, rows, torch_backend, tf32, no_race, auto),
+    *(parity, rows, torch_backend, tf32, no_race, auto, per_sample, families),
     *(no_waiting, graphs, captured_lengths, repeatable_series, moving, large_offsets),
 )
 

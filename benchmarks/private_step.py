@@ -20,6 +20,14 @@ from seqwgan.models.rnn import PerSampleGradients
 _MAPPED = 32  # sequences at once, which is about the fastest
 
 
+def with_first_state(
+    layer: nn.LSTM, arguments: tuple[Tensor]
+) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+    """Under vmap, the stock layer cannot make its own."""
+    zeros = (0 * arguments[0][:1, :, :1].detach()).expand(-1, -1, layer.hidden_size)
+    return arguments[0], (zeros, zeros)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--batch", type=int, default=512)
@@ -37,6 +45,7 @@ def main() -> None:
     for layer in stock.modules():
         if isinstance(layer, nn.RNNBase):
             layer.__class__ = getattr(nn, layer.mode)
+            layer.register_forward_pre_hook(with_first_state)
         elif isinstance(layer, LeakyReLU):
             layer.forward = nn.LeakyReLU(0.2).forward  # type: ignore[method-assign]
     weights = {name: each.detach() for name, each in stock.named_parameters()}

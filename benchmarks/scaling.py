@@ -62,8 +62,8 @@ def differences(config: Config, distributed: DistributedContext) -> str:
     for members in (DistributedContext(), distributed):
         trainer, seen = Trainer(config, data, torch.device("cpu"), members), []
         critic = list(trainer.wgan.critic.parameters())
-        trainer.wgan.critic_optimizer.register_step_post_hook(
-            lambda *_, seen=seen, critic=critic: seen.append(_flat(p.grad for p in critic))
+        trainer.wgan.critic_optimizer.after_step = lambda seen=seen, critic=critic: seen.append(
+            _flat(p.grad for p in critic)
         )
         for _ in range(3):
             trainer.train_step()

@@ -126,17 +126,17 @@ def prepare(
         else [table.classes[k] for k in np.unique(parts.training.label) if classes]
     )
     training, unseen = (_in_classes(part, classes, kept) for part in parts[:2])
-    rows, ticks = Rows(parts.training).index, ticks_of(schema, table)
-    measured = values.T[:, rows].T  # each column stays contiguous
-    fill_first_gaps(schema, measured, policy)
-    values[rows] = measured
+    rows, ticks = Rows(parts.training), ticks_of(schema, table)
+    measured = _training_part(schema, values, rows, policy)
+    if schema.gap is not None:
+        values[rows.index] = measured
     learnable, seen = hidden(schema.columns, measured), hidden(schema.columns, values)
     if stored and len(clipped):
         ends, seen = np.array([(c.least, c.greatest) for c in stored.columns]).T, seen.copy()
         own = Rows(training.select(np.isin(training.owner, clipped))).index
         seen[own] = seen[own].clip(*ends)
     schema = with_statistics(
-        schema, learnable, None if ticks is None else ticks[rows], policy, how.window
+        schema, learnable, None if ticks is None else ticks[rows.index], policy, how.window
     )
 
     windowed, held_out = (windows(part, how.window, how.stride) for part in (training, unseen))
@@ -238,11 +238,18 @@ def _measured(
     for position, column in enumerate(schema.columns):
         if asked.get(column.name) == "integer":
             values[:, position] = values[:, position].round()
-    own = values.T[:, rows.index].T
-    fill_first_gaps(schema, own, policy)
-    fill_first_gaps(schema, values, Policy(table.spans))
+    own = _training_part(schema, values, rows, policy)
+    if schema.gap is not None:
+        fill_first_gaps(schema, values, Policy(table.spans))
     schema, is_out = protected(described(schema, own, policy, how, asked), own, policy, protection)
     return Measured(schema, values, policy), np.unique(training.owner[rows.span[is_out]])
+
+
+def _training_part(schema: Schema, values: Floats, rows: Rows, policy: Policy) -> Floats:
+    """With first gaps that no held-out row has set. Each column stays contiguous."""
+    own = values.T[:, rows.selection if schema.gap is None else rows.index].T
+    fill_first_gaps(schema, own, policy)
+    return own
 
 
 def _without_exposed(

@@ -1,5 +1,6 @@
 """Series as runs of rows, and how they are split and cut into windows. Only indices move."""
 
+import functools
 import re
 from typing import NamedTuple
 
@@ -55,8 +56,22 @@ class Rows:
         self.entity: Indices = codes[self.span]
         self.entities = len(owners)
 
+    @functools.cached_property
+    def selection(self) -> Indices | slice:
+        """`index`, as a slice if it is one run. That selects without a copy."""
+        index = self.index
+        return (
+            slice(index[0], index[-1] + 1) if len(index) and (np.diff(index) == 1).all() else index
+        )
+
+    @functools.cached_property
+    def _later(self) -> Indices:
+        return np.flatnonzero(self.step)
+
     def changes(self, cells: Floats) -> tuple[Indices, Floats]:
         """The rows that follow an earlier value of their span, and the change since that value."""
+        if not np.isnan(cells).any():
+            return self._later, cells[self._later] - cells[self._later - 1]
         given = np.flatnonzero(~np.isnan(cells))
         follows = np.diff(self.span[given]) == 0
         return given[1:][follows], np.diff(cells[given])[follows]

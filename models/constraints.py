@@ -3,7 +3,8 @@
 import torch
 from torch import nn
 from torch.nn.utils import parametrizations, parametrize
-from torch.optim import Optimizer
+
+from seqwgan.models.adam import Adam
 
 
 def normalise_spectrally(critic: nn.Module) -> None:
@@ -15,13 +16,13 @@ def normalise_spectrally(critic: nn.Module) -> None:
                 parametrizations.spectral_norm(layer, name)
 
 
-def clip_weights(optimizer: Optimizer, limit: float) -> None:
+def clip_weights(optimizer: Adam, limit: float) -> None:
     """Keeps its parameters within the limit, now and after each step (Arjovsky et al. 2017)."""
 
     @torch.no_grad()
-    def clip(*_: object) -> None:
-        for weight in optimizer.param_groups[0]["params"]:
+    def clip() -> None:
+        for weight in optimizer.parameters:
             weight.clamp_(-limit, limit)
 
     clip()
-    optimizer.register_step_post_hook(clip)
+    optimizer.after_step = clip

@@ -5,37 +5,34 @@ Adam learns those slowly. Muon takes an equally long step in every direction of 
 """
 
 from collections.abc import Collection, Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+from seqwgan.models.adam import Adam
 
 _MOMENTUM = 0.95
 _SIZE = 0.3  # of a step's entries, in learning rates; about that of Adam's
 _QUINTIC, _ITERATIONS = (3.4445, -4.775, 2.0315), 5
 
 
-class Muon(torch.optim.Adam):
+class Muon(Adam):
     """Its state has Adam's layout, so it can go on from that of an Adam."""
 
     def __init__(self, parameters: Sequence[nn.Parameter], matrices: Collection[Tensor]) -> None:
         """Each of the `matrices` is among the parameters, and may be a stack of matrices."""
-        super().__init__(parameters, fused=True)
+        super().__init__(parameters)
         self._matrices = matrices
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> Any:
-        settings = self.param_groups[0]
+    def step(self) -> None:
         for weight in self._matrices:
-            grad, weight.grad, state = weight.grad, None, self.state[weight]
+            grad, weight.grad = weight.grad, None
             assert grad is not None
-            if not state:
-                state |= {key: torch.zeros_like(weight) for key in ("exp_avg", "exp_avg_sq")}
-                state["step"] = weight.new_zeros(())
-            momentum = state["exp_avg"].lerp_(grad, 1 - _MOMENTUM)
-            direction = orthogonalised(grad.lerp(momentum, _MOMENTUM), settings["eps"])
-            weight.sub_(direction, alpha=settings["lr"] * _SIZE * max(weight.shape[-2:]) ** 0.5)
-        return super().step(closure)
+            momentum = self.state_of(weight)["exp_avg"].lerp_(grad, 1 - _MOMENTUM)
+            direction = orthogonalised(grad.lerp(momentum, _MOMENTUM), self.eps)
+            weight.sub_(direction, alpha=float(self.lr) * _SIZE * max(weight.shape[-2:]) ** 0.5)
+        super().step()
 
 
 def orthogonalised(matrices: Tensor, eps: float) -> Tensor:

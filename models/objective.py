@@ -7,13 +7,13 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
-from torch.optim import Adam, Optimizer
 
 from seqwgan._config.schema import Config
 from seqwgan._padding import zero_padded
 from seqwgan.data.batches import BatchSource, GivenOrder
 from seqwgan.data.sequences import Sequences
 from seqwgan.losses import Metrics, ScoreFunction
+from seqwgan.models.adam import Adam
 from seqwgan.models.critic import Critic
 from seqwgan.models.noise import Noise
 
@@ -91,9 +91,9 @@ class Objective(abc.ABC, Generic[_Batch]):
 
     def optimizer(self, parameters: list[nn.Parameter]) -> Adam:
         """Of the generator. The trainer sets its rate, betas and eps at every step."""
-        return Adam(parameters, fused=True)
+        return Adam(parameters)
 
-    def step_generator(self, optimizer: Optimizer) -> None:
+    def step_generator(self, optimizer: Adam) -> None:
         """The generator's gradients are in place."""
         optimizer.step()
 
@@ -111,7 +111,7 @@ class WarmStartObjective(Objective[_Batch]):
         self.betas = [0.9, 0.99]  # a likelihood, unlike a critic, stays put, so momentum helps
         self.critic_weight = config.likelihood.critic_weight
 
-    def step_generator(self, optimizer: Optimizer) -> None:
+    def step_generator(self, optimizer: Adam) -> None:
         nn.utils.clip_grad_norm_(self._parameters, _MAX_GRADIENT_NORM)
         optimizer.step()
 

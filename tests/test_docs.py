@@ -9,7 +9,7 @@ import pytest
 from torch import nn
 
 import seqwgan
-from seqwgan._cli.program import _COMMANDS
+from seqwgan._cli.parser import COMMANDS
 from seqwgan._config.schema import Config
 from seqwgan._config.validation import keys_of
 from seqwgan.data.rules import groups_of
@@ -84,8 +84,8 @@ def test_every_key_preset_rule_name_and_flag_is_documented():
     presets = (f"{path.parent.name}={path.stem}" for path in ROOT.glob("configs/*/*.yaml"))
     quoted = [*(f"`{name}`" for name in (*keys_of(Config), *presets)), *(f"`{k}" for k in RULES)]
     assert [text for text in quoted if text not in MANUAL] == []
-    helps = "".join(seqwgan_command(name, "--help").out for name in _COMMANDS)
-    names = {*seqwgan.__all__, *_COMMANDS, *re.findall(r"--[a-z-]+", helps)} - {"--help"}
+    helps = "".join(seqwgan_command(name, "--help").out for name in COMMANDS)
+    names = {*seqwgan.__all__, *COMMANDS, *re.findall(r"--[a-z-]+", helps)} - {"--help"}
     assert names - set(re.findall(r"[\w-]+", MANUAL)) == set()
 
 

@@ -63,5 +63,5 @@ def test_a_copy_that_lost_its_links_trains(tmp_path):
 
 
 def test_the_public_names():
-    public = {name for name in vars(seqwgan) if not name.startswith("_")} - set(FOLDERS)
+    public = {name for name in dir(seqwgan) if not name.startswith("_")} - set(FOLDERS)
     assert public == set(seqwgan.__all__)

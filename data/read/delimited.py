@@ -34,7 +34,7 @@ _PADDED = re.compile(rb"0(?<![\w.:/]0)(?<!\w[-+]0)\d+(?:\.\d*)?(?![-:/.\w])")  #
 
 
 def read_delimited(source: Source, file: IO[bytes]) -> Table:
-    given = read_text(source, stored := file.read()).encode()
+    given = read_text(source, file.read()).encode()
     raw = _as_plain_csv(given, given[: given.find(b"\n") + 1 if source.is_private else _HEAD_BYTES])
     is_patchable = source.original and raw.replace(b'" "', b" ") == given.replace(b'" "', b" ")
     separator, head = _find_separator(source, raw)
@@ -51,11 +51,12 @@ def read_delimited(source: Source, file: IO[bytes]) -> Table:
 
     # pandas reads a file on several threads, but only by its name.
     above = b"".join(itertools.islice(io.BytesIO(raw), start))
-    is_plain = not isinstance(file, io.BytesIO) and b'"' not in above and raw == stored
+    is_plain = not isinstance(file, io.BytesIO) and b'"' not in above and raw is given
+    is_plain = is_plain and len(raw) == file.tell() and raw.isascii() and source.encoding == "utf-8"
     content = None if is_plain and len(raw) >= _LARGE else raw
     has_padding = bool(_PADDED.search(raw))
     lines = raw.splitlines() if source.original else []
-    del raw, given, stored
+    del raw, given
 
     frame = _body(source, content, separator, start, width, text)
     numeric = "iuf" if source.mark or source.is_point_likely else "iu"

@@ -66,13 +66,14 @@ class Table:
 
     def part(self, spans: Spans, classes: list[str]) -> "Table":
         """The rows of these spans, whose labels are positions in `classes`."""
-        rows = Rows(spans).index
+        rows = Rows(spans).selection
         numbers = {name: cells.iloc[rows] for name, cells in self.numbers.items()}
         times = None if self.times is None else self.times.iloc[rows]
         frame = self.frame.iloc[rows]
         if not self.source.is_typed:  # a blank or a fraction in another row made these floats
             for name, cells in self.frame.select_dtypes(float).items():
-                if (is_whole := cells % 1 == 0).iloc[rows].all() and not is_whole.all():
+                may_be = cells.iloc[rows].iloc[0] % 1 == 0
+                if may_be and (is_whole := cells % 1 == 0).iloc[rows].all() and not is_whole.all():
                     frame = frame.astype({name: np.int64})
         return Table(
             self.source,

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from seqwgan.models.autoregressive.grid import FAR
 
@@ -29,12 +28,13 @@ class Mixture(NamedTuple):
         low = torch.where(x - self.margin <= self.lower, -FAR, low)
         high = torch.where(x + self.margin >= self.upper, FAR, high)
         rate = (-self.log_scales).exp()
-        # This is log(sigmoid(b) - sigmoid(a)), in a form that is exact for narrow and far cells.
-        cells = (
-            functional.logsigmoid((high - self.means) * rate)
-            + functional.logsigmoid((self.means - low) * rate)
-            + (-((low - high) * rate).clamp(_MIN_EXPONENT, -1e-12).expm1()).log()
-        )
+        above, below = (high - self.means) * rate, (self.means - low) * rate
+        # This is log(sigmoid(above) - sigmoid(-below)), in a form that is exact for narrow and far
+        # cells. It avoids logsigmoid and expm1, which are 40 times as slow as a sigmoid.
+        half = ((high - low) / 2 * rate).clamp(1e-12, -_MIN_EXPONENT).tanh()
+        sides = (x.clamp(_MIN_EXPONENT, -_MIN_EXPONENT).sigmoid() for x in (above, below))
+        cells = (next(sides) * next(sides) * 2 * half / (1 + half)).log()
+        cells = cells + (above.minimum(below) - _MIN_EXPONENT).clamp(max=0)
         points = torch.cat((((x - self.masses).abs() <= self.margin) & ~blank, blank), 1)
         each = torch.cat((cells + IMPOSSIBLE * blank, IMPOSSIBLE * ~points), 1)
         return _log_sum_exp(self.logits + each) - _log_sum_exp(self.logits)

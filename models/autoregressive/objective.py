@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.optim import Adam, Optimizer
 from torch.utils import _pytree as pytree
 
 from seqwgan._padding import live_rows
 from seqwgan.data.batches import BatchSource
 from seqwgan.data.sequences import Sequences
 from seqwgan.losses import Metrics, ScoreFunction
+from seqwgan.models.adam import Adam
 from seqwgan.models.autoregressive.batches import (
     draw_first_rows,
     draw_runs,
@@ -235,7 +235,7 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
             return super().optimizer(parameters)
         return Muon(parameters, [weight for weight in self._generator.matrices() if weight.numel()])
 
-    def step_generator(self, optimizer: Optimizer) -> None:
+    def step_generator(self, optimizer: Adam) -> None:
         """The prior would shrink unused weights to denormal numbers, which slow many CPUs."""
         super().step_generator(optimizer)
         with torch.no_grad():

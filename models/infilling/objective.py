@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim import Adam, Optimizer
 from torch.utils import _pytree as pytree
 
 from seqwgan._config.schema import Config
@@ -16,6 +15,7 @@ from seqwgan.data.sequences import Sequences
 from seqwgan.data.spans import runs_of
 from seqwgan.data.spec import DatasetSpec
 from seqwgan.losses import Metrics
+from seqwgan.models.adam import Adam
 from seqwgan.models.gaps import Anchors, runs
 from seqwgan.models.infilling.generator import SHARED_NOISE, InfillingGenerator, noise_of
 from seqwgan.models.infilling.reading import Known, squashed
@@ -198,7 +198,7 @@ class InfillingObjective(Objective[Filled]):
     def optimizer(self, parameters: list[nn.Parameter]) -> Adam:
         return Muon(parameters, self._generator.matrices())
 
-    def step_generator(self, optimizer: Optimizer) -> None:
+    def step_generator(self, optimizer: Adam) -> None:
         nn.utils.clip_grad_norm_(self._generator.parameters(), 1.0)
         optimizer.step()
 

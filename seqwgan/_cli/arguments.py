@@ -1,4 +1,4 @@
-"""Arguments that several commands take."""
+"""Finds a user's own code by the name on a command line."""
 
 import argparse
 import sys
@@ -6,16 +6,6 @@ from pathlib import Path
 
 from seqwgan._config.targets import import_target
 from seqwgan.models.own_networks import NetworkFactory
-
-
-def add_run(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("run", type=Path, metavar="RUN", help="a run's folder, or a .pt file")
-    add("--generator", metavar="MODULE.NAME", help="the factory, if the generator is your own")
-
-
-def add_json(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print JSON and nothing else")
 
 
 def generator_factory(args: argparse.Namespace) -> NetworkFactory | None:

@@ -2,20 +2,11 @@
 
 import argparse
 import logging
-from pathlib import Path
 
-from seqwgan._cli.arguments import add_run, generator_factory
+from seqwgan._cli.arguments import generator_factory
 from seqwgan._sampling.export import export_run
 
-HELP = "write a run's generator to a file, without its data"
 log = logging.getLogger(__name__)
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_run(parser)
-    add = parser.add_argument
-    add("-o", "--output", type=Path, required=True, metavar="FILE", help=".pt or .onnx")
-    add("--force", action="store_true", help="replace FILE if it exists")
 
 
 def run(args: argparse.Namespace) -> None:

@@ -8,18 +8,6 @@ from seqwgan._errors import UserError
 from seqwgan._sampling.filling import check_output, fill_file
 from seqwgan._sampling.sampler import seeds_of
 
-HELP = "fill the gaps in a file, with an infilling run or by training on the file itself"
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("inputs", nargs="+", metavar="RUN FILE | FILE KEY=VALUE", help="the keys are training's")
-    add("-o", "--output", type=Path, required=True, metavar="OUT", help="the filled file")
-    add("-n", type=int, help="so many random draws (default: the best estimate)")
-    add("--add-rows", action="store_true", help="add the rows that an even grid of times lacks")
-    add("--seed", type=int, metavar="S", help="for repeatable draws (default: a new one)")
-    add("--force", action="store_true", help="replace OUT if it exists")
-
 
 def run(args: argparse.Namespace) -> None:
     keys = [each for each in args.inputs if "=" in each and not Path(each).exists()]

@@ -4,13 +4,11 @@ import argparse
 import dataclasses
 import json
 import math
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from seqwgan._cli.arguments import add_json
 from seqwgan._config.schema import DataConfig
 from seqwgan._errors import UserError, listed, quoted
 from seqwgan.data.loading import check_data_keys, read_data
@@ -18,15 +16,7 @@ from seqwgan.data.rules import Bounds, rules_of
 from seqwgan.data.spans import typed_classes, windows
 from seqwgan.data.summary import kinds_of, time_of
 
-HELP = "show how a data file is read, and train nothing"
 Facts = dict[str, Any]
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="a table, an array or a .ts or .tsf file")
-    add("overrides", nargs="*", default=[], metavar="data.KEY=VALUE", help="as for training")
-    add_json(parser)
 
 
 def run(args: argparse.Namespace) -> None:

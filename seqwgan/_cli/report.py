@@ -4,17 +4,8 @@ import argparse
 import json
 import math
 from collections import Counter
-from pathlib import Path
 
-from seqwgan._cli.arguments import add_json
 from seqwgan._runs.ranking import Row, close_rivals, margin, privacy_note, rank, total_privacy
-
-HELP = "rank a sweep's trials by their score"
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("sweep", type=Path, metavar="SWEEP_DIR", help="any folder that holds runs")
-    add_json(parser)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -2,30 +2,18 @@
 
 import argparse
 import logging
-from pathlib import Path
 
 import numpy as np
 
 from seqwgan._api import load
-from seqwgan._cli.arguments import add_run, generator_factory
+from seqwgan._cli.arguments import generator_factory
 from seqwgan._errors import UserError
 from seqwgan._plots.anomalies import anomaly_picture
 from seqwgan._plots.panels import png_bytes
 from seqwgan._runs.files import check_target, replacing
 from seqwgan._sampling.filling import check_table_output
 
-HELP = "find anomalies: score each row or sequence of a file against what a run has learned"
 log = logging.getLogger(__name__)
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_run(parser)
-    add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="data with the run's columns, or a folder")
-    add("-o", "--output", type=Path, required=True, metavar="OUT", help="the scored table")
-    add("--false-alarms", type=float, default=0.01, metavar="SHARE", help="(default: 0.01)")
-    add("--plot", type=Path, metavar="PNG", help="a picture that marks what was flagged")
-    add("--force", action="store_true", help="replace OUT and PNG if they exist")
 
 
 def run(args: argparse.Namespace) -> None:

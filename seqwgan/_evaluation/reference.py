@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+import numpy as np
 import torch
 
 from seqwgan._config.schema import DataConfig
@@ -109,15 +110,21 @@ class Reference:
         """Names a held-out value so large that it can only be a mistake or a code."""
         if self.training.held_out is None or not self.columns:
             return None
-        rows, known = _rows(self.training.held_out), _rows(self.training)
-        for k, column in enumerate(self.schema.columns):
-            usual, cells = (each[:, k][~each[:, k].isnan()] for each in (known, rows))
-            if not len(usual) or not len(cells) or not (span := usual.max() - usual.min()):
-                continue
-            if abs((value := cells[cells.abs().argmax()]) - usual[0]) > MAX_DEVIATIONS * span:
+        values, parts = self.training.values.numpy(), (self.training, self.training.held_out)
+        (lows, highs), unseen = (
+            [
+                f.reduce(values, where=part.covered()[:, None], initial=np.nan)
+                for f in (np.fmin, np.fmax)
+            ]
+            for part in parts
+        )
+        for column, low, high, *ends in zip(
+            self.schema.columns, lows, highs, *unseen, strict=False
+        ):
+            if abs((value := max(ends, key=abs)) - low) > MAX_DEVIATIONS * (high - low) > 0:
                 return (
                     f"Column {column.name!r} has the value {value:g} in the held-out part, but "
-                    f"goes from {usual.min():g} to {usual.max():g} in the training part. So no "
+                    f"goes from {low:g} to {high:g} in the training part. So no "
                     "score uses the held-out part. Correct the value, or if it means "
                     "missing, list it in data.missing_values."
                 )

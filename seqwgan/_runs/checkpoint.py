@@ -17,6 +17,7 @@ from seqwgan._privacy.budget import Guarantee
 from seqwgan._runs.files import replacing
 from seqwgan._runs.migrations import needs_seal, upgraded
 from seqwgan.data.spec import DatasetSpec
+from seqwgan.models.adam import Adam
 
 FORMAT = "seqwgan"
 # A release that stores anything new raises the version, so that older ones refuse its files by
@@ -78,7 +79,7 @@ def keep_previous(folder: Path) -> None:
         file.write((folder / LAST).read_bytes())
 
 
-def restore(target: torch.nn.Module | torch.optim.Optimizer, state: Any, name: str) -> None:
+def restore(target: torch.nn.Module | Adam, state: Any, name: str) -> None:
     """Loads a stored state, which a user's changed network may no longer fit."""
     try:
         target.load_state_dict(state)

@@ -1,7 +1,6 @@
 """Replays an update as a CUDA graph: one launch in place of hundreds."""
 
 import gc
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -47,8 +46,7 @@ class Replayed:
     def _warm_up(self, inputs: tuple[Any, ...]) -> dict[str, Tensor]:
         """A real update, which compiles kernels and makes the optimiser's state."""
         self._stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(self._stream), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*constructed with capturable=True")
+        with torch.cuda.stream(self._stream):
             outputs = self._update(*inputs)
         torch.cuda.current_stream().wait_stream(self._stream)
         return outputs

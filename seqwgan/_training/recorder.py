@@ -10,6 +10,7 @@ import logging
 import math
 import statistics
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -68,23 +69,30 @@ class Recorder:
         self._scorer = None
         if config.eval.every:
             self._scorer = build_scorer(config, data)
-        if not self._log.has_pictures:
-            self._draw_samples()
+        # Plotting takes as long as all else before the first step, so that need not wait for it.
+        self._first_picture = None if self._log.has_pictures else self._picture()
         self._last_logged = (trainer.step, time.perf_counter())
 
     def record(self, due: Due, metrics: Metrics, rates: dict[str, float]) -> None:
+        self._write_first_picture()
         if due.log:
             metrics = metrics | (self._health() if "critic_loss" in metrics else {})
             self._log_metrics(metrics, rates, self._score() if due.score else {})
         if due.draw:
-            self._draw_samples()
+            self._picture()()
         if due.save:
             self._log.sync()
             keep_previous(self._folder)
             self._write(LAST)
             self._summary.write("interrupted")
 
+    def _write_first_picture(self) -> None:
+        if (write_it := self._first_picture) is not None:
+            self._first_picture = None
+            write_it()
+
     def end(self, status: str) -> None:
+        self._write_first_picture()
         if status == "finished" and not self._trainer.private:
             self._measure_normal_data()
         self._summary.write(status)
@@ -151,15 +159,13 @@ class Recorder:
         values["sequences_per_second"] = speed * self._trainer.sequences_per_step
         self._log.scalars(step, values | scores)
 
-    def _draw_samples(self) -> None:
-        """Some of each class, from the same noise every time."""
-        trainer, spec = self._trainer, self._trainer.spec
+    def _picture(self) -> Callable[[], None]:
+        """Draws samples of each class, from the same noise every time. The result logs them."""
+        step, spec = self._trainer.step, self._trainer.spec
         (groups, each), rng = preview_layout(spec), stream(self._config.seed, Purpose.GRID)
         if isinstance(synthesizer := self._synthesizer(), Filler):
-            self._log.picture(
-                trainer.step, gap_preview(synthesizer, self._data.held_out or self._data)
-            )
-            return
+            gaps = gap_preview(synthesizer, self._data.held_out or self._data)
+            return lambda: self._log.picture(step, gaps)
         # A roll-out is slow, and its first steps do not depend on the rest.
         steps = min(spec.steps, MAX_STEPS) if synthesizer.is_stepwise else spec.steps
         noise = synthesizer.noise.draw(groups * each, steps, rng)
@@ -173,11 +179,12 @@ class Recorder:
             strings = spec.schema.as_strings(
                 x, lengths if lengths is None else lengths.clamp(max=steps)
             )
-            self._log.strings(trainer.step, [a + b for a, b in zip(names, strings, strict=True)])
-        else:
-            self._log.picture(
-                trainer.step, preview(spec, self._examples, Batch(x, labels, lengths))
+            return lambda: self._log.strings(
+                step, [a + b for a, b in zip(names, strings, strict=True)]
             )
+        return lambda: self._log.picture(
+            step, preview(spec, self._examples, Batch(x, labels, lengths))
+        )
 
     def _write(self, name: Path, score: float | None = None) -> None:
         trainer = self._trainer

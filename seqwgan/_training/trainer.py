@@ -20,9 +20,11 @@ from seqwgan.data.batches import BatchSource, EpochOrder
 from seqwgan.data.profile import Profile
 from seqwgan.data.sequences import Sequences
 from seqwgan.losses import Metrics
+from seqwgan.models.adam import Adam
 from seqwgan.models.constraints import clip_weights, normalise_spectrally
 from seqwgan.models.networks import build_critic, build_generator
 from seqwgan.models.objective import Measured
+from seqwgan.models.products import faster_products
 from seqwgan.models.registry import choose_family, family_of
 
 
@@ -114,7 +116,10 @@ class Trainer:
         self._configure_optimizers()
         rng = stream(seed, Purpose.STEP, self.step, self.device)
         counter = self.step * distributed.size + distributed.rank  # each has its own dropout masks
-        with seeded_globally(seed, Purpose.DROPOUT, counter, self.device):
+        with (
+            seeded_globally(seed, Purpose.DROPOUT, counter, self.device),
+            faster_products(self.device, self.config.model.backend),
+        ):
             source = BatchSource(size, distributed.rows_of(size), rng, self.order)
             return self.wgan.train_step(source)
 
@@ -139,19 +144,17 @@ class Trainer:
         }
 
     def _configure_optimizers(self) -> None:
-        """At every step, since loading an optimiser's state overwrites its settings."""
         for role, rate in self.learning_rates().items():
-            on_device = self._graph_rates.get(role)
+            optimizer, on_device = self._optimizers[role], self._graph_rates.get(role)
             own_betas = self.wgan.objective.betas if role == "generator" else None
-            self._optimizers[role].param_groups[0].update(
-                lr=rate if on_device is None else on_device.fill_(rate),
-                betas=own_betas or self.config.optim.betas,
-                eps=self.config.optim.eps,
-                capturable=on_device is not None,
+            optimizer.lr = rate if on_device is None else on_device.fill_(rate)
+            optimizer.betas, optimizer.eps = (
+                own_betas or self.config.optim.betas,
+                self.config.optim.eps,
             )
 
     @property
-    def _optimizers(self) -> dict[str, torch.optim.Optimizer]:
+    def _optimizers(self) -> dict[str, Adam]:
         return {"generator": self.wgan.generator_optimizer, "critic": self.wgan.critic_optimizer}
 
     def is_finite(self) -> bool:
@@ -161,7 +164,7 @@ class Trainer:
         tensors = (*self.wgan.generator.parameters(), *self.wgan.critic.parameters(), *moments)
         return bool(torch.cat([tensor.detach().flatten() for tensor in tensors]).isfinite().all())
 
-    def _stateful(self) -> dict[str, nn.Module | torch.optim.Optimizer]:
+    def _stateful(self) -> dict[str, nn.Module | Adam]:
         """By their names in a checkpoint."""
         wgan = self.wgan
         networks = {"generator": wgan.generator, "average": wgan.generator_ema}

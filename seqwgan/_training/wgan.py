@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from seqwgan.data.batches import BatchSource
 from seqwgan.losses import Loss, Metrics
+from seqwgan.models.adam import Adam
 from seqwgan.models.objective import Conditioned, Objective
 
 
@@ -33,7 +34,7 @@ class WGAN:
     ) -> None:
         self.generator, self.critic = generator.train(), critic.train()
         self.generator_optimizer = objective.optimizer(_trained(generator))
-        self.critic_optimizer = torch.optim.Adam(_trained(critic), fused=True)
+        self.critic_optimizer = Adam(_trained(critic))
         self.generator_ema = copy.deepcopy(generator).requires_grad_(False).eval()
         self.objective, self.loss = objective, loss
         self.critic_iterations, self.ema_decay = critic_iterations, ema_decay

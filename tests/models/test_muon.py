@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch import nn
 
+from seqwgan.models.adam import Adam
 from seqwgan.models.muon import Muon, orthogonalised
 from tests.training.test_judging import TABLE, trainer_of
 
@@ -24,12 +25,12 @@ def test_a_gradient_of_mere_rounding_moves_nothing():
 
 def test_it_goes_on_from_adam_and_steps_as_adam_does_for_other_weights():
     def step(optimizer):
-        for weight in optimizer.param_groups[0]["params"]:
+        for weight in optimizer.parameters:
             weight.grad = weight.detach().sin()
         optimizer.step()
 
     weights = [nn.Parameter(torch.randn(4, 6)) for _ in range(2)]
-    step(adam := torch.optim.Adam(weights, fused=True))
+    step(adam := Adam(weights))
     ours = copy.deepcopy(weights)
     (muon := Muon(ours, ours[:1])).load_state_dict(copy.deepcopy(adam.state_dict()))
     before = ours[0].detach().clone()
@@ -56,4 +57,4 @@ def test_it_gets_every_layer_of_the_generator_and_nothing_else():
 
 
 def test_a_small_table_of_entities_is_left_to_adam():
-    assert type(trainer_of().wgan.generator_optimizer) is torch.optim.Adam
+    assert type(trainer_of().wgan.generator_optimizer) is Adam

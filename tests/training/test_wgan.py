@@ -109,7 +109,7 @@ def test_the_learning_rate(make_trainer, fraction, expected):
     )
     for _ in range(8):
         trainer.train_step()
-        rates.append(trainer.wgan.critic_optimizer.param_groups[0]["lr"] / 0.01)
+        rates.append(trainer.wgan.critic_optimizer.lr / 0.01)
     assert rates == pytest.approx(expected)
 
 
@@ -118,7 +118,7 @@ def test_each_network_may_have_its_own_rate(make_trainer):
     for _ in range(4):
         trainer.train_step()
     optimizers = trainer.wgan.generator_optimizer, trainer.wgan.critic_optimizer
-    assert [each.param_groups[0]["lr"] for each in optimizers] == [0.005, 0.02]
+    assert [each.lr for each in optimizers] == [0.005, 0.02]
 
 
 @pytest.mark.parametrize("kind", ["wasserstein", "hinge", "relativistic"])

@@ -1,0 +1,5 @@
+"""Matrix products by the layers' own routine, on the CPUs where torch's are far slower."""
+
+from seqwgan.models.products.binding import faster_products
+
+__all__ = ["faster_products"]
