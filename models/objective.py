@@ -46,6 +46,8 @@ class Objective(abc.ABC, Generic[_Batch]):
     warm_batches = 1  # that each of those steps reads
     betas: list[float] | None = None  # for the generator's Adam, in place of optim.betas
     can_replay = True  # as a CUDA graph: no update waits for the device
+    # The updates whose gradients depend on tensors alone, and change nothing.
+    recordable: tuple[str, ...] = ()
 
     def __init__(self, generator: Any, setup: Setup, data: Sequences) -> None:
         self._generator, self._noise = generator, setup.noise

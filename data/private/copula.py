@@ -60,6 +60,8 @@ def measure_copula(
     size = max(float(products.diagonal().sum() / given.sum()), noise) * np.outer(given, given)
     found = products - np.diag(products.diagonal())
     found *= found**2 / (found**2 + noise**2)  # what is within the noise fades
+    kept = np.array(list(map(_faithfulness, marginals)))
+    found /= np.outer(kept, kept)
     weight = (~np.isnan(earlier)).any(1) / np.bincount(entity)[entity] / width**0.5
     lagged, squared = (np.zeros((entity.max() + 1, width)) for _ in range(2))
     np.add.at(lagged, entity, now * before * weight[:, None])
@@ -141,6 +143,13 @@ def _scores(values: Floats, marginal: Marginal) -> Floats:
     usual = of(pool)
     scores = (of(values) - usual.mean()) / max(usual.std(), 0.2)
     return np.where(np.isnan(values), 0, scores)
+
+
+def _faithfulness(marginal: Marginal) -> float:
+    """How well its scores follow the normal value behind them. Few levels weaken a correlation."""
+    pool = draw_numbers(marginal, _POOL)
+    normal = special.ndtri((np.arange(len(pool)) + 0.5) / len(pool))
+    return max(float((_scores(pool, marginal) * normal).mean()), 0.7)
 
 
 def _correlations(matrix: Floats) -> Floats:

@@ -61,7 +61,7 @@ class RollOutBatch(NamedTuple):
 
 
 class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
-    can_replay = False
+    can_replay, recordable = False, ("critic",)
 
     _generator: AutoregressiveGenerator
 

@@ -18,6 +18,8 @@ class NoiseBatch(NamedTuple):
 
 
 class DirectObjective(Objective[NoiseBatch]):
+    recordable = ("critic", "generator")
+
     def __init__(self, generator: nn.Module, setup: Setup, data: Sequences) -> None:
         super().__init__(generator, setup, data)
         self._scaling = Scaling(data.spec.columns, setup.measured)

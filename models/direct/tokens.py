@@ -14,6 +14,8 @@ from seqwgan.models.synthesizer import Synthesizer
 
 
 class TokenObjective(Objective[NoiseBatch]):
+    recordable = ("critic", "generator")
+
     def __init__(self, generator: nn.Module, setup: Setup, data: Sequences) -> None:
         super().__init__(generator, setup, data)
         self._data = data.to(setup.device)

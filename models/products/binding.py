@@ -10,7 +10,7 @@ import functools
 import struct
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +20,8 @@ from torch import Tensor
 from seqwgan.models.rnn import BackendUnavailableError, load_library, torch_parallel_for
 
 _ARGUMENTS = struct.Struct("19q2d")  # mirrors `Product` in kernel.cpp
-_MIN_WORK, _MIN_SIDE = 1 << 19, 8  # multiply-adds. For less, the call would cost what it saves.
-_BATCHED = torch.bmm, torch.baddbmm
+_MIN_WORK, _MIN_SIDE = 1 << 21, 8  # multiply-adds. For less, the call would cost what it saves.
+_PRODUCTS = {torch.mm: 2, torch.addmm: 2, torch.bmm: 3, torch.baddbmm: 3}  # with their axes
 _REPLACED = threading.Lock()
 
 
@@ -36,13 +36,28 @@ def faster_products(device: torch.device, backend: str) -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # that a kernel is replaced
-            for name in ("mm", "bmm", "addmm", "baddbmm"):
-                own = functools.partial(_either, library, getattr(torch, name))
-                operators.impl(name, own, "CPU", allow_override=True)
+            for stock in _PRODUCTS:
+                own = functools.partial(_either, library, stock)
+                operators.impl(stock.__name__, own, "CPU", allow_override=True)
         yield
     finally:
         operators._destroy()
         _REPLACED.release()
+
+
+def bound_product(
+    func: Any, args: Any, factors: dict[str, Any], out: Tensor
+) -> Callable[[], object] | None:
+    """A call that repeats this operator on these tensors, if the kernel is to serve."""
+    stock = getattr(torch, func.overloadpacket.__name__, None)
+    if (
+        stock in _PRODUCTS
+        and _REPLACED.locked()
+        and (library := _library())
+        and _suits(stock, args)
+    ):
+        return product(library, out, args, **factors)
+    return None
 
 
 def _either(
@@ -50,40 +65,43 @@ def _either(
 ) -> Tensor:
     """With `out`, torch's product is another operator, which stays its own and checks all else."""
     a, b = parts[-2:]
-    if a.dtype is b.dtype is parts[0].dtype is torch.float32 and a.dim() == b.dim() == 2 + (
-        stock in _BATCHED
-    ):
-        (*batch, m, k), (*others, depth, n) = a.shape, b.shape
-        is_large = min(m, n, k) >= _MIN_SIDE and a.numel() * n >= _MIN_WORK
-        if is_large and (batch, k) == (others, depth) and all(map(_is_plain, parts)):
-            return product(library, a, b, *parts[:-2], **factors)
-    return stock(*parts, **factors, out=a.new_empty(0))
+    if not _suits(stock, parts):
+        return stock(*parts, **factors, out=a.new_empty(0))
+    product(library, out := a.new_empty((*a.shape[:-1], b.shape[-1])), parts, **factors)()
+    return out
 
 
-def _is_plain(x: Tensor) -> bool:
-    return x.is_cpu and x.data_ptr() != 0 and not x.is_neg()
+def _suits(stock: Any, parts: Sequence[Tensor]) -> bool:
+    *addend, a, b = parts
+    if not (a.dim() == b.dim() == _PRODUCTS[stock] and a.numel() * b.shape[-1] >= _MIN_WORK):
+        return False
+    (*batch, m, k), (*others, depth, n) = a.shape, b.shape
+    return (
+        min(m, n, k) >= _MIN_SIDE
+        and (batch, k) == (others, depth)
+        and all(
+            x.dtype is torch.float32 and x.is_cpu and x.data_ptr() and not x.is_neg() for x in parts
+        )
+        and all(x.dim() and (x.stride(-1) <= 1 or x.shape[-1] == 1) for x in addend)
+    )
 
 
 def product(
-    library: ctypes.CDLL,
-    a: Tensor,
-    b: Tensor,
-    addend: Tensor | None = None,
-    *,
-    beta: float = 1,
-    alpha: float = 1,
-) -> Tensor:
-    """Of float32 matrices that fit each other, or of batches of them."""
-    out = a.new_empty((*a.shape[:-1], b.shape[-1]))
-    third: tuple[int, ...] = (0, 0, 0, 0)
-    if addend is not None and beta:
-        addend = addend.expand(out.shape)
-        third = _described(addend := addend if addend.stride(-1) <= 1 else addend.contiguous())
-    sizes = (1, *out.shape)[-3:], a.shape[-1], torch.get_num_threads(), torch_parallel_for()
-    parts = *sizes[0], *sizes[1:], *_described(a), *_described(b), *third, out.data_ptr()
-    if library.seqwgan_product(_ARGUMENTS.pack(*parts, beta, alpha)):
-        raise MemoryError("a matrix product ran out of threads")
-    return out
+    library: ctypes.CDLL, out: Tensor, parts: Sequence[Tensor], *, beta: float = 1, alpha: float = 1
+) -> Callable[[], object]:
+    """A call that writes the product of the last two `parts`, plus any first one."""
+    *addend, a, b = parts
+    third = _described(addend[0].expand(out.shape)) if addend and beta else (0, 0, 0, 0)
+    sizes = *(1, *out.shape)[-3:], a.shape[-1], torch.get_num_threads(), torch_parallel_for()
+    packed = _ARGUMENTS.pack(
+        *sizes, *_described(a), *_described(b), *third, out.data_ptr(), beta, alpha
+    )
+
+    def run(_alive: object = (out, parts)) -> None:
+        if library.seqwgan_product(packed):
+            raise MemoryError("a matrix product ran out of threads")
+
+    return run
 
 
 def _described(x: Tensor) -> tuple[int, ...]:
@@ -111,7 +129,8 @@ def load_kernel() -> ctypes.CDLL:
             torch.randn(2, *shape, generator=rng, dtype=torch.float32)
             for shape in ((200, 150), (70, 150), (1, 70))
         )
-        is_right = torch.allclose(product(library, a, b.mT, c), c + a @ b.mT, atol=1e-3)
+        product(library, out := a.new_empty(2, 200, 70), (c, a, b.mT))()
+        is_right = torch.allclose(out, c + a @ b.mT, atol=1e-3)
         return None if is_right else "its products differ from torch's"
 
     return load_library("products", Path(__file__).with_name("kernel.cpp"), torch.float32, fault)

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch._C._dynamo.eval_frame import get_eval_frame_callback
 from torch.autograd import forward_ad
 from torch.nn.utils._expanded_weights import ExpandedWeight
+from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -76,6 +77,24 @@ def has_fast_bfloat16() -> bool:
     )
 
 
+class Recorder(TorchDispatchMode):
+    """A dispatch mode under which the layers keep their kernels, and add those calls to its own."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.calls: list[Callable[[], object]] = []
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # that would import the compiler
+
+
+def recorder() -> Recorder | None:
+    """The one that is at work, if no other mode is."""
+    mode = _get_current_dispatch_mode() if torch._C._len_torch_dispatch_stack() == 1 else None
+    return mode if isinstance(mode, Recorder) else None
+
+
 def needs_visible_operations(tensors: Iterable[Tensor | None]) -> bool:
     """Whether something must see each operation: torch.func, forward mode, a tracer, a subclass.
 
@@ -83,7 +102,7 @@ def needs_visible_operations(tensors: Iterable[Tensor | None]) -> bool:
     """
     if (
         torch._C._are_functorch_transforms_active()
-        or torch._C._len_torch_dispatch_stack()
+        or (torch._C._len_torch_dispatch_stack() and recorder() is None)
         or torch.jit.is_tracing()
     ):
         return True

@@ -10,6 +10,7 @@ from seqwgan._config.schema import Config
 from seqwgan._runs.checkpoint import Checkpoint, restore
 from seqwgan._seeding import Purpose, seeded_globally, stream
 from seqwgan._training.checks import check_own_code
+from seqwgan._training.cpu_graphs import Recorded
 from seqwgan._training.cuda_graphs import Replayed, supports_graphs
 from seqwgan._training.distributed import DistributedContext
 from seqwgan._training.factories import Factories, build_loss
@@ -60,6 +61,11 @@ class Trainer:
             for update in ("update_likelihood", "update_critic", "update_generator"):
                 setattr(wgan, update, Replayed(getattr(wgan, update), device))
             self._graph_rates = {role: torch.zeros((), device=device) for role in self._optimizers}
+        # A user's code may depend on more than tensors, and lengths would change the shapes.
+        is_plain = not any(factories or ()) and config.model.critic.constraint != "spectral"
+        if device.type == "cpu" and is_plain and not self.spec.has_lengths:
+            for name in (f"{update}_gradients" for update in wgan.objective.recordable):
+                setattr(wgan, name, Recorded(getattr(wgan, name)))
 
     def _build(self, data: Sequences, factories: Factories, source: Checkpoint | None) -> WGAN:
         config, family = self.config, self.family

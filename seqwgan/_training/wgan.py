@@ -12,6 +12,8 @@ from seqwgan.losses import Loss, Metrics
 from seqwgan.models.adam import Adam
 from seqwgan.models.objective import Conditioned, Objective
 
+Gradients = tuple[list[Tensor], Metrics]  # of this process's part of a batch
+
 
 class WGAN:
     """Trains the networks that it is handed, and keeps a moving average of the generator.
@@ -59,48 +61,52 @@ class WGAN:
         return metrics
 
     def update_critic(self, batch: Any, epsilon: Tensor) -> Metrics:
+        metrics = self._set_gradients(self.critic_optimizer, self.critic_gradients(batch, epsilon))
+        self.critic_optimizer.step()
+        return metrics
+
+    def update_generator(self, batch: Any) -> Metrics:
+        return self._step_generator(self.generator_gradients(batch))
+
+    def update_likelihood(self, batch: Any) -> Metrics:
+        return self._step_generator(self.likelihood_gradients(batch))
+
+    def critic_gradients(self, batch: Any, epsilon: Tensor) -> Gradients:
         with torch.no_grad():
             real, fake, labels, lengths = self.objective.pair(batch)
         assert real is not None
         critic = Conditioned(self.critic, labels, lengths)
         loss, metrics = self.loss.critic_loss(critic, real, fake, epsilon)
-        metrics = self._set_gradients(self.critic, loss, {"critic_loss": loss, **metrics})
-        self.critic_optimizer.step()
-        return metrics
+        return _gradients(self.critic_optimizer, loss, {"critic_loss": loss, **metrics})
 
-    def update_generator(self, batch: Any) -> Metrics:
+    def generator_gradients(self, batch: Any) -> Gradients:
         pair = self.objective.pair(batch)
         real = pair.real if self.loss.generator_reads_real else None
         critic, fake = self.objective.linked(batch, pair, self.critic)
         adversarial, metrics = self.loss.generator_loss(critic, real, fake)
         loss, more = self.objective.generator_loss(batch, adversarial)
-        return self._step_generator(loss, {"generator_loss": adversarial, **metrics, **more})
+        return _gradients(
+            self.generator_optimizer, loss, {"generator_loss": adversarial, **metrics, **more}
+        )
 
-    def update_likelihood(self, batch: Any) -> Metrics:
-        return self._step_generator(*self.objective.likelihood(batch))
+    def likelihood_gradients(self, batch: Any) -> Gradients:
+        return _gradients(self.generator_optimizer, *self.objective.likelihood(batch))
 
-    def _step_generator(self, loss: Tensor, metrics: Metrics) -> Metrics:
-        metrics = self._set_gradients(self.generator, loss, metrics)
+    def _step_generator(self, found: Gradients) -> Metrics:
+        metrics = self._set_gradients(self.generator_optimizer, found)
         self.objective.step_generator(self.generator_optimizer)
         return metrics
 
-    def _set_gradients(self, network: nn.Module, loss: Tensor, metrics: Metrics) -> Metrics:
+    def _set_gradients(self, optimizer: Adam, found: Gradients) -> Metrics:
         """To those of the whole batch. Returns the whole batch's metrics.
 
         DistributedDataParallel is avoided: under a penalty, it can go wrong without an error.
         """
-        parameters = _trained(network)
-        grads = torch.autograd.grad(loss, parameters, materialize_grads=True)
-        values = (
-            value.detach().to(loss).reshape(())
-            if torch.is_tensor(value)
-            else loss.new_full((), value)
-            for value in metrics.values()
-        )
-        means = self._all_reduce((*grads, *values))
-        for parameter, grad in zip(parameters, means[: len(parameters)], strict=True):
-            parameter.grad = grad.contiguous()
-        return dict(zip(metrics, means[len(parameters) :], strict=True))
+        grads, metrics = found
+        means = self._all_reduce((*grads, *(value.clone() for value in metrics.values())))
+        for parameter, grad in zip(optimizer.parameters, means, strict=False):
+            parameter.grad = grad
+        return dict(zip(metrics, means[len(grads) :], strict=True))
 
     @torch.no_grad()
     def _end_step(self) -> None:
@@ -115,6 +121,16 @@ class WGAN:
         for average_buffer, buffer in zip(ema.buffers(), generator.buffers(), strict=True):
             average_buffer.copy_(buffer)
         self.step += 1
+
+
+def _gradients(optimizer: Adam, loss: Tensor, metrics: Metrics) -> Gradients:
+    grads = torch.autograd.grad(loss, optimizer.parameters, materialize_grads=True)
+    return [grad.contiguous() for grad in grads], {
+        name: value.detach().to(loss).reshape(())
+        if torch.is_tensor(value)
+        else loss.new_full((), value)
+        for name, value in metrics.items()
+    }
 
 
 def _trained(network: nn.Module) -> list[nn.Parameter]:

@@ -37,7 +37,7 @@ def reads_columns(config: Config) -> bool:
 
 
 class WaveformObjective(Objective[SignalBatch]):
-    can_replay = False
+    can_replay, recordable = False, ("critic", "generator")
 
     _generator: WaveformGenerator
 

@@ -42,6 +42,12 @@ def test_the_check_of_repeatable_series_passes_on_a_cpu():
     gpu_checks.repeatable_series(CPU)
 
 
+@pytest.mark.slow
+def test_the_checks_of_the_families_and_of_per_sample_gradients_pass_on_a_cpu():
+    gpu_checks.families(CPU)
+    gpu_checks.per_sample(CPU)
+
+
 @pytest.fixture
 def run_command(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)

@@ -19,6 +19,7 @@ from torch import Tensor
 
 from seqwgan.models.rnn._backends.cpp import memory
 from seqwgan.models.rnn._backends.interface import CELLS, Stack, checked
+from seqwgan.models.rnn._context import recorder
 
 
 class Sweep(enum.IntEnum):
@@ -133,9 +134,13 @@ class Call:
         return made
 
     def run(self) -> None:
-        if self._batch == 0:
-            return
-        arguments, workspace = self._struct.pack(*self._arguments), memory.borrow_workspace()
+        if self._batch:
+            self._run(arguments := self._struct.pack(*self._arguments))
+            if (recording := recorder()) is not None:  # which keeps this call's tensors alive
+                recording.calls.append(functools.partial(self._run, arguments))
+
+    def _run(self, arguments: bytes) -> None:
+        workspace = memory.borrow_workspace()
         while (
             needed := self._kernel.sweep(arguments, workspace.data_ptr(), workspace.numel())
         ) > 0:

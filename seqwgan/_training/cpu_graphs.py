@@ -1,0 +1,131 @@
+"""Records a function's operations once, and replays them on the same memory, as a CUDA graph does.
+
+On small networks, Python, autograd and views take half of a step. A replay has none of them.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+import torch
+from torch import Tensor
+from torch.utils import _pytree as pytree
+
+from seqwgan.models.products import bound_product
+from seqwgan.models.rnn import Recorder
+
+_T = TypeVar("_T")
+_MAX_BYTES = 1 << 28  # of one recording, which reuses no memory. Larger work gains little anyway.
+_VARYING = {
+    torch.Tag.data_dependent_output,
+    torch.Tag.dynamic_output_shape,
+    torch.Tag.nondeterministic_seeded,
+}
+_aten = torch.ops.aten
+_CONSTANTS = _aten.ones_like, _aten.zeros_like, _aten.new_zeros, _aten.zeros, _aten.scalar_tensor
+_COPIES = _aten.clone.default, _aten._to_copy.default
+
+
+class _UnrepeatableError(Exception):
+    pass
+
+
+class Recorded(Generic[_T]):
+    """Returns what `function` does, in tensors that the next call overwrites.
+
+    The function must change nothing, and depend on nothing but tensors: those in its arguments, and
+    others that stay at their addresses. If it reads a value or draws a number, it is run as usual.
+    """
+
+    def __init__(self, function: Callable[..., _T]) -> None:
+        self._function = function
+        self._recordings: dict[Any, tuple[list[Any], list[Callable[[], object]], _T] | None] = {}
+
+    def __call__(self, *inputs: Any) -> _T:
+        leaves, layout = pytree.tree_flatten(inputs)
+        key = torch.get_num_threads(), *(x.shape if torch.is_tensor(x) else x for x in leaves)
+        if key not in self._recordings:
+            held = [x.clone() if torch.is_tensor(x) else x for x in leaves]
+            try:
+                with _Recorder() as recorder:
+                    outputs = self._function(*pytree.tree_unflatten(held, layout))
+                self._recordings[key] = held, recorder.calls, outputs
+            except _UnrepeatableError:
+                self._recordings[key] = None
+        if (recording := self._recordings[key]) is None:
+            return self._function(*inputs)
+        held, calls, outputs = recording
+        for own, given in zip(held, leaves, strict=True):
+            if torch.is_tensor(own):
+                own.copy_(given)
+        with torch.no_grad():
+            for call in calls:
+                call()
+        return outputs
+
+
+class _Recorder(Recorder):
+    def __init__(self) -> None:
+        super().__init__()
+        self._bytes = 0
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is _aten.lift_fresh.default:  # a constant, which later operations might change
+            func = _aten.clone.default
+        if (
+            _VARYING & set(func.tags) and not _indexes_by_place(func, args)
+        ) or self._bytes > _MAX_BYTES:
+            raise _UnrepeatableError
+        result = func(*args, **(kwargs or {}))
+        # An alias keeps its shape, whatever becomes of the tensor.
+        args, kwargs, outs = pytree.tree_map_only(
+            Tensor, Tensor.detach, (args, kwargs or {}, pytree.tree_leaves(result))
+        )
+        given = {_memory_of(x) for x in pytree.tree_leaves((args, kwargs))}
+        if func._schema.is_mutable:
+            if torch.Tag.inplace_view not in func.tags:
+                self.calls.append(functools.partial(func, *args, **kwargs))
+        elif made := [x for x in outs if _memory_of(x) not in {0, *given}]:
+            self._bytes += sum(x.nbytes for x in made)
+            if "empty" not in func.__name__:
+                self.calls.append(_writing_to(outs, func, args, kwargs))
+        return result
+
+
+def _indexes_by_place(func: Any, args: Any) -> bool:
+    """Only a mask makes the result's size vary."""
+    return func is _aten.index.Tensor and all(x is None or x.dtype is torch.long for x in args[1])
+
+
+def _memory_of(x: Any) -> int:
+    is_held = torch.is_tensor(x) and not x._is_zerotensor()
+    return x.untyped_storage().data_ptr() if is_held else 0
+
+
+def _writing_to(
+    outs: list[Any], func: Any, args: Any, kwargs: dict[str, Any]
+) -> Callable[[], object]:
+    if product := bound_product(func, args, kwargs, outs[0]):
+        return product
+    if func in _COPIES:
+        return functools.partial(outs[0].copy_, args[0])
+    if func.overloadpacket in _CONSTANTS:
+        return functools.partial(outs[0].copy_, outs[0].clone())
+    own = [(x.name, x.type) for x in func._schema.arguments]
+    for other in (getattr(func.overloadpacket, name) for name in func.overloadpacket.overloads()):
+        arguments = other._schema.arguments
+        names = [x.name for x in arguments if x.is_out]
+        is_alike = own == [(x.name, x.type) for x in arguments if not x.is_out]
+        if (
+            is_alike
+            and len(names) == len(outs) == len(func._schema.returns)
+            and all(map(torch.is_tensor, outs))
+        ):
+            return functools.partial(other, *args, **kwargs, **dict(zip(names, outs, strict=True)))
+
+    def copying() -> None:
+        for out, found in zip(outs, pytree.tree_leaves(func(*args, **kwargs)), strict=True):
+            if out is not None:
+                out.copy_(found)
+
+    return copying

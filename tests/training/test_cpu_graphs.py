@@ -1,0 +1,94 @@
+"""A replayed update equals the plain one, which other tests compare with float64 torch.nn."""
+
+import numpy as np
+import pytest
+import torch
+
+from seqwgan._training import cpu_graphs, trainer
+from seqwgan._training.cpu_graphs import Recorded
+from seqwgan._training.factories import Factories
+from seqwgan.data.inputs import InMemory
+from seqwgan.data.loading import load_data
+from seqwgan.losses import WassersteinLoss
+from tests.commands import config_of
+from tests.models.rnn.oracle import assert_matches
+
+RNG = np.random.default_rng(0)
+WAVES = InMemory(RNG.normal(size=(60, 20, 2)).cumsum(1), np.arange(60) % 2)
+LINES = InMemory(["".join(RNG.choice([*"abc"], 6)) for _ in range(40)])
+IMAGES = "data.image_size=14", "data.pixels_per_step=14"
+DIRECT = "data=file", "model.generator.kind=direct"
+CASES = {
+    "images": (IMAGES, None),
+    "gru": ((*IMAGES, "model.cell=gru", "model.critic.num_layers=2", "loss.kind=hinge"), None),
+    "torch": ((*IMAGES, "model.backend=torch", "loss.penalty=r1", "loss.kind=relativistic"), None),
+    "waveforms": (DIRECT, WAVES),
+    "text": (DIRECT, LINES),
+    "series": (
+        ("data=file", "model.generator.kind=autoregressive", "likelihood.warm_start=0"),
+        WAVES,
+    ),
+}
+
+
+def trainer_of(name, factories=None):
+    overrides, memory = CASES[name]
+    config = config_of("experiment=smoke", *overrides)
+    return trainer.Trainer(config, load_data(config, memory), torch.device("cpu"), None, factories)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_every_replay_gives_the_plain_gradients(name, monkeypatch):
+    replays = []
+
+    def compared(function):
+        recorded = Recorded(function)
+
+        def run(*inputs):
+            (grads, metrics), (expected, more) = recorded(*inputs), function(*inputs)
+            flat = (torch.cat([x.flatten() for x in each]) for each in (grads, expected))
+            assert_matches(*flat, 1e-5)
+            torch.testing.assert_close(metrics, more)
+            replays.append(all(recorded._recordings.values()))
+            return grads, metrics
+
+        return run
+
+    monkeypatch.setattr(trainer, "Recorded", compared)
+    own = trainer_of(name)
+    for _ in range(11 if name == "waveforms" else 3):  # its augmentation adapts at step 10
+        own.train_step()
+    assert len(replays) >= 6
+    assert all(replays)
+    assert own.wgan.critic.rnn.last_backend == ("torch" if name == "torch" else "cpp")
+
+
+def test_a_user_s_code_is_never_recorded():
+    wgan = trainer_of("images", Factories(loss=WassersteinLoss)).wgan
+    assert not any(isinstance(each, Recorded) for each in vars(wgan).values())
+
+
+def in_place(x):
+    total = torch.tensor([1.0, 2.0, 3.0]).add_(x) + torch.zeros(3).sub_(x * x)
+    return total.unsqueeze_(0).t_().mul_(2).max(1).values
+
+
+@pytest.mark.parametrize(
+    ("function", "is_recorded"),
+    [
+        (in_place, True),
+        (lambda x: x[x.argsort()], True),
+        (lambda x: x * x.sum().item(), False),
+        (lambda x: x[x > 0].sum(), False),
+        (lambda x: torch.dropout(x, 0.5, True), False),
+        (lambda x: x.repeat(100).exp().sum(), False),
+    ],
+)
+def test_it_follows_its_inputs_or_else_runs_as_usual(function, is_recorded, monkeypatch):
+    monkeypatch.setattr(cpu_graphs, "_MAX_BYTES", 1000)
+    recorded = Recorded(function)
+    recorded(torch.randn(3))
+    for seed, x in enumerate(torch.randn(3, 3)):
+        found = [(torch.manual_seed(seed), each(x))[1] for each in (recorded, function)]
+        assert torch.equal(*found)
+    assert all(recorded._recordings.values()) == is_recorded
