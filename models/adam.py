@@ -25,7 +25,11 @@ class Adam:
     @torch.no_grad()
     def step(self) -> None:
         """Of the parameters that have a gradient."""
-        if weights := [each for each in self.parameters if each.grad is not None]:
+        groups: dict[tuple[torch.device, torch.dtype], list[Tensor]] = {}
+        for each in self.parameters:
+            if each.grad is not None:
+                groups.setdefault((each.device, each.dtype), []).append(each)
+        for weights in groups.values():
             states = list(map(self.state_of, weights))
             means, squares, steps = ([state[name] for state in states] for name in _MOMENTS)
             torch._foreach_add_(steps, 1)

@@ -67,6 +67,8 @@ _HOMES = ("models.rnn", "losses", "models.own_networks", "_sampling.sampler", "_
 
 
 def __getattr__(name: str) -> _typing.Any:
+    if name in ("data", "losses", "models"):
+        return _importlib.import_module(f"seqwgan.{name}")
     for home in _HOMES if name in __all__ else ():
         if hasattr(module := _importlib.import_module(f"seqwgan.{home}"), name):
             return globals().setdefault(name, getattr(module, name))

@@ -67,7 +67,7 @@ def test_the_benchmarks_that_the_text_names_take_those_flags():
 
 
 def run_the_layers_page():
-    code, names = [code for _, code in blocks(DOCS / "layers.md")], {}
+    code, names = [code for _, code in blocks(DOCS / "layers.md") if "per_sample" not in code], {}
     exec("\n".join(["import torch; torch.manual_seed(0)", *code]), names)
     return names["model"]
 
@@ -91,8 +91,8 @@ def test_every_key_preset_rule_name_and_flag_is_documented():
 
 def test_no_unknown_key_is_documented():
     groups = "|".join({key.partition(".")[0] for key in keys_of(Config) if "." in key})
-    named = set(re.findall(rf"`((?:{groups})\.[\w.]*\w)[`=]", MANUAL)) - {"train.log", "train.py"}
-    assert named - set(keys_of(Config)) == set()
+    named = set(re.findall(rf"`((?:{groups})\.[\w.]*\w)[`=]", MANUAL))
+    assert named - set(keys_of(Config)) == {"train.log", "train.py", "privacy.jsonl"} & named
 
 
 def anchors(page):

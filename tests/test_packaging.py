@@ -65,3 +65,8 @@ def test_a_copy_that_lost_its_links_trains(tmp_path):
 def test_the_public_names():
     public = {name for name in dir(seqwgan) if not name.startswith("_")} - set(FOLDERS)
     assert public == set(seqwgan.__all__)
+
+
+@pytest.mark.slow
+def test_the_subpackages_are_there_after_a_bare_import():
+    assert python("-c", "import seqwgan as s; s.losses, s.models, s.data").status == 0

@@ -18,7 +18,7 @@ from seqwgan.data.spans import Floats, Indices, Rows
 MAX_LATTICE = 1024  # values
 MAX_ORDERS = 4  # earlier columns that bound a column, on each side
 MAX_PAIRED_LEVELS = 256
-MAX_MEASURED_ROWS = 200_000
+_MAX_MEASURED_ROWS = 200_000
 _MIN_LATTICE_SHARE = 0.9
 _MIN_RESTING_SHARE = 1e-3
 _COARSE = 0.05  # a precision matters once it is this share of a typical change
@@ -142,7 +142,7 @@ def _cells(cells: Floats, rows: Rows) -> _Cells:
     if not len(after):  # a static column changes from one entity to the next
         is_new = given[1:] != given[:-1]
         before, after = given[:-1][is_new], given[1:][is_new]
-    stride = 1 + len(after) // MAX_MEASURED_ROWS
+    stride = 1 + len(after) // _MAX_MEASURED_ROWS
     return _Cells(given, before[::stride], after[::stride])
 
 

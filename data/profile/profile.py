@@ -6,17 +6,16 @@ from torch import Tensor
 
 from seqwgan._padding import live_rows, movement_spread
 from seqwgan.data.profile.autoregression import autoregressions
-from seqwgan.data.profile.codecs import MAX_MEASURED_ROWS, fit_codecs
+from seqwgan.data.profile.codecs import fit_codecs
 from seqwgan.data.profile.policy import Policy
 from seqwgan.data.profile.quantiles import blurred_quantiles, quantiles_of
 from seqwgan.data.profile.signals import measure_signals
 from seqwgan.data.schema import Codec
 from seqwgan.data.sequences import Sequences
-from seqwgan.data.spans import Rows, Spans, covering
+from seqwgan.data.spans import Rows
 from seqwgan.data.standardising import standardised
 
 _SAMPLE_VALUES = 1 << 21  # how many are looked at to measure the movement
-_PIECE = 1000  # rows
 _RESTING_SHARE = 0.01
 _MAX_CALIBRATED_VALUES = 1 << 14  # in one sequence
 
@@ -31,7 +30,6 @@ class Profile:
         """Samples are whole series, or else windows."""
         series = self._data.whole
         assert series is not None
-        series = _some_of(series, is_whole=is_whole)
         values = np.asfortranarray(self._data.values.numpy()[Rows(series).index])
         policy = Policy(series.packed(), self.spec.entities, is_open=self.spec.is_open)
         return fit_codecs(values, policy, self.spec.schema, is_whole=is_whole)
@@ -89,11 +87,3 @@ class Profile:
         which = data.evenly_spaced(most=1 << 16)
         rows = live_rows(data.padded(which), data.lengths[which])
         return blurred_quantiles(quantiles_of(standardised(spec.columns, rows)), spec)
-
-
-def _some_of(series: Spans, *, is_whole: bool) -> Spans:
-    """Evenly spaced ones, or pieces of them, if they have far more rows than a codec needs."""
-    if (every := int(series.length.sum()) // MAX_MEASURED_ROWS) < 2:
-        return series
-    pieces = series if is_whole else covering(series, _PIECE, _PIECE)[0]
-    return pieces.select(np.arange(0, len(pieces.start), every))

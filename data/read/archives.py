@@ -81,6 +81,9 @@ def read_cases(source: Source, lines: Lines, tags: dict[str, list[str]], flags: 
 
     source.where, columns = where, numbered_columns(cases[0].shape[1])
     frame = pd.DataFrame(np.concatenate(cases), columns=columns)
+    if stamps and source.is_private:  # one case could change how all the stamps are read
+        source.note("A private run leaves out the time stamps, and keeps the file's order.")
+        stamps = []
     time = read_time(source, pd.DataFrame({"time": stamps}), "time", ids) if stamps else None
     classes = pd.Categorical(labels)[ids] if labels else None
     return arrange(source, frame, Roles(columns), ids, classes, time)

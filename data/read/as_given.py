@@ -63,13 +63,17 @@ def _person(columns: Columns, ids: list[str]) -> str | None:
     """The id column that the guarantee is for."""
     if people := [name for name in ids if columns.is_called(name, PERSON)]:
         return people[0]
-    for name in [] if columns.chosen else columns.free:
+    for name in map(str, columns.frame):
         if columns.is_called(name, PERSON):
-            raise columns.source.error(
+            risk = (
                 f"column {quoted(name)} may name people, but the guarantee would not be for them. "
-                f"Add {as_override(name)} to data.id_column. If it names nobody, list the columns "
-                "to learn in data.columns."
+                f"Add {as_override(name)} to data.id_column."
             )
+            if not columns.chosen:
+                raise columns.source.error(
+                    f"{risk} If it names nobody, list the columns to learn in data.columns."
+                )
+            columns.source.note(f"The {risk}")
     return next(iter(ids), None)
 
 

@@ -83,7 +83,7 @@ def _named(source: Source, frame: pd.DataFrame, header: Sequence[Hashable] | Non
         # R writes no header cell above its row names. Any other cell beyond the header is a fault.
         leading = as_text(frame[0]).str.removesuffix(".0").tolist()
         counts = leading == [str(n + 1) for n in range(len(frame))]
-        if beyond != [len(given)] or not (counts or is_date(leading[0])):
+        if source.is_private or beyond != [len(given)] or not (counts or is_date(leading[0])):
             raise source.error(
                 f"row {_is_blank(frame[beyond[0]]).idxmin()} has more cells than the header's "
                 f"{len(given)}. Name every column, and quote any cell that holds the separator."
@@ -94,7 +94,8 @@ def _named(source: Source, frame: pd.DataFrame, header: Sequence[Hashable] | Non
         name = column_name(" ".join(map(str, words)))
         if re.fullmatch(r"(Unnamed: \d+(\.\d+)?)?", name):
             name, original = f"column_{len(kept) + 1}", None
-        if original is not None or not _is_blank(frame[k]).all():
+        is_declared = source.is_private and (header is None or k < len(header))
+        if original is not None or is_declared or not _is_blank(frame[k]).all():
             unique, copies = name, 0
             while unique in source.names:
                 unique = f"{name}.{(copies := copies + 1)}"

@@ -71,12 +71,22 @@ def read_delimited(source: Source, file: IO[bytes]) -> Table:
         cells = _body(source, content, separator, start, width, set(range(width)))
         frame = frame.mask((frame == "NA") & (cells[list(numbers)] == "NA").any(axis=None))
     frame.index += start + 1
+    if source.is_private and len(broken := _rows_with_line_breaks(frame)):
+        raise source.error(
+            f"a quoted cell in row {broken[0]} spans several lines, which could hide the rows of "
+            "other entities. A private run needs each row on one line."
+        )
     if source.original:  # an empty line is no row, unless it lies inside a table of one column
         source.original.separator = separator if is_patchable else None
         is_empty = np.array([not line.strip() for line in lines[start:]])
         is_empty = is_empty if width > 1 else np.minimum.accumulate(is_empty[::-1])[::-1]
         frame = frame[~is_empty] if len(is_empty) == len(frame) else frame
     return assign_roles(source, frame, names)
+
+
+def _rows_with_line_breaks(frame: pd.DataFrame) -> pd.Index:
+    breaks = frame.apply(lambda cells: cells.str.contains("\n", regex=False, na=False))
+    return frame.index[breaks.any(axis=1)]
 
 
 def _as_plain_csv(raw: bytes, head: bytes) -> bytes:

@@ -47,6 +47,8 @@ def find_channels(columns: Columns) -> dict[str, list[str]]:
             "channel's steps in data.columns."
         )
     names = numbered(names) if source.is_private else _without_edges(columns, numbered(names))
+    if source.is_private and len(set(map(stem, names))) > 1:
+        raise source.error("its names do not show which columns are steps. Set data.columns.")
     return {"value": [names[k] for k in _order(source, names)]}
 
 

@@ -21,7 +21,8 @@ from seqwgan.models.rnn import BackendUnavailableError, load_library, torch_para
 
 _ARGUMENTS = struct.Struct("19q2d")  # mirrors `Product` in kernel.cpp
 _MIN_WORK, _MIN_SIDE = 1 << 21, 8  # multiply-adds. For less, the call would cost what it saves.
-_PRODUCTS = {torch.mm: 2, torch.addmm: 2, torch.bmm: 3, torch.baddbmm: 3}  # with their axes
+# Each with its number of axes.
+_PRODUCTS: dict[Any, int] = {torch.mm: 2, torch.addmm: 2, torch.bmm: 3, torch.baddbmm: 3}
 _REPLACED = threading.Lock()
 
 

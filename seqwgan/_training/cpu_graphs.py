@@ -15,7 +15,7 @@ from seqwgan.models.products import bound_product
 from seqwgan.models.rnn import Recorder
 
 _T = TypeVar("_T")
-_MAX_BYTES = 1 << 28  # of one recording, which reuses no memory. Larger work gains little anyway.
+_MAX_BYTES = 1 << 28  # of a recording, apart from the layers' buffers. Larger work gains little.
 _VARYING = {
     torch.Tag.data_dependent_output,
     torch.Tag.dynamic_output_shape,

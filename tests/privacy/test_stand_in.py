@@ -143,6 +143,7 @@ WIDE = {"layout": "wide", "header_row": 0}
         ("id,a,b;\n", "{},1,2;\n", "z,a;b,c\n", {}),
         ("", "{0},1,2,3,4,5\n", "1,1,2.5,3,4,5\n", WIDE),
         ("", "1.234,1.{:03}\n", '"1,5",2\n', WIDE),
+        ("", "{},2,,4\n", "1,2,3,4\n", WIDE),
     ],
 )
 def test_no_row_changes_how_the_others_are_read(header, row, odd, keys):
@@ -164,6 +165,29 @@ def test_one_cell_of_a_sheet_does_not_change_the_type_of_the_others():
             book.active.append(row)
         book.save(name)
     assert read("a.xlsx")[1].equals(read("b.xlsx")[1][:20])
+
+
+def test_one_case_s_time_stamps_do_not_reorder_the_others():
+    head = "@problemName p\n@timeStamps true\n@univariate true\n@classLabel false\n@data\n"
+    cases = "(01/02/2020,1),(02/01/2020,2),(03/01/2020,3)\n" * 50
+    Path("a.ts").write_text(head + cases)
+    Path("b.ts").write_text(head + cases + "(13/01/2020,1),(14/01/2020,2)\n")
+    assert read("a.ts")[1].equals(read("b.ts")[1][:150])
+
+
+@pytest.mark.parametrize(
+    ("text", "keys", "message"),
+    [
+        ("date,id,x\n2024-01-01,a,3,0\n2024-01-01,b,3\n", {}, "row 2 has more cells"),
+        ('id,x\na,"u\nb,v\na,u"\nb,v\n', {}, "row 2 spans several lines"),
+        ("id,patient,x\n1,a,3\n1,a,4\n", {"drop_columns": ["patient"]}, "may name people"),
+        ("town,job,jan,feb\nRome,cook,1,2\n", WIDE | {"header_row": 1}, "which columns are steps"),
+    ],
+)
+def test_a_table_whose_entities_are_in_doubt_is_refused(text, keys, message):
+    Path("a.csv").write_text(text)
+    with pytest.raises(ValueError, match=message):
+        read("a.csv", **keys)
 
 
 def test_what_one_entity_would_choose_for_all_is_refused():

@@ -63,7 +63,8 @@ def test_the_generator_update_raises_the_score_and_leaves_the_critic(make_traine
     assert_matches(trainer.wgan.critic.state_dict(), critic, 0)
 
 
-def test_each_critic_step_has_fresh_data_and_noise(make_trainer):
+def test_each_critic_step_has_fresh_data_and_noise(make_trainer, monkeypatch):
+    monkeypatch.setattr("seqwgan._training.trainer.Recorded", lambda f: f)  # a replay calls no hook
     trainer, noise, real = make_trainer("train.critic_iterations=3", "train.batch_size=2"), [], []
     trainer.wgan.generator.register_forward_pre_hook(
         lambda _, inputs: noise.append(inputs[0][:, 0])
