@@ -139,6 +139,7 @@ def test_divergence_is_an_error_that_names_the_run():
         fit(config={"optim.lr": 1e30}, run_dir="run")
 
 
+@pytest.mark.slow
 def test_evaluate_gives_what_the_command_prints():
     lengths = np.arange(24) % 3 + 4
     sampler = fit(lengths=lengths, run_dir="run")

@@ -94,6 +94,7 @@ def test_an_unknown_label_and_another_length(trends):
 
 
 @pytest.mark.previews
+@pytest.mark.slow
 def test_the_plot_has_real_beside_generated_and_no_padding(monkeypatch):
     calls, add_lines = [], _plots.add_lines
     monkeypatch.setattr(
@@ -138,6 +139,7 @@ def test_sampling_streams_with_a_progress_bar(trends, monkeypatch):
 
 
 @pytest.mark.previews
+@pytest.mark.slow
 def test_text_stays_text():
     names, labels = ["=1+1", "$x_$", "step", 'a,"b" 日本'], ["@cmd|' /c'", r"$\bad{$", "-1", "<b>"]
     with Path("odd.csv").open("w", newline="", encoding="utf-8") as file:
@@ -203,6 +205,7 @@ def test_sines_train():
     assert [facts[key] for key in ("sequences", "held_out", "steps")] == [9000, 1000, 24]
 
 
+@pytest.mark.slow
 def test_resuming_is_exact_and_the_file_may_move_but_not_change():
     settings = (*ROLES, "optim.decay_fraction=0")
     train_on(up_and_down(), *settings, "train.steps=6", folder="whole")

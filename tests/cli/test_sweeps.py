@@ -68,6 +68,7 @@ def give_scores(monkeypatch, *scores):
     monkeypatch.setattr(ConvolutionScorer, "__call__", score)
 
 
+@pytest.mark.slow
 def test_the_best_checkpoint_is_kept_across_a_resume(monkeypatch):
     give_scores(monkeypatch, 3.0, 1.0, math.nan, 2.0, 4.0, 0.5)
 
@@ -95,6 +96,7 @@ def sweep(*overrides):
     return seqwgan_command(*tiny(None, "hydra.sweep.dir=jobs", "eval.every=4", *overrides, "-m"))
 
 
+@pytest.mark.slow
 def test_trials_are_grouped_over_seeds_and_one_that_diverges_is_marked(monkeypatch):
     give_scores(monkeypatch, 0.1, 0.9, 0.6, 0.2)  # the best single trial is not in the best group
     assert "report jobs" in sweep("optim.lr=1e30,1e-7,1e-2", "seed=0,1").out
@@ -118,6 +120,7 @@ def test_trials_are_grouped_over_seeds_and_one_that_diverges_is_marked(monkeypat
     assert session(3).group_name != session(4).group_name == session(5).group_name
 
 
+@pytest.mark.slow
 def test_tensorboard_names_a_sweep_s_runs_by_their_settings():
     result = sweep("optim.lr=1e-3,3e-3", "model.cell=gru", "eval.every=0")
     assert "--logdir jobs/tensorboard" in result.out
@@ -127,6 +130,7 @@ def test_tensorboard_names_a_sweep_s_runs_by_their_settings():
     assert point.tensor_proto.float_val[0] == pytest.approx(metrics("jobs/1")[0]["critic_loss"])
 
 
+@pytest.mark.slow
 def test_a_trial_that_fails_has_its_error_in_its_own_log(monkeypatch):
     step = Trainer.train_step
     monkeypatch.setattr(
@@ -184,6 +188,7 @@ def test_a_winner_must_lead_by_more_than_the_noise(scores, noise, words):
     assert ("The winner" in text) != ("names no winner" in text)
 
 
+@pytest.mark.slow
 def test_a_key_that_the_run_never_read_has_no_winner():
     sweep("likelihood.prior=1,2", "train.ema_decay=0.9")
     assert summary("jobs/0")["score_noise"] > 0

@@ -200,6 +200,7 @@ def test_a_mistake_is_refused_before_any_work(override, words, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_intervals_and_the_global_random_state_change_nothing():
     train("plain")
     torch.manual_seed(123)
@@ -257,6 +258,7 @@ def sweep(*overrides):
     )
 
 
+@pytest.mark.slow
 def test_each_job_of_a_sweep_equals_the_same_run_alone():
     assert sweep("optim.lr=1e-3,3e-3", "train.critic_iterations=1,5").status == 0
     for job, (lr, iterations) in enumerate([(1e-3, 1), (1e-3, 5), (3e-3, 1), (3e-3, 5)]):
@@ -265,6 +267,7 @@ def test_each_job_of_a_sweep_equals_the_same_run_alone():
     assert len({json.dumps(metrics(f"jobs/{job}")) for job in range(4)}) == 4
 
 
+@pytest.mark.slow
 def test_a_sweep_goes_on_after_a_job_diverges_or_is_refused():
     assert sweep("optim.lr=1e30,1e-3").status == 0
     assert [summary(f"jobs/{job}")["status"] for job in (0, 1)] == ["diverged", "finished"]

@@ -158,6 +158,7 @@ def test_the_score_sees_a_partner_at_the_wrong_distance_and_copies():
     assert 1.5 * fresh < loose < copies
 
 
+@pytest.mark.slow
 def test_copies_count_only_beyond_those_of_held_out_strings():
     rng = np.random.default_rng(0)
     words = ["".join(each) for each in rng.choice([*"ACGT"], (3000, 6))]

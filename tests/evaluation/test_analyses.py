@@ -130,6 +130,7 @@ def ledger(seed):
 
 
 @pytest.mark.usefixtures("no_report")
+@pytest.mark.slow
 def test_the_rules_of_a_ledger_are_checked_in_any_tool_s_samples():
     real, fresh = ledger(0), ledger(1)
     seqwgan.fit(real, {"train.steps": 1, "eval.every": 0}, run_dir="run", id_column="id")

@@ -226,6 +226,7 @@ def test_unequal_lengths_in_our_table_and_in_the_user_s():
     assert any("tested on 40" in note for note in result["notes"])
 
 
+@pytest.mark.slow
 def test_images_and_their_cached_classifier(tmp_path, monkeypatch):
     write_set(tmp_path)
     train("run", f"data.root={tmp_path}", "data.image_size=7", "data.pixels_per_step=7")

@@ -160,6 +160,7 @@ def test_a_shared_chart_counts_entities_and_marks_what_it_withholds():
     assert "withheld" in shared.notes[0]
 
 
+@pytest.mark.slow
 def test_a_page_with_dates_long_names_broken_rules_and_a_leak_shows_its_claims():
     rng, long = np.random.default_rng(0), "<b>salary</b> " + "of the year before " * 4 + "last"
     frame = pd.DataFrame({"who": np.arange(360) // 6, "low": rng.normal(size=360).round(2)})

@@ -141,6 +141,7 @@ def test_the_untrained_baseline_is_the_run_s_generator_at_step_0(kind):
     )
 
 
+@pytest.mark.slow
 def test_a_fourth_family_needs_one_line_outside_its_folder(monkeypatch):
     monkeypatch.setitem(FAMILIES, "toy", ToyFamily)
 

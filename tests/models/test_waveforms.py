@@ -231,6 +231,7 @@ def test_the_score_ranks_fresh_signals_before_every_fault():
     assert min(scores[3:]) > scores[1]
 
 
+@pytest.mark.slow
 def test_evaluate_fails_samples_that_ignore_their_label():
     (x, labels), (new, own) = bumps(), bumps(200, 1)
     sampler = fit(x, labels=labels)
@@ -245,6 +246,7 @@ def test_evaluate_fails_samples_that_ignore_their_label():
     assert "for the label '1'" in faults(np.random.default_rng(0).permutation(own))[0]
 
 
+@pytest.mark.slow
 def test_evaluate_says_what_samples_do_for_a_scarce_class():
     def noisy(count, seed):
         x, labels = bumps(count, seed)

@@ -98,6 +98,7 @@ def test_what_was_logged_after_the_last_checkpoint_is_not_doubled(at_step, smoke
     assert metrics("run") == metrics(smoke_run)
 
 
+@pytest.mark.slow
 def test_a_finished_run_takes_more_steps_and_new_settings():
     train("run", "optim.decay_fraction=0")
     assert resume("run").status == 0
@@ -141,6 +142,7 @@ def test_the_first_command_with_resume_added():
     assert summary("run")["step"] == 6
 
 
+@pytest.mark.slow
 def test_resuming_into_another_folder_leaves_the_first():
     train("run")
     assert resume("run", "train.steps=6", "hydra.run.dir=branch").status == 0
@@ -186,6 +188,7 @@ def test_a_run_in_use_or_missing(smoke_run):
     assert_refused(resume("nowhere"), "does not exist")
 
 
+@pytest.mark.slow
 def test_a_finished_warm_start_stays_finished():
     series = "data=file", f"data.path={up_and_down()}", "data.id_column=who", "log.every=1"
     assert (

@@ -51,6 +51,7 @@ def test_mnist(smoke_run):
     assert assert_matches_pytorch(smoke_run, "LSTM") == ["noise", "labels"]
 
 
+@pytest.mark.slow
 def test_a_series_on_two_gru_layers():
     run = fit(WALKS[..., :1], {"model.cell": "gru", "model.generator.num_layers": 2}).run_dir
     assert assert_matches_pytorch(run, "GRU") == ["noise"]

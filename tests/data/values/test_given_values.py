@@ -67,6 +67,7 @@ def test_where_takes_pandas_values(sampler):
         sample({"sex": pd.NA})
 
 
+@pytest.mark.slow
 def test_a_graph_needs_no_cos_which_older_runtimes_lack_in_float64():
     seqwgan.export(fit(WALKS[:, :2]).run_dir, "model.onnx")
     operators = {node.op_type for node in onnx.load("model.onnx").graph.node}
