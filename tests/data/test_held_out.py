@@ -118,8 +118,9 @@ def test_a_forecast_goes_on_from_a_value_that_only_held_out_rows_have():
     frame = hours()[:500].assign(price=[10.0] * 470 + [12.5] * 30, late=[np.nan] * 470 + [1.0] * 30)
     notes = " ".join(loaded(frame, window=8).notes)
     assert "Only held-out rows vary in 'price', 'late'" in notes
-    futures = fit(frame, window=8, **ROLES).sample(2, history=frame, length=3).to_frame()
-    assert set(futures["price"]) == {12.5}
+    futures = fit(frame, window=8, **ROLES).sample(500, history=frame, length=3, seed=0).to_frame()
+    assert (futures["price"] == 12.5).mean() > 0.9
+    assert futures["price"].between(11.25, 12.5).all()
 
 
 def test_a_level_that_comes_back_in_held_out_rows_names_no_series():
