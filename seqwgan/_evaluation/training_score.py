@@ -104,7 +104,7 @@ class DetectionScorer(_Scorer):
         self._folds = max(1, MAX_CELLS // (self._detector.width * self.count))
 
     def __call__(self, samples: SequenceSet) -> float:
-        score = self._detector(samples, self._folds, **TREES).soft_score
+        score = self._detector.soft_score(samples, self._folds, TREES)
         return (max(score, 0.0) if self._is_long else abs(score)) + super().__call__(samples)
 
 

@@ -16,8 +16,6 @@ _BACKGROUND = 48  # dark grey, so that black images keep their edges
 
 def grid(images: Tensor, labels: Tensor | None, min_side: int = 1) -> Pixels:
     """Images from 0 to 1, (N, channels, height, width), to one. Each class starts a row."""
-    from torchvision.utils import make_grid  # noqa: PLC0415 (slow to import)
-
     images = (images.float().nan_to_num().clamp(0, 1) * 255).round()
     images = functional.interpolate(images, scale_factor=math.ceil(min_side / images.shape[-1]))
     groups = [images] if labels is None else [images[labels == k] for k in labels.unique()]
@@ -27,11 +25,10 @@ def grid(images: Tensor, labels: Tensor | None, min_side: int = 1) -> Pixels:
         functional.pad(group, (0,) * 7 + (-len(group) % columns,), value=_BACKGROUND)
         for group in groups
     ]
-    tiles = torch.cat(whole_rows).byte()
-    picture = make_grid(tiles, columns, _BORDER, pad_value=_BACKGROUND)
-    if len(tiles) == 1:  # make_grid gives a single image no border
-        picture = functional.pad(picture, (_BORDER,) * 4, value=_BACKGROUND)
-    return (picture[0] if images.shape[1] == 1 else picture.permute(1, 2, 0)).numpy()
+    tiles = functional.pad(torch.cat(whole_rows).byte(), (_BORDER, 0) * 2, value=_BACKGROUND)
+    rows = tiles.unflatten(0, (-1, columns)).permute(2, 0, 3, 1, 4).flatten(3).flatten(1, 2)
+    picture = functional.pad(rows, (0, _BORDER) * 2, value=_BACKGROUND)
+    return picture.permute(1, 2, 0).squeeze(2).numpy()
 
 
 def with_row_labels(pixels: Pixels, names: list[str]) -> Pixels:

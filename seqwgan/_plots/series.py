@@ -65,19 +65,19 @@ def lines_of(
     """A column of some sequences that have the label, from a low mean to a high one."""
     if batch is None:
         return []
-    labels = [label] * len(batch.x) if batch.labels is None else batch.labels.tolist()
-    rows = [row for row, own in enumerate(labels) if label in (None, own)]
+    if label is not None and batch.labels is not None:
+        batch = batch.select(batch.labels == label)
     x = batch.x[..., position].numpy().copy()
+    lengths = np.full(len(x), x.shape[1]) if batch.lengths is None else batch.lengths.numpy()
     if column.kind == "gap":  # nothing comes before a first row
         x[:, 0] = np.nan
-    lengths = [None] * len(x) if batch.lengths is None else batch.lengths.tolist()
-    lines = [x[row, : lengths[row]] for row in rows]
-    if len(lines) <= LINES:
-        return lines
-    lines = [line for line in lines if not np.isnan(line).all()] or lines[:1]
-    order = np.argsort([np.nansum(line) / max(np.isfinite(line).sum(), 1) for line in lines])
-    places = np.linspace(0.02, 0.98, LINES) * (len(lines) - 1)
-    return [lines[k] for k in order[np.unique(places.round().astype(int))]]
+    rows, is_known = np.arange(len(x)), np.isfinite(x) & (np.arange(x.shape[1]) < lengths[:, None])
+    if len(rows) > LINES:
+        rows = rows[is_known.any(1)] if is_known.any() else rows[:1]
+        means = x.sum(1, where=is_known) / is_known.sum(1).clip(1)
+        places = np.linspace(0.02, 0.98, LINES) * (len(rows) - 1)
+        rows = rows[means[rows].argsort()[np.unique(places.round().astype(int))]]
+    return [x[row, : lengths[row]] for row in rows]
 
 
 def add_lines(
@@ -92,9 +92,12 @@ def add_lines(
     steps = min(max(len(line) for lines in sides for line in lines), MAX_STEPS)
     shift = 1.25 * steps if sides[0] else 0
     for start, lines, (side, colour) in zip((0, shift), sides, COLOURS.items(), strict=True):
-        for line in (line[:steps] for line in lines):
-            is_blank = np.pad(np.isnan(line), 1, constant_values=True)
+        if lines:  # drawn as one, with blanks between them, which is much faster
+            pieces = [np.append(line[:steps], np.nan) for line in lines]
+            at = np.concatenate([start + np.arange(len(piece)) for piece in pieces])[:-1]
+            values = np.concatenate(pieces)[:-1]
+            is_blank = np.pad(np.isnan(values), 1, constant_values=True)
             dots = {"marker": ".", "ms": 3, "markevery": is_blank[:-2] & is_blank[2:]}
-            axes.plot(start + np.arange(len(line)), line, color=colour, lw=1, label=side, **dots)
+            axes.plot(at, values, color=colour, lw=1, label=side, **dots)
     axes.set_xticks([0, steps - 1, shift, shift + steps - 1], [0, steps - 1] * 2)
     label_values(axes.yaxis, column)

@@ -101,7 +101,8 @@ def test_fresh_people_pass_though_each_real_one_has_many_windows():
     rng = np.random.default_rng(0)
     data = reference(people(40, 100), 4, holdout=0)
     detector = data.detector(SequenceSet.drawn_from(data.training, 600), 600)
-    assert detector(whole(people(600, 4)), max_iter=15).score < 0.12
+    detector.trees["max_iter"] = 15
+    assert detector(whole(people(600, 4))).score < 0.12
 
 
 def test_chance_for_fresh_windows_and_below_it_for_copies(monkeypatch):

@@ -41,9 +41,10 @@ class Side(NamedTuple):
         labels = None if self.labels is None else self.labels[which]
         return Side(features, labels, self.blocks[which])
 
-    def with_labels(self) -> Features:
+    def with_labels(self) -> "Side":
         values, names = self.features
-        return Features(np.c_[values, self.labels].astype(np.float32), [*names, ("", "label")])
+        values = np.c_[values, self.labels].astype(np.float32)
+        return self._replace(features=Features(values, [*names, ("", "label")]))
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,6 @@ class Giveaway:
 class Detection:
     score: float
     error: float  # the standard error of the score
-    soft_score: float  # the mean probability given to the right side, less 0.5
     count: int  # sequences on each side
     giveaways: list[Giveaway]
 
@@ -79,13 +79,18 @@ class Detector:
         if self.width > MAX_FINE_FEATURES:
             self.trees["max_bins"] = COARSE_BINS
 
-    def __call__(
-        self, generated: SequenceSet, tested_folds: int = FOLDS, **trees: Any
-    ) -> Detection:
-        """`generated` is in a random order. `trees` are arguments of scikit-learn's classifier."""
+    def __call__(self, generated: SequenceSet, tested_folds: int = FOLDS) -> Detection:
+        """`generated` is in a random order."""
         sides = self._real, self._side(generated, 2 * self._seed + 1)
-        found = detect(*sides, tested_folds, self._seed, self.trees | trees)
+        found = detect(*sides, tested_folds, self._seed, self.trees)
         return replace(found, giveaways=list(map(self._in_data_units, found.giveaways)))
+
+    def soft_score(self, generated: SequenceSet, tested_folds: int, trees: dict[str, Any]) -> float:
+        """The mean probability that these trees give to the right side, less 0.5."""
+        sides, folds = _balanced_folds(
+            self._real, self._side(generated, 2 * self._seed + 1), self._seed
+        )
+        return float(np.nanmean(_confidence(sides, folds, tested_folds, self._seed, trees)) - 0.5)
 
     def _in_data_units(self, each: Giveaway) -> Giveaway:
         """Rounded to a hundredth of a deviation or so."""
@@ -122,32 +127,16 @@ def can_split(sequences: SequenceSet) -> bool:
 def detect(
     real: Side, generated: Side, tested_folds: int, seed: int, trees: dict[str, Any]
 ) -> Detection:
-    (real, generated), folds = _balanced_folds(real, generated, np.random.default_rng(seed))
-    count = len(folds)
-    if count < MIN_SEQUENCES or len(np.unique(folds)) < 2:
-        raise TooFewError(
-            f"Detection needs {MIN_SEQUENCES} real and {MIN_SEQUENCES} generated sequences, and "
-            "some of each that share no row with the rest."
-        )
-    features = [real.features, generated.features]
-    if real.labels is not None and generated.labels is not None:
-        features = [real.with_labels(), generated.with_labels()]
-    x = np.concatenate([each.values for each in features])
-    is_generated = np.arange(2 * count) >= count
-    tested = np.unique(folds)[:tested_folds]
-    said = _held_out_probabilities(x, is_generated, np.tile(folds, 2), tested, seed, trees)
-    confidence = np.where(is_generated, said, 1 - said).reshape(2, count)[:, np.isin(folds, tested)]
-    is_right = (np.sign(confidence - 0.5) + 1) / 2  # a tie counts as half
-
-    variance = sum(
-        _variance_of_mean(hits, blocks[np.isin(folds, tested)])
-        for hits, blocks in zip(is_right, (real.blocks, generated.blocks), strict=True)
-    )
+    """`trees` are arguments of scikit-learn's classifier."""
+    sides, folds = _balanced_folds(real, generated, seed)
+    confidence = _confidence(sides, folds, tested_folds, seed, trees)
+    is_tested = ~np.isnan(confidence[0])
+    is_right = (np.sign(confidence[:, is_tested] - 0.5) + 1) / 2  # a tie counts as half
+    variance = sum(map(_variance_of_mean, is_right, [side.blocks[is_tested] for side in sides]))
     # Folds train on each other's test sequences, which can double the variance.
-    error = math.sqrt(variance / 4 * (1 + (len(tested) - 1) / (FOLDS - 1)))
-    giveaways = _giveaways(*features)
-    score, soft_score = float(is_right.mean() - 0.5), float(confidence.mean() - 0.5)
-    return Detection(score, error, soft_score, count, giveaways)
+    error = math.sqrt(variance / 4 * (1 + (len(set(folds[is_tested])) - 1) / (FOLDS - 1)))
+    giveaways = _giveaways(*(side.features for side in sides))
+    return Detection(float(is_right.mean() - 0.5), error, len(folds), giveaways)
 
 
 def _dealt(blocks: Array, rng: np.random.Generator) -> Array:
@@ -157,16 +146,22 @@ def _dealt(blocks: Array, rng: np.random.Generator) -> Array:
     return rng.permuted(rounds, axis=1).ravel()[numbers]
 
 
-def _balanced_folds(
-    real: Side, generated: Side, rng: np.random.Generator
-) -> tuple[list[Side], Array]:
+def _balanced_folds(real: Side, generated: Side, seed: int) -> tuple[list[Side], Array]:
     """As many of one side as of the other in every fold, and the fold of each pair."""
+    if real.labels is not None and generated.labels is not None:
+        real, generated = real.with_labels(), generated.with_labels()
+    rng = np.random.default_rng(seed)
     sides, folds = (real, generated), [_dealt(real.blocks, rng)]
     if len(np.unique(generated.blocks)) == len(generated.blocks):  # any sample fits in any fold
         folds.append(folds[0][: len(generated.blocks)])
     else:
         folds.append(_dealt(generated.blocks, rng))
     sizes = np.minimum(*(np.bincount(each, minlength=FOLDS) for each in folds))
+    if sizes.sum() < MIN_SEQUENCES or np.count_nonzero(sizes) < 2:
+        raise TooFewError(
+            f"Detection needs {MIN_SEQUENCES} real and {MIN_SEQUENCES} generated sequences, and "
+            "some of each that share no row with the rest."
+        )
     chosen = [
         np.concatenate([np.flatnonzero(each == k)[:size] for k, size in enumerate(sizes)])
         for each in folds
@@ -175,29 +170,33 @@ def _balanced_folds(
     return selected, np.repeat(np.arange(FOLDS), sizes)
 
 
-def _held_out_probabilities(
-    x: Array, y: Array, folds: Array, tested: Array, seed: int, trees: dict[str, Any]
+def _confidence(
+    sides: list[Side], folds: Array, tested_folds: int, seed: int, trees: dict[str, Any]
 ) -> Array:
-    """That each sequence of the tested folds is generated, by trees that did not see its fold."""
+    """The probability that trees give to the right side, (2, N), without having seen its fold.
+
+    It is NaN in the folds that are not tested.
+    """
     from sklearn.ensemble import HistGradientBoostingClassifier  # noqa: PLC0415 (slow to import)
     from threadpoolctl import threadpool_limits  # noqa: PLC0415
 
-    said = np.full(len(x), 0.5)
+    x, said = np.stack([side.features.values for side in sides]), np.full((2, len(folds)), np.nan)
     # Trees this small gain little from threads, and lose much when other work shares the cores.
     with threadpool_limits(1, "openmp"):
-        for fold in tested:
-            known = x[folds != fold]
+        for fold in np.unique(folds)[:tested_folds]:
+            known, unseen = (np.concatenate(x[:, rows]) for rows in (folds != fold, folds == fold))
             varies = np.fmin.reduce(known) < np.fmax.reduce(known)
             varies |= np.isnan(known).any(0) & ~np.isnan(known).all(0)
             if not varies.any():
+                said[:, folds == fold] = 0.5
                 continue
             leaf = min(20, max(2, len(known) // 10))  # the default of 20 cannot split tiny sets
             model = HistGradientBoostingClassifier(
                 early_stopping=False, min_samples_leaf=leaf, random_state=seed, **trees
             )
-            model.fit(known[:, varies], y[folds != fold])
-            said[folds == fold] = model.predict_proba(x[folds == fold][:, varies])[:, 1]
-    return said
+            model.fit(known[:, varies], np.repeat([False, True], len(known) // 2))
+            said[:, folds == fold] = model.predict_proba(unseen[:, varies])[:, 1].reshape(2, -1)
+    return np.stack((1 - said[0], said[1]))
 
 
 def _variance_of_mean(values: Array, blocks: Array) -> float:
