@@ -4,8 +4,6 @@ Ids, labels and times decide the split. No held-out value is read before the sch
 """
 
 import dataclasses
-import functools
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -67,7 +65,8 @@ class Parts(NamedTuple):
 class Measured(NamedTuple):
     schema: Schema
     values: Floats  # the whole table's matrix
-    policy: Policy  # of the training rows
+    own: Floats  # its training rows
+    policy: Policy  # of those
 
 
 def usable_spans(table: Table, window: int | None) -> Spans:
@@ -101,224 +100,192 @@ def prepare(
     stored: DatasetSpec | None = None,
 ) -> Sequences:
     """With `stored`, the table is split and its columns are read as by that run."""
-    series, protection = usable_spans(table, how.window), Protection()
-    is_by_person, classes = stored is None or stored.is_by_person, table.classes * labelled
-    spans = _by_entity(table, series, how, protection) if is_by_person else series
-    parts = _divided(table, spans, how, protection, classes, stored)
-    measure = functools.partial(_measured, table, how, spans.entities, labelled, stored)
-    if is_by_person:
-        parts, first, last = _without_exposed(parts, measure, table, protection)
-        clipped = spans.owner[:0]
-    else:
-        last, clipped = measure(parts.training, protection)
-    schema, values, policy = last
-    if how.confidential and is_by_person:
-        _add_costs(protection, table, first, schema, spans, parts, classes)
-        if len(far := _far_held_out(parts, last)):
-            protection.notes.append(f"Left out: {len(far)} held-out entity(s) that stand apart.")
-        parts = parts._replace(held_out=parts.held_out.without(far))
-    names = np.array([*(column.name for column in schema.columns), *table.classes])
-    identity = fingerprint(*values.T, *series, names)
-
-    kept = (
-        stored.classes
-        if stored
-        else [table.classes[k] for k in np.unique(parts.training.label) if classes]
-    )
-    training, unseen = (_in_classes(part, classes, kept) for part in parts[:2])
-    rows, ticks = Rows(parts.training), ticks_of(schema, table)
-    measured = _training_part(schema, values, rows, policy)
-    if schema.gap is not None:
-        values[rows.index] = measured
-    learnable, seen = hidden(schema.columns, measured), hidden(schema.columns, values)
-    if stored and len(clipped):
-        ends, seen = np.array([(c.least, c.greatest) for c in stored.columns]).T, seen.copy()
-        own = Rows(training.select(np.isin(training.owner, clipped))).index
-        seen[own] = seen[own].clip(*ends)
-    schema = with_statistics(
-        schema, learnable, None if ticks is None else ticks[rows.index], policy, how.window
-    )
-
-    windowed, held_out = (windows(part, how.window, how.stride) for part in (training, unseen))
-    groups, weight = shared_groups(windowed, policy, labelled=labelled)
-    spec = DatasetSpec(
-        name=how.name,
-        source=source,
-        fingerprint=identity,
-        schema=schema,
-        classes=kept,
-        groups=groups,
-        held_out=len(held_out.start),
-        image_shape=[],
-        entities=policy.entities,
-        is_split_by_season=parts.is_by_season,
-        is_open=policy.is_open,
-        is_by_person=is_by_person,
-        weight=weight,
-    )
-    notes = [*table.source.notes, *_late_changes(table, schema, parts), *schema_notes(schema)]
-    notes += [*spike_notes(schema, learnable), *protection.told()]
-    if how.confidential and table.roles.id and 1 < policy.entities < ENOUGH_ENTITIES:
-        notes.append(
-            f"There are only {policy.entities} entities, which is too few to protect their "
-            "privacy. Samples may resemble them."
-        )
-    data = Sequences.of(torch.from_numpy(np.ascontiguousarray(values)), windowed, spec, ticks)
-    return dataclasses.replace(
-        data.with_held_out(held_out),
-        protected=None if seen is values else torch.from_numpy(np.ascontiguousarray(seen)),
-        notes=notes,
-        question=protection.question() if how.confidential == "auto" else None,
-        is_split_by_time=bool(np.isin(held_out.owner, windowed.owner).any()),
-        has_ids=table.roles.id is not None,
-        whole=training,
-        held_out_whole=unseen,
-        left_out=spans.without(parts.kept.owner),
-        left_out_labels=[name for name in classes if name not in kept],
-    )
+    return _Preparation(table, how, labelled, stored).sequences(source)
 
 
-def _by_entity(table: Table, series: Spans, how: DataConfig, protection: Protection) -> Spans:
-    """Each span's owner becomes the entity that it is from, and an entity's spans lie together."""
-    owners = series.owner if table.people is None else table.people[series.owner]
-    if how.confidential and (name := table.roles.person):
-        owners = table.frame[name].iloc[series.start].factorize(use_na_sentinel=False)[0]
-        table.roles.learned = [other for other in table.roles.learned if other != name] or [name]
-        protection.costs.append(
-            f"takes {quoted(name)} to name people, and so leaves that column out"
-        )
-    return series._replace(owner=owners).select(np.argsort(owners, kind="stable"))
+class _Preparation:
+    def __init__(
+        self, table: Table, how: DataConfig, labelled: bool, stored: DatasetSpec | None
+    ) -> None:
+        self.table, self.how, self.labelled, self.stored = table, how, labelled, stored
+        self.series, self.protection = usable_spans(table, how.window), Protection()
+        self.classes = table.classes * labelled
+        self.is_by_person = stored is None or stored.is_by_person
+        self.spans = self._by_entity() if self.is_by_person else self.series
+        self.parts = self._divided()
 
+    def sequences(self, source: str) -> Sequences:
+        table, how, stored = self.table, self.how, self.stored
+        (schema, values, own, policy), exposed = self._protected()
+        parts, classes = self.parts, self.classes
+        names = np.array([*(column.name for column in schema.columns), *table.classes])
+        identity = fingerprint(*values.T, *self.series, names)
 
-def _divided(
-    table: Table,
-    spans: Spans,
-    how: DataConfig,
-    protection: Protection,
-    classes: list[str],
-    stored: DatasetSpec | None,
-) -> Parts:
-    longest, note = int(spans.length.max()), table.source.note
-    if how.window is not None and how.window > longest:
-        raise DataError(f"data.window is {how.window}, but the longest series has {longest} steps.")
-    if how.confidential:
-        spans = screened(spans, classes, how.window, protection)
-    if short := int((spans.length < (how.window or 0)).sum()):
-        note(f"{short:,} series are shorter than data.window, and are kept whole.")
-    by_season = _covers_a_year(table) if stored is None else stored.is_split_by_season
-    training, held_out, way = split(spans, how.holdout, how.window, by_season=by_season)
-    if count := len(windows(held_out, how.window, how.stride).start):
-        note(f"{count:,} sequence(s) are held out, from {way}.")
-    elif how.holdout:
-        note("There is too little data to hold any out.")
-    return Parts(training, held_out, by_season)
+        kept = [classes[k] for k in np.unique(parts.training.label) if classes]
+        kept = stored.classes if stored else kept
+        training, unseen = (_in_classes(part, classes, kept) for part in parts[:2])
+        rows, ticks = Rows(parts.training).selection, ticks_of(schema, table)
+        if schema.gap is not None:
+            values[rows] = own
+        learnable, seen = hidden(schema.columns, own), hidden(schema.columns, values)
+        if stored and len(exposed):
+            ends, seen = np.array([(c.least, c.greatest) for c in stored.columns]).T, seen.copy()
+            theirs = Rows(training.select(np.isin(training.owner, exposed))).index
+            seen[theirs] = seen[theirs].clip(*ends)
+        own_ticks = None if ticks is None else ticks[rows]
+        schema = with_statistics(schema, learnable, own_ticks, policy, how.window)
 
-
-def _measured(
-    table: Table,
-    how: DataConfig,
-    entities: int,
-    labelled: bool,
-    stored: DatasetSpec | None,
-    training: Spans,
-    protection: Protection,
-) -> tuple[Measured, Indices]:
-    """The schema of these spans, and the entities among them that must be left out."""
-    policy = Policy(training.packed(), entities, is_open=not how.confidential)
-    asked = kinds_asked(table.source, how.kinds or (), table.roles.learned)
-    if stored is None:
-        labels = np.unique(training.label)
-        classes = [table.classes[k] for k in labels if table.classes]
-        part = table.part(training._replace(label=labels.searchsorted(training.label)), classes)
-        schema = infer_schema(part, asked, policy, labelled)
-        schema = dataclasses.replace(schema, first_id=first_id(table))
-    else:
-        schema = stored.schema
-    values, rows = to_matrix(schema, table), Rows(training)
-    for position, column in enumerate(schema.columns):
-        if asked.get(column.name) == "integer":
-            values[:, position] = values[:, position].round()
-    own = _training_part(schema, values, rows, policy)
-    if schema.gap is not None:
-        fill_first_gaps(schema, values, Policy(table.spans))
-    schema, is_out = protected(described(schema, own, policy, how, asked), own, policy, protection)
-    return Measured(schema, values, policy), np.unique(training.owner[rows.span[is_out]])
-
-
-def _training_part(schema: Schema, values: Floats, rows: Rows, policy: Policy) -> Floats:
-    """With first gaps that no held-out row has set. Each column stays contiguous."""
-    own = values.T[:, rows.selection if schema.gap is None else rows.index].T
-    fill_first_gaps(schema, own, policy)
-    return own
-
-
-def _without_exposed(
-    parts: Parts,
-    measure: Callable[[Spans, Protection], tuple[Measured, Indices]],
-    table: Table,
-    protection: Protection,
-) -> tuple[Parts, Measured, Measured]:
-    """Measures again until no entity stands apart. Returns the first result, and the last."""
-    notes, first = list(table.source.notes), None
-    while True:
-        table.source.notes[:] = notes
-        result, exposed = measure(parts.training, protection)
-        # An entity that is far larger than the rest counts in the answer, wherever it stands.
-        if first is None and len(large := _far_held_out(parts, result, is_throughout=True)):
-            parts = parts.training_on(large)
-            continue
-        first = first or result
-        training = parts.training.without(exposed)
-        if not len(exposed):
-            break
-        if training.entities < result.policy.needed:
-            raise DataError(
-                "Nearly every entity stands apart from the others, so protection would leave none. "
-                "Drop the columns that single them out, or set data.confidential=false."
+        notes = [*table.source.notes, *_late_changes(table, schema, parts), *schema_notes(schema)]
+        notes += [*spike_notes(schema, learnable), *self.protection.told()]
+        if how.confidential and table.roles.id and 1 < policy.entities < ENOUGH_ENTITIES:
+            notes.append(
+                f"There are only {policy.entities} entities, which is too few to protect their "
+                "privacy. Samples may resemble them."
             )
-        parts = parts._replace(training=training)
-    return parts, first, result
-
-
-def _far_held_out(parts: Parts, measured: Measured, *, is_throughout: bool = False) -> Indices:
-    """Held-out entities that stand apart in some row, or else in most of them."""
-    every, rows = parts.kept, Rows(parts.kept)
-    policy, values = Policy(every.packed(), measured.policy.entities), measured.values[rows.index]
-    only_there = np.setdiff1d(parts.held_out.owner, parts.training.owner)
-    if not (policy.has_enough_entities and len(only_there)):
-        return only_there[:0]
-    if is_throughout:
-        values = pd.DataFrame(values).groupby(rows.entity).transform("median").to_numpy()
-    is_far = far_rows(measured.schema.columns, values, policy)
-    return np.intersect1d(only_there, every.owner[rows.span[is_far]])
-
-
-def _add_costs(
-    protection: Protection,
-    table: Table,
-    first: Measured,
-    last: Schema,
-    spans: Spans,
-    parts: Parts,
-    classes: list[str],
-) -> None:
-    if lost := [name for k, name in enumerate(classes) if k not in parts.training.label]:
-        protection.costs.append(
-            f"leaves out the label(s) {listed(lost)}, which too few entities have"
+        windowed, held_out = (windows(part, how.window, how.stride) for part in (training, unseen))
+        groups, weight = shared_groups(windowed, policy, labelled=self.labelled)
+        spec = DatasetSpec(
+            name=how.name,
+            source=source,
+            fingerprint=identity,
+            schema=schema,
+            classes=kept,
+            groups=groups,
+            held_out=len(held_out.start),
+            image_shape=[],
+            entities=policy.entities,
+            is_split_by_season=parts.is_by_season,
+            is_open=policy.is_open,
+            is_by_person=self.is_by_person,
+            weight=weight,
         )
-    kept, shown = Rows(parts.training).index, ~parts.held_out.covers(len(table.frame))
-    for column in (column for column in last.columns if column.known and column.is_category):
-        cells = table.frame[column.name]
-        if min(cells.iloc[kept].nunique(), len(column.levels)) < cells.iloc[shown].nunique():
-            protection.costs.append(
-                f"hides the rarer values of the known column {quoted(column.name)}"
-            )
-    withheld = {column.name: column for column in last.columns if column.withheld}
-    if withheld or parts.kept.length.sum() < spans.length.sum():
-        columns = [withheld.get(column.name, column) for column in first.schema.columns]
-        values = first.values.copy(order="K")
-        values[Rows(parts.held_out).index] = np.nan  # no run learns those
-        protection.costs += moved_means(columns, values, spans, parts.training, classes)
+        return dataclasses.replace(
+            Sequences.of(torch.from_numpy(values), windowed, spec, ticks).with_held_out(held_out),
+            protected=None if seen is values else torch.from_numpy(seen),
+            notes=notes,
+            question=self.protection.question() if how.confidential == "auto" else None,
+            is_split_by_time=bool(np.isin(unseen.owner, training.owner).any()),
+            has_ids=table.roles.id is not None,
+            whole=training,
+            held_out_whole=unseen,
+            left_out=self.spans.without(parts.kept.owner),
+            left_out_labels=[name for name in classes if name not in kept],
+        )
+
+    def _by_entity(self) -> Spans:
+        """Each span's owner becomes its entity, and an entity's spans lie together."""
+        table, series, roles = self.table, self.series, self.table.roles
+        owners = series.owner if table.people is None else table.people[series.owner]
+        if self.how.confidential and (name := roles.person):
+            owners = table.frame[name].iloc[series.start].factorize(use_na_sentinel=False)[0]
+            roles.learned = [other for other in roles.learned if other != name] or [name]
+            cost = f"takes {quoted(name)} to name people, and so leaves that column out"
+            self.protection.costs.append(cost)
+        return series._replace(owner=owners).select(np.argsort(owners, kind="stable"))
+
+    def _divided(self) -> Parts:
+        spans, how, window, note = self.spans, self.how, self.how.window, self.table.source.note
+        if window is not None and window > (longest := spans.length.max()):
+            raise DataError(f"data.window is {window}, but the longest series has {longest} steps.")
+        if how.confidential:
+            spans = screened(spans, self.classes, window, self.protection)
+        if short := int((spans.length < (window or 0)).sum()):
+            note(f"{short:,} series are shorter than data.window, and are kept whole.")
+        by_season = self.stored.is_split_by_season if self.stored else _covers_a_year(self.table)
+        training, held_out, way = split(spans, how.holdout, window, by_season=by_season)
+        if count := len(windows(held_out, window, how.stride).start):
+            note(f"{count:,} sequence(s) are held out, from {way}.")
+        elif how.holdout:
+            note("There is too little data to hold any out.")
+        return Parts(training, held_out, by_season)
+
+    def _measured(self) -> tuple[Measured, Indices]:
+        """The schema of the training part, and the entities in it that stand apart."""
+        table, how, training = self.table, self.how, self.parts.training
+        policy = Policy(training.packed(), self.spans.entities, is_open=not how.confidential)
+        asked = kinds_asked(table.source, how.kinds or (), table.roles.learned)
+        if self.stored is None:
+            schema = infer_schema(table.part(training), asked, policy, self.labelled)
+            schema = dataclasses.replace(schema, first_id=first_id(table))
+        else:
+            schema = self.stored.schema
+        values, rows = to_matrix(schema, table), Rows(training)
+        for position, column in enumerate(schema.columns):
+            if asked.get(column.name) == "integer":
+                values[:, position] = values[:, position].round()
+        own = _rows_of(values, rows.selection if schema.gap is None else rows.index)
+        if schema.gap is not None:  # no held-out row may set the first gaps of the training rows
+            fill_first_gaps(schema, own, policy)
+            fill_first_gaps(schema, values, Policy(table.spans))
+        schema = described(schema, own, policy, how, asked)
+        schema, is_out = protected(schema, own, policy, self.protection)
+        exposed = np.unique(training.owner[policy.rows.span[is_out]])
+        return Measured(schema, values, own, policy), exposed
+
+    def _protected(self) -> tuple[Measured, Indices]:
+        """Measures until no entity stands apart. Unless it is by person, those are returned."""
+        notes, first = list(self.table.source.notes), None
+        while True:
+            self.table.source.notes[:] = notes
+            last, exposed = self._measured()
+            if not self.is_by_person:
+                return last, exposed
+            # An entity that is far larger than the rest counts in the answer, wherever it stands.
+            if first is None and len(large := self._far_held_out(last, is_throughout=True)):
+                self.parts = self.parts.training_on(large)
+                continue
+            first = first or last
+            if not len(exposed):
+                break
+            self.parts = self.parts._replace(training=self.parts.training.without(exposed))
+            if self.parts.training.entities < last.policy.needed:
+                raise DataError(
+                    "Nearly every entity stands apart from the others, so protection would leave "
+                    "none. Drop the columns that single them out, or set data.confidential=false."
+                )
+        if self.how.confidential:
+            self._add_costs(first, last.schema)
+            if len(far := self._far_held_out(last)):
+                note = f"Left out: {len(far)} held-out entity(s) that stand apart."
+                self.protection.notes.append(note)
+                self.parts = self.parts._replace(held_out=self.parts.held_out.without(far))
+        return last, exposed
+
+    def _far_held_out(self, measured: Measured, *, is_throughout: bool = False) -> Indices:
+        """Held-out entities that stand apart in some row, or else in most of them."""
+        every = self.parts.kept
+        rows, policy = Rows(every), Policy(every.packed(), measured.policy.entities)
+        only_there = np.setdiff1d(self.parts.held_out.owner, self.parts.training.owner)
+        if not (policy.has_enough_entities and len(only_there)):
+            return only_there[:0]
+        is_far = np.zeros(len(rows.index), np.bool_)
+        for column, cells in zip(measured.schema.columns, measured.values.T, strict=True):
+            cells = cells[rows.index]
+            if is_throughout:
+                cells = pd.Series(cells).groupby(rows.entity).transform("median").to_numpy()
+            is_far |= far_rows([column], cells[:, None], policy)
+        return np.intersect1d(only_there, every.owner[rows.span[is_far]])
+
+    def _add_costs(self, first: Measured, last: Schema) -> None:
+        frame, parts, costs = self.table.frame, self.parts, self.protection.costs
+        if lost := [name for k, name in enumerate(self.classes) if k not in parts.training.label]:
+            costs.append(f"leaves out the label(s) {listed(lost)}, which too few entities have")
+        for column in (column for column in last.columns if column.known and column.is_category):
+            cells = frame[column.name]
+            kept = min(cells.iloc[Rows(parts.training).index].nunique(), len(column.levels))
+            if kept < cells[~parts.held_out.covers(len(frame))].nunique():
+                costs.append(f"hides the rarer values of the known column {quoted(column.name)}")
+        withheld = {column.name: column for column in last.columns if column.withheld}
+        if withheld or parts.kept.length.sum() < self.spans.length.sum():
+            columns = [withheld.get(column.name, column) for column in first.schema.columns]
+            values = first.values.copy(order="K")
+            values[Rows(parts.held_out).index] = np.nan  # no run learns those
+            costs += moved_means(columns, values, self.spans, parts.training, self.classes)
+
+
+def _rows_of(values: Floats, rows: Indices | slice) -> Floats:
+    """Each column stays contiguous."""
+    return values[rows] if isinstance(rows, slice) else values.T.take(rows, 1).T
 
 
 def _in_classes(spans: Spans, classes: list[str], kept: list[str]) -> Spans:

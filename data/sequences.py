@@ -24,7 +24,9 @@ _MEASURED_VALUES, _VALUES_AT_ONCE = 1 << 22, 1 << 16
 class Sequences:
     """Each sequence is a run of rows, so windows that overlap share them."""
 
-    values: Tensor  # (R, F): the matrix, or pixels as bytes; `with_values` gives other units
+    # (R, F): the matrix, whose columns are contiguous, or pixels as bytes. `with_values` gives
+    # other units.
+    values: Tensor
     starts: Tensor  # (N,)
     lengths: Tensor  # (N,)
     labels: Tensor  # (N,)

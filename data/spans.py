@@ -48,21 +48,36 @@ class Rows:
     """The rows that some spans cover, span after span. Windows may repeat a row."""
 
     def __init__(self, spans: Spans) -> None:
-        self.starts: Indices = spans.length.cumsum() - spans.length
-        self.span: Indices = np.repeat(np.arange(len(spans.start)), spans.length)
-        self.step: Indices = np.arange(len(self.span)) - self.starts[self.span]
-        self.index: Indices = spans.start[self.span] + self.step
-        owners, codes = np.unique(spans.owner, return_inverse=True)
-        self.entity: Indices = codes[self.span]
+        self._spans, self.starts = spans, spans.packed().start
+        owners, self._owners = np.unique(spans.owner, return_inverse=True)
         self.entities = len(owners)
 
     @functools.cached_property
+    def span(self) -> Indices:
+        return np.repeat(np.arange(len(self.starts)), self._spans.length)
+
+    @functools.cached_property
+    def step(self) -> Indices:
+        return self._counted_from(0 * self.starts)
+
+    @functools.cached_property
+    def index(self) -> Indices:
+        return self._counted_from(self._spans.start)
+
+    @functools.cached_property
+    def entity(self) -> Indices:
+        return np.repeat(self._owners, self._spans.length)
+
+    def _counted_from(self, firsts: Indices) -> Indices:
+        shifts = np.repeat(firsts - self.starts, self._spans.length)
+        return shifts + np.arange(len(shifts))
+
+    @property
     def selection(self) -> Indices | slice:
         """`index`, as a slice if it is one run. That selects without a copy."""
-        index = self.index
-        return (
-            slice(index[0], index[-1] + 1) if len(index) and (np.diff(index) == 1).all() else index
-        )
+        start, end = self._spans.start, self._spans.start + self._spans.length
+        is_one_run = len(start) and (start[1:] == end[:-1]).all()
+        return slice(start[0], end[-1]) if is_one_run else self.index
 
     @functools.cached_property
     def _later(self) -> Indices:
@@ -123,9 +138,9 @@ def windows(spans: Spans, window: int | None, stride: int) -> Spans:
     if window is None:
         return spans
     counts = np.maximum(spans.length - window, 0) // stride + 1
-    cut = spans.select(np.repeat(np.arange(len(counts)), counts))
-    nth = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
-    return cut._replace(start=cut.start + nth * stride, length=np.minimum(cut.length, window))
+    nth = Rows(spans._replace(length=counts))
+    cut = spans._replace(length=np.minimum(spans.length, window)).select(nth.span)
+    return cut._replace(start=cut.start + nth.step * stride)
 
 
 def covering(spans: Spans, steps: int, stride: int) -> tuple[Spans, Rows]:

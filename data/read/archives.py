@@ -40,7 +40,7 @@ def read_tsf(source: Source, file: IO[bytes]) -> Table:
 
 def sections(source: Source, file: IO[bytes], comments: str = "#%") -> tuple[list[str], Lines]:
     """The header and the data. Below the header, only lines that begin with `comments` are such."""
-    text = read_text(source, file.read())
+    text = read_text(source, file)
     source.limit_table(text.count(",") + text.count(":"), 1)
     numbered = enumerate(map(str.strip, text.split("\n")), 1)
     lines, header = ((n, line) for n, line in numbered if line and line[0] not in comments), []

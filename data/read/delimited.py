@@ -3,14 +3,16 @@
 import contextlib
 import csv
 import dataclasses
+import functools
 import io
-import itertools
 import re
 import warnings
+from collections.abc import Iterator
 from typing import IO, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from seqwgan._config.schema import DECIMAL_MARKS, SEPARATORS
 from seqwgan.data.read import layout
@@ -21,20 +23,19 @@ from seqwgan.data.read.numbers import is_missing, is_numeric, marks_shown
 from seqwgan.data.read.roles import assign_roles
 from seqwgan.data.read.source import MAX_COLUMNS, Source
 from seqwgan.data.read.table import Table
-from seqwgan.data.read.text import read_text
+from seqwgan.data.read.text import as_utf8
 
 _ONE_COLUMN, _SPACES = SEPARATORS["none"], SEPARATORS["space"]
-_HEAD_BYTES = 1 << 20
+_HEAD_BYTES, _PIECE = 1 << 20, 1 << 17
 # Before 3.1, pandas reads only 17 digits of a number, unless it is asked to be three times slower.
 _IS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
 _PRECISION: dict[str, Any] = {} if _IS_EXACT else {"float_precision": "round_trip"}
 _LONE_SPACE = rb"(?<=[,;\t]) (?=[,;\t\n])"
-_LARGE = 1 << 22  # bytes
 _PADDED = re.compile(rb"0(?<![\w.:/]0)(?<!\w[-+]0)\d+(?:\.\d*)?(?![-:/.\w])")  # such as 007
 
 
 def read_delimited(source: Source, file: IO[bytes]) -> Table:
-    given = read_text(source, file.read()).encode()
+    given = as_utf8(source, stored := file.read())
     raw = _as_plain_csv(given, given[: given.find(b"\n") + 1 if source.is_private else _HEAD_BYTES])
     is_patchable = source.original and raw.replace(b'" "', b" ") == given.replace(b'" "', b" ")
     separator, head = _find_separator(source, raw)
@@ -43,35 +44,29 @@ def read_delimited(source: Source, file: IO[bytes]) -> Table:
     names, _, start = layout.layout_of(source, head)
     body = head[start:]
     width = max(*map(len, [*body, names or ()]), _later_width(source, raw, separator))
-    source.limit_table(_count_lines(raw), width)
+    line_ends = (int(np.count_nonzero(x[1:-1] == ord("\n"))) for x in _pieces(raw))
+    source.limit_table(sum(line_ends), width)
     if not any(map(any, body)):
         raise source.error("it holds no rows of data.")
     text = _text_columns(source, body, separator) | _role_positions(source, names or (), width)
     text = set(range(width)) if source.is_private else text
-
-    # pandas reads a file on several threads, but only by its name.
-    above = b"".join(itertools.islice(io.BytesIO(raw), start))
-    is_plain = not isinstance(file, io.BytesIO) and b'"' not in above and raw is given
-    is_plain = is_plain and len(raw) == file.tell() and raw.isascii() and source.encoding == "utf-8"
-    content = None if is_plain and len(raw) >= _LARGE else raw
-    has_padding = bool(_PADDED.search(raw))
+    has_padding, has_quotes = _has_padding(raw), b'"' in raw
     lines = raw.splitlines() if source.original else []
-    del raw, given
+    content = file if raw is stored else io.BytesIO(raw)
+    del raw, given, stored  # so that the text and its numbers are not in memory together
+    read = functools.partial(_body, source, content, separator, start, width)
 
-    frame = _body(source, content, separator, start, width, text)
-    numeric = "iuf" if source.mark or source.is_point_likely else "iu"
-    numbers = {k for k in range(width) if k not in text and frame[k].dtype.kind in numeric}
-    numbers -= {k for k in numbers if frame[k].dtype.kind == "f" and frame[k].abs().max() >= 2**53}
+    frame, every = read(text), set(range(width))
+    numbers = {k for k in every - text if _is_exact(source, frame[k])}
     if has_padding and numbers:
-        cells = _body(source, content, separator, start, width, set(range(width)))
+        cells = read(every)
         numbers -= {k for k in numbers if cells[k].dropna().str.match(r"[-+]?0\d").any()}
-    if more := set(range(width)) - text - numbers:
-        frame = _body(source, content, separator, start, width, text | more)
+    if every != text | numbers:
+        frame = read(every - numbers)
     if source.original and (frame == "NA").any(axis=None):  # a name, unless numbers use it too
-        cells = _body(source, content, separator, start, width, set(range(width)))
-        frame = frame.mask((frame == "NA") & (cells[list(numbers)] == "NA").any(axis=None))
+        frame = frame.mask((frame == "NA") & (read(every)[list(numbers)] == "NA").any(axis=None))
     frame.index += start + 1
-    if source.is_private and len(broken := _rows_with_line_breaks(frame)):
+    if source.is_private and has_quotes and len(broken := _rows_with_line_breaks(frame)):
         raise source.error(
             f"a quoted cell in row {broken[0]} spans several lines, which could hide the rows of "
             "other entities. A private run needs each row on one line."
@@ -82,6 +77,13 @@ def read_delimited(source: Source, file: IO[bytes]) -> Table:
         is_empty = is_empty if width > 1 else np.minimum.accumulate(is_empty[::-1])[::-1]
         frame = frame[~is_empty] if len(is_empty) == len(frame) else frame
     return assign_roles(source, frame, names)
+
+
+def _is_exact(source: Source, cells: pd.Series) -> bool:
+    """Whether pandas has read numbers, with the right decimal mark and with all their digits."""
+    if cells.dtype.kind == "f" and (source.mark or source.is_point_likely):
+        return not np.fmax.reduce(np.abs(cells.to_numpy())) >= 2**53
+    return cells.dtype.kind in "iu"
 
 
 def _rows_with_line_breaks(frame: pd.DataFrame) -> pd.Index:
@@ -116,10 +118,21 @@ def _find_separator(source: Source, raw: bytes) -> tuple[str, list[Row]]:
     return SEPARATORS[name], heads[name]
 
 
-def _count_lines(raw: bytes) -> int:
-    """In pieces that fit the processor's cache, this is several times as fast as bytes.count."""
-    pieces = np.array_split(np.frombuffer(raw, np.uint8), 1 + len(raw) // 2**18)
-    return sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
+def _pieces(raw: bytes) -> Iterator[NDArray[np.uint8]]:
+    """They fit the processor's cache, and each has a byte of its neighbours at either end."""
+    whole = np.frombuffer(raw, np.uint8)
+    return (whole[start : start + _PIECE + 2] for start in range(0, len(raw), _PIECE))
+
+
+def _has_padding(raw: bytes) -> bool:
+    """The pattern is slow, so numpy first looks for a 0 that begins a run of digits."""
+    before_digit = (
+        (x[1:-1] == ord("0"))
+        & (x[2:] - ord("0") < 10)
+        & ((x[:-2] < ord(".")) | (x[:-2] > ord(":")))
+        for x in _pieces(raw)
+    )
+    return (raw.startswith(b"0") or any(map(np.any, before_digit))) and bool(_PADDED.search(raw))
 
 
 def _text_columns(source: Source, body: list[Row], separator: str) -> set[int]:
@@ -195,15 +208,16 @@ def _plausibility(rows: list[Row], separator: str) -> tuple[float, bool]:
 
 
 def _body(
-    source: Source, raw: bytes | None, separator: str, start: int, width: int, text: set[int]
+    source: Source, file: IO[bytes], separator: str, start: int, width: int, text: set[int]
 ) -> pd.DataFrame:
-    """The rows from `start` on, of `raw` or else of the file as it is stored."""
+    """The rows from `start` on. With a path, pandas would use threads, and far more memory."""
+    file.seek(0)
     missing: Any = {k: [""] if k in text else ["", "NA", "NaN", "nan"] for k in range(width)}
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # such a column is read again
             return pd.read_csv(
-                source.path if raw is None else io.BytesIO(raw),
+                file,
                 sep=r"\s+" if separator == _SPACES else separator,
                 decimal="," if source.mark == "," and separator != "," else ".",
                 header=None,
@@ -214,7 +228,6 @@ def _body(
                 keep_default_na=False,
                 skip_blank_lines=False,
                 skipinitialspace=True,
-                iterator=False,
                 **_PRECISION,
             )
     except pd.errors.ParserError as error:

@@ -64,28 +64,19 @@ class Table:
     def rows(self) -> Rows:
         return Rows(self.spans)
 
-    def part(self, spans: Spans, classes: list[str]) -> "Table":
-        """The rows of these spans, whose labels are positions in `classes`."""
-        rows = Rows(spans).selection
+    def part(self, spans: Spans) -> "Table":
+        """The rows of these spans, and their classes."""
+        rows, (used, labels) = Rows(spans).selection, np.unique(spans.label, return_inverse=True)
         numbers = {name: cells.iloc[rows] for name, cells in self.numbers.items()}
         times = None if self.times is None else self.times.iloc[rows]
-        frame = self.frame.iloc[rows]
+        frame, classes = self.frame.iloc[rows], [self.classes[k] for k in used if self.classes]
         if not self.source.is_typed:  # a blank or a fraction in another row made these floats
-            for name, cells in self.frame.select_dtypes(float).items():
-                may_be = cells.iloc[rows].iloc[0] % 1 == 0
+            for name, cells in self.frame.items():
+                may_be = cells.dtype == float and frame[name].iloc[0] % 1 == 0
                 if may_be and (is_whole := cells % 1 == 0).iloc[rows].all() and not is_whole.all():
                     frame = frame.astype({name: np.int64})
-        return Table(
-            self.source,
-            frame,
-            numbers,
-            self.roles,
-            times,
-            spans.packed(),
-            classes,
-            self,
-            tokens=self.tokens,
-        )
+        parts = frame, numbers, self.roles, times, spans.packed()._replace(label=labels), classes
+        return Table(self.source, *parts, whole=self, tokens=self.tokens)
 
     def holds_text(self, cells: pd.Series) -> bool:
         """A text file's ids, labels and times are read as text, whatever they hold."""
@@ -121,7 +112,7 @@ def arrange(
     starts = _starts(ids, codes)
     if len(starts) > len(_starts(ids)):
         source.note(f"Series are cut where their label changes, giving {len(starts):,} pieces.")
-    if time and (window := source.options.window) and not source.is_private:
+    if time and (window := source.options.window):
         follows_gap = ordering.gaps(times, ids, are_dates=time.kind == "date")
         gaps = np.setdiff1d(np.flatnonzero(follows_gap), starts)
         most = _MAX_LOST if len(gaps) > _FEW_GAPS * len(ids) else _MAX_LOST_ON_A_GRID

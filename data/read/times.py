@@ -120,12 +120,13 @@ def _find_numeric(columns: Columns, ids: Indices, groups: Indices) -> str | None
         if is_monotonic or is_even(times, groups):
             return name
     for name in columns.find("number")[:1]:  # under any name, if it counts steps, days or seconds
-        steps = steps_within(times := columns.numbers(name), groups)
-        is_monotonic = direction(times, groups) and 0 not in steps
-        is_regular = is_monotonic and np.mean(steps == np.median(steps)) > 0.7
-        is_date = 3e4 < times.min() < times.max() < 6e4 or 5e8 < times.min() < times.max() < 3e12
-        counts_steps = ids.any() and columns.is_called(name, "") and (steps == 1).all()
-        if counts_steps or (is_date and is_regular):
+        low, high = (times := columns.numbers(name)).min(), times.max()
+        if 3e4 < low < high < 6e4 or 5e8 < low < high < 3e12:
+            steps = steps_within(times, groups)
+            is_regular = np.mean(steps == np.median(steps)) > 0.7
+            if is_regular and direction(times, groups) and 0 not in steps:
+                return name
+        if ids.any() and columns.is_called(name, "") and (steps_within(times, groups) == 1).all():
             return name
     return None
 

@@ -20,14 +20,14 @@ FASTA = (".fasta", ".fa", ".fna", ".faa")
 
 
 def read_lines(source: Source, file: IO[bytes]) -> Table:
-    return _table(source, read_text(source, file.read()).split("\n"), source.use("layout"))
+    return _table(source, read_text(source, file).split("\n"), source.use("layout"))
 
 
 def read_fasta(source: Source, file: IO[bytes]) -> Table:
     """A record may be wrapped over several lines. Its name is not learned."""
     if source.use("layout") not in (None, "text") and not source.expected:
         raise source.error("FASTA holds letters, so leave out data.layout.")
-    text = re.sub(r"(?m)^;.*", "", read_text(source, file.read()))
+    text = re.sub(r"(?m)^;.*", "", read_text(source, file))
     before, *records = re.split(r"(?m)^>.*", text)
     if before.strip():
         raise source.error("a FASTA file must begin with a line such as >name.")

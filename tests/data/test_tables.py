@@ -11,7 +11,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from seqwgan.data.read import delimited, sheets, source
+from seqwgan.data.read import delimited, read_table, sheets, source
 from tests.data_files import (
     assert_read_or_refused,
     assert_unreadable,
@@ -24,13 +24,6 @@ from tests.data_files import (
 DAYS = [datetime.date(2024, 1, 9) + datetime.timedelta(5 * n) for n in range(8)]
 TRUTH = [[1234.5 + 100.25 * n, -0.125 * n] for n in range(8)]
 NAMES = ["price €", "été"]
-
-
-@pytest.fixture(params=[False, True])
-def large(request, monkeypatch):
-    """A large file takes another way to pandas."""
-    if request.param:
-        monkeypatch.setattr(delimited, "_LARGE", 0)
 
 
 def saved(draw):
@@ -129,7 +122,7 @@ def test_a_damaged_table_is_read_or_refused_but_never_crashes(seed):
         ("d,a\n01/03/2024,6\n01/02/2024,5\n", [[5], [6]]),
     ],
 )
-def test_a_table_s_values(text, expected, large):
+def test_a_table_s_values(text, expected):
     assert values(text) == expected
 
 
@@ -178,7 +171,7 @@ def test_what_is_unclear_is_refused_and_its_remedy_works(text, words, remedy, ex
         ("d\n2024-01-01\n", "no column is left"),
     ],
 )
-def test_a_fault_is_named(text, words, large):
+def test_a_fault_is_named(text, words):
     assert_unreadable(write(text), words)
 
 
@@ -279,7 +272,14 @@ def test_a_missing_extra_is_named(monkeypatch):
     assert_unreadable(write("", "t.xlsx"), "pip install openpyxl")
 
 
-def test_a_file_large_enough_for_several_threads():
+@pytest.mark.parametrize("rows", range(9))
+def test_a_zero_in_front_is_seen_wherever_it_lies(rows, monkeypatch):
+    monkeypatch.setattr(delimited, "_PIECE", 7)
+    name = write("a,b\n" + "1,10\n" * rows + "2,01\n")
+    assert read_table(source.Source(Path(name))).frame.b.iloc[-1] == "01"
+
+
+def test_a_large_file():
     head, row = "Title\n\nday,a,b\n", "2024-01-01,0.123456789012,1234567.25\n"
     series, _ = read(write(head + row * 300_000 + "2023-01-01,7,8\n"))
     assert series.values[:2].tolist() == [[7, 8], [0.123456789012, 1234567.25]]
