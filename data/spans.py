@@ -86,7 +86,7 @@ class Rows:
     def changes(self, cells: Floats) -> tuple[Indices, Floats]:
         """The rows that follow an earlier value of their span, and the change since that value."""
         if not np.isnan(cells).any():
-            return self._later, cells[self._later] - cells[self._later - 1]
+            return self._later, np.diff(cells)[self.step[1:] > 0]
         given = np.flatnonzero(~np.isnan(cells))
         follows = np.diff(self.span[given]) == 0
         return given[1:][follows], np.diff(cells[given])[follows]

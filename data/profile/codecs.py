@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from seqwgan.data.profile.columns import describe, typical
-from seqwgan.data.profile.limits import limits_of, trimmed_range
+from seqwgan.data.profile.columns import describe, thinned, typical
+from seqwgan.data.profile.limits import limits_of
 from seqwgan.data.profile.policy import MIN_ROWS, Policy
 from seqwgan.data.rules import Changes, Copies, Events, Formulas, Orders
 from seqwgan.data.schema import Codec, Column, Schema
@@ -18,7 +18,6 @@ from seqwgan.data.spans import Floats, Indices, Rows
 MAX_LATTICE = 1024  # values
 MAX_ORDERS = 4  # earlier columns that bound a column, on each side
 MAX_PAIRED_LEVELS = 256
-_MAX_MEASURED_ROWS = 200_000
 _MIN_LATTICE_SHARE = 0.9
 _MIN_RESTING_SHARE = 1e-3
 _COARSE = 0.05  # a precision matters once it is this share of a typical change
@@ -30,9 +29,17 @@ _MAX_RARE_SHARE = 0.03  # of the steps of a process. If more are rare, they are 
 
 
 class _Cells(NamedTuple):
-    given: Floats  # the values that are not blank
-    before: Floats  # the two sides of every change
+    """A column in brief. Its arrays are thinned, but its ranges are those of all rows."""
+
+    given: Floats  # the values that are not blank, sorted
+    ends: Floats  # their range, without the two most extreme ones on each side
+    changes: Floats
+    before: Floats  # the two sides of the changes that are not 0
     after: Floats
+
+    @property
+    def step(self) -> float:
+        return typical(np.abs(self.after - self.before))
 
 
 def fit_codecs(values: Floats, policy: Policy, schema: Schema, *, is_whole: bool) -> list[Codec]:
@@ -76,13 +83,14 @@ def fit_codecs(values: Floats, policy: Policy, schema: Schema, *, is_whole: bool
         if columns[f].period:
             codecs[f] = _angle(codecs[f], cells[f])
             continue
-        codec = _with_lattice(_described(codecs[f], cells[f]), own, policy)
+        codec = _with_lattice(_described(codecs[f], cells[f]), own, cells[f].given, policy)
+        x, is_limited = codec.encoded(own), len(cells[f].after) and f not in growing
         codecs[f] = replace(
             codec,
             direction=changes.directions.get(f, 0),
-            limits=[] if f in growing else limits_of(codec, own, policy),
-            repeats=_repeats(own, columns[f].step, rows) or bool(codec.column.step),
-            has_ramps=_has_ramps(codec.encoded(own), codec.step, rows),
+            limits=limits_of(codec, own, x, cells[f].ends, policy) if is_limited else [],
+            repeats=_repeats(cells[f].changes, columns[f].step) or bool(codec.column.step),
+            has_ramps=_has_ramps(x, codec.step, rows),
         )
     return codecs
 
@@ -128,22 +136,25 @@ def _rare_pairs(
     return np.argwhere(is_rare).astype(float).tolist() if is_sparse else []
 
 
-def _repeats(cells: Floats, step: float | None, rows: Rows) -> bool:
+def _repeats(changes: Floats, step: float | None) -> bool:
     """Whether no change is clearly commoner than the few smallest ones."""
-    sizes = np.abs(rows.changes(cells)[1]) / (step or 1)
+    sizes = np.abs(changes) / (step or 1)
     zeros, by_chance = (sizes == 0).sum(), ((sizes > 0) & (sizes < 5.5)).sum() / 10
     return step is None or bool(zeros > by_chance + 4 * by_chance**0.5)
 
 
 def _cells(cells: Floats, rows: Rows) -> _Cells:
     later, changes = rows.changes(cells)
-    given, after = cells[~np.isnan(cells)], cells[later[changes != 0]]
-    before = after - changes[changes != 0]
-    if not len(after):  # a static column changes from one entity to the next
-        is_new = given[1:] != given[:-1]
-        before, after = given[:-1][is_new], given[1:][is_new]
-    stride = 1 + len(after) // _MAX_MEASURED_ROWS
-    return _Cells(given, before[::stride], after[::stride])
+    given, moves = cells[~np.isnan(cells)], thinned(np.flatnonzero(changes != 0))
+    after = cells[later[moves]]
+    before = after - changes[moves]
+    if not len(moves):  # a static column changes from one entity to the next
+        moves = thinned(np.flatnonzero(given[1:] != given[:-1]))
+        before, after = given[moves], given[moves + 1]
+    given.sort()
+    skipped = min(2, (len(given) - 1) // 2)
+    ends = given[[skipped, -1 - skipped]] if len(given) else given
+    return _Cells(thinned(given), ends, thinned(changes), before, after)
 
 
 def _round(value: float) -> float:
@@ -152,7 +163,7 @@ def _round(value: float) -> float:
 
 def _warped(column: Column, cells: _Cells) -> Codec:
     """Takes the linear, logarithmic or tail-taming scale under which changes are most alike."""
-    codec, (given, before, after) = Codec(column), cells
+    codec, (given, _, _, before, after) = Codec(column), cells
     if codec.levels:
         return codec
     if not len(after):
@@ -209,7 +220,7 @@ def _ordered(
     Looser orders are rarely crossed, and are left to the projection.
     """
     copies = [[original, copy] for copy, original in Copies(schema).originals.items()]
-    steps, orders = [typical(np.abs(each.after - each.before)) for each in cells], []
+    orders = []
     some, group = values[:: 1 + len(values) // 10_000], list(range(len(codecs)))
     for low, high in (*copies, *Orders(schema).pairs):
         if any(codecs[f].levels or codecs[f].column.period for f in (low, high)):
@@ -219,11 +230,8 @@ def _ordered(
         narrow, wide = sorted(
             typical(np.abs(cells[f].given - cells[f].given.mean())) for f in (low, high)
         )
-        if (
-            len(gaps)
-            and np.quantile(gaps, 0.01) < 0.3 * min(steps[low], steps[high])
-            and wide <= 3 * narrow
-        ):
+        step = min(cells[low].step, cells[high].step)
+        if len(gaps) and np.quantile(gaps, 0.01) < 0.3 * step and wide <= 3 * narrow:
             orders += [(low, high), (high, low)] if [low, high] in copies else [(low, high)]
             kept, merged = sorted((group[low], group[high]))
             group = [kept if each == merged else each for each in group]
@@ -248,10 +256,11 @@ def _described(codec: Codec, cells: _Cells) -> Codec:
     # A roll-out that is stopped at a bound gets a kink, which then spoils the rows after it. So
     # where real values rarely rest on the bound, it is left to the last projection.
     low, high = (
-        x if (cells.given == x).mean() >= _MIN_RESTING_SHARE else None for x in (low, column.high)
+        x if x is not None and (cells.given == x).mean() >= _MIN_RESTING_SHARE else None
+        for x in (low, column.high)
     )
-    is_coarse = (column.step or 0) >= _COARSE * typical(np.abs(cells.after - cells.before))
-    least, greatest = codec.encoded(trimmed_range(cells.given))
+    is_coarse = (column.step or 0) >= _COARSE * cells.step
+    least, greatest = codec.encoded(cells.ends)
     return replace(
         codec,
         column=replace(column, low=low, high=high, step=column.step if is_coarse else None),
@@ -264,19 +273,23 @@ def _has_ramps(x: Floats, step: float, rows: Rows) -> bool:
     """Whether a change repeats the last one far more often than by chance, as if interpolated."""
     changes = rows.changes(x)[1]
     changes = changes[changes != 0]
+    at = thinned(np.arange(len(changes)))
     repeats, by_chance = (
-        (np.abs(changes - np.roll(changes, lag)) < 1e-3 * step).sum()
+        (np.abs(changes[at] - changes[at - lag]) < 1e-3 * step).sum()
         for lag in (1, len(changes) // 3)
     )
-    return bool(repeats - by_chance >= max(_MIN_RAMP_SHARE * len(changes), _MIN_RAMP_ROWS))
+    return bool(repeats - by_chance >= max(_MIN_RAMP_SHARE * len(at), _MIN_RAMP_ROWS))
 
 
-def _with_lattice(codec: Codec, cells: Floats, policy: Policy) -> Codec:
+def _with_lattice(codec: Codec, cells: Floats, some: Floats, policy: Policy) -> Codec:
     """Finds readings that keep to some set of values, such as whole knots written in km/h.
 
     Each value gets a cell as wide as it is common, so a smooth density can stand for all of them.
-    Only values that many rows and entities share take part.
+    Only values that many rows and entities share take part. `some` are thinned cells.
     """
+    commonest = np.sort(np.unique(some, return_counts=True)[1])[-MAX_LATTICE:]
+    if commonest.sum() < len(some) / 2 and not codec.column.static:
+        return codec
     given = ~np.isnan(cells) & ((policy.rows.step == 0) | (not codec.column.static))
     values, which, counts = np.unique(cells[given], return_inverse=True, return_counts=True)
     codes = np.full(len(cells), -1)

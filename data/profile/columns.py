@@ -15,6 +15,7 @@ MAX_MASSES = 8  # in a column with more distinct values than that
 MIN_MASS_SHARE = 0.02  # of the rows; a point mass is also three times as common as its neighbours
 MIN_BOUND_SHARE = 0.01  # of the rows, which must equal an extreme for it to be a bound
 _FULL_TURN = 360.0
+_MAX_MEASURED = 32_768
 
 
 def describe(column: Column, cells: Floats, policy: Policy) -> Column:
@@ -22,7 +23,9 @@ def describe(column: Column, cells: Floats, policy: Policy) -> Column:
     if column.withheld:
         return column
     given, rows = ~np.isnan(cells), policy.rows
-    static = bool(rows.step.any()) and not rows.differs_from_first(cells).any()
+    values, counts = np.unique(cells[given], return_counts=True)
+    may_be_static = len(values) <= len(rows.starts) < len(cells)
+    static = may_be_static and not rows.differs_from_first(cells).any()
     column = dataclasses.replace(column, static=static, blanks=not given.all())
     if column.blanks:
         follows = rows.step > 0
@@ -31,8 +34,8 @@ def describe(column: Column, cells: Floats, policy: Policy) -> Column:
         column = dataclasses.replace(column, blank_chances=chances)
     if column.is_category or not given.any():
         return column
-    counted = given & (rows.step == 0) if static else given
-    values, counts = np.unique(cells[counted], return_counts=True)
+    if static:
+        values, counts = np.unique(cells[given & (rows.step == 0)], return_counts=True)
     values += 0.0  # turns -0.0 into 0.0
     decimals = decimals_of(values)
     step, offset = grid_of(values, decimals)
@@ -57,14 +60,16 @@ def describe(column: Column, cells: Floats, policy: Policy) -> Column:
 
 
 def grid_of(values: Floats, decimals: int | None) -> tuple[float | None, float]:
-    """The step and offset of distinct values: 50 ml, say, unless that could be chance."""
+    """The step and offset of sorted distinct values: 50 ml, say, unless that could be chance."""
     if decimals is None:
         return None, 0.0
     scale = 10**decimals
-    if len(values) >= 4 and np.abs(values).max() * scale < 2**53:
-        units = (values * scale).round().astype(np.int64)
-        step = max(int(np.gcd.reduce(np.diff(units))), 1)
-        if (len(values) - 2) * math.log(step) > math.log(1000):
+    if len(values) >= 4 and np.abs(values[[0, -1]]).max() * scale < 2**53:
+        for part in (values[:64], values):  # the first few rule most steps out
+            units = (part * scale).round().astype(np.int64)
+            if (step := int(np.gcd.reduce(np.diff(units)))) == 1:
+                break
+        if (len(values) - 2) * math.log(step or 1) > math.log(1000):
             return step / scale, int(units[0] % step) / scale
     return 1 / scale, 0.0
 
@@ -75,16 +80,15 @@ def _period(cells: Floats, values: Floats, rows: Rows) -> float | None:
         return None
     turns = np.abs(rows.changes(cells)[1]) / _FULL_TURN
     leaps, halves = (turns > 0.75).sum(), (np.abs(turns - 0.5) < 0.125).sum()
-    return (
-        _FULL_TURN if leaps >= max(MIN_EVIDENCE, 5 * halves) and np.median(turns) < 0.125 else None
-    )
+    is_angle = leaps >= max(MIN_EVIDENCE, 5 * halves) and np.median(turns) < 0.125
+    return _FULL_TURN if is_angle else None
 
 
 def _masses(cells: Floats, values: Floats, counts: Indices, policy: Policy) -> list[float]:
     if len(values) <= min(MAX_DISCRETE, max(counts.sum() // MIN_ROWS, 1)):
         return [float(value) for value in values if policy.is_shared(cells == value)]
-    neighbours = np.maximum(np.append(counts[1:], 0), np.append(0, counts[:-1]))
-    peaks = np.flatnonzero((counts >= MIN_MASS_SHARE * counts.sum()) & (counts > 3 * neighbours))
+    peaks, padded = np.flatnonzero(counts >= MIN_MASS_SHARE * counts.sum()), np.pad(counts, 1)
+    peaks = peaks[counts[peaks] > 3 * np.maximum(padded[peaks], padded[peaks + 2])]
     peaks = peaks[np.argsort(-counts[peaks], kind="stable")][:MAX_MASSES]
     return sorted(float(value) for value in values[peaks] if _recurs(cells == value, policy))
 
@@ -104,12 +108,12 @@ def _bound(cells: Floats, values: Floats, counts: Indices, policy: Policy) -> fl
         return None
     if least >= 0:
         return 0.0
-    tenth_least = values[np.searchsorted(counts.cumsum(), MIN_EVIDENCE)]
+    tenth_least = values[np.searchsorted(counts[:MIN_EVIDENCE].cumsum(), MIN_EVIDENCE)]
     for limit in (-1.0, -100.0):  # negated, these are the tops of shares and percentages
-        near = counts[values <= limit + 0.03 * (values[-1] - limit)].sum()
-        is_reached = near >= max(MIN_EVIDENCE, MIN_BOUND_SHARE * total)
-        if is_reached and 0 <= least - limit <= tenth_least - least:
-            return limit
+        if 0 <= least - limit <= tenth_least - least:
+            near = counts[values <= limit + 0.03 * (values[-1] - limit)].sum()
+            if near >= max(MIN_EVIDENCE, MIN_BOUND_SHARE * total):
+                return limit
     return None
 
 
@@ -117,7 +121,8 @@ def with_moments(column: Column, cells: Floats, policy: Policy) -> Column:
     """And with its ends, which are blurred unless they are natural ones."""
     if not len(given := cells[~np.isnan(cells)]):
         return dataclasses.replace(column, mean=0.0, deviation=0.0, least=0.0, greatest=0.0)
-    least, span = float(given.min()), float(np.ptp(given))
+    extremes = policy.extremes(cells)
+    least, span = float(extremes[0, 0]), float(np.ptp(extremes))
     unit = (given - least) / (span or 1)  # whose squares cannot underflow
     mean, deviation = least + span * float(unit.mean()), span * float(unit.std())
     natural = 0, column.low, column.high, *column.masses
@@ -125,11 +130,16 @@ def with_moments(column: Column, cells: Floats, policy: Policy) -> Column:
         float(own[0])
         if column.is_category or own[0] in natural
         else blurred(policy.shared_end(own), mean)
-        for own in policy.extremes(cells)
+        for own in extremes
     )
     return dataclasses.replace(
         column, mean=mean, deviation=deviation, least=least, greatest=greatest
     )
+
+
+def thinned(x: np.ndarray) -> np.ndarray:
+    """Evenly spaced entries, the first and the last among them. Enough for a smooth statistic."""
+    return x[np.linspace(0, len(x) - 1, min(len(x), _MAX_MEASURED)).round().astype(np.intp)]
 
 
 def typical(sizes: Floats) -> float:

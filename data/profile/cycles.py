@@ -1,6 +1,6 @@
 """Which cycles of the calendar the values follow."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from seqwgan.data.schema.time.calendar import (
     months_of,
     slots_of,
 )
-from seqwgan.data.spans import Floats, Rows
+from seqwgan.data.spans import Floats, Indices, Rows
 
 _CHANCE, _MIN_EXPLAINED = 1e-4, 0.005
 _MIN_YEARLY_EXPLAINED = 0.9  # in one year, only so smooth a wave can be told from a random walk
@@ -23,41 +23,51 @@ _MAX_TESTED_ROWS, _MAX_TESTED_LEVELS = 200_000, 8
 
 
 def find_cycles(
-    columns: Sequence[Column], values: Floats, seconds: Floats, rows: Rows, *, is_even: bool
+    columns: Sequence[Column], values: list[Floats], seconds: Floats, rows: Rows, *, is_even: bool
 ) -> list[str]:
     """Those that the times cover and resolve, and that some column shows."""
-    some = slice(_MAX_TESTED_ROWS)
     step = np.median(np.diff(seconds, prepend=0)[rows.step > 0]) if rows.step.any() else 0
-    cycles = [
-        cycle for cycle in covered_cycles(seconds) if step < SECONDS[cycle] / 2 or not is_even
-    ]
-    series = [
-        cells if level is None else np.where(np.isnan(cells), np.nan, cells == level)
-        for column, cells in zip(columns, values.T, strict=True)
-        for level in (range(len(column.levels))[:_MAX_TESTED_LEVELS] or [None])
-    ]
-    chance, later = _CHANCE / len(series), np.flatnonzero(rows.step[some] > 0)
+    levels = [range(len(column.levels))[:_MAX_TESTED_LEVELS] for column in columns]
+    chance = _CHANCE / sum(len(own) or 1 for own in levels)
 
-    def shows(cycle: str, cells: Floats) -> bool:
-        if np.isnan(cells).all():
-            return False
+    def series() -> Iterator[Floats]:
+        for cells, own in zip(values, levels, strict=True):
+            if not (is_blank := np.isnan(cells)).all():
+                yield from (np.where(is_blank, np.nan, cells == k) for k in own) if own else [cells]
+
+    def shows(cycle: str) -> bool:
         if cycle == "year":
-            return _has_seasons(cells, seconds, chance)
-        # What the row before does not explain is nearly independent from row to row.
-        now, before = (np.nan_to_num(cells[at] - np.nanmean(cells)) for at in (later, later - 1))
-        changes = now - before * (now @ before) / (before @ before or 1)
-        changes[np.isnan(cells[later] + cells[later - 1])] = np.nan
-        terms = np.eye(SLOTS[cycle])[slots_of(seconds[later], cycle)]
-        explained, p_value = _fit(terms, changes)
-        return explained > _MIN_EXPLAINED and p_value < chance
+            months = months_of(seconds)
+            return any(_has_seasons(cells, months, chance) for cells in series())
+        later = np.flatnonzero(rows.step[:_MAX_TESTED_ROWS])
+        slots = slots_of(seconds[later], cycle)
+        return any(
+            _differs_by_slot(cells, later, slots, SLOTS[cycle], chance) for cells in series()
+        )
 
-    return [cycle for cycle in cycles if any(shows(cycle, cells) for cells in series)]
+    return [
+        c for c in covered_cycles(seconds) if (step < SECONDS[c] / 2 or not is_even) and shows(c)
+    ]
 
 
-def _has_seasons(cells: Floats, seconds: Floats, chance: float) -> bool:
-    given = ~np.isnan(cells)
-    months, which = np.unique(months_of(seconds[given]), return_inverse=True)
-    means = np.bincount(which, cells[given]) / np.bincount(which)
+def _differs_by_slot(
+    cells: Floats, later: Indices, slots: Indices, count: int, chance: float
+) -> bool:
+    """Tests what the row before does not explain, which is nearly independent from row to row."""
+    now, before = cells[np.stack((later, later - 1))] - np.nanmean(cells)
+    given, now, before = ~np.isnan(now + before), np.nan_to_num(now), np.nan_to_num(before)
+    changes, slots = (now - before * (now @ before) / (before @ before or 1))[given], slots[given]
+    if len(changes) < 2 * len(sizes := np.bincount(slots, minlength=count)):
+        return False
+    means = np.bincount(slots, changes, count) / sizes.clip(1)
+    explained, p_value = _f_test(means[slots], changes, len(sizes[sizes > 0]) - 1)
+    return explained > _MIN_EXPLAINED and p_value < chance
+
+
+def _has_seasons(cells: Floats, month_of_row: Indices, chance: float) -> bool:
+    given, first = ~np.isnan(cells), month_of_row.min()
+    sizes, sums = (np.bincount(month_of_row[given] - first, x) for x in (None, cells[given]))
+    months, means = first + np.flatnonzero(sizes), sums[sizes > 0] / sizes[sizes > 0]
     waves = features_of(months * SECONDS["year"] / 12, ["year"])
     waves = waves[:, np.arange(waves.shape[1]) % HARMONICS["year"] < 2]  # the longest two
     if len(months) >= 10 and _fit(waves, means)[0] > _MIN_YEARLY_EXPLAINED:
@@ -73,16 +83,20 @@ def _has_seasons(cells: Floats, seconds: Floats, chance: float) -> bool:
 
 
 def _fit(terms: Floats, cells: Floats) -> tuple[float, float]:
-    """The share of the variance that a regression explains, and the p-value of its F-test."""
-    from scipy import stats  # noqa: PLC0415 (slow to import)
-
-    given = ~np.isnan(cells)
-    if given.sum() < 2 * terms.shape[1] or not np.ptp(cells[given]):
+    """`_f_test` of a regression."""
+    if len(cells) < 2 * terms.shape[1]:
         return 0.0, 1.0
-    terms, cells = terms[given] - terms[given].mean(0), cells[given] - cells[given].mean()
-    cells = cells / np.abs(cells).max()
-    slopes, _, rank, _ = np.linalg.lstsq(terms.T @ terms, terms.T @ cells, rcond=1e-9)
-    explained = min(float(np.var(terms @ slopes) / np.var(cells)), 1 - 1e-12)
+    terms = terms - terms.mean(0)
+    slopes, _, rank, _ = np.linalg.lstsq(terms, cells - cells.mean(), rcond=3e-5)
+    return _f_test(terms @ slopes, cells, int(rank))
+
+
+def _f_test(fitted: Floats, cells: Floats, rank: int) -> tuple[float, float]:
+    """The share of the variance that a fit explains, and its p-value."""
+    from scipy import special  # noqa: PLC0415 (slow to import)
+
+    if not (rank and (size := np.ptp(cells))):
+        return 0.0, 1.0
+    explained = min(float(np.var(fitted / size) / np.var(cells / size)), 1 - 1e-12)
     freedom = len(cells) - rank - 1
-    ratio = explained / (1 - explained) * freedom / max(rank, 1)
-    return explained, float(stats.f.sf(ratio, max(rank, 1), freedom))
+    return explained, special.fdtrc(rank, freedom, explained / (1 - explained) * freedom / rank)

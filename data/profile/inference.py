@@ -48,7 +48,7 @@ def infer_schema(table: Table, asked: Mapping[str, str], policy: Policy, labelle
         raise source.error("no column is left to learn from. Name one in data.kinds.")
     for column in (column for column in found if column.kind == "date"):
         columns += filter(None, [column, infer_marker(table, column)])
-    values = np.array([ENCODERS[column.kind](column, table) for column in columns]).T
+    values = [ENCODERS[column.kind](column, table) for column in columns]
     timeline, timing = find_timeline(table, columns, values, policy)
     columns += timing
     _check_limits(source, columns, values)
@@ -101,7 +101,7 @@ def _infer(
     return infer_category(table, name, asked, policy)
 
 
-def _check_limits(source: Source, columns: Sequence[Column], values: Floats) -> None:
+def _check_limits(source: Source, columns: Sequence[Column], values: list[Floats]) -> None:
     total = 0
     for column in columns:
         total += (count := len(column.levels))
@@ -112,7 +112,7 @@ def _check_limits(source: Source, columns: Sequence[Column], values: Floats) -> 
                 f"{MAX_TOTAL_LEVELS:,} in all. Group them, or set "
                 f"data.drop_columns=[{as_override(column.name)}]."
             )
-    if len(columns) > MAX_MIXED_COLUMNS and (total or np.isnan(values).any()):
+    if len(columns) > MAX_MIXED_COLUMNS and (total or any(np.isnan(x).any() for x in values)):
         raise source.error(
             f"it has {len(columns):,} columns to learn, and with categories or blanks the limit is "
             f"{MAX_MIXED_COLUMNS}. Choose some with data.columns, or drop the text and set "

@@ -16,25 +16,24 @@ _OUT = np.array([-1, 1])
 _INSIDE = 1e-4  # a draw right on a lattice's outer border would not be rounded to it
 
 
-def limits_of(codec: Codec, cells: Floats, policy: Policy) -> list[float]:
+def limits_of(codec: Codec, cells: Floats, x: Floats, ends: Floats, policy: Policy) -> list[float]:
     """Somewhat beyond the range that several entities reach: the more there are, the less far.
 
     A long series may pass its range by as much again, but not a wall. The margin is in the data's
-    units, since a little way on a logarithmic scale is several times the record.
+    units, since a little way on a logarithmic scale is several times the record. `x` are the
+    encoded cells, and `ends` their range in the data's units, without the most extreme few.
     """
-    given = cells[~np.isnan(cells)]
-    if not len(given) or not np.ptp(given):
-        return []
-    ends, share, walls = trimmed_range(given), 1.0, np.array([-math.inf, math.inf])
+    share, walls = 1.0, np.array([-math.inf, math.inf])
     if policy.has_enough_entities:
         extremes = policy.extremes(cells)
         ends = np.array([policy.shared_end(own) for own in extremes])
         share = max(_MIN_MARGIN, 3 / math.sqrt(extremes.shape[1]))
         walls = codec.encoded(ends) + _OUT * share * np.ptp(codec.encoded(ends))
-    elif (changes := policy.rows.changes(codec.encoded(cells))[1]).any():
+    elif (changes := policy.rows.changes(x)[1]).any():
         # A series that keeps its direction gets a step of room, or each overshoot leaves a kink.
         room = codec.step * max(float(changes[1:] @ changes[:-1] / (changes @ changes)), 0)
-        walls = _OUT * [_wall(sign * codec.encoded(given), room) for sign in _OUT]
+        x = x[~np.isnan(x)]
+        walls = np.array([-_wall(-x, room), _wall(x, room)])
     reach = np.minimum(_OUT * walls, _OUT * codec.encoded(ends + _OUT * share * np.ptp(ends)))
     reach = np.minimum(reach, _OUT * codec.usual_range + _MAX_MARGIN)
     reach = np.ceil(_GRID * reach) / _GRID
@@ -43,20 +42,15 @@ def limits_of(codec: Codec, cells: Floats, policy: Policy) -> list[float]:
     return (_OUT * reach).tolist()
 
 
-def trimmed_range(values: Floats) -> Floats:
-    """The two most extreme values on each side play no part."""
-    skipped = min(2, (len(values) - 1) // 2)
-    return np.sort(values)[[skipped, -1 - skipped]]
-
-
 def _wall(x: Floats, room: float) -> float:
     """A level that a series nears time and again but never passes, as the top of a sensor's range.
 
     Two peaks are separate if the series falls below its mid-range in between.
     """
-    is_high = x > (x.min() + x.max()) / 2
+    least, greatest = x.min(), x.max()
+    is_high = x > (least + greatest) / 2
     arrivals = np.flatnonzero(is_high & ~np.append(False, is_high[:-1]))
     peaks = np.sort(np.maximum.reduceat(x, arrivals))[-_VISITS:]
-    if len(peaks) < _VISITS or np.ptp(peaks) > _NEAR * np.ptp(x):
+    if len(peaks) < _VISITS or np.ptp(peaks) > _NEAR * (greatest - least):
         return math.inf
     return peaks.mean() + np.ptp(peaks) + room

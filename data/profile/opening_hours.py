@@ -42,7 +42,6 @@ def _shares(
 
     There are none unless the slots that are shared hold more than the `least` share of those rows.
     """
-    from scipy import stats  # noqa: PLC0415 (slow to import)
 
     def counted(length: float, count: int) -> tuple[Indices, Indices, Mask]:
         slots = np.where(chosen, seconds % length // (length / count), -1).astype(np.intp)
@@ -50,19 +49,25 @@ def _shares(
 
     days, day_counts, is_usual_day = counted(_WEEK, 7)
     times, time_counts, is_usual_time = counted(_DAY, daily)
-    is_clear = daily > 1 and stats.chisquare(time_counts).pvalue < _CHANCE
+    is_clear = daily > 1 and _differ(time_counts, np.ones(daily))
     by_day = np.full(7, 1 / 7)
     dates = np.arange(seconds.min() // _DAY, seconds.max() // _DAY + 1).astype(np.intp)
     if len(dates) >= 7:  # a short log has some weekdays more often than others
         repeats = np.bincount(dates % 7)
-        is_clear |= (
-            stats.chisquare(day_counts, repeats / len(dates) * chosen.sum()).pvalue < _CHANCE
-        )
+        is_clear |= _differ(day_counts, repeats)
         by_day = day_counts / repeats * is_usual_day / (day_counts / repeats).sum()
     by_time = time_counts * is_usual_time / chosen.sum()
     hours = np.stack([_open_on(by_time, times[days == day]) for day in range(7)])
     week = (by_day[:, None] * hours).ravel()
     return (week / week.sum()).tolist() if week.sum() > least else [], is_clear
+
+
+def _differ(counts: Indices, weights: np.ndarray) -> bool:
+    """Whether the counts are out of proportion to the weights, by a chi-squared test."""
+    from scipy import special  # noqa: PLC0415 (slow to import)
+
+    expected = weights / weights.sum() * counts.sum()
+    return special.chdtrc(len(counts) - 1, ((counts - expected) ** 2 / expected).sum()) < _CHANCE
 
 
 def _open_on(shares: Floats, taken: Indices) -> Floats:

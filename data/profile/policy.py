@@ -59,12 +59,10 @@ class Policy:
     def extremes(self, cells: Floats) -> Floats:
         """(2, E): each entity's least value and its greatest, both sorted from the outside in."""
         rows, found = self.rows, []
-        for sign in (-1, 1):
-            furthest = np.full(rows.entities, np.nan)
-            np.fmax.at(
-                furthest, rows.entity[rows.starts], np.fmax.reduceat(sign * cells, rows.starts)
-            )
-            found.append(sign * np.sort(furthest[~np.isnan(furthest)])[::-1])
+        for outer, order in ((np.fmin, 1), (np.fmax, -1)):
+            ends = np.full(rows.entities, np.nan)
+            outer.at(ends, rows.entity[rows.starts], outer.reduceat(cells, rows.starts))
+            found.append(np.sort(ends[~np.isnan(ends)])[::order])
         return np.stack(found)
 
     def standing_apart(self, ends: Floats) -> list[int]:

@@ -30,7 +30,7 @@ class Profile:
         """Samples are whole series, or else windows."""
         series = self._data.whole
         assert series is not None
-        values = np.asfortranarray(self._data.values.numpy()[Rows(series).index])
+        values = np.asfortranarray(self._data.values.numpy()[Rows(series).selection])
         policy = Policy(series.packed(), self.spec.entities, is_open=self.spec.is_open)
         return fit_codecs(values, policy, self.spec.schema, is_whole=is_whole)
 

@@ -8,7 +8,7 @@ import numpy as np
 from seqwgan._config.schema import DataConfig
 from seqwgan._errors import UserError, listed, quoted
 from seqwgan.data.profile.asked_kinds import as_asked
-from seqwgan.data.profile.columns import describe, typical, with_moments
+from seqwgan.data.profile.columns import describe, thinned, typical, with_moments
 from seqwgan.data.profile.policy import Policy
 from seqwgan.data.profile.protection import Protection, find_exposed
 from seqwgan.data.profile.start_times import measure_start_times
@@ -61,8 +61,9 @@ def spike_notes(schema: Schema, values: Floats) -> list[str]:
         given = cells[~np.isnan(cells)]
         if column.is_category or column.masses or not len(given):
             continue
-        distance = np.abs(given - np.median(given))
-        count = int((distance > _SPIKE * typical(distance[distance > 0])).sum())
+        middle = np.median(some := thinned(given))
+        reach = _SPIKE * typical(np.abs(some - middle)[some != middle])
+        count = np.count_nonzero((given < middle - reach) | (given > middle + reach))
         if 0 < count <= _MAX_SPIKE_SHARE * len(given):
             notes.append(
                 f"{column.name} has {count:,} extreme value(s), far from all the rest. They are "

@@ -21,9 +21,9 @@ MIN_REGULAR_SHARE = 0.99  # of the steps of a series that is cut into windows
 
 
 def find_timeline(
-    table: Table, columns: Sequence[Column], values: Floats, policy: Policy
+    table: Table, columns: Sequence[Column], values: list[Floats], policy: Policy
 ) -> tuple[Timeline | None, list[Column]]:
-    """From the times and the matrix of the other columns. Also returns the timing's own columns.
+    """From the times and the values of the other columns. Also returns the timing's own columns.
 
     With neither an origin nor a column for the start, it is yet to get its start times.
     """

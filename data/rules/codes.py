@@ -7,7 +7,7 @@ from torch import Tensor
 from seqwgan.data.schema import Column, Rule
 from seqwgan.data.spans import Floats, Indices, Mask, Rows
 
-SCREENS = (4096, 65_536)  # rows that are tried before all of them
+_SCREENS = (4096, 65_536)  # rows that are tried before all of them
 
 
 class Coded:
@@ -17,7 +17,7 @@ class Coded:
         self.codes, self.count = codes.astype(np.int16), count
         self.shares = np.bincount(codes, minlength=count) / len(codes)
         self.runs = np.bincount(codes[rows.arrivals(codes)], minlength=count)
-        self.screens = [self.codes[:: 1 + len(codes) // most] for most in SCREENS] + [self.codes]
+        self.screens = [self.codes[:: 1 + len(codes) // most] for most in _SCREENS] + [self.codes]
 
 
 def codes_of(column: Column, cells: Floats) -> Indices:

@@ -6,13 +6,13 @@ import numpy as np
 
 from seqwgan.data.rules.group import TOLERANCE
 from seqwgan.data.rules.groups.bounds import slacks_of
-from seqwgan.data.rules.search import Search, spread_over
+from seqwgan.data.rules.search import Search
 from seqwgan.data.schema import Rule
 from seqwgan.data.spans import Floats, Indices
 
 MAX_SEARCHED = 128  # columns
 MAX_TERMS = 12
-_SCREENED_ROWS, _TELLING_ROWS = 4096, 256
+_TELLING_ROWS = 256
 _CELLS_AT_ONCE = 1 << 19
 _MAX_CHECKED = 256  # candidates of one form, in all rows
 _RATE_DIGITS, _MAX_DISCOUNTS = 9, 4
@@ -22,10 +22,8 @@ class Candidates:
     def __init__(self, search: Search) -> None:
         self._columns, self._values = search.columns, search.values
         self._numbers = numbers = search.numbers[:MAX_SEARCHED]
-        some = spread_over(len(self._values), _SCREENED_ROWS)
-        self._x, self._later_rows = self._values[some][:, numbers], some[search.rows.step[some] > 0]
-        self._later = self._values[self._later_rows][:, numbers]
-        self._changes = self._later - self._values[self._later_rows - 1][:, numbers]
+        self._x, self._later = search.some[:, numbers], search.some_later[:, numbers]
+        self._changes, self._later_rows = search.some_changes[:, numbers], search.some_later
         self._slacks = np.array([max(slacks_of(self._columns[f])) for f in numbers])
 
     def __iter__(self) -> Iterator[list[Rule]]:
@@ -115,7 +113,7 @@ class Candidates:
         for t, a in _sifted(self._pairs(), np.abs(self._changes), sides, self._slacks):
             agreement = np.nan_to_num(np.sign(self._changes[:, t] * x[:, a]))
             for f in (f for f in kinds if not self._columns[f].blanks):
-                codes, count = self._values[self._later_rows, f], len(self._columns[f].level_values)
+                codes, count = self._later_rows[:, f], len(self._columns[f].level_values)
                 signs = np.sign(np.bincount(codes.astype(np.intp), agreement, count))
                 if (agreement * signs[codes.astype(np.intp)] >= 0).all():
                     columns = [self._numbers[t], self._numbers[a], f]
@@ -160,7 +158,7 @@ def _sifted(
     """The candidates, (columns, N), whose `sides` give their first column in the screened rows."""
     start, is_told = 0, np.zeros(candidates.shape[1], np.bool_)
     while start < len(targets) and len(is_told):
-        at = slice(start, start + min(max(_CELLS_AT_ONCE // len(is_told), 1), _TELLING_ROWS))
+        at = slice(start, start + min(max(_CELLS_AT_ONCE // len(is_told), 1), 1 + 3 * start))
         target, found = targets[at][:, candidates[0]], sides(at, *candidates)
         away = np.abs(found - target)
         is_kept = ~(away > slacks[candidates[0]] + 4 * TOLERANCE * np.abs(target) + 1e-9).any(0)

@@ -16,6 +16,7 @@ from seqwgan.data.spans import Floats, Indices, Mask, Rows
 
 MAX_COMPARED = 256  # columns that are searched for an order, or for rules between levels
 MIN_EVIDENCE = 10  # values or steps, below which a pattern may well be chance
+_SCREENED_ROWS = 4096
 _ODDS = 1000  # against any false rule of one kind in a table
 
 
@@ -43,6 +44,15 @@ class Search:
         self.pinned: set[int] = set()  # to the time, so that no other rule may change them
         self.processes: set[int] = set()  # which are final before the pairs of levels
         self.settled: set[int] = set()  # before the formulas, which must not compute them
+        # Most candidates fail in a few rows. These are in a random order that never changes.
+        rng, count = np.random.RandomState(0), len(values)
+        is_large = count > _SCREENED_ROWS
+        self.screened = (
+            rng.randint(count, size=_SCREENED_ROWS) if is_large else rng.permutation(count)
+        )
+        self.some = values[self.screened]
+        later = self.screened[rows.step[self.screened] > 0]
+        self.some_later, self.some_changes = values[later], values[later] - values[later - 1]
 
     def cells(self, position: int) -> Floats:
         return self.values[:, position]
@@ -76,9 +86,3 @@ class Search:
 def needed_breaks(candidates: float) -> float:
     """The k that a rule needs, as one of so many that were tried."""
     return math.log(_ODDS * max(candidates, 1))
-
-
-def spread_over(count: int, most: int) -> Indices:
-    """Up to `most` of so many rows, in a random order that never changes."""
-    rng = np.random.RandomState(0)
-    return rng.permutation(count) if count <= most else rng.randint(count, size=most)

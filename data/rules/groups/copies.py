@@ -1,5 +1,6 @@
 """Columns that equal an earlier one. No other rule between columns names such a copy."""
 
+import collections
 import hashlib
 from collections.abc import Iterator
 
@@ -18,13 +19,15 @@ class Copies(RuleGroup):
     @classmethod
     def find(cls, search: Search) -> Iterator[Rule]:
         seen: dict[tuple[bytes, tuple[str, ...]], int] = {}
-        for position, column in enumerate(search.columns):
-            cells = search.cells(position) + 0.0
+        screens = [_digest(cells) for cells in search.some.T]
+        counts = collections.Counter(screens)
+        for position in (f for f, screen in enumerate(screens) if counts[screen] > 1):
+            column, cells = search.columns[position], search.cells(position)
             given = cells[~np.isnan(cells) & ((search.rows.step == 0) | (not column.static))]
             if column.is_timing or len(given) < MIN_EVIDENCE or given.min() == given.max():
                 continue
-            digest = hashlib.sha256(np.where(np.isnan(cells), np.inf, cells).data).digest()
-            if (first := seen.setdefault((digest, tuple(column.levels)), position)) != position:
+            first = seen.setdefault((_digest(cells), tuple(column.levels)), position)
+            if first != position:
                 search.usable = [other for other in search.usable if other != position]
                 yield Rule("identical", [first, position])
 
@@ -45,3 +48,7 @@ class Copies(RuleGroup):
     def project(self, draft: Draft) -> None:
         for copy, original in self.originals.items():
             draft.parts[copy] = draft.parts[original]
+
+
+def _digest(cells: Floats) -> bytes:
+    return hashlib.sha256(np.where(np.isnan(cells), np.inf, cells + 0.0).tobytes()).digest()

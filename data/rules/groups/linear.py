@@ -13,7 +13,7 @@ from seqwgan.data.rules.groups.changes import Changes
 from seqwgan.data.rules.groups.copies import Copies
 from seqwgan.data.rules.groups.formulas import Formulas
 from seqwgan.data.rules.groups.orders import Orders
-from seqwgan.data.rules.search import MIN_EVIDENCE, Search, spread_over
+from seqwgan.data.rules.search import MIN_EVIDENCE, Search
 from seqwgan.data.schema import Column, Rule, Schema
 from seqwgan.data.spans import Floats, Mask, Rows
 
@@ -37,7 +37,7 @@ class Linear(RuleGroup):
             search.numbers[:MAX_SEARCHED],
             key=lambda f: (f not in held, f in computed, not columns[f].static),
         )
-        some = search.values[spread_over(len(search.values), _SCREENED_ROWS)]
+        some = search.some[:_SCREENED_ROWS]
         if (~np.isnan(some[:, positions]).any(1)).sum() < 2 * len(positions) + MIN_EVIDENCE:
             positions = [f for f in positions if not columns[f].blanks]
         x = np.unique(some[:, positions], axis=0)

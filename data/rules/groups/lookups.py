@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from seqwgan.data.rules.codes import SCREENS, codes_of, generated_codes, lookup_table
+from seqwgan.data.rules.codes import codes_of, generated_codes, lookup_table
 from seqwgan.data.rules.group import TOLERANCE, Draft, RuleGroup
-from seqwgan.data.rules.search import Search, spread_over
+from seqwgan.data.rules.search import Search
 from seqwgan.data.schema import Rule
 from seqwgan.data.spans import Floats, Mask, Rows
 
@@ -25,14 +25,12 @@ class Lookups(RuleGroup):
     @classmethod
     def find(cls, search: Search) -> list[Rule]:
         found: dict[int, Rule] = {}
-        some = spread_over(len(search.values), SCREENS[0])
-        parents = set[int]()
-        usable = search.unpinned
-        cells = np.nan_to_num(search.values[some][:, usable], nan=np.inf)
+        parents, usable = set[int](), search.unpinned
+        cells = np.nan_to_num(search.some[:, usable], nan=np.inf)
         for a in sorted(search.coded, key=lambda f: -search.coded[f].count):
             if a in search.moved or a in found:
                 continue
-            codes = search.coded[a].codes[some]
+            codes = search.coded[a].codes[search.screened]
             order = np.argsort(codes, kind="stable")
             order = order[~np.isin(codes[order], _exempt(search, a))]
             is_same = np.diff(codes[order]) == 0
