@@ -8,13 +8,12 @@ from pathlib import Path
 
 from benchmarks.measuring import machine, print_header, print_row
 from seqwgan._cli import main as seqwgan
-from seqwgan._evaluation.baselines import copula_samples
+from seqwgan._evaluation.baselines import simple_baseline
 from seqwgan._evaluation.reference import Reference
 from seqwgan._evaluation.scores.published import MAX_TO_TEACH, classifier_scores
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._runs.checkpoint import read_best
 from seqwgan._sampling.sampler import synthesizer_of
-from seqwgan.data.download import cache_folder
 from seqwgan.data.loading import load_data
 
 WAYS = {
@@ -41,9 +40,9 @@ def main() -> None:
     config = checkpoints["penalty"].config
     data = Reference.of(load_data(config), config.data)
     samples = {k: data.sample(synthesizer_of(c), MAX_TO_TEACH) for k, c in checkpoints.items()}
-    samples |= {"generated": samples.pop("penalty"), "copula": copula_samples(data, MAX_TO_TEACH)}
+    samples |= {"generated": samples.pop("penalty"), **simple_baseline(data, MAX_TO_TEACH)}
     test = SequenceSet.drawn_from(data.training.test, MAX_TO_TEACH)
-    scores = classifier_scores(data, test, samples, cache_folder() / "judges", [])
+    scores = classifier_scores(data, test, samples, [])
     print_header(machine(), ["constraint", "status", *SCORES])
     for way in (*WAYS, "copula", "real"):
         found = (scores[name]["generated" if way == "penalty" else way] for name in SCORES)

@@ -21,9 +21,9 @@ import seqwgan
 from benchmarks.measuring import machine, print_header, print_row
 from seqwgan._cli import main as command
 from seqwgan._evaluation.reference import Reference
+from seqwgan._evaluation.scores import classifier
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._runs.checkpoint import read_best
-from seqwgan.data.download import cache_folder
 from seqwgan.data.loading import load_data
 
 WINDOW, DRAWS = 48, 100
@@ -130,7 +130,7 @@ def mnist(args: argparse.Namespace) -> None:
     real, test = (
         SequenceSet.drawn_from(x, n) for x, n in ((training, 20_000), (training.test, 2000))
     )
-    judge = data.expert(data.standardise(real), cache_folder() / "judges")
+    judge = classifier.trained(training.spec, data.standardise(real))
     (x := test.x.numpy().copy())[:, 14:] = np.nan
     draws = sampler.fill(x, 2, 0)
     sides = {

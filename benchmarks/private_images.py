@@ -9,7 +9,7 @@ import torch
 import seqwgan
 from benchmarks.measuring import machine, print_header, print_row
 from seqwgan._cli import main as command
-from seqwgan._evaluation.scores.classifier import ImageClassifier, frechet, trained
+from seqwgan._evaluation.scores.classifier import frechet, trained
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._privacy.accounting import precision_of
 from seqwgan._privacy.allowance import Allowance
@@ -55,11 +55,8 @@ def main() -> None:
     sets["one Gaussian a class"] = some_of(
         private.stand_in(private.measure(whole, len(real)), None)
     )
-
-    def build() -> ImageClassifier:
-        return ImageClassifier(last.spec.image_shape, len(last.spec.classes))
-
-    judges, test = {name: trained(build, each) for name, each in sets.items()}, some_of(real.test)
+    judges = {name: trained(last.spec, each) for name, each in sets.items()}
+    test = some_of(real.test)
     expert, seconds = judges["real"], json.loads((args.run / "summary.json").read_text())["seconds"]
     title = f"{machine()}. The run took {seconds:.0f} s, and is {last.privacy}."
     print_header(title, ["samples", "train_on_synthetic", "label_agreement", "frechet"])

@@ -102,10 +102,11 @@ def figures(run: Path, test_file: Path) -> list[float]:
         [detections(data, some, x, k) for x in (generated(k), gaussian(data, real, some, k))]
         for k in range(REPEATS)
     ]
-    neighbours, judged = Neighbours(training, data.standardise), verdict.Verdict()
+    neighbours = Neighbours(training, data.standardise)
+    judged = verdict.Verdict(data, {"generated": samples})
     ours, theirs = (neighbours.nearness(x).distances.median() for x in (samples, test))
-    verdict._add_detection(judged, data, own, {"generated": samples}, verdict.Progress())
-    verdict._add_neighbours(judged, data, own, held_out, test, {"generated": samples})
+    judged.add_detection(own)
+    judged.add_neighbours(own, held_out, test)
     is_copier = any(text.startswith(("Copying", "Membership")) for text in judged.warnings)
     teachers = samples, real, gaussian(data, real, samples, 0)
     return [*map(accuracy, teachers), *np.mean(found, 0).T.ravel(), float(ours / theirs), is_copier]

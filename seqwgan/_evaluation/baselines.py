@@ -2,8 +2,6 @@
 
 import copy
 
-import torch
-
 from seqwgan._evaluation.copula import sample_copula
 from seqwgan._evaluation.reference import Reference
 from seqwgan._evaluation.scores.ngrams import markov_samples
@@ -24,15 +22,8 @@ def simple_baseline(data: Reference, count: int) -> dict[str, SequenceSet]:
     if data.schema.tokens:
         real = SequenceSet.drawn_from(data.training, len(data.training), MAX_COUNTED)
         return {"markov": markov_samples(real, count)}
-    return {"copula": copula_samples(data, count)}
-
-
-def copula_samples(data: Reference, count: int) -> SequenceSet:
     real = SequenceSet.drawn_from(data.training.learnable(), MAX_FITTED)
-    given = None if real.labels is None else real.labels.numpy()
-    x, lengths, labels = sample_copula(real.x.numpy(), real.lengths.numpy(), given, count)
-    found = None if labels is None else torch.from_numpy(labels)
-    return SequenceSet(torch.from_numpy(x), found, torch.from_numpy(lengths))
+    return {"copula": sample_copula(real, count)}
 
 
 def untrained_synthesizer(

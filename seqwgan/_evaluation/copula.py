@@ -4,35 +4,34 @@ import itertools
 
 import numpy as np
 import torch
+from scipy.stats import rankdata
 
 from seqwgan._evaluation.scores.features import Array
+from seqwgan._evaluation.sets import SequenceSet
 
 _VALUES_AT_ONCE = 1 << 22
 
 
-def sample_copula(
-    x: Array, lengths: Array, labels: Array | None, count: int, seed: int = 0
-) -> tuple[Array, Array, Array | None]:
-    """Fits each class of `x`, (N, T, F), and returns `count` samples, their lengths and labels.
+def sample_copula(real: SequenceSet, count: int) -> SequenceSet:
+    """Fits each class on its own.
 
     Each step of each column keeps its real values, so categories stay valid. A blank counts as the
     greatest value, so blanks come at their real rate. The normal scores keep their correlations.
     """
-    rng = np.random.default_rng(seed)
+    rng, x, lengths = np.random.default_rng(0), real.x.numpy(), real.lengths.numpy()
     like = rng.permutation(np.resize(rng.permutation(len(x)), count))
-    classes = np.zeros(len(x), int) if labels is None else labels
+    classes = np.zeros(len(x), int) if real.labels is None else real.labels.numpy()
     samples = np.zeros((count, *x.shape[1:]), x.dtype)
     for label in np.unique(classes[like]):
         members, wanted = classes == label, classes[like] == label
         samples[wanted] = _sample_class(x[members], lengths[members], int(wanted.sum()), rng)
     samples[np.arange(x.shape[1]) >= lengths[like, None]] = 0
-    return samples, lengths[like], None if labels is None else labels[like]
+    labels = None if real.labels is None else real.labels[like]
+    return SequenceSet(torch.from_numpy(samples), labels, real.lengths[like])
 
 
 def _sample_class(x: Array, lengths: Array, count: int, rng: np.random.Generator) -> Array:
     """A random mix of the real normal scores has their covariance, which is never formed."""
-    from scipy.stats import rankdata  # noqa: PLC0415 (slow to import)
-
     mix = rng.standard_normal((count, len(x)), np.float32)
     samples = np.zeros((count, *x.shape[1:]), x.dtype)
     size = max(1, _VALUES_AT_ONCE // (max(count, len(x)) * x.shape[2]))

@@ -10,12 +10,13 @@ import numpy as np
 from seqwgan._config.schema import IMAGE_SETS
 from seqwgan._errors import DataError, UserError
 from seqwgan._evaluation.baselines import simple_baseline, untrained_synthesizer
-from seqwgan._evaluation.checks.verdict import Progress, judge
+from seqwgan._evaluation.checks.verdict import Progress, Verdict
 from seqwgan._evaluation.external import read_sequences
 from seqwgan._evaluation.filling import judge_filling
 from seqwgan._evaluation.reference import MAX_SERIES, MAX_TO_TEACH, Reference
 from seqwgan._evaluation.report import advice
 from seqwgan._evaluation.report.files import write_private_report, write_report
+from seqwgan._evaluation.scores.detection import MAX_SEQUENCES
 from seqwgan._evaluation.sets import SequenceSet, affordable
 from seqwgan._plots.value_text import value_text, zone_text
 from seqwgan._runs.checkpoint import Checkpoint, read_best, run_of
@@ -23,7 +24,6 @@ from seqwgan._runs.files import write_text
 from seqwgan._runs.not_private import check_fingerprint
 from seqwgan._runs.resume import READS_DIFFERENTLY, resumed_config
 from seqwgan._sampling.sampler import synthesizer_of
-from seqwgan.data.download import cache_folder
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import MEMORY, load_data
 from seqwgan.data.schema import Column
@@ -66,10 +66,8 @@ def evaluate(request: Request) -> dict[str, Any]:
         if request.samples is not None or request.test is not None:
             raise UserError("A private run's shared report compares nothing. Leave out --share.")
         write_private_report(folder, checkpoint, synthesizer_of(checkpoint, request.generator))
-        result |= {
-            "verdict": f"The model is {checkpoint.privacy}.",
-            "privacy": checkpoint.privacy.facts(),
-        }
+        result["verdict"] = f"The model is {checkpoint.privacy}."
+        result["privacy"] = checkpoint.privacy.facts()
     else:
         judged = _of_fills if checkpoint.config.fills else _of_samples
         result = judged(request, checkpoint, _training_data(request, checkpoint), result)
@@ -107,8 +105,9 @@ def _of_samples(
     unseen = unseen or training.test
     test = None if unseen is None else SequenceSet.drawn_from(unseen, MAX_TO_TEACH)
 
+    most, most_baseline = (MAX_SERIES, MAX_SEQUENCES) if data.columns else (MAX_TO_TEACH,) * 2
     if given is None:
-        count = affordable(training, min(max(len(training), MIN_SAMPLES), data.max_samples))
+        count = affordable(training, min(max(len(training), MIN_SAMPLES), most))
         generated = data.sample(synthesizer_of(checkpoint, request.generator), count)
     elif len(generated := SequenceSet.drawn_from(given, MAX_SERIES)) < len(given):
         notes.append(f"The scores use a random {len(generated):,} of {len(given):,} samples.")
@@ -116,27 +115,16 @@ def _of_samples(
     folder.mkdir(parents=True, exist_ok=True)  # so that it cannot fail after minutes of work
 
     progress.begin("the baselines' samples")
-    count = min(
-        len(generated), max(2 * len(training), MIN_BASELINE_SAMPLES), data.max_baseline_samples
-    )
+    count = min(len(generated), max(2 * len(training), MIN_BASELINE_SAMPLES), most_baseline)
     samples = {"generated": generated, **simple_baseline(data, count)}
     if request.generator is not None or not checkpoint.config.model.generator._target_:
         untrained = untrained_synthesizer(checkpoint, training, request.generator)
         samples["untrained"] = data.sample(untrained, count)
     else:
         notes.append("The untrained baseline needs your generator. Name it as --generator.")
-    cache = cache_folder() / "judges"
-    verdict = judge(
-        data,
-        test,
-        samples,
-        judges=request.judges,
-        cache=cache,
-        progress=progress,
-        share=request.share,
-    )
-    verdict.notes[:0] = notes
-    verdict.warnings.sort(key=advice.seriousness)
+    verdict = Verdict(data, samples, progress, notes)
+    verdict.judge(test, request.judges, share=request.share)
+    verdict.faults.sort(key=lambda each: advice.seriousness(each.fault))
 
     progress.begin("the report")
     described = _described(data, with_name=not request.share)
@@ -147,11 +135,8 @@ def _of_samples(
             f"The model is {checkpoint.privacy}. That does not cover this evaluation, which reads "
             "the real data, nor any choice of settings that is made by it."
         )
-    has_times = data.has_dates and generated.ticks is not None
-    result["skipped"] = list(
-        advice.skipped_checks(result, has_columns=bool(data.columns), has_times=has_times)
-    )
-    write_report(folder, result, data, generated, verdict)
+    result["skipped"] = list(advice.skipped_checks(verdict))
+    write_report(folder, result, verdict)
     return result
 
 

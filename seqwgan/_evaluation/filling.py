@@ -3,15 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from seqwgan._evaluation.report import page, text
-from seqwgan._evaluation.scores.gaps import Figures, Judge, Windows
-from seqwgan._plots.gaps import gap_picture
-from seqwgan._plots.panels import Picture, png_bytes
-from seqwgan._runs.files import replacing, write_text
+from seqwgan._evaluation.report.page import write_page
+from seqwgan._evaluation.report.text import filling_table_of
+from seqwgan._evaluation.scores.gaps import Figures, Judge, Windows, gap_preview
 from seqwgan.data.sequences import Sequences
 from seqwgan.models.synthesizer import Filler
 
-WINDOWS, DRAWS, _SHOWN = 200, 39, 12  # the second and the 38th of those draws make a 90% band
+WINDOWS, DRAWS = 200, 39  # the second and the 38th of those draws make a 90% band
 BASELINES = {"linear": "linear interpolation", "gaussian": "a linear Gaussian model"}
 _TIE, _COVERAGE, _ROUGHNESS = 0.99, (0.8, 0.97), (0.75, 1.33)
 
@@ -48,24 +46,9 @@ def judge_filling(
         "notes": notes,
     }
     picture = None if share else gap_preview(filler, unseen or training)
-    (folder / "samples.png").unlink(missing_ok=True)
-    if picture:
-        with replacing(folder / "samples.png") as file:
-            file.write(png_bytes(picture.pixels))
-    write_text(
-        folder / "report.html", page.filling_html(result, text.filling_table_of(result), picture)
-    )
+    files, table = {"samples": picture} if picture else {}, filling_table_of(result)
+    write_page(folder, "filling.html", files, result=result, table=table, picture=picture)
     return result
-
-
-def gap_preview(filler: Filler, data: Sequences) -> Picture:
-    """The kinds of gap take turns."""
-    windows = Windows.of(data, _SHOWN)
-    masks = list(windows.gaps(data.spec).values()) or [windows.x.isinf()]
-    is_hidden = masks[0].clone()
-    for row in range(len(is_hidden)):
-        is_hidden[row] = masks[row % len(masks)][row]
-    return gap_picture(filler.spec, windows.x, is_hidden, windows.filled(filler, is_hidden, 3))
 
 
 def _warnings(gap: str, sides: dict[str, Figures]) -> list[str]:

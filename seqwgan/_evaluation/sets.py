@@ -1,6 +1,7 @@
 """Sets of sequences to compare, real or generated."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 from seqwgan._padding import length_mask, live_rows
 from seqwgan.data.sequences import Sequences
 from seqwgan.data.spans import ENOUGH_ENTITIES
+from seqwgan.data.spec import Batch
 
 # In one set. The larger limit holds all of the published data sets, whose windows are small.
 MAX_VALUES, MAX_SMALL_VALUES, MAX_SMALL_SIZE = 1 << 22, 1 << 24, 1024
@@ -29,13 +31,11 @@ class SequenceSet:
     @classmethod
     def of(cls, data: Sequences, which: Tensor) -> "SequenceSet":
         labels = data.labels[which] if data.spec.classes else None
-        origins = data.starts[which], data.owners[which]
         x, ticks = data.padded(which), None
         if data.ticks is not None:
-            ticks = data.with_values(torch.tensor(data.ticks)[:, None]).rows(which, x.shape[1])[
-                ..., 0
-            ]
-        return cls(x, labels, data.lengths[which], *origins, ticks)
+            times = data.with_values(torch.tensor(data.ticks)[:, None])
+            ticks = times.rows(which, x.shape[1])[..., 0]
+        return cls(x, labels, data.lengths[which], data.starts[which], data.owners[which], ticks)
 
     @classmethod
     def drawn_from(
@@ -48,9 +48,11 @@ class SequenceSet:
         return len(self.x)
 
     def __getitem__(self, which: Tensor | slice) -> "SequenceSet":
-        optional = self.labels, self.starts, self.owners, self.ticks
-        labels, *rest = (None if part is None else part[which] for part in optional)
-        return SequenceSet(self.x[which], labels, self.lengths[which], *rest)
+        parts: list[Any] = [None if part is None else part[which] for part in vars(self).values()]
+        return SequenceSet(*parts)
+
+    def batch(self) -> Batch:
+        return Batch(self.x, self.labels, self.lengths)
 
     def live(self) -> Tensor:
         return length_mask(self.lengths, self.x.shape[1])
@@ -66,9 +68,8 @@ class SequenceSet:
         at = torch.linspace(0, 1, steps) * (self.lengths[:, None] - 1)
         row, before = torch.arange(len(self))[:, None], at.long()
         after = torch.minimum(before + 1, self.lengths[:, None] - 1)
-        return torch.lerp(
-            self.x[row, before], self.x[row, after], (at - before)[..., None].to(self.x)
-        )
+        weights = (at - before)[..., None].to(self.x)
+        return torch.lerp(self.x[row, before], self.x[row, after], weights)
 
     def separate(self) -> float:
         """How many sequences the rows would make if none were shared."""
@@ -122,9 +123,8 @@ def _name_their_owners(rows: Tensor, owners: Tensor) -> bool:
     _, first, whose = np.unique(owners.numpy(), return_index=True, return_inverse=True)
     cells = rows.nan_to_num(0).numpy()
     static = cells[first][:, (cells == cells[first][whose]).all(0)]
-    return len(first) >= ENOUGH_ENTITIES and any(
-        2 * len(np.unique(c)) > len(first) for c in static.T
-    )
+    distinct = max((len(np.unique(column)) for column in static.T), default=0)
+    return len(first) >= ENOUGH_ENTITIES and 2 * distinct > len(first)
 
 
 def affordable(data: Sequences, count: int, max_values: int | None = None) -> int:

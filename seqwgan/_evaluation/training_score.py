@@ -16,12 +16,12 @@ import torch
 
 from seqwgan._config.schema import Config
 from seqwgan._errors import UserError
-from seqwgan._evaluation.checks.privacy import MIN_EXCESS
 from seqwgan._evaluation.reference import Reference
 from seqwgan._evaluation.scores import detection, ngrams
+from seqwgan._evaluation.scores.convolutions import ConvolutionScorer, ImageScorer
 from seqwgan._evaluation.scores.features import Array, Summariser
 from seqwgan._evaluation.scores.gaps import GapScorer
-from seqwgan._evaluation.scores.neighbours import Neighbours
+from seqwgan._evaluation.scores.neighbours import MIN_EXCESS, Neighbours
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan.data.profile import why_signals
 from seqwgan.data.sequences import Sequences
@@ -37,7 +37,7 @@ MAX_VALUES, MAX_SEARCHED_VALUES, MAX_QUERIES = 1 << 21, 1 << 21, 300
 MIN_SEQUENCES = 128  # unless fewer are asked for
 MAX_CELLS = 3_600_000  # features x sequences x tested folds
 MAX_SUMMARISED, _MAX_SUMMARIES, _SUMMARY_STEPS, _MIN_SCALE = 1000, 2000, 14, 0.01
-MAX_TOKENS, MAX_LISTED_TOKENS = 1 << 18, 1 << 24
+MAX_TOKENS = 1 << 18
 MIN_DISTANCE = 0.8  # to the training data, as a share of a real sequence's
 
 
@@ -61,16 +61,21 @@ def build_scorer(config: Config, data: Sequences) -> Callable[[Synthesizer, int]
     if kind == "gaps":
         return GapScorer(data, config.eval.sequences)
     if kind == "features":
-        return reference.scorer(dataclasses.replace(data, held_out=None) if problem else data)
-    scorers = {"detection": DetectionScorer, "summaries": SummaryScorer, "ngrams": NgramScorer}
-    scorer = scorers[kind](reference, config.eval.sequences)
+        data = dataclasses.replace(data, held_out=None) if problem else data
+        return ImageScorer(data) if data.spec.image_shape else ConvolutionScorer(data)
+    build = {"detection": DetectionScorer, "summaries": SummaryScorer}.get(kind) or NgramScorer
+    scorer = build(reference, config.eval.sequences)
     return lambda synthesizer, seed: scorer(reference.sample(synthesizer, scorer.count, seed))
+
+
+def _count(data: Reference, sequences: int) -> int:
+    size = data.training.spec.steps * data.training.values.shape[1]
+    return min(sequences, max(MIN_SEQUENCES, MAX_VALUES // size))
 
 
 class _Scorer:
     def __init__(self, data: Reference, sequences: int) -> None:
-        size = data.training.spec.steps * data.training.values.shape[1]
-        self.count = min(sequences, max(MIN_SEQUENCES, MAX_VALUES // size))
+        self.count = _count(data, sequences)
         self._real = SequenceSet.drawn_from(data.training, self.count * 4 // 3)  # some cross blocks
         self._neighbours = Neighbours(data.training, data.standardise, MAX_SEARCHED_VALUES)
         self._usual_copies, self._usual_distance = self._nearness(self._real, is_real=True)
@@ -138,23 +143,21 @@ class SummaryScorer(_Scorer):
         return {int(label): x[labels == label] for label in np.unique(labels)}
 
 
-class NgramScorer(_Scorer):
+class NgramScorer:
+    """Words come out as real ones by right, so only an excess over held-out ones is copying."""
+
     def __init__(self, data: Reference, sequences: int) -> None:
-        """Words come out as real ones by right, so only an excess over held-out ones is copying."""
-        super().__init__(data, sequences)
         training, held_out = data.training, data.training.held_out
         self.count = min(sequences, max(MIN_SEQUENCES, MAX_TOKENS // training.spec.steps))
-        self._lines = [
-            set(ngrams.lines_of(SequenceSet.drawn_from(part, len(part), MAX_LISTED_TOKENS)))
-            if part
-            else set()
-            for part in (training, held_out)
-        ]
+        self._seen = ngrams.distinct_lines(training)
+        self._unseen = ngrams.distinct_lines(held_out) if held_out else set()
         if held_out is not None and len(held_out) >= self.count:
             self._real = SequenceSet.drawn_from(held_out, 4 * self.count)
+        else:
+            self._real = SequenceSet.drawn_from(training, _count(data, sequences) * 4 // 3)
 
     def __call__(self, samples: SequenceSet) -> float:
-        found, lines = ngrams.divergences(self._real, samples), ngrams.lines_of(samples)
-        seen, unseen = (sum(map(own.__contains__, lines)) / max(len(own), 1) for own in self._lines)
-        copies = max(0.0, seen - MIN_EXCESS * unseen) * len(self._lines[0]) / len(lines)
+        found = ngrams.divergences(self._real, samples)
+        seen, unseen = (ngrams.share_among(each, samples) for each in (self._seen, self._unseen))
+        copies = max(0.0, seen - MIN_EXCESS * unseen * len(self._seen) / max(len(self._unseen), 1))
         return found[f"ngrams_{ngrams.MAX_ORDER}"] + found["far_pairs"] + copies

@@ -20,10 +20,9 @@ def anomaly_picture(
     """The scores of rows or of sequences, above the columns that are blamed most often."""
     counts = np.bincount(blamed[flags], minlength=len(columns))[: len(columns)]
     shown, at = sorted(np.argsort(-counts, kind="stable")[:_MAX_COLUMNS]), np.arange(len(scores))
-    unit, marks = (
-        "row" if len(scores) == len(values) else "sequence",
-        {"color": "#c00000", "label": "flagged"},
-    )
+    unit = "row" if len(scores) == len(values) else "sequence"
+    marks = {"color": "#c00000", "label": "flagged"}
+    normal = {"color": COLOURS["real"], "label": "normal"}
     banner = f"{flags.sum():,} of {len(flags):,} are flagged"
     with drawing(banner, 1 + len(shown), 1, _HEIGHT, width=1100) as panels:
         axes = panels.add("", unit, "score")
@@ -37,10 +36,7 @@ def anomaly_picture(
                 axes.plot(at[is_own], values[is_own, f], ".", **marks)
             else:
                 lines = np.split(values[:, f], starts[1:])
-                for which, look in (
-                    (~flags, {"color": COLOURS["real"], "label": "normal"}),
-                    (flags, marks),
-                ):
+                for which, look in ((~flags, normal), (flags, marks)):
                     for k in at[which][:_MAX_SEQUENCES]:
                         axes.plot(lines[k], lw=0.5, alpha=0.6, **look)
             label_values(axes.yaxis, columns[f])

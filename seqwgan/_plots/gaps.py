@@ -10,7 +10,7 @@ from seqwgan._plots.images import grid
 from seqwgan._plots.panels import COLOURS, Picture, drawing, label_values, printable
 from seqwgan.data.spec import DatasetSpec
 
-_PANELS = 12
+PANELS = 12
 
 
 def gap_picture(spec: DatasetSpec, real: Tensor, is_hidden: Tensor, fills: Tensor) -> Picture:
@@ -19,7 +19,7 @@ def gap_picture(spec: DatasetSpec, real: Tensor, is_hidden: Tensor, fills: Tenso
         sides = torch.stack((real.masked_fill(is_hidden, 0.5), *fills, real), 1)
         rows = torch.arange(len(real)).repeat_interleave(sides.shape[1])
         return Picture(grid(spec.as_images(sides.flatten(0, 1)), rows, 28), {})
-    count, steps = min(len(real), _PANELS), np.arange(real.shape[1])
+    count, steps = min(len(real), PANELS), np.arange(real.shape[1])
     shift, masked = 1.15 * len(steps), real.masked_fill(is_hidden, math.nan)
     with drawing("With gaps, filled (the estimate and draws), and real", count) as panels:
         for row in range(count):

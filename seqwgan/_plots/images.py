@@ -37,9 +37,8 @@ def with_row_labels(pixels: Pixels, names: list[str]) -> Pixels:
         return pixels
     height = (len(pixels) - _BORDER) / len(names)
     names = [printable(name[:12]) for name in names]
-    margin = Image.new(
-        "L", (max(_LABEL_WIDTH, 6 + 7 * max(map(len, names))), len(pixels)), _BACKGROUND
-    )
+    width = max(_LABEL_WIDTH, 6 + 7 * max(map(len, names)))
+    margin = Image.new("L", (width, len(pixels)), _BACKGROUND)
     for row, name in enumerate(names):
         ImageDraw.Draw(margin).text((4, (row + 0.5) * height - 5), name, fill=255)
     return np.hstack((np.asarray(margin if pixels.ndim == 2 else margin.convert("RGB")), pixels))

@@ -81,11 +81,7 @@ def lines_of(
 
 
 def add_lines(
-    panels: Panels,
-    column: Column,
-    sides: Sequence[list[Floats]],
-    title: str,
-    name: str | None = None,
+    panels: Panels, column: Column, sides: Sequence[list[Floats]], title: str, name: str = ""
 ) -> None:
     """Real lines, then generated ones, on one scale. A blank is a gap, and a lone value a dot."""
     axes = panels.add(title, "step", printable(column.name), name)

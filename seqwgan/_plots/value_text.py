@@ -32,11 +32,8 @@ def value_text(column: Column, value: float) -> str:
 def amount_text(column: Column, amount: float, digits: int = 5) -> str:
     """A difference between two of its values."""
     if column.scale is None or column.scale.kind == "number":
-        return (
-            f"{amount:,.0f}"
-            if 10 ** (digits - 1) <= abs(amount) < 1e15
-            else f"{amount:,.{digits}g}"
-        )
+        is_large = 10 ** (digits - 1) <= abs(amount) < 1e15
+        return f"{amount:,.0f}" if is_large else f"{amount:,.{digits}g}"
     seconds = amount * _TICK_SECONDS[column.scale.unit]
     unit = next((name for name, size in _SECONDS.items() if abs(seconds) >= 2 * size), "seconds")
     return f"{seconds / _SECONDS[unit]:.3g} {unit}" if seconds else "0"

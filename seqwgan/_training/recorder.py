@@ -17,7 +17,7 @@ from typing import NamedTuple
 import torch
 
 from seqwgan._errors import UserError
-from seqwgan._evaluation.filling import gap_preview
+from seqwgan._evaluation.scores.gaps import gap_preview
 from seqwgan._evaluation.training_score import build_scorer, score_kind
 from seqwgan._plots.samples import examples_for, preview, preview_layout
 from seqwgan._plots.series import MAX_STEPS

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import torch
 
-from seqwgan._evaluation.checks.verdict import Progress, judge
+from seqwgan._evaluation.checks.verdict import Verdict
 from seqwgan._evaluation.reference import Reference
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan.data.profile import Policy
@@ -69,7 +69,9 @@ def reference(x, window=None, columns=None, holdout=0.1):
 
 def verdict_on(data, x, **baselines):
     samples = {name: whole(each) for name, each in {"generated": x, **baselines}.items()}
-    return judge(data, None, samples, judges=0, cache=None, progress=Progress())
+    verdict = Verdict(data, samples)
+    verdict.judge(None, judges=0)
+    return verdict
 
 
 def faults(verdict):

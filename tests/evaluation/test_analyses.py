@@ -7,7 +7,7 @@ import pytest
 import seqwgan
 from seqwgan._evaluation.checks import findings
 from seqwgan._evaluation.checks.validity import broken_rules
-from seqwgan._evaluation.checks.verdict import Verdict, _add_analyses
+from seqwgan._evaluation.checks.verdict import Verdict
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan.data.schema import Column
 from tests.evaluation.processes import faults, reference, volatile, whole
@@ -29,9 +29,9 @@ def study(rng, count, *, age=1.0, lab=1.0, weight=0.0):
 
 
 def analysed(data, x):
-    verdict, held_out = Verdict(), data.training.held_out
-    sets = {"real": SequenceSet.drawn_from(data.training, 5000), "generated": whole(x)}
-    _add_analyses(verdict, data, sets, held_out and SequenceSet.drawn_from(held_out, 5000))
+    verdict, held_out = Verdict(data, {"generated": whole(x)}), data.training.held_out
+    real = SequenceSet.drawn_from(data.training, 5000)
+    verdict.add_analyses(real, held_out and SequenceSet.drawn_from(held_out, 5000))
     return verdict
 
 

@@ -126,7 +126,8 @@ def test_the_copula_keeps_values_blanks_correlations_lengths_and_classes():
     rng, labels = np.random.default_rng(0), np.arange(1000) % 2
     x = np.exp(rng.normal(size=(1000, 3, 1)).cumsum(1)) * (1 - 2 * labels)[:, None, None]
     x[rng.random(1000) < 0.3, 2] = NAN
-    drawn, lengths, classes = sample_copula(x, 3 - labels, labels, 4000)
+    found = sample_copula(SequenceSet(*map(torch.from_numpy, (x, labels, 3 - labels))), 4000)
+    drawn, lengths, classes = found.x.numpy(), found.lengths.numpy(), found.labels.numpy()
     assert (lengths == 3 - classes).all()
     first = drawn[classes == 0, :, 0]
     assert np.isin(first[:, 0], x[::2, 0]).all()

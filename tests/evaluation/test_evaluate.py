@@ -12,7 +12,6 @@ import pytest
 import torch
 
 import seqwgan
-from seqwgan._evaluation.scores import classifier
 from seqwgan._evaluation.scores.convolutions import ConvolutionScorer
 from seqwgan._evaluation.training_score import score_kind
 from seqwgan._runs.checkpoint import read
@@ -227,7 +226,7 @@ def test_unequal_lengths_in_our_table_and_in_the_user_s():
 
 
 @pytest.mark.slow
-def test_images_and_their_cached_classifier(tmp_path, monkeypatch):
+def test_images(tmp_path):
     write_set(tmp_path)
     train("run", f"data.root={tmp_path}", "data.image_size=7", "data.pixels_per_step=7")
     small = IMAGES.view(-1, 7, 4, 7, 4).double().mean((2, 4)).numpy() / 255
@@ -235,11 +234,7 @@ def test_images_and_their_cached_classifier(tmp_path, monkeypatch):
     result = evaluate("run", "--samples", "flat.npz")
     assert result["scores"]["copies"]["generated"] == 1
     assert "discriminative" not in result["scores"]
-
-    trained, calls = classifier.trained, []
-    monkeypatch.setattr(classifier, "trained", lambda *a, **k: calls.append(k) or trained(*a, **k))
     assert evaluate("run", "--samples", "flat.npz") == result
-    assert len(calls) == 4  # on the samples, each baseline's, and real data
     np.save("bytes.npy", small * 255)
     assert_refused(seqwgan_command("evaluate", "run", "--samples", "bytes.npy"), "from 0 to 1")
 

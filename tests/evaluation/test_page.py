@@ -47,8 +47,8 @@ def test_times_are_shown_as_dates_and_durations(column, value, text):
 
 def test_a_warning_gives_a_gap_as_a_duration():
     step = Pattern("t", "step", None, 1.6e5, 1.36e6, significant=True)
-    (text,) = findings.of_patterns([step], [Column("t", "gap", scale=SECONDS)])
-    assert "15.7 days against 44.4 hours in t" in text
+    (found,) = findings.of_patterns([step], [Column("t", "gap", scale=SECONDS)])
+    assert "15.7 days against 44.4 hours in t" in found.text
 
 
 def test_plots_name_their_times_and_levels_and_keep_every_label_in_its_panel(monkeypatch):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from seqwgan._evaluation.baselines import copula_samples
+from seqwgan._evaluation.baselines import simple_baseline
 from seqwgan._evaluation.scores.detection import Detector, TooFewError
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._evaluation.standardiser import Standardiser
@@ -45,7 +45,7 @@ def windows():
 
 def test_a_copula_is_caught_and_does_not_beat_a_copula():
     data = reference(volatile(np.random.default_rng(0), 1500, 24))
-    x = copula_samples(data, 2600).x.numpy()
+    x = simple_baseline(data, 2600)["copula"].x.numpy()
     found = faults(verdict_on(data, x[:1300], copula=x[1300:]))
     assert found.keys() >= {"Detection", "Clustering"}
     assert "do not beat a Gaussian copula" in found["Baselines"]

@@ -1,5 +1,6 @@
 """Compares daily, weekly and yearly profiles: of each number, and of how many rows there are."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,54 +28,36 @@ class Cycle:
     significant: bool
 
 
-def compare_cycles(schema: Schema, real: SequenceSet, generated: SequenceSet) -> list[Cycle]:
-    timeline, found = schema.timeline, []
-    if (
-        timeline is None
-        or timeline.scale.kind != "date"
-        or real.ticks is None
-        or generated.ticks is None
-    ):
-        return []
+def has_dates(schema: Schema, sequences: SequenceSet) -> bool:
+    timeline = schema.timeline
+    return timeline is not None and timeline.scale.kind == "date" and sequences.ticks is not None
+
+
+def compare_cycles(schema: Schema, real: SequenceSet, generated: SequenceSet) -> Iterator[Cycle]:
+    """Of sets that have dates."""
+    timeline = schema.timeline
+    assert timeline is not None
     sides = [each[: max(MAX_VALUES // each.x[0].numel(), 200)] for each in (real, generated)]
-    seconds = [
-        calendar.wall_clock(each.ticks.numpy(), timeline.scale)
-        for each in sides
-        if each.ticks is not None
-    ]
+    seconds = [calendar.wall_clock(np.asarray(each.ticks), timeline.scale) for each in sides]
     numbers = [f for f, c in enumerate(schema.value_columns) if not (c.is_category or c.static)]
     for cycle in calendar.covered_cycles(seconds[0][sides[0].live().numpy()]):
-        slots = [calendar.slots_of(each, cycle) for each in seconds]
+        real_slots, slots = (calendar.slots_of(each, cycle) for each in seconds)
         for position in [*numbers[:MAX_COLUMNS], *([None] if timeline.step is None else [])]:
-            (ours, our_noise), (theirs, their_noise) = (
-                _profile(each, own, cycle, position) for each, own in zip(sides, slots, strict=True)
-            )
+            ours, our_noise = _profile(sides[0], real_slots, cycle, position)
+            theirs, their_noise = _profile(sides[1], slots, cycle, position)
             if (both := ~np.isnan(ours + theirs + our_noise + their_noise)).sum() < 3:
                 continue
             column = None if position is None else schema.columns[position]
-            unit = column.deviation if column else 1 / len(ours)
+            name, unit = (column.name, column.deviation) if column else (ROWS, 1 / len(ours))
             ours, theirs = ours - ours[both].mean(), theirs - theirs[both].mean()
             swing, noise = np.mean(ours[both] ** 2), np.mean(our_noise[both])
             if swing <= max(_MIN_ERRORS**2 * noise, (_MIN_SWING * unit) ** 2):
                 continue
             gap, noise = np.mean((ours - theirs)[both] ** 2), noise + np.mean(their_noise[both])
             missed = float(np.sqrt(max(gap - noise, 0) / swing))
-            lists = (
-                [float(v) if is_in else None for v, is_in in zip(each, both, strict=True)]
-                for each in (ours, theirs)
-            )
             is_lost = bool(missed > _MAX_MISSED and gap > _MIN_ERRORS * noise)
-            found.append(
-                Cycle(
-                    cycle,
-                    column.name if column else ROWS,
-                    next(lists),
-                    next(lists),
-                    missed,
-                    is_lost,
-                )
-            )
-    return found
+            profiles = np.where(both, [ours, theirs], np.array(None)).tolist()
+            yield Cycle(cycle, name, profiles[0], profiles[1], missed, is_lost)
 
 
 def _profile(
@@ -96,6 +79,5 @@ def _profile(
     groups = (sizes > 0).sum(0)
     total = np.where(groups > 2, sizes.sum(0), np.nan)
     profile = sums.sum(0) / total
-    return profile, (((sums - profile * sizes) / total) ** 2).sum(0) * groups / np.maximum(
-        groups - 1, 1
-    )
+    squares = (((sums - profile * sizes) / total) ** 2).sum(0)
+    return profile, squares * groups / np.maximum(groups - 1, 1)

@@ -1,10 +1,12 @@
-"""Puts what the tests found into plain words. Each warning begins with the name of its fault."""
+"""Puts what the tests found into plain words."""
 
 import dataclasses
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from seqwgan._evaluation.checks.cycles import Cycle
 from seqwgan._evaluation.checks.labels import Agreement
@@ -13,7 +15,7 @@ from seqwgan._evaluation.checks.privacy import Copies, Membership
 from seqwgan._evaluation.checks.relations import Relation
 from seqwgan._evaluation.checks.static_columns import StaticLeaks
 from seqwgan._evaluation.checks.validity import BrokenRule, Pattern
-from seqwgan._evaluation.scores.detection import Detection, Giveaway
+from seqwgan._evaluation.scores.detection import Detection
 from seqwgan._plots.value_text import amount_text
 from seqwgan.data.rules import Bounds
 from seqwgan.data.schema import Column
@@ -23,11 +25,8 @@ from seqwgan.data.schema import Column
 MAX_DETECTION, MIN_DETECTION, STANDARD_ERRORS = 0.1, -0.05, 3
 MIN_LEAD = 0.01  # over a baseline, in detection
 MIN_CLUE = 1.4  # over the root of the count; chance takes one feature in 1,000 this far
-MAX_LISTED = 4
+MAX_LISTED, MAX_CLUES = 4, 3
 MAX_DIVERGENCE = 0.05  # in bits, beyond a Markov chain's
-NO_GUARANTEE = (
-    "These tests compare whole sequences and static columns, and are no guarantee of privacy."
-)
 LEAKS = ("Copying", "Membership", "Leak")  # the faults of samples that give real data away
 CYCLES = {"day": "daily", "week": "weekly", "year": "yearly"}
 BASELINES = {
@@ -49,38 +48,34 @@ PATTERNS = {
 }
 
 
-def headline(warnings: Sequence[str], detection: Detection | None, could_leak_unseen: bool) -> str:
-    if warnings:
-        faults = dict.fromkeys(warning.split(":")[0].lower() for warning in warnings)
-        return f"The samples fail these checks: {', '.join(faults)}."
-    if detection is None or STANDARD_ERRORS * detection.error > 2 * MAX_DETECTION:
-        return "No check failed, but there is too little data for that to mean much."
-    if could_leak_unseen:
-        return "No check failed, but too few entities are held out to tell whether samples leak."
-    return "The samples passed every check."
+class Finding(NamedTuple):
+    fault: str
+    text: str
+    in_columns: Sequence[tuple[str, str]] = ()  # a column's name, and what is wrong there
 
 
 def is_detected(detection: Detection) -> bool:
     return detection.score > max(MAX_DETECTION, STANDARD_ERRORS * detection.error)
 
 
-def of_detection(detection: Detection) -> Iterator[str]:
+def of_detection(detection: Detection) -> Iterator[Finding]:
     if not is_detected(detection):
         return
+    clues, notes = [], []
+    for each in detection.giveaways[:MAX_CLUES]:
+        if each.score > MIN_CLUE / math.sqrt(detection.count):
+            where = f"{each.column}: " if each.column else ""
+            clues.append(f"{where}{each.statistic} ({each.direction})")
+        note = (
+            f"Each sequence's {each.statistic} is {each.direction} in the samples: "
+            f"{spread_text(each.generated)}, against {spread_text(each.real)} in the data."
+        )
+        notes.append((each.column, note))
     text = (
-        f"Detection: a classifier tells the samples from real data {0.5 + detection.score:.1%} of "
-        "the time, where chance is 50%."
+        f"a classifier tells the samples from real data {0.5 + detection.score:.1%} of the time, "
+        "where chance is 50%. They differ most in "
     )
-    chance = MIN_CLUE / math.sqrt(detection.count)
-    clues = "; ".join(
-        describe_giveaway(each) for each in detection.giveaways[:3] if each.score > chance
-    )
-    yield f"{text} They differ most in {clues or 'how their features combine'}."
-
-
-def describe_giveaway(giveaway: Giveaway) -> str:
-    where = f"{giveaway.column}: " if giveaway.column else ""
-    return f"{where}{giveaway.statistic} ({giveaway.direction})"
+    yield Finding("Detection", f"{text}{'; '.join(clues) or 'how their features combine'}.", notes)
 
 
 def of_baselines(detection: Detection, baselines: Mapping[str, Detection]) -> Iterator[str]:
@@ -95,37 +90,41 @@ def of_baselines(detection: Detection, baselines: Mapping[str, Detection]) -> It
 
 
 def of_privacy(
-    copies: Copies | None, membership: Membership | None, detection: Detection | None
-) -> Iterator[str]:
-    if copies is not None and copies.significant:
+    copies: Copies, membership: Membership | None, detection: Detection | None
+) -> Iterator[Finding]:
+    if copies.significant:
         text = (
-            f"Copying: {copies.exact + copies.near:,} of {copies.checked:,} samples are copies of "
+            f"{copies.exact + copies.near:,} of {copies.checked:,} samples are copies of "
             f"real sequences ({copies.exact:,} exact, {copies.near:,} near), where chance explains "
             f"{copies.expected:,.0f}."
         )
         if copies.of_held_out:
             text += f" The originals of {copies.of_held_out:,} were held out of training."
-        yield text
+        yield Finding("Copying", text)
     elif detection and detection.score < min(MIN_DETECTION, -STANDARD_ERRORS * detection.error):
-        yield (
-            f"Copying: detection is {detection.score:.2f}. It falls clearly below 0 when samples "
+        text = (
+            f"detection is {detection.score:.2f}. It falls clearly below 0 when samples "
             "lie closer to the training sequences than new real ones would."
         )
+        yield Finding("Copying", text)
     if membership is not None and membership.significant:
-        yield (
-            "Membership: the samples show which sequences were in the training data. The distance "
+        text = (
+            "the samples show which sequences were in the training data. The distance "
             f"to the nearest sample tells them from unseen ones with an AUC of {membership.auc:.2f}"
             ", where chance is 0.5."
         )
+        yield Finding("Membership", text)
 
 
-def of_static_columns(profiles: StaticLeaks | None) -> Iterator[str]:
+def of_static_columns(profiles: StaticLeaks | None) -> Iterator[Finding]:
     if profiles is not None and profiles.significant:
-        yield (
-            f"Leak: the samples repeat real entities' {', '.join(profiles.columns)}. "
-            f"{describe_matches(dataclasses.asdict(profiles))} One entity is matched "
-            f"{profiles.most_matches:.2g} times as often as an even spread would give."
+        matches = describe_matches(dataclasses.asdict(profiles))
+        text = (
+            f"the samples repeat real entities' {', '.join(profiles.columns)}. {matches} One entity"
+            f" is matched {profiles.most_matches:.2g} times as often as an even spread would give."
         )
+        note = f"With the other static columns, it gives entities away. {matches}"
+        yield Finding("Leak", text, [(column, note) for column in profiles.columns])
 
 
 def describe_matches(profiles: Mapping[str, Any]) -> str:
@@ -140,36 +139,34 @@ def describe_matches(profiles: Mapping[str, Any]) -> str:
     return f"{text}, and each held-out one by {held_out:.2g}."
 
 
-def of_rules(rules: Sequence[BrokenRule]) -> Iterator[str]:
+def of_rules(rules: Sequence[BrokenRule]) -> Iterator[Finding]:
     """Extra decimals do no harm, so they are only in the report. Rules of form come last."""
-    broken = [
-        f'"{each.rule}" in {percent(each.share)}'
-        for each in sorted(rules, key=lambda each: each.kind in Bounds.FORMS)
-        if each.is_fault
-    ]
-    if broken:
-        yield (
-            "Broken rules: these hold in every training row, and fail in a share of the generated "
-            f"rows: {_listed(broken, 2 * MAX_LISTED)}."
-        )
+    if broken := sorted((r for r in rules if r.is_fault), key=lambda r: r.kind in Bounds.FORMS):
+        cases = _listed([f'"{r.rule}" in {percent(r.share)}' for r in broken], 2 * MAX_LISTED)
+        text = "these hold in every training row, and fail in a share of the generated rows"
+        notes = [(c, f'"{r.rule}" fails in {percent(r.share)}.') for r in broken for c in r.columns]
+        yield Finding("Broken rules", f"{text}: {cases}.", notes)
 
 
-def of_patterns(patterns: Sequence[Pattern], columns: Sequence[Column]) -> Iterator[str]:
+def of_patterns(patterns: Sequence[Pattern], columns: Sequence[Column]) -> Iterator[Finding]:
     by_name = {column.name: column for column in columns}
-    faults: dict[tuple[str, str], list[str]] = {}
-    for pattern in (each for each in patterns if each.significant):
-        too_little, too_much, name = PATTERNS[pattern.statistic]
-        fault = too_little if pattern.generated < pattern.real else too_much
-        real, generated = figures(pattern, by_name[pattern.column])
-        where = "" if pattern.level is None else f"for {pattern.level!r} "
-        faults.setdefault((fault, name), []).append(
-            f"{generated} against {real} {where}in {pattern.column}"
-        )
-    for (fault, name), cases in faults.items():
-        yield f"{fault}: {name}, in the samples against the data, is {_listed(cases)}."
+    groups: dict[tuple[str, str], tuple[list[str], list[tuple[str, str]]]] = {}
+    for each in (each for each in patterns if each.significant):
+        too_little, too_much, name = PATTERNS[each.statistic]
+        fault, way = (too_little, "low") if each.generated < each.real else (too_much, "high")
+        real, own = figures(each, by_name[each.column])
+        cases, notes = groups.setdefault((fault, name), ([], []))
+        where = "" if each.level is None else f"for {each.level!r} "
+        cases.append(f"{own} against {real} {where}in {each.column}")
+        what = name if each.level is None else f"{name} of {each.level!r}"
+        note = f"{fault}: {what} is too {way}: {own} in the samples, against {real}."
+        notes.append((each.column, note))
+    for (fault, name), (cases, notes) in groups.items():
+        text = f"{name}, in the samples against the data, is {_listed(cases)}."
+        yield Finding(fault, text, notes)
 
 
-def of_labels(agreements: Sequence[Agreement]) -> Iterator[str]:
+def of_labels(agreements: Sequence[Agreement]) -> Iterator[Finding]:
     cases = [
         f"{percent(each.generated)} against {percent(each.real)} "
         + ("in all" if each.label is None else f"for the label {each.label!r}")
@@ -177,51 +174,54 @@ def of_labels(agreements: Sequence[Agreement]) -> Iterator[str]:
         if each.significant
     ]
     if cases:
-        yield (
-            "Labels: the samples do not look like their label. The share that a classifier reads "
+        text = (
+            "the samples do not look like their label. The share that a classifier reads "
             f"rightly, in the samples against the data, is {_listed(cases)}."
         )
+        yield Finding("Labels", text)
 
 
-def of_ngrams(score: Mapping[str, float | None]) -> Iterator[str]:
+def of_ngrams(score: Mapping[str, float | None]) -> Iterator[Finding]:
     """Of the longest n-grams."""
     ours, real, chain = (score[name] or 0.0 for name in ("generated", "real", "markov"))
     if ours > max(real, chain) + MAX_DIVERGENCE:
-        yield (
-            f"N-grams: runs of four tokens diverge from real ones by {ours:.2f}, where a Markov "
+        text = (
+            f"runs of four tokens diverge from real ones by {ours:.2f}, where a Markov "
             f"chain's do by {chain:.2f}, and other real ones by {real:.2f}."
         )
+        yield Finding("N-grams", text)
 
 
-def of_cycles(cycles: Sequence[Cycle]) -> Iterator[str]:
-    if lost := [f"the {CYCLES[c.cycle]} profile of {c.column}" for c in cycles if c.significant]:
-        yield f"Lost cycles: the samples miss most of {_listed(lost)}."
+def of_cycles(cycles: Sequence[Cycle]) -> Iterator[Finding]:
+    lost, notes = [], []
+    for each in (each for each in cycles if each.significant):
+        lost.append(f"the {CYCLES[each.cycle]} profile of {each.column}")
+        real, own = (np.ptp([x for x in p if x is not None]) for p in (each.real, each.generated))
+        note = (
+            f"Its {CYCLES[each.cycle]} profile is lost: it swings by {own:.3g} in the "
+            f"samples and {real:.3g} in the data, and they miss {each.missed:.0%} of it."
+        )
+        notes.append((each.column, note))
+    if lost:
+        yield Finding("Lost cycles", f"the samples miss most of {_listed(lost)}.", notes)
 
 
-def of_relations(relations: Sequence[Relation]) -> Iterator[str]:
+def of_relations(relations: Sequence[Relation]) -> Iterator[Finding]:
     for fault, verb in RELATIONS.items():
-        if found := [each for each in relations if each.significant and fault_of(each) == fault]:
-            worst = max(found, key=lambda each: abs(each.real - each.generated))
-            yield (
-                f"{fault}: the samples {verb} the relation of {_listed(_by_column(found), 6)}. "
-                f"{describe_relation(worst)}"
-            )
-
-
-def fault_of(relation: Relation) -> str:
-    return "Lost relations" if relation.is_weaker else "False relations"
-
-
-def describe_relation(relation: Relation) -> str:
-    return (
-        f"In {relation.rows}, the correlation of {' with '.join(terms_of(relation))} is "
-        f"{relation.real:.2f} in the data and {relation.generated:.2f} in the samples."
-    )
-
-
-def terms_of(relation: Relation) -> list[str]:
-    pairs = zip(relation.columns, relation.levels, strict=True)
-    return [name if level is None else f"{name} = {level}" for name, level in pairs]
+        if not (found := [each for each in relations if each.significant and each.fault == fault]):
+            continue
+        worst = max(found, key=lambda each: abs(each.real - each.generated))
+        text = (
+            f"the samples {verb} the relation of {_listed(_by_column(found), 6)}. "
+            f"In {worst.rows}, the correlation of {' with '.join(worst.terms)} is "
+            f"{worst.real:.2f} in the data and {worst.generated:.2f} in the samples."
+        )
+        others = defaultdict(list)
+        for each in found:
+            for own, other in (each.columns, each.columns[::-1]):
+                others[own].append(f"{other} ({each.real:.2f}, {each.generated:.2f})")
+        notes = [(c, f"{fault} (real, generated): with {', '.join(x)}.") for c, x in others.items()]
+        yield Finding(fault, text, notes)
 
 
 def _by_column(relations: Sequence[Relation]) -> list[str]:
@@ -235,17 +235,26 @@ def _by_column(relations: Sequence[Relation]) -> list[str]:
     return texts
 
 
-def of_predictions(predictions: Sequence[Prediction]) -> Iterator[str]:
-    if poor := [describe_prediction(each) for each in predictions if each.significant]:
-        yield (
-            "Poor predictions: a model that learns from the samples fails on held-out real data. "
-            f"Where a constant's error is 1, its error is {_listed(poor)}."
+def of_predictions(predictions: Sequence[Prediction]) -> Iterator[Finding]:
+    cases, notes = [], []
+    for each in (each for each in predictions if each.significant):
+        errors = f"{each.errors['generated']:.2f} against real data's {each.errors['real']:.2f}"
+        cases.append(case := f"{errors} for {each.column} in {each.rows}")
+        note = f"A model that learns from the samples predicts it poorly: its error is {case}."
+        notes.append((each.column, note))
+    if cases:
+        text = (
+            "a model that learns from the samples fails on held-out real data. "
+            f"Where a constant's error is 1, its error is {_listed(cases)}."
         )
+        yield Finding("Poor predictions", text, notes)
 
 
-def describe_prediction(prediction: Prediction) -> str:
-    errors, where = prediction.errors, f"{prediction.column} in {prediction.rows}"
-    return f"{errors['generated']:.2f} against real data's {errors['real']:.2f} for {where}"
+def spread_text(percentiles: list[float]) -> str:
+    if not percentiles:
+        return "no figure"
+    low, median, high = (f"{value:,.10g}" for value in percentiles)
+    return f"{median} ({low} to {high})"
 
 
 def figures(pattern: Pattern, column: Column) -> list[str]:
@@ -253,9 +262,7 @@ def figures(pattern: Pattern, column: Column) -> list[str]:
     values = pattern.real, pattern.generated
     if pattern.statistic == "step":
         return [amount_text(column, value, digits=3) for value in values]
-    return [
-        f"{value:.3g}" if pattern.statistic == "roughness" else percent(value) for value in values
-    ]
+    return [f"{x:.3g}" if pattern.statistic == "roughness" else percent(x) for x in values]
 
 
 def percent(share: float) -> str:

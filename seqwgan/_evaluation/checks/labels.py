@@ -5,11 +5,10 @@ It needs no tuning, and gives each real sequence a verdict from all the others, 
 ten is enough.
 """
 
-import dataclasses
 from dataclasses import dataclass
 
-import numpy as np
 import torch
+from scipy import stats
 from torch import Tensor
 from torch.nn import functional
 
@@ -45,16 +44,13 @@ def features_of(data: Reference, sequences: SequenceSet) -> Tensor:
     x = sequences.stretched(min(data.training.spec.steps, _MAX_STEPS)).mT
     if not data.columns:
         return x.flatten(1)
-    rng = torch.Generator().manual_seed(0)
+    rng, batches = torch.Generator().manual_seed(0), x.split(_AT_ONCE)
     parts = [functional.adaptive_avg_pool1d(x[:, :64], 4).flatten(1)]
     for dilation in (1 << k for k in range(6) if not k or 6 << k <= x.shape[2]):
         kernels = torch.randn(_KERNELS, x.shape[1], _TAPS, generator=rng) / x.shape[1] ** 0.5
         kernels[_KERNELS // 4 :] -= kernels[_KERNELS // 4 :].mean(2, keepdim=True)
         biases = 0.7 * torch.randn(_KERNELS, generator=rng)
-        maps = (
-            functional.conv1d(some, kernels, biases, 1, "same", dilation)
-            for some in x.split(_AT_ONCE)
-        )
+        maps = (functional.conv1d(some, kernels, biases, 1, "same", dilation) for some in batches)
         parts.append(torch.cat([torch.cat(((y > 0).float().mean(2), y.amax(2)), 1) for y in maps]))
     return torch.cat(parts, 1)
 
@@ -70,10 +66,8 @@ class Ridge:
         projected, best = left.T @ (targets - self._base), torch.inf
         for penalty in _PENALTIES:
             kept = sizes**2 / (sizes**2 + penalty)
-            leverage = (left**2 @ kept + 1 / len(x))[:, None]
-            errors = (targets - self._base - (left * kept) @ projected) / (1 - leverage).clamp(
-                min=1e-9
-            )
+            rest = (1 - left**2 @ kept - 1 / len(x)).clamp(min=1e-9)  # 1 less the leverage
+            errors = (targets - self._base - (left * kept) @ projected) / rest[:, None]
             if (error := float(errors.square().mean())) < best:
                 best, self.unseen = error, (targets - errors).argmax(1)
                 self._weights = right.T * (sizes / (sizes**2 + penalty)) @ projected
@@ -96,30 +90,20 @@ def compare_labels(
     ours, theirs = features_of(data, real), features_of(data, generated)
     ridge = Ridge(ours, real.labels, len(classes))
     sides = (real.labels, ridge.unseen), (generated.labels, ridge(theirs))
-    agreements = [_agreement(classes, label, *sides) for label in (None, *range(len(classes)))]
+    found = (_agreement(classes, label, *sides) for label in (None, *range(len(classes))))
+    agreements = [each for each in found if each is not None]
     if test is None or test.labels is None:
-        return list(filter(None, agreements)), None
+        return agreements, None
 
-    counts, rng = real.labels.bincount(minlength=len(classes)), torch.Generator().manual_seed(0)
-    added = [
-        (generated.labels == k).nonzero()[: 2 * counts.max() - n, 0][: n * 100]
-        for k, n in enumerate(counts)
-    ]
-    copied = torch.cat(
-        [
-            (real.labels == k).nonzero()[torch.arange(len(some)) % max(int(counts[k]), 1), 0]
-            for k, some in enumerate(added)
-        ]
-    )
-    copies = real[copied]
-    copies = dataclasses.replace(
-        copies, x=copies.x + _JITTER * torch.randn(copies.x.shape, generator=rng)
-    )
-    more = {
-        "samples": theirs[torch.cat(added)],
-        "jitter": features_of(data, copies) if len(copies) else ours[:0],
-    }
-    labels = torch.cat((real.labels, real.labels[copied]))
+    counts, added, copied = real.labels.bincount(minlength=len(classes)), [], []
+    for k, size in enumerate(counts.tolist()):
+        added.append((generated.labels == k).nonzero()[: 2 * counts.max() - size, 0][: 100 * size])
+        copied.append((real.labels == k).nonzero()[torch.arange(len(added[k])) % max(size, 1), 0])
+    copies, rng = real[torch.cat(copied)], torch.Generator().manual_seed(0)
+    copies.x.add_(_JITTER * torch.randn(copies.x.shape, generator=rng))
+    more = {"samples": theirs[torch.cat(added)]}
+    more["jitter"] = features_of(data, copies) if len(copies) else ours[:0]
+    labels = torch.cat((real.labels, real.labels[torch.cat(copied)]))
     ridges = {name: Ridge(torch.cat((ours, x)), labels, len(classes)) for name, x in more.items()}
     truth = test.labels[:MAX_SEQUENCES]
     tested = features_of(data, data.standardise(test[:MAX_SEQUENCES]))
@@ -127,20 +111,16 @@ def compare_labels(
     gains = []
     for k, name in enumerate(classes):
         count = int((truth == k).sum())
-        accuracy = {
-            way: int((own[truth == k] == k).sum()) / count if count else None
-            for way, own in said.items()
-        }
+        hits = {way: int((own[truth == k] == k).sum()) for way, own in said.items()}
+        accuracy = {way: own / count if count else None for way, own in hits.items()}
         gains.append(Gain(name, int(counts[k]), len(added[k]), count, accuracy))
-    return list(filter(None, agreements)), gains
+    return agreements, gains
 
 
 def _agreement(
     classes: list[str], label: int | None, *sides: tuple[Tensor, Tensor]
 ) -> Agreement | None:
     """Each side is labels, and what the classifier says. Chance is what shuffled labels get."""
-    from scipy.stats import fisher_exact  # noqa: PLC0415 (slow to import)
-
     table, leads = [], []
     for labels, said in sides:
         chosen = labels >= 0 if label is None else labels == label
@@ -150,12 +130,7 @@ def _agreement(
         chance = (said.bincount(minlength=len(classes)) / len(said))[labels[chosen]].mean()
         table.append([int(is_right.sum()), int((~is_right).sum())])
         leads.append(float(is_right.double().mean() - chance))
-    is_sure = (
-        fisher_exact(table, alternative="greater").pvalue * (1 if label is None else len(classes))
-        < SIGNIFICANCE
-    )
-    real, generated = np.array(table)[:, 0] / np.sum(table, 1)
-    name = None if label is None else classes[label]
-    return Agreement(
-        name, float(real), float(generated), bool(is_sure and leads[1] < MIN_SKILL * leads[0])
-    )
+    name, tests = (None, 1) if label is None else (classes[label], len(classes))
+    is_sure = stats.fisher_exact(table, alternative="greater").pvalue * tests < SIGNIFICANCE
+    real, generated = (right / (right + wrong) for right, wrong in table)
+    return Agreement(name, real, generated, bool(is_sure and leads[1] < MIN_SKILL * leads[0]))

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import stats
 
 from seqwgan._evaluation.checks.validity import SIGNIFICANCE
 from seqwgan._evaluation.checks.views import Table, View
@@ -32,8 +33,6 @@ class Prediction:
 
 def compare_predictions(views: Sequence[View]) -> list[Prediction] | None:
     """For the columns that can be predicted, the worst first. None with too little data."""
-    from scipy import stats  # noqa: PLC0415 (slow to import)
-
     views = [view for view in views if _has_enough(view)]
     found, tests = [], sum(int(view.is_own.sum()) for view in views)
     for view in views:
@@ -49,9 +48,7 @@ def compare_predictions(views: Sequence[View]) -> list[Prediction] | None:
             # The held-out end of a series may suit one model by drift alone.
             is_poor = view.by_entity and bool(lost > limit)
             found.append(Prediction(column, view.rows, errors, float(error), is_poor))
-    found.sort(
-        key=lambda each: (not each.significant, each.errors["real"] - each.errors["generated"])
-    )
+    found.sort(key=lambda p: (not p.significant, p.errors["real"] - p.errors["generated"]))
     return found if views else None
 
 
@@ -62,11 +59,8 @@ def mean_errors(predictions: Sequence[Prediction]) -> dict[str, float]:
 
 def _has_enough(view: View) -> bool:
     rows = min(len(view.tables[name].x) for name in ("real", "generated"))
-    return (
-        HELD_OUT in view.tables
-        and view.tables[HELD_OUT].size >= ENOUGH_ENTITIES
-        and rows >= _MIN_ROWS
-    )
+    groups = view.tables[HELD_OUT].size if HELD_OUT in view.tables else 0
+    return groups >= ENOUGH_ENTITIES and rows >= _MIN_ROWS
 
 
 def _losses(view: View) -> Iterator[tuple[str, dict[str, Array]]]:
@@ -91,12 +85,10 @@ def _losses(view: View) -> Iterator[tuple[str, dict[str, Array]]]:
         own = np.flatnonzero(owners == column)
         targets = own[:1] if is_rank[own[0]] else own  # a number's rank, or a category's flags
         is_given = ~np.isnan(test.x[:, targets])
-        misses = {"constant": x[:, targets]} | {
-            name: (projected[:, own] @ np.linalg.inv(precision[np.ix_(own, own)]))[
-                :, : len(targets)
-            ]
-            for name, (precision, projected) in models.items()
-        }
+        misses = {"constant": x[:, targets]}
+        for name, (precision, projected) in models.items():
+            inverse = np.linalg.inv(precision[np.ix_(own, own)])
+            misses[name] = (projected[:, own] @ inverse)[:, : len(targets)]
         losses = {
             name: np.bincount(test.groups, (is_given * (each * scale[:, targets]) ** 2).sum(1))
             for name, each in misses.items()

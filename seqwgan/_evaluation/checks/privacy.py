@@ -4,18 +4,23 @@ They run on whole sequences, and on static columns alone. Passing them is no gua
 """
 
 import math
-import statistics
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from scipy import stats
+from sklearn.metrics import roc_auc_score
 from torch import Tensor
 
-from seqwgan._evaluation.scores.neighbours import Nearness, Neighbours, distance_to_nearest
+from seqwgan._evaluation.scores.neighbours import (
+    MIN_EXCESS,
+    Nearness,
+    Neighbours,
+    distance_to_nearest,
+)
 from seqwgan._evaluation.sets import SequenceSet
 
 SIGNIFICANCE = 0.002  # the p-value below which copies or membership raise a warning
-MIN_EXCESS = 1.5  # copies must be this many times as common as among real sequences
 MIN_MEMBERSHIP_AUC = 0.55  # for a warning; chance is 0.5
 # With more in a column, and no near copies among real sequences, one exact copy is a warning.
 MIN_DISTINCT_VALUES = 100
@@ -56,18 +61,16 @@ class Membership:
 
     @property
     def _margin(self) -> float:
-        deviations = statistics.NormalDist().inv_cdf(1 - SIGNIFICANCE)
-        return max(deviations * self.error, MIN_MEMBERSHIP_AUC - 0.5)
+        return max(float(stats.norm.isf(SIGNIFICANCE)) * self.error, MIN_MEMBERSHIP_AUC - 0.5)
 
 
 def count_copies(
     samples: SequenceSet, found: Nearness, real: SequenceSet, usual: Nearness
 ) -> Copies:
     """`found` is of the samples, and `usual` of training sequences against the rest of the data."""
-    sides = ((samples, found), (real, usual))
-    exact = [each.is_exact & each.is_unique for _, each in sides]
-    either = [each.is_copy & each.is_unique for _, each in sides]
-    weights = [min(1, _EVENTS_PER_WINDOW * each.separate() / len(each)) for each, _ in sides]
+    exact = [each.is_exact & each.is_unique for each in (found, usual)]
+    either = [each.is_copy & each.is_unique for each in (found, usual)]
+    weights = [min(1, _EVENTS_PER_WINDOW * each.separate() / len(each)) for each in (samples, real)]
     p_value = min(2 * _excess_p_value(each, weights) for each in (exact, either))
     # Where no two real sequences of measurements are equal, no sample equals one by chance.
     if exact[0].any() and not usual.is_copy.any() and _is_continuous(real):
@@ -85,22 +88,14 @@ def count_copies(
 
 def against_held_out(copies: Copies, found: Nearness, training_share: float) -> Copies:
     """Short strings recur by right, as words do. Held-out ones show how often."""
-    from scipy import stats  # noqa: PLC0415 (slow to import)
-
     if not copies.of_held_out:
         return copies
     is_copy, odds = found.is_copy & found.is_unique, training_share / (1 - training_share)
-    seen, total = (
-        len(found.match[each].unique()) for each in (is_copy & ~found.is_held_out, is_copy)
-    )
+    seen = len(found.match[is_copy & ~found.is_held_out].unique())
+    total = len(found.match[is_copy].unique())
     p_value = stats.binom.sf(seen - 1, total, MIN_EXCESS * odds / (MIN_EXCESS * odds + 1))
-    expected = copies.of_held_out * (1 + odds)
-    return replace(
-        copies,
-        expected=expected,
-        most_by_chance=MIN_EXCESS * expected,
-        p_value=max(copies.p_value, float(p_value)),
-    )
+    expected, p_value = copies.of_held_out * (1 + odds), max(copies.p_value, float(p_value))
+    return replace(copies, expected=expected, most_by_chance=MIN_EXCESS * expected, p_value=p_value)
 
 
 def membership(
@@ -115,8 +110,6 @@ def membership(
 
     If the test is `conclusive`, the two are of different entities, and each entity counts once.
     """
-    from sklearn.metrics import roc_auc_score  # noqa: PLC0415 (slow to import)
-
     points = neighbours.points(samples)
     near, far = (distance_to_nearest(neighbours.points(s), points) for s in (members, others))
     a, b = members.separate(), others.separate()
@@ -135,8 +128,6 @@ def _by_owner(distances: Tensor, sequences: SequenceSet) -> Tensor:
 
 def _excess_p_value(is_copy: list[Tensor], weights: list[float]) -> float:
     """Fisher's exact test that copies are commoner among the samples, which come first."""
-    from scipy import stats  # noqa: PLC0415 (slow to import)
-
     ours, theirs = (float(each.float().mean()) for each in is_copy)
     if ours <= MIN_EXCESS * theirs:
         return 1.0
@@ -148,8 +139,6 @@ def _excess_p_value(is_copy: list[Tensor], weights: list[float]) -> float:
 
 
 def _highest_rate(is_copy: Tensor, weight: float) -> float:
-    from scipy import stats  # noqa: PLC0415 (slow to import)
-
     copies, others = (weight * int(each.sum()) for each in (is_copy, ~is_copy))
     return min(MIN_EXCESS * float(stats.beta.isf(SIGNIFICANCE, copies + 1, max(others, 1))), 1)
 

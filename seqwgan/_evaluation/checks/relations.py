@@ -1,10 +1,10 @@
 """Whether the samples keep the relations between columns, as rank correlations."""
 
-import dataclasses
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import stats
 
 from seqwgan._evaluation.checks.validity import SIGNIFICANCE
 from seqwgan._evaluation.checks.views import Table, View
@@ -27,9 +27,15 @@ class Relation:
     significant: bool = False
 
     @property
-    def is_weaker(self) -> bool:
-        """Or reversed. Otherwise the samples exaggerate it, or make it up."""
-        return abs(self.real) > max(self.generated * np.sign(self.real), abs(self.generated) / 2)
+    def fault(self) -> str:
+        """A lost one is weaker or reversed. A false one is exaggerated or made up."""
+        kept = max(self.generated * np.sign(self.real), abs(self.generated) / 2)
+        return "Lost relations" if abs(self.real) > kept else "False relations"
+
+    @property
+    def terms(self) -> list[str]:
+        pairs = zip(self.columns, self.levels, strict=True)
+        return [name if level is None else f"{name} = {level}" for name, level in pairs]
 
 
 def compare_relations(views: Sequence[View]) -> list[Relation] | None:
@@ -37,26 +43,21 @@ def compare_relations(views: Sequence[View]) -> list[Relation] | None:
 
     None if no pair can be compared.
     """
-    found, p_values, tests = list[Relation](), list[float](), 0
+    tested, tests = list[tuple[Relation, float]](), 0
     for view in views:
         sides = [_Correlations(view.tables[name]) for name in ("real", "generated")]
         a, b = np.nonzero(np.triu(sides[0].is_known & sides[1].is_known, 1))
         first, second = view.columns[a], view.columns[b]
         is_tested = (first != second) & (view.is_own[first] | view.is_own[second])
         tests += int(is_tested.sum())
-        for relation, p_value in _tested(view, sides, a[is_tested], b[is_tested]):
-            found.append(relation)
-            p_values.append(p_value)
+        tested += _tested(view, sides, a[is_tested], b[is_tested])
     if not tests:
         return None
     # Bonferroni's bound says whether any has changed, and Benjamini and Hochberg's says which.
-    ordered, limit = np.sort(p_values) * tests, -1.0
+    ordered, limit = np.sort([p_value for _, p_value in tested]) * tests, -1.0
     if ordered[0] < SIGNIFICANCE:
         limit = ordered[ordered <= FALSE_NAMES * np.arange(1, len(ordered) + 1)][-1]
-    found = [
-        dataclasses.replace(each, significant=bool(p_value * tests <= limit))
-        for each, p_value in zip(found, p_values, strict=True)
-    ]
+    found = [replace(each, significant=bool(p * tests <= limit)) for each, p in tested]
     pairs: dict[tuple[str, ...], Relation] = {}
     for each in sorted(found, key=lambda each: (not each.significant, -abs(each.real))):
         pairs.setdefault(tuple(each.columns), each)
@@ -67,8 +68,6 @@ def _tested(
     view: View, sides: list["_Correlations"], a: Array, b: Array
 ) -> Iterator[tuple[Relation, float]]:
     """Of the pairs of terms, the most changed and the strongest, each with its p-value."""
-    from scipy import stats  # noqa: PLC0415 (slow to import)
-
     real, generated = (side.values[a, b] for side in sides)
     change = np.abs(real - generated)
     matters = change > np.maximum(MIN_CHANGE, MIN_SHARE * np.abs([real, generated]).max(0))

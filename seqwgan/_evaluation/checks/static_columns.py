@@ -3,8 +3,7 @@
 A sample may give a person away by their sex, height and salary, whatever its other columns do.
 """
 
-import dataclasses
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -42,21 +41,16 @@ class StaticLeaks:
 def compare_static_columns(data: Reference, samples: SequenceSet) -> StaticLeaks | None:
     """None unless static columns differ between entities, of which there are enough."""
     static = [f for f, column in enumerate(data.schema.columns) if column.static]
-    if (
-        not any(data.schema.columns[f].deviation for f in static)
-        or not data.training.spec.has_enough_entities
-    ):
-        return None
     columns = [data.schema.columns[f] for f in static]
+    if not (any(c.deviation for c in columns) and data.training.spec.has_enough_entities):
+        return None
     known, unseen = data.training, data.training.held_out
     if known.left_out is not None:  # another tool's samples may give those away too
         spans = Spans(*map(np.concatenate, zip(known.spans, known.left_out, strict=True)))
         known = Sequences.of(known.values, spans, known.spec)
     training = _first_rows(known, static)
     if unseen is not None and not data.training.is_split_by_time:
-        training = dataclasses.replace(
-            training, held_out=_first_rows(unseen, static, len(training))
-        )
+        training = replace(training, held_out=_first_rows(unseen, static, len(training)))
     neighbours = Neighbours(training, Standardiser(columns, training.values))
     samples = samples[:_MAX_COMPARED]
     samples = SequenceSet(samples.x[:, :1, static], None, torch.ones_like(samples.lengths))

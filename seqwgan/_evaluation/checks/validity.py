@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import stats
 
 from seqwgan._evaluation.scores.features import MAX_LEVELS, Array, commonest
 from seqwgan._evaluation.sets import SequenceSet
@@ -86,8 +87,6 @@ def compare_patterns(
     columns: list[Column], real: SequenceSet, generated: SequenceSet
 ) -> list[Pattern]:
     """Each statistic is a ratio of two sums over sequences, with an error from their blocks."""
-    from scipy import stats  # noqa: PLC0415 (slow to import)
-
     sides = (real, generated)
     blocks, lives = [side.blocks() for side in sides], [side.live().numpy() for side in sides]
     freedom = min(len(np.unique(each[each >= 0])) for each in blocks) - 1

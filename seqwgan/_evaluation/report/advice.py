@@ -3,6 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from seqwgan._evaluation.checks.cycles import has_dates
+from seqwgan._evaluation.checks.findings import LEAKS
+from seqwgan._evaluation.checks.verdict import Verdict
+
 Result = Mapping[str, Any]  # as `evaluate --json` prints it
 # What each degree of seriousness means for the samples, the worst first.
 SEVERITIES = {
@@ -36,7 +40,7 @@ _PATTERN = Advice(
     "data.missing_values if that is wrong, and else train for longer.",
 )
 _ADVICE = {
-    **dict.fromkeys(("Copying", "Membership", "Leak"), _MEMORISED),
+    **dict.fromkeys(LEAKS, _MEMORISED),
     **dict.fromkeys(("Collapse", "Poor coverage", "Baselines", "N-grams"), _UNDERTRAINED),
     "Labels": Advice(
         "Serious",
@@ -79,29 +83,30 @@ def fitness(result: Result) -> str:
     return "As far as these checks can tell, the samples are fit to use."
 
 
-def skipped_checks(result: Result, *, has_columns: bool, has_times: bool) -> Iterator[str]:
-    scores, privacy, data = result["scores"], result["privacy"], result["data"]
-    if "detection" not in scores:
+def skipped_checks(verdict: Verdict) -> Iterator[str]:
+    data, has_classes = verdict.data, len(verdict.data.training.spec.classes) > 1
+    if not verdict.detections:
         yield "Detection, since there are too few non-overlapping sequences."
-    if privacy["copies"] is None:
+    if verdict.copies is None:
         yield "Copying, collapse and coverage, since there are too few non-overlapping sequences."
-    elif not (privacy["membership"] or {}).get("conclusive"):
+    elif not (verdict.membership and verdict.membership.conclusive):
         yield "Membership, since no whole entities are held out."
-    if data["classes"] > 1 and "label_agreement" not in scores:
+    if has_classes and verdict.labels is None:
         yield "Label agreement, since the samples have no labels."
-    elif data["classes"] > 1 and result["analyses"]["augmentation"] is None:
+    elif has_classes and verdict.augmentation is None:
         yield "What adding samples does for a classifier. Raise data.holdout, or give --test."
-    if has_columns and "ngrams_1" not in scores:
-        if privacy["profiles"] is None:
-            yield "Leaks of static columns. That needs such columns, and 10 entities."
-        if result["analyses"]["relations"] is None:
-            yield "Relations between columns. That needs two that vary in enough sequences."
-        if result["analyses"]["predictions"] is None:
-            yield (
-                "Predictions of held-out data. That needs two columns that vary, 50 rows to learn "
-                "from and 10 held-out entities. Raise data.holdout, or give --test."
-            )
-        if not has_times:
-            yield "Daily, weekly and yearly cycles. That needs dates on both sides."
-        if "discriminative" not in scores:
-            yield "TimeGAN's scores. Set --judges above 0 for them."
+    if not data.columns or data.schema.tokens:
+        return
+    if verdict.profiles is None:
+        yield "Leaks of static columns. That needs such columns, and 10 entities."
+    if verdict.relations is None:
+        yield "Relations between columns. That needs two that vary in enough sequences."
+    if verdict.predictions is None:
+        yield (
+            "Predictions of held-out data. That needs two columns that vary, 50 rows to learn "
+            "from and 10 held-out entities. Raise data.holdout, or give --test."
+        )
+    if not has_dates(data.schema, verdict.generated):
+        yield "Daily, weekly and yearly cycles. That needs dates on both sides."
+    if "discriminative" not in verdict.scores:
+        yield "TimeGAN's scores. Set --judges above 0 for them."

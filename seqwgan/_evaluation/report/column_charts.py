@@ -1,8 +1,7 @@
 """What the report shows of each column: real beside generated, as figures and as panels."""
 
-import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,6 @@ from seqwgan._plots.value_text import amount_text, is_amount_of_time, value_text
 from seqwgan.data.profile import Policy
 from seqwgan.data.schema import Column
 from seqwgan.data.spans import equal_spans
-from seqwgan.data.spec import Batch
 
 BINS, MAX_LEVELS = 30, 40
 _MAX_GRID, _STRAY = 20 * BINS, 3  # points in a histogram's range; ranges of the other values
@@ -46,12 +44,11 @@ class ColumnChart:
 
 
 def chart(column: Column, position: int, real: SequenceSet, generated: SequenceSet) -> ColumnChart:
-    values = [
-        x[np.isfinite(x)] for x in (column_cells(s, position, column) for s in (real, generated))
-    ]
+    cells = [column_cells(side, position, column) for side in (real, generated)]
+    values = [each[np.isfinite(each)] for each in cells]
     bare = ColumnChart(column, position, _kind(column), "sequences" if column.static else "rows")
     if column.is_category or column.discrete or not all(map(len, values)):
-        return dataclasses.replace(bare, levels=_levels(column, values))
+        return replace(bare, levels=_levels(column, values))
     ends = np.array([np.quantile(x, (0.002, 0.998), method="nearest") for x in values])
     (low, high), usual, notes = _range(ends), _without_strays(values[0]), []
     edges, is_skewed = _edges(low, high, values[0]), low <= _SKEWED * np.median(values[0]) < high
@@ -63,7 +60,7 @@ def chart(column: Column, position: int, real: SequenceSet, generated: SequenceS
     ours, theirs = (_moments(column, x) for x in (usual, values[1]))
     histogram = Histogram(edges, [_shares(x, edges) for x in values], is_log)
     figures = [(name, text, theirs[name]) for name, text in ours.items()]
-    return dataclasses.replace(bare, histogram=histogram, figures=figures, notes=notes)
+    return replace(bare, histogram=histogram, figures=figures, notes=notes)
 
 
 def shareable_chart(
@@ -82,19 +79,15 @@ def shareable_chart(
     spans = equal_spans(np.zeros(len(real), np.intp), cells.shape[1])
     bins = np.where(np.isnan(cells), -1, edges[1:-1].searchsorted(cells, "right")).ravel()
     is_shared = Policy(spans._replace(owner=real.owners.numpy())).are_shared(bins, len(edges) - 1)
-    shares = [
-        np.where(is_shared, _shares(cells[np.isfinite(cells)], edges), np.nan),
-        _shares(samples, edges),
-    ]
-    notes = ["Hatched bins are withheld: too few real entities, or none, lie there."]
-    notes *= not is_shared.all()
-    notes += ["The real figures leave out one or two values far from all others."] * bool(
-        plain.notes
-    )
+    ours, theirs = _shares(cells[np.isfinite(cells)], edges), _shares(samples, edges)
+    shares = [np.where(is_shared, ours, np.nan), theirs]
+    notes = []
+    if not is_shared.all():
+        notes.append("Hatched bins are withheld: too few real entities, or none, lie there.")
+    if plain.notes:
+        notes.append("The real figures leave out one or two values far from all others.")
     figures = [figure for figure in plain.figures if figure[0] != "median"]
-    return dataclasses.replace(
-        plain, histogram=Histogram(edges, shares), figures=figures, notes=notes
-    )
+    return replace(plain, histogram=Histogram(edges, shares), figures=figures, notes=notes)
 
 
 def _without_strays(values: Array) -> Array:
@@ -111,9 +104,8 @@ def _edges(low: float, high: float, values: Array) -> Array:
     """If the values keep to a grid, each bin holds as many of its points."""
     distinct, counts = np.unique(values[(low <= values) & (values <= high)], return_counts=True)
     gaps = np.diff(distinct)
-    if not len(gaps := gaps[gaps > 1e-6 * (high - low)]) or high - low > _MAX_GRID * np.median(
-        gaps
-    ):
+    gaps = gaps[gaps > 1e-6 * (high - low)]
+    if not len(gaps) or high - low > _MAX_GRID * np.median(gaps):
         return np.linspace(low, high, BINS + 1)
     step, usual = np.median(gaps), distinct[counts.argmax()]
     width = step * np.ceil((high - low + step) / step / BINS)
@@ -128,14 +120,11 @@ def column_picture(
 
     The name of each panel begins with its column's position.
     """
-    changing = [
-        each.position for each in charts if generated is not None and not each.column.static
-    ]
-    numbers = [
-        c.position for c in charts if real and c.position in changing and not c.column.levels
-    ]
+    changing = [each.position for each in charts if generated and not each.column.static]
+    numbers = [each.position for each in charts if real and not each.column.levels]
+    numbers = [position for position in numbers if position in changing]
     count = sum(each.histogram is not None for each in charts) + len(changing) + len(numbers)
-    batches = [Batch(side.x, None, side.lengths) if side else None for side in (real, generated)]
+    batches = [side.batch() if side else None for side in (real, generated)]
     with drawing("This picture shows real data" if real else "", count) as panels:
         for each in charts:
             column, position, title = each.column, each.position, printable(each.column.name)
@@ -151,12 +140,9 @@ def column_picture(
 
 
 def _add_histogram(panels: Panels, chart: ColumnChart, histogram: Histogram) -> None:
-    labels = (
-        "value; an end bin has all beyond",
-        f"share of {chart.counted}",
-        f"{chart.position} Distributions",
-    )
-    axes, edges = panels.add(printable(chart.column.name), *labels), histogram.edges
+    labels = "value; an end bin has all beyond", f"share of {chart.counted}"
+    edges = histogram.edges
+    axes = panels.add(printable(chart.column.name), *labels, f"{chart.position} Distributions")
     for shares, (side, colour) in zip(histogram.shares, COLOURS.items(), strict=True):
         axes.stairs(np.nan_to_num(shares), edges, fill=True, color=colour, alpha=0.45, label=side)
     withheld = np.isnan(histogram.shares[0]) * np.nanmax(histogram.shares)
@@ -165,8 +151,8 @@ def _add_histogram(panels: Panels, chart: ColumnChart, histogram: Histogram) -> 
     label_values(axes.xaxis, chart.column)
     if histogram.is_logarithmic:
         axes.set_xscale("function", functions=(np.log1p, np.expm1))
-        axes.set_xticks(ticks := edges[[3, BINS // 2, -4]])
-        axes.set_xticklabels([value_text(chart.column, tick) for tick in ticks])
+        ticks = edges[[3, BINS // 2, -4]]
+        axes.set_xticks(ticks, [value_text(chart.column, tick) for tick in ticks])
 
 
 def _add_autocorrelations(panels: Panels, chart: ColumnChart, sides: Sequence[SequenceSet]) -> None:
@@ -209,9 +195,8 @@ def _kind(column: Column) -> str:
     if column.is_timing:
         return {"gap": "time since the row before", "start": "time of the first row"}[column.kind]
     kind = "integer" if column.kind == "number" and column.decimals == 0 else column.kind
-    kind += (
-        f", as the time since the {'first ' * (column.since == 'first')}row" if column.since else ""
-    )
+    if column.since:
+        kind += f", as the time since the {'first row' if column.since == 'first' else 'row'}"
     return f"static {kind}" if column.static else kind
 
 

@@ -1,10 +1,8 @@
 """An evaluation as text for a terminal. The page shows the same table and sentences."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from seqwgan._evaluation.checks import findings
 from seqwgan._evaluation.report import advice
+from seqwgan._evaluation.report.advice import Result
 
 SCORES = {
     "detection": "Detection (0 is chance, 0.5 is always)",
@@ -26,8 +24,9 @@ SCORES = {
     "nearest_training": "Distance to the nearest training one",
     "copies": "Share of near copies (lower)",
 }
-
-
+_NO_GUARANTEE = (
+    "These tests compare whole sequences and static columns, and are no guarantee of privacy."
+)
 GAINS = (
     "The share of each class that a classifier finds in unseen real data, by what it learns from:"
 )
@@ -46,7 +45,7 @@ FAILING = {
 }
 
 
-def as_text(result: Mapping[str, Any]) -> str:
+def as_text(result: Result) -> str:
     if "warnings" not in result:
         return (
             f"{result['verdict']}\nThe report is {result['report']}. So that the guarantee covers "
@@ -74,26 +73,19 @@ def _aligned(table: list[list[str]]) -> list[str]:
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
 
 
-def gain_table_of(result: Mapping[str, Any]) -> list[list[str]]:
+def gain_table_of(result: Result) -> list[list[str]]:
     """A header, and a row for each class, the scarcest first."""
     rows = [
         [each["label"], *(f"{each[key]:,}" for key in ("real", "added", "tested"))]
         + ["-" if share is None else f"{share:.0%}" for share in each["accuracy"].values()]
         for each in sorted(result["analyses"]["augmentation"] or (), key=lambda each: each["real"])
     ]
-    header = [
-        "label",
-        "real",
-        "added",
-        "tested",
-        "real alone",
-        "with samples",
-        "with jittered copies",
-    ]
+    header = ["label", "real", "added", "tested"]
+    header += ["real alone", "with samples", "with jittered copies"]
     return [header, *rows] if rows else []
 
 
-def filling_table_of(result: Mapping[str, Any]) -> list[list[str]]:
+def filling_table_of(result: Result) -> list[list[str]]:
     rows = [["hidden", "", "generated", "linear", "Gaussian"]]
     for gap, sides in result["filling"].items():
         for key, title in _MEASURES.items():
@@ -102,14 +94,14 @@ def filling_table_of(result: Mapping[str, Any]) -> list[list[str]]:
     return rows
 
 
-def source_of(result: Mapping[str, Any]) -> str:
+def source_of(result: Result) -> str:
     if result["share"]:  # a path may name someone
         return f"{result['sequences']:,} generated sequences"
     source = result["samples"] or f"{result['checkpoint']}, step {result['step']}"
     return f"{result['sequences']:,} sequences from {source}"
 
 
-def score_table_of(result: Mapping[str, Any]) -> list[list[str]]:
+def score_table_of(result: Result) -> list[list[str]]:
     """A header, and a row for each score."""
 
     def cell(value: float | None, spread: float | None = None) -> str:
@@ -128,7 +120,7 @@ def score_table_of(result: Mapping[str, Any]) -> list[list[str]]:
     return rows
 
 
-def privacy_of(result: Mapping[str, Any]) -> list[str]:
+def privacy_of(result: Result) -> list[str]:
     copies, membership = result["privacy"]["copies"], result["privacy"]["membership"]
     lines = []
     if copies is not None and not any(text.startswith("Copying") for text in result["warnings"]):
@@ -145,4 +137,4 @@ def privacy_of(result: Mapping[str, Any]) -> list[str]:
         )
     if profiles := result["privacy"]["profiles"]:
         lines.append(findings.describe_matches(profiles))
-    return [*lines, findings.NO_GUARANTEE]
+    return [*lines, _NO_GUARANTEE]

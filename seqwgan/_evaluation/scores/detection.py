@@ -5,7 +5,7 @@ clearly negative for a copier, whose copies teach the trees that held-out origin
 """
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,8 +53,8 @@ class Giveaway:
     statistic: str
     score: float  # the detection that the best threshold on this one feature reaches
     direction: str  # how the samples differ: "higher", "lower", "more varied" or "less varied"
-    real: list[float] = field(default_factory=list)  # its 10th, 50th and 90th percentile
-    generated: list[float] = field(default_factory=list)
+    real: list[float]  # its 10th, 50th and 90th percentile
+    generated: list[float]
 
 
 @dataclass(frozen=True)
@@ -87,9 +87,8 @@ class Detector:
 
     def soft_score(self, generated: SequenceSet, tested_folds: int, trees: dict[str, Any]) -> float:
         """The mean probability that these trees give to the right side, less 0.5."""
-        sides, folds = _balanced_folds(
-            self._real, self._side(generated, 2 * self._seed + 1), self._seed
-        )
+        side = self._side(generated, 2 * self._seed + 1)
+        sides, folds = _balanced_folds(self._real, side, self._seed)
         return float(np.nanmean(_confidence(sides, folds, tested_folds, self._seed, trees)) - 0.5)
 
     def _in_data_units(self, each: Giveaway) -> Giveaway:
@@ -213,21 +212,17 @@ def _giveaways(real: Features, generated: Features) -> list[Giveaway]:
     ours, theirs = (np.nan_to_num(each.values, nan=_BLANK).T for each in (real, generated))
     scores = ks_2samp(ours, theirs, method="asymp", axis=1).statistic / 2
 
-    def spread(cells: Array) -> list[float]:
-        given = cells[cells != np.float32(_BLANK)]
-        return np.quantile(given, _BANDS).mean(1).tolist() if len(given) else []
+    found = []
+    for k in np.argsort(-scores, kind="stable")[: min(MAX_GIVEAWAYS, np.count_nonzero(scores))]:
+        how = _direction(ours[k], theirs[k]), _bands(ours[k]), _bands(theirs[k])
+        column, statistic = real.names[k]
+        found.append(Giveaway(column, statistic, float(scores[k]), *how))
+    return found
 
-    return [
-        Giveaway(
-            *real.names[k],
-            float(scores[k]),
-            _direction(ours[k], theirs[k]),
-            spread(ours[k]),
-            spread(theirs[k]),
-        )
-        for k in map(int, np.argsort(-scores, kind="stable")[:MAX_GIVEAWAYS])
-        if scores[k] > 0
-    ]
+
+def _bands(cells: Array) -> list[float]:
+    given = cells[cells != np.float32(_BLANK)]
+    return np.quantile(given, _BANDS).mean(1).tolist() if len(given) else []
 
 
 def _direction(real: Array, generated: Array) -> str:

@@ -111,9 +111,8 @@ class ImageSummariser(Summariser):
     def _summarise(
         self, x: Array, lengths: Array, rng: np.random.Generator
     ) -> Iterator[tuple[str, str, Array]]:
-        images = _with_noise(
-            (x.reshape(len(x), *self._shape[:2], -1) - self._center) / self._scale, rng
-        )
+        images = x.reshape(len(x), *self._shape[:2], -1)
+        images = _with_noise((images - self._center) / self._scale, rng)
         side = -(-max(images.shape[1:3]) // MAX_IMAGE_SIDE)
         for top in range(0, images.shape[1], side):
             for left in range(0, images.shape[2], side):
@@ -121,13 +120,11 @@ class ImageSummariser(Summariser):
                 yield "", f"brightness at row {top}, column {left}", patch.mean((1, 2, 3))
         yield "", "brightness", images.mean((1, 2, 3))
         yield "", "contrast", images.std((1, 2, 3))
-        for name, own in (
-            zip(("red", "green", "blue"), (images - images.mean(3, keepdims=True)).T, strict=False)
-            if len(self._shape) > 2
-            else ()
-        ):
-            yield "", f"share of {name}", own.mean((0, 1))
-            yield "", f"variation of {name}", own.std((0, 1))
+        if len(self._shape) > 2:
+            colours = (images - images.mean(3, keepdims=True)).T
+            for name, own in zip(("red", "green", "blue"), colours, strict=False):
+                yield "", f"share of {name}", own.mean((0, 1))
+                yield "", f"variation of {name}", own.std((0, 1))
         for axis, name in ((1, "vertical"), (2, "horizontal")):
             changes = np.diff(images, axis=axis).reshape(len(images), -1)
             yield "", f"{name} sharpness", mean(changes**2)

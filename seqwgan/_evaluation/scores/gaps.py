@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 
 from seqwgan._padding import length_mask
+from seqwgan._plots.gaps import PANELS, gap_picture
+from seqwgan._plots.panels import Picture
 from seqwgan._sampling.filling import filled
 from seqwgan.data.sequences import Sequences
 from seqwgan.data.spans import Spans
@@ -36,9 +38,8 @@ class Windows(NamedTuple):
         x = data.rows(which, steps).double().masked_fill(~is_live[..., None], math.nan)
         rows = (data.starts[which, None] + torch.arange(steps))[is_live].numpy()
         labels = data.labels[which] - len(data) * (bool(spec.image_shape) or not spec.classes)
-        spans = Spans(
-            which.numpy(), is_live.sum(1).numpy(), labels.clamp(min=-1).numpy(), which.numpy()
-        )
+        numbers = which.numpy()
+        spans = Spans(numbers, lengths.numpy(), labels.clamp(min=-1).numpy(), numbers)
         return cls(x, spans.packed(), None if data.ticks is None else data.ticks[rows])
 
     def gaps(self, spec: DatasetSpec) -> dict[str, Tensor]:
@@ -68,17 +69,9 @@ class Windows(NamedTuple):
         is_live = length_mask(torch.from_numpy(self.spans.length), self.x.shape[1])
         values = self.x.masked_fill(is_hidden, math.nan)[is_live].numpy()
         result = self.x.repeat(1 + draws, 1, 1, 1)
-        for own, (x, _) in zip(
-            result,
-            filled(
-                filler,
-                values,
-                self.spans,
-                self.ticks,
-                [None, *range(seed * draws, (seed + 1) * draws)],
-            ),
-            strict=True,
-        ):
+        seeds = [None, *range(seed * draws, (seed + 1) * draws)]
+        fills = filled(filler, values, self.spans, self.ticks, seeds)
+        for own, (x, _) in zip(result, fills, strict=True):
             own[is_live] = torch.from_numpy(x)
         return result
 
@@ -87,9 +80,7 @@ class Judge:
     """Errors are in standard deviations, and a wrong level of a category counts as 1."""
 
     def __init__(self, spec: DatasetSpec, windows: Windows) -> None:
-        units = [
-            (c.mean, c.deviation or 1) if not spec.image_shape else (0, 1) for c in spec.columns
-        ]
+        units = [(0, 1) if spec.image_shape else (c.mean, c.deviation or 1) for c in spec.columns]
         self._mean, self._deviation = torch.tensor(units, dtype=torch.float64).T
         self._is_level = torch.tensor([column.is_category for column in spec.columns])
         self._real = self._scaled(windows.x)
@@ -101,9 +92,8 @@ class Judge:
         spread = self._distance(draws, draws.roll(1, 0)).mean(0)
         crps = self._distance(draws, self._real).mean(0) - spread / 2
         band = self._of_band(ranked[edge - 1], ranked[-edge], is_hidden)
-        return (
-            self._of_estimate(estimate, draws, is_hidden) | band | {"crps": _mean(crps, is_hidden)}
-        )
+        figures = self._of_estimate(estimate, draws, is_hidden) | band
+        return figures | {"crps": _mean(crps, is_hidden)}
 
     def of_line(self, is_hidden: Tensor) -> Figures:
         line = self._line(self._real.masked_fill(is_hidden, math.nan))
@@ -138,9 +128,8 @@ class Judge:
 
     def _line(self, x: Tensor) -> Tensor:
         anchors = Anchors.of(x)
-        return torch.where(
-            self._is_level, anchors.nearest(x), anchors.line(x.nan_to_num(0))
-        ).nan_to_num(0)
+        line = torch.where(self._is_level, anchors.nearest(x), anchors.line(x.nan_to_num(0)))
+        return line.nan_to_num(0)
 
     def _distance(self, a: Tensor, b: Tensor) -> Tensor:
         """A cell that was left blank is wrong by 1."""
@@ -177,12 +166,16 @@ class GapScorer:
 
     def __call__(self, filler: Synthesizer, seed: int) -> float:
         assert isinstance(filler, Filler)
-        found = [
-            self._judge.of_fills(self._windows.filled(filler, m, 3, seed), m)
-            for m in self._gaps.values()
-        ]
-        scores = [
-            each["crps"] / line * (1 + abs(each.get("roughness", 1) - 1) / 2)
-            for each, line in zip(found, self._lines, strict=True)
-        ]
+        scores = []
+        for mask, line in zip(self._gaps.values(), self._lines, strict=True):
+            found = self._judge.of_fills(self._windows.filled(filler, mask, 3, seed), mask)
+            scores.append(found["crps"] / line * (1 + abs(found.get("roughness", 1) - 1) / 2))
         return sum(scores) / max(len(scores), 1)
+
+
+def gap_preview(filler: Filler, data: Sequences) -> Picture:
+    """The kinds of gap take turns."""
+    windows = Windows.of(data, PANELS)
+    masks = list(windows.gaps(data.spec).values()) or [windows.x.isinf()]
+    is_hidden = torch.stack([masks[row % len(masks)][row] for row in range(len(windows.x))])
+    return gap_picture(filler.spec, windows.x, is_hidden, windows.filled(filler, is_hidden, 3))

@@ -18,6 +18,7 @@ MAX_VALUES = 1 << 26  # in all of the real sequences that are searched
 # A near copy is within NEAR times the distance from its original to the next real sequence, and an
 # exact one within EXACT. Distances are root mean squares of standardised values.
 NEAR, EXACT = 1 / 3, 1e-5
+MIN_EXCESS = 1.5  # copies count if they are this many times as common as among real sequences
 _NEIGHBOURS, _ROUNDS = 5, 10
 _VALUES_AT_ONCE, _CANDIDATES_AT_ONCE = 1 << 22, 2048
 

@@ -8,10 +8,12 @@ import torch
 
 from seqwgan._evaluation.scores.features import Array, commonest
 from seqwgan._evaluation.sets import SequenceSet
+from seqwgan.data.sequences import Sequences
 
 MAX_ORDER, MARKOV_ORDER = 4, 3
 _BASE = 1 << 13  # above the number of tokens, so that four of them make one int64
 _MAX_LAG, _PAIRED_TOKENS = 128, 8
+_MAX_LISTED = 1 << 24  # tokens, in the lines among which copies are looked for
 
 
 def ngrams(sequences: SequenceSet, n: int) -> Array:
@@ -40,12 +42,9 @@ def far_pairs(real: SequenceSet, samples: SequenceSet) -> float:
     places[common.astype(int)] = np.arange(len(common))
     sides = [(places[_codes(each)], each.live().numpy()) for each in (real, samples)]
     lags = range(MAX_ORDER, min(int(0.7 * real.lengths.median()), _MAX_LAG) + 1)
-    size, found = _PAIRED_TOKENS + 1, [0.0]
-    for lag in lags:
-        found.append(
-            divergence(*((x[:, :-lag] * size + x[:, lag:])[on[:, lag:]] for x, on in sides))
-        )
-    return max(found)
+    size = _PAIRED_TOKENS + 1
+    pairs = ([(x[:, :-k] * size + x[:, k:])[live[:, k:]] for x, live in sides] for k in lags)
+    return max((divergence(*each) for each in pairs), default=0.0)
 
 
 def divergences(real: SequenceSet, samples: SequenceSet) -> dict[str, float]:
@@ -57,6 +56,14 @@ def divergences(real: SequenceSet, samples: SequenceSet) -> dict[str, float]:
 def lines_of(sequences: SequenceSet) -> list[bytes]:
     rows = zip(_codes(sequences), sequences.lengths.tolist(), strict=True)
     return [row[:length].tobytes() for row, length in rows]
+
+
+def distinct_lines(data: Sequences) -> set[bytes]:
+    return set(lines_of(SequenceSet.drawn_from(data, len(data), _MAX_LISTED)))
+
+
+def share_among(lines: set[bytes], sequences: SequenceSet) -> float:
+    return sum(line in lines for line in lines_of(sequences)) / len(sequences)
 
 
 def markov_samples(real: SequenceSet, count: int, order: int = MARKOV_ORDER) -> SequenceSet:

@@ -4,9 +4,8 @@ Each function takes the sets of samples by name, and returns each score by those
 """
 
 import statistics
-from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import TypeVar
+from collections import Counter
+from collections.abc import Mapping
 
 import torch
 
@@ -15,48 +14,42 @@ from seqwgan._evaluation.scores import classifier, moments, ngrams, timegan
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._padding import zero_padded
 
-Scores = dict[str, dict[str, float | None]]
-_Task = TypeVar("_Task")
+Scores = dict[str, Mapping[str, float | None]]
 
-MAX_FOR_EXPERT, MAX_LISTED = 60_000, 1 << 24  # sequences, and tokens
+MAX_FOR_EXPERT, MAX_PIXELS = 60_000, 1 << 26  # that the classifier of real data learns from
 STRONG_UNITS, MAX_STRONG_JUDGES, MAX_REAL_JUDGES = 32, 2, 2  # these cap --judges, to bound its cost
 # Larger sequences are cut to the smaller size for TimeGAN's judges.
 MAX_STEPS, CUT_STEPS, MAX_CHANNELS, CUT_CHANNELS = 32, 24, 32, 8
 
 
 def classifier_scores(
-    data: Reference,
-    test: SequenceSet | None,
-    samples: Mapping[str, SequenceSet],
-    cache: Path,
-    notes: list[str],
+    data: Reference, test: SequenceSet | None, samples: Mapping[str, SequenceSet], notes: list[str]
 ) -> Scores:
-    real = SequenceSet.drawn_from(data.training, MAX_FOR_EXPERT, data.max_expert_values)
-    real = data.standardise(real)
+    spec, most = data.training.spec, None if data.columns else MAX_PIXELS
+    real = data.standardise(SequenceSet.drawn_from(data.training, MAX_FOR_EXPERT, most))
     if test is None or test.labels is None:
         notes.append("With no test data, classifiers are tested on a fifth of the training.")
         test, real = real[: max(1, len(real) // 5)], real[max(1, len(real) // 5) :]
     else:
         test = data.standardise(test)
-    expert = data.expert(real, cache)
+    expert = classifier.trained(spec, real)
     count = min(len(real), len(samples["generated"]), MAX_TO_TEACH)
     truth, has_labels = expert.all_features(test), samples["generated"].labels is not None
-    scores: Scores = {"frechet": {}}
     if has_labels:
-        scores |= {"label_agreement": {}, "train_on_synthetic": {}}
         notes.append(
             f"Classifiers learn from {count:,} sequences, and are tested on {len(test):,}."
         )
     else:
         notes.append("The samples have no labels, so the scores that need them are absent.")
+    found: dict[str, dict[str, float]] = {}
     for name, given in {**samples, "real": real}.items():
         each = given if name == "real" else data.standardise(given)
-        scores["frechet"][name] = classifier.frechet(expert.all_features(each[:count]), truth)
+        own = found[name] = {}
+        own["frechet"] = classifier.frechet(expert.all_features(each[:count]), truth)
         if has_labels:
-            scores["label_agreement"][name] = expert.accuracy(test if name == "real" else each)
-            student = classifier.trained(data.classifier, each[:count], seed=1)
-            scores["train_on_synthetic"][name] = student.accuracy(test)
-    return scores
+            own["label_agreement"] = expert.accuracy(test if name == "real" else each)
+            own["train_on_synthetic"] = classifier.trained(spec, each[:count], 1).accuracy(test)
+    return _by_score(found)
 
 
 def token_scores(
@@ -67,16 +60,11 @@ def token_scores(
     notes: list[str],
 ) -> Scores:
     """A divergence falls as sets grow, so all that are compared with the test have one size."""
-    lines = set(
-        ngrams.lines_of(SequenceSet.drawn_from(data.training, len(data.training), MAX_LISTED))
-    )
+    lines = ngrams.distinct_lines(data.training)
     copies = {
-        name: sum(map(lines.__contains__, ngrams.lines_of(each))) / len(each)
-        for name, each in samples.items()
+        name: None if each is None else ngrams.share_among(lines, each)
+        for name, each in {**samples, "real": test}.items()
     }
-    unseen = (
-        None if test is None else sum(map(lines.__contains__, ngrams.lines_of(test))) / len(test)
-    )
     if test is None:
         notes.append("With no test data, n-grams are compared with half of the training data's.")
         test, real = real[::2], real[1::2]
@@ -86,19 +74,20 @@ def token_scores(
         f"N-grams of {count:,} sequences are compared with those of {len(test):,} real ones."
     )
     found = {name: ngrams.divergences(test, each[:count]) for name, each in sets.items()}
-    scores: Scores = {k: {name: each[k] for name, each in found.items()} for k in found["real"]}
-    return scores | {"copies": {**copies, "real": unseen}}
+    return _by_score(found) | {"copies": copies}
 
 
 def moment_scores(real: SequenceSet, samples: Mapping[str, SequenceSet]) -> Scores:
     """All sets are standardised."""
     found = {name: moments.distances(real, each) for name, each in samples.items()}
     found["real"] = moments.distances(real[0::2], real[1::2])
-    return {
-        score: {name: each.get(score) for name, each in found.items()}
-        for score in found["generated"]
-        if score in found["real"]
-    }
+    return _by_score(found)
+
+
+def _by_score(found: Mapping[str, Mapping[str, float]]) -> Scores:
+    """The scores that both the samples and real data have."""
+    scores = [score for score in found["generated"] if score in found["real"]]
+    return {score: {name: each.get(score) for name, each in found.items()} for score in scores}
 
 
 def timegan_scores(
@@ -110,8 +99,9 @@ def timegan_scores(
     rows = real.rows()
     low, high = rows.amin(0), rows.amax(0)
     sets = {name: _cut(each, low, high) for name, each in {**samples, "real": real}.items()}
-    counts = dict.fromkeys(sets, 1) | {"generated": judges, "real": min(judges, MAX_REAL_JUDGES)}
-    strong_counts = counts | {"generated": min(judges, MAX_STRONG_JUDGES)}
+    counts, strong_counts = Counter(list(sets)), Counter(list(sets))
+    counts["generated"], strong_counts["generated"] = judges, min(judges, MAX_STRONG_JUDGES)
+    counts["real"] = strong_counts["real"] = min(judges, MAX_REAL_JUDGES)
     notes.append(
         f"TimeGAN's scores are means and standard deviations over {judges} judge(s) for the "
         f"samples ({strong_counts['generated']} of {STRONG_UNITS} units), and {counts['real']} for "
@@ -123,33 +113,28 @@ def timegan_scores(
             f"and {shape[1]} of {real.x.shape[2]:,} channels."
         )
 
-    real, scores = sets["real"], {}
+    real, scores = sets["real"], Scores()
     if min(len(real) // 2, len(sets["generated"])) >= 2:
         pairs = {name: (real, each) for name, each in sets.items()}
         pairs["real"] = real[::2], real[1::2]
-        units = timegan.usual_units(real)
-        scores["discriminative"] = _judged(
-            lambda p: timegan.discriminative(p, units), pairs, counts
-        )
-        scores[f"discriminative_{STRONG_UNITS}"] = _judged(
-            lambda p: timegan.discriminative(p, STRONG_UNITS), pairs, strong_counts
-        )
+        for name, units, own in (
+            ("discriminative", timegan.usual_units(real), counts),
+            (f"discriminative_{STRONG_UNITS}", STRONG_UNITS, strong_counts),
+        ):
+            tasks = [pairs[side] for side in own.elements()]
+            scores[name] = _means(timegan.discriminative(tasks, units), own)
     if all(each.lengths.max() > 1 for each in sets.values()):
-        scores["predictive"] = _judged(lambda each: timegan.predictive(each, real), sets, counts)
-        scores["predictive"]["constant"] = timegan.constant_predictive(real)
+        errors = timegan.predictive([sets[side] for side in counts.elements()], real)
+        constant = timegan.constant_predictive(real)
+        scores["predictive"] = _means(errors, counts) | {"constant": constant}
     return scores
 
 
-def _judged(
-    train: Callable[[list[_Task]], list[float]],
-    tasks: Mapping[str, _Task],
-    counts: Mapping[str, int],
-) -> dict[str, float | None]:
-    """The mean over each task's judges, and for the samples and real data the spread too."""
-    values = iter(train([task for name, task in tasks.items() for _ in range(counts[name])]))
-    score: dict[str, float | None] = {}
-    for name in tasks:
-        own = [next(values) for _ in range(counts[name])]
+def _means(found: list[float], judges: Counter[str]) -> dict[str, float]:
+    """Over each side's judges, and for the samples and real data the spread too."""
+    values, score = iter(found), {}
+    for name, count in judges.items():
+        own = [next(values) for _ in range(count)]
         score[name] = statistics.fmean(own)
         if name in ("generated", "real"):
             score[f"{name}_spread"] = statistics.pstdev(own)

@@ -6,6 +6,7 @@ tasks that it is given, and returns their scores in order.
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import TypeVar
 
 import torch
@@ -140,10 +141,8 @@ def _predictive(teaching: Sequence[SequenceSet], real: SequenceSet, seed: int) -
 
 def _pooled(sets: Sequence[SequenceSet]) -> tuple[SequenceSet, list[int]]:
     """One set that holds each distinct one once, and where each of `sets` begins in it."""
-    distinct, offsets = {id(each): each for each in sets}, {}
-    total = 0
-    for key, each in distinct.items():
-        offsets[key], total = total, total + len(each)
+    distinct = {id(each): each for each in sets}
+    offsets = dict(zip(distinct, accumulate(map(len, distinct.values()), initial=0), strict=False))
     return joined(*distinct.values()), [offsets[id(each)] for each in sets]
 
 
