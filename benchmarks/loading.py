@@ -14,8 +14,12 @@ from benchmarks.measuring import machine, print_header, print_row
 _WRITE = """import sys, numpy, pandas
 values = numpy.random.default_rng(0).normal(size=(int(sys.argv[2]), 20)).cumsum(0)
 pandas.DataFrame(values).add_prefix("v").to_csv(sys.argv[1], index=False, float_format="%.6f")"""
-_TRAIN = """import os, sys, seqwgan._cli, seqwgan._training.trainer
-seqwgan._training.trainer.Trainer.train_step = lambda trainer: os._exit(0)
+# The command imports the trainer itself, and it is patched as the data is opened.
+_TRAIN = """import os, sys, seqwgan._cli
+def hook(event, arguments, setting=sys.argv[1]):
+    if event == "open" and setting == f"data.path={arguments[0]}":
+        sys.modules["seqwgan._training.trainer"].Trainer.train_step = lambda _: os._exit(0)
+sys.addaudithook(hook)
 seqwgan._cli.main(["train", "data=file", "data.window=24", *sys.argv[1:]]); sys.exit(1)"""
 
 

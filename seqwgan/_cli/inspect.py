@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from seqwgan._cli.overrides import compose
 from seqwgan._config.schema import DataConfig
 from seqwgan._errors import UserError, listed, quoted
 from seqwgan.data.loading import check_data_keys, read_data
+from seqwgan.data.preparing import prepare, usable_spans, why_untrainable
 from seqwgan.data.rules import Bounds, rules_of
 from seqwgan.data.spans import typed_classes, windows
 from seqwgan.data.summary import kinds_of, time_of
@@ -20,8 +22,6 @@ Facts = dict[str, Any]
 
 
 def run(args: argparse.Namespace) -> None:
-    from seqwgan._cli.overrides import compose  # noqa: PLC0415 (sampling needs no Hydra)
-
     for override in args.overrides:
         if not override.startswith("data.") and override != "data=file":
             raise UserError(f"inspect takes settings such as data.window=24, not {override}.")
@@ -32,8 +32,6 @@ def run(args: argparse.Namespace) -> None:
 
 def inspect(data: DataConfig) -> Facts:
     """The kinds and rules are the training part's. The other figures are the whole file's."""
-    from seqwgan.data.preparing import prepare, usable_spans, why_untrainable  # noqa: PLC0415
-
     check_data_keys(data)
     prepared = prepare(table := read_data(data), data)
     spans, schema = usable_spans(table, data.window), prepared.spec.schema

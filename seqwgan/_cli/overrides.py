@@ -20,7 +20,6 @@ from seqwgan._config.validation import build, flatten, keys_of
 from seqwgan._errors import UserError, unknown_key
 from seqwgan._runs.migrations import upgraded_config
 from seqwgan.data.loading import check_data_keys
-from seqwgan.models.registry import family_class
 
 _GROUPS = ("data", "experiment", "search", "launcher")
 _EXTRAS = {"sweeper/optuna": "optuna", "launcher/joblib": "joblib", "launcher/submitit": "submitit"}
@@ -46,6 +45,8 @@ def typed(composed: DictConfig, folder: Path) -> Config:
     values = cast("dict[str, Any]", OmegaConf.to_container(composed, resolve=True))
     config = build(Config, upgraded_config(values))
     if (kind := config.model.generator.kind) != "auto":
+        from seqwgan.models.registry import family_class  # noqa: PLC0415 (inspect needs no model)
+
         family_class(kind)  # refuses an unknown one before any work
     root, path = absolute(config.data.root), absolute(config.data.path)
     data = dataclasses.replace(config.data, root=root, path=path)

@@ -1,5 +1,6 @@
 """Parses the command line, runs the subcommand, and prints a user's mistake without a traceback."""
 
+import gc
 import importlib
 import io
 import logging
@@ -7,6 +8,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from types import ModuleType
 
 from seqwgan._cli.parser import parse
 from seqwgan._console import discard_output, log_to_console
@@ -18,21 +20,24 @@ _BROKEN_PIPE = 141  # the status of a program that SIGPIPE has ended
 
 def main(argv: Sequence[str] | None = None, program: str = "seqwgan train") -> int:
     """`program` is how the user starts a training, for the advice that ends one."""
-    argv = sys.argv[1:] if argv is None else argv
     if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may lack a column's letters
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         try:
-            return _run(argv, program)
+            return _run(sys.argv[1:] if argv is None else argv, program)
         finally:
             print(end="", flush=True)
     except BrokenPipeError:
         discard_output(sys.stdout)
         return _BROKEN_PIPE
+    except KeyboardInterrupt:
+        log.error("Interrupted.")
+        return 128 + signal.SIGINT
 
 
 def _run(argv: Sequence[str], program: str) -> int:
     args = None if argv and argv[0] == "train" else parse(argv)
+    command = _imported(f"seqwgan._cli.{args.command if args else 'train'}")
     from seqwgan._cli.errors import USER_ERRORS  # noqa: PLC0415 (--help needs no torch)
 
     log_to_console(is_json="--json" in argv)
@@ -40,7 +45,6 @@ def _run(argv: Sequence[str], program: str) -> int:
     try:
         with warnings.catch_warnings(), plain_memory_errors():
             warnings.showwarning = lambda message, *_: log.warning("Warning: %s", message)
-            command = importlib.import_module(f"seqwgan._cli.{args.command if args else 'train'}")
             if args is None:
                 return command.run_hydra(argv[1:], program)
             command.run(args)
@@ -49,7 +53,16 @@ def _run(argv: Sequence[str], program: str) -> int:
     except USER_ERRORS as error:
         log.error("Error: %s", describe(error))
         return 1
-    except KeyboardInterrupt:
-        log.error("Interrupted.")
-        return 128 + signal.SIGINT
     return 0
+
+
+def _imported(name: str) -> ModuleType:
+    """The garbage collector would take a second to walk through torch, now and again at exit."""
+    if name in sys.modules:
+        return sys.modules[name]
+    gc.disable()
+    try:
+        return importlib.import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -53,7 +53,7 @@ def _plain(value: Any) -> Any:
 @functools.cache
 def _read(name: str) -> dict[str, Any]:
     text = (_FOLDER / f"{name}.yaml").read_text(encoding="utf-8")
-    values = yaml.safe_load(text)
+    values = yaml.load(text, yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader)
     values.pop("hydra", None)
     is_like_file = "file" in values.pop("defaults", ())  # as Sines is
     return (_read("data/file") if is_like_file else {}) | flatten(values)
