@@ -7,7 +7,7 @@ from seqwgan.data.schema.codec import Codec, as_learned, decode, drawing_order, 
 from seqwgan.data.schema.column import Column, TimeScale
 from seqwgan.data.schema.sampled import Sampled
 from seqwgan.data.schema.schema import Rule, Schema
-from seqwgan.data.schema.time import calendar
+from seqwgan.data.schema.time import calendar, opening_hours
 from seqwgan.data.schema.time.timeline import Timeline
 
 __all__ = [
@@ -23,4 +23,5 @@ __all__ = [
     "decode",
     "drawing_order",
     "encode",
+    "opening_hours",
 ]

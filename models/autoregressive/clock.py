@@ -4,11 +4,13 @@ At uneven steps, the networks draw in each row the gap to the next one, where th
 since the last. So a row's time is known before its values are drawn.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from seqwgan.data.schema import Codec, Schema
+from seqwgan.data.schema import Codec, Schema, Timeline
 from seqwgan.data.spans import Floats, Indices
 from seqwgan.models.synthesizer import Scenario
 
@@ -55,33 +57,26 @@ def planned_ticks(
     return ticks
 
 
+@dataclass
 class UnevenClock:
-    """Gives each row its time as its gap is drawn. Its first call is for column `step` of `ticks`,
-    (B, T), which it fills in from column `fixed` on. `ends` are the columns of the last rows."""
+    """Gives each row its time as its gap is drawn. native/clock.h does the same in the kernel."""
 
-    def __init__(
-        self,
-        schema: Schema,
-        codecs: list[Codec],
-        ticks: Floats,
-        step: int,
-        fixed: int,
-        ends: Indices,
-        rng: np.random.Generator,
-    ) -> None:
-        assert schema.timeline is not None
-        assert schema.gap is not None
-        self._timeline, self._gap, self._codec = schema.timeline, schema.gap, codecs[schema.gap]
-        self._least, self._ends = max(schema.columns[schema.gap].lowest, 0), ends
-        self._ticks, self._step, self._fixed, self._rng = ticks, step, fixed, rng
+    timeline: Timeline
+    gap: int  # the column's position
+    codec: Codec
+    least: float  # of a gap
+    ticks: Floats  # (B, T), which it fills in from column `fixed` on
+    step: int  # the column of the first row that is rolled out
+    fixed: int
+    ends: Indices  # the columns of the last rows
+    rng: np.random.Generator
 
-    def __call__(self, row: Tensor) -> Tensor:
-        timeline, ticks, step = self._timeline, self._ticks, self._step
-        if step >= self._fixed:
-            gaps = (
-                self._codec.decode(row[:, self._gap].cpu().double()).clamp(min=self._least).numpy()
-            )
-            least, is_end = np.full(len(gaps), self._least), self._ends == step
-            ticks[:, step] = timeline.following(ticks[:, step - 1], gaps, least, is_end, self._rng)
-        self._step += 1
+    def drivers(self, nth: int, before: Tensor) -> Tensor:
+        """(B, K) of the `nth` row that is rolled out, from the row before it, (B, F)."""
+        timeline, ticks, step = self.timeline, self.ticks, self.step + nth
+        if step >= self.fixed:
+            gaps = self.codec.decode(before[:, self.gap].cpu().double()).clamp(min=self.least)
+            least, is_end = np.full(len(gaps), self.least), self.ends == step
+            last = ticks[:, step - 1]
+            ticks[:, step] = timeline.following(last, gaps.numpy(), least, is_end, self.rng)
         return torch.from_numpy(timeline.calendar_of(ticks[:, step])).float()

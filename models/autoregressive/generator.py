@@ -9,12 +9,13 @@ from torch import Tensor, nn
 
 from seqwgan._padding import zero_padded
 from seqwgan.data.schema import Codec, Schema, drawing_order
+from seqwgan.models.autoregressive.clock import UnevenClock
 from seqwgan.models.autoregressive.given import draw_given
 from seqwgan.models.autoregressive.grid import constant
 from seqwgan.models.autoregressive.masks import Masks
 from seqwgan.models.autoregressive.mixture import logistic
 from seqwgan.models.autoregressive.regression import Expectation, Row
-from seqwgan.models.autoregressive.roll_out import Clock, RollOut, RollOutInputs, State
+from seqwgan.models.autoregressive.roll_out import RollOut, RollOutInputs, State
 from seqwgan.models.autoregressive.row import Prediction, RowModel
 from seqwgan.models.blocks import Body, Conditions
 
@@ -111,7 +112,7 @@ class AutoregressiveGenerator(nn.Module):
         labels: Tensor | None,
         lengths: Tensor | None,
         forced: Tensor | None = None,
-        clock: Clock | None = None,
+        clock: UnevenClock | None = None,
         roll_out: RollOut | None = None,
     ) -> Tensor:
         """(B, T, 2 F) to (B, T, F), which is NaN for a blank and zero beyond a length."""
@@ -144,7 +145,7 @@ class AutoregressiveGenerator(nn.Module):
         history: Segments,
         noise: Tensor,
         forced: Tensor | None = None,
-        clock: Clock | None = None,
+        clock: UnevenClock | None = None,
         roll_out: RollOut | None = None,
         ending_after: Tensor | None = None,
     ) -> Tensor:
@@ -224,7 +225,8 @@ class AutoregressiveGenerator(nn.Module):
         for step in range(inputs.noise.shape[1]):
             given = inputs.given[:, step]
             if inputs.clock is not None:
-                given = inputs.conditions(step, self.join([state.row])[:, 0])
+                drivers = inputs.clock.drivers(step, self.join([state.row])[:, 0])
+                given = torch.cat((given[: -self.drivers], drivers.T.to(given)))
             forced = None if inputs.forced is None else inputs.forced[step, self.order]
             state = self.step(
                 state,

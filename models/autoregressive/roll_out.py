@@ -3,14 +3,11 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor
 
+from seqwgan.models.autoregressive.clock import UnevenClock
 from seqwgan.models.autoregressive.masks import Progress
 from seqwgan.models.autoregressive.regression import Row
-
-# From the row before, (B, F), to the next row's drivers, (B, K), if they depend on what is drawn.
-Clock = Callable[[Tensor], Tensor]
 
 
 class State(NamedTuple):
@@ -26,16 +23,10 @@ class RollOutInputs(NamedTuple):
     given: Tensor  # (D, T, B): their conditions
     noise: Tensor  # (B, T, at least 2 F)
     forced: Tensor | None  # (T, F): values that all sequences take, and NaN for those to be drawn
-    clock: Clock | None
+    clock: UnevenClock | None  # it replaces the drivers among those conditions
     lengths: Tensor | None = None  # (B,): how many of the rows are wanted; the rest may be anything
     is_new: bool = True  # they do not go on from a history
     must_end: bool = True  # a process is to reach an end in the last of them
-
-    def conditions(self, step: int, before: Tensor) -> Tensor:
-        """(D, B), by the clock. It must be asked once for each step, with the row before."""
-        assert self.clock is not None
-        drivers = self.clock(before).T
-        return torch.cat((self.given[: -len(drivers), step], drivers.to(self.given)))
 
 
 RollOut = Callable[[State, RollOutInputs], Tensor]  # to (B, T, F)

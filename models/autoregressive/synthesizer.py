@@ -21,7 +21,7 @@ from seqwgan.models.autoregressive.clock import UnevenClock, gap_ahead, planned_
 from seqwgan.models.autoregressive.generator import AutoregressiveGenerator, Segments
 from seqwgan.models.autoregressive.given import needs_candidates
 from seqwgan.models.autoregressive.native.binding import fastest_roll_out
-from seqwgan.models.autoregressive.roll_out import Clock, RollOut
+from seqwgan.models.autoregressive.roll_out import RollOut
 from seqwgan.models.autoregressive.surprise import surprises
 from seqwgan.models.clusters import pick_cluster
 from seqwgan.models.noise import Noise
@@ -77,7 +77,7 @@ class AutoregressiveSynthesizer(Synthesizer):
         labels: Tensor | None,
         lengths: Tensor | None,
         forced: Tensor | None = None,
-        clock: Clock | None = None,
+        clock: UnevenClock | None = None,
     ) -> Tensor:
         """On the generator's own device. The arguments and the result are on the CPU."""
         device = self.generator.order.device
@@ -172,15 +172,18 @@ class AutoregressiveSynthesizer(Synthesizer):
             rng = np.random.default_rng(noise[:, 0, -1].contiguous().numpy().view(np.uint32))
             ticks = planned_ticks(self.spec.schema, scenario, count, steps, rng)
             noise, calendar = noise[..., :-1], self._calendar_of(ticks)
-            if self._gap_ahead is not None and scenario.ticks is None:
-                fixed = known + (scenario.start is not None)
-                ends = (
-                    known
-                    - 1
-                    + (np.full(count, steps) if lengths is None else lengths.cpu().numpy())
-                )
+            if (gap := self._gap_ahead) is not None and scenario.ticks is None:
+                assert self.spec.schema.timeline is not None
                 clock = UnevenClock(
-                    self.spec.schema, generator.codecs, ticks, max(read, 1), fixed, ends, rng
+                    self.spec.schema.timeline,
+                    gap,
+                    generator.codecs[gap],
+                    least=max(self.spec.schema.columns[gap].lowest, 0),
+                    ticks=ticks,
+                    step=max(read, 1),
+                    fixed=known + (scenario.start is not None),
+                    ends=known - 1 + np.full(count, steps if lengths is None else lengths.cpu()),
+                    rng=rng,
                 )
         noise = torch.cat(
             (torch.cat((noise[:, steps - rerun :], noise), 1), calendar[:, read:]), -1

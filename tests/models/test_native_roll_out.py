@@ -8,7 +8,10 @@ import pytest
 import torch
 
 import seqwgan
+from seqwgan.data.schema import Codec, Column, Timeline, TimeScale
+from seqwgan.data.schema.time.opening_hours import OpeningHours
 from seqwgan.data.spec import Batch
+from seqwgan.models.autoregressive.clock import UnevenClock
 from seqwgan.models.autoregressive.generator import AutoregressiveGenerator, Segments
 from seqwgan.models.autoregressive.native import binding
 from seqwgan.models.autoregressive.native.binding import NativeRollOut, fastest_roll_out
@@ -41,9 +44,9 @@ def shaken(generator):
     return generator
 
 
-def generator_of(codecs=CODECS, cell="lstm", layers=1, hidden=19, dtype=torch.float64):
+def generator_of(codecs=CODECS, cell="lstm", layers=1, hidden=19, dtype=torch.float64, drivers=2):
     body, conditions = Body(cell, "auto", hidden, layers, 8, 0), Conditions(3, 2, 9, 9)
-    generator = shaken(AutoregressiveGenerator(body, conditions, codecs, drivers=2).to(dtype))
+    generator = shaken(AutoregressiveGenerator(body, conditions, codecs, drivers).to(dtype))
     for regression in (part for part in generator.modules() if isinstance(part, Regression)):
         count, width = regression.slopes.shape
         regression.slopes.copy_((0.05 * torch.randn(count, width)).tril(width - count - 1))
@@ -63,7 +66,7 @@ def native_of(generator):
 
 def inputs_for(generator, count):
     noise = torch.randn(
-        count, 9, 2 * len(generator.codecs) + 2, dtype=generator.next.shortcut.dtype
+        count, 9, 2 * len(generator.codecs) + generator.drivers, dtype=generator.next.shortcut.dtype
     )
     return noise, torch.randint(3, (count,)), torch.randint(1, 10, (count,))
 
@@ -91,18 +94,65 @@ def test_new_sequences_agree(arguments, count):
 
 
 @pytest.mark.parametrize("cell", ["lstm", "gru"])
-@pytest.mark.parametrize("has_clock", [False, True])
-def test_scenarios_agree(cell, has_clock):
+def test_scenarios_agree(cell):
     generator = generator_of(cell=cell, layers=2)
     noise, labels, _ = inputs_for(generator, 60)
     lengths, forced = torch.full((60,), 9), torch.full((5, len(CODECS)), torch.nan).double()
     forced[:, 7], forced[1:3, 1] = torch.tensor([1.9, -1.9, 0, 1, -1.5]), 2
     past = torch.cat((generator(noise, labels, lengths), noise[..., -2:]), -1)[:, :4]
-    clock = (lambda row: row[:, [2, 8]].sin()) if has_clock else None
-    arguments = Segments(past, labels, lengths), noise[:, 4:], forced, clock
+    arguments = Segments(past, labels, lengths), noise[:, 4:], forced, None
     assert_same(
         generator.continued(*arguments, native_of(generator)), generator.continued(*arguments)
     )
+
+
+def week(seed, slots):
+    """Shares of its slots, of which half are closed."""
+    shares = np.random.default_rng(seed).uniform(-1, 1, slots).clip(min=0)
+    return (shares / shares.sum()).tolist()
+
+
+OFFICE = OpeningHours(week(0, 168), week(1, 168), 300, 60, week(2, 168), week(3, 168))
+CLOCKS = {  # the scale, the opening hours, the usual gap, and the first time
+    "always": (TimeScale("date", decimals=3), None, 9e3, 1.7e9),
+    "zone": (TimeScale("date", zone="Australia/Lord_Howe"), None, 4e6, 1.7e9),
+    "office": (TimeScale("date", zone="Europe/Berlin"), OFFICE, 4e4, 1_711_700_160),
+    "further than planned": (TimeScale("date", zone="America/New_York"), OFFICE, 4e7, -3e8),
+    "days": (
+        TimeScale("date", "day", time_of_day=3e4),
+        OpeningHours(week(0, 7), week(1, 7), 1, 0),
+        6,
+        19_000,
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", ["plain", "discrete", "angle"])
+@pytest.mark.parametrize("name", CLOCKS)
+def test_uneven_times_agree_and_take_one_call(name, kind, monkeypatch):
+    scale, hours, usual, first = CLOCKS[name]
+    timeline = Timeline(scale, None, cycles=["day", "week", "year"], hours=hours)
+    masses = [0.0, usual, 3.0 * usual] if kind == "discrete" else [0.0]
+    column = Column("", "gap", low=0.0, masses=masses, discrete=kind == "discrete")
+    column = Column("", "gap", period=2.0 * usual, step=1.0) if kind == "angle" else column
+    gap = Codec(column, center=usual, width=usual, limits=[-2, 2])
+    generator = generator_of([plain(), gap], drivers=23)
+    (noise, labels, _), native, calls = inputs_for(generator, 70), native_of(generator), []
+    run = native._run
+    monkeypatch.setattr(native, "_run", lambda *given: calls.append(1) or run(*given))
+
+    def rolled_out(roll_out):
+        ticks, rng = np.full((70, 9), float(first)), np.random.default_rng(0)
+        clock = UnevenClock(timeline, 1, gap, 0.0, ticks, 1, 2, np.arange(70) % 9, rng)
+        x = generator(noise, labels, torch.full((70,), 9), None, clock, roll_out)
+        return x, ticks, rng.random()
+
+    (x, ticks, following), expected = rolled_out(native), rolled_out(None)
+    np.testing.assert_allclose(ticks, expected[1], rtol=0, atol=1e-4)
+    torch.testing.assert_close(x, expected[0], rtol=0, atol=1e-5)
+    assert following == expected[2]
+    assert len(np.unique(ticks)) > 12
+    assert len(calls) == 1 or usual > 1e6
 
 
 @pytest.mark.parametrize("table", ["shop", "cases"])

@@ -16,7 +16,7 @@ SECONDS = {"day": _DAY, "week": 7 * _DAY, "year": 365.2425 * _DAY}
 SLOTS = {"day": 24, "week": 7, "year": 12}
 _MIN_REPEATS = {"day": 3.0, "week": 3.0, "year": 0.9}
 HARMONICS = {"day": 4, "year": 4}  # more would let a network learn one year's weather by heart
-_WEEKDAY_SIZE = 3  # a large input needs only small weights, which the prior favours
+WEEKDAY_SIZE = 3  # a large input needs only small weights, which the prior favours
 
 
 def wall_clock(ticks: Floats, scale: TimeScale) -> Floats:
@@ -45,7 +45,7 @@ def features_of(seconds: Floats, cycles: Sequence[str]) -> Floats:
     parts = []
     for cycle in cycles:
         if cycle == "week":
-            parts.append(_WEEKDAY_SIZE * np.eye(7)[slots_of(seconds, cycle)])
+            parts.append(WEEKDAY_SIZE * np.eye(7)[slots_of(seconds, cycle)])
         else:
             turns = seconds[..., None] / SECONDS[cycle] % 1 * np.arange(1, HARMONICS[cycle] + 1)
             parts += [np.sin(2 * math.pi * turns), np.cos(2 * math.pi * turns)]

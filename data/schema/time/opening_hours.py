@@ -13,7 +13,7 @@ from seqwgan.data.schema.time.calendar import SECONDS, wall_clock
 from seqwgan.data.spans import Floats, Mask
 
 _DAY, _WEEK = SECONDS["day"], SECONDS["week"]
-_LEEWAY = 0.2
+LEEWAY = 0.2
 LONG_GAP = 6 * 3600  # seconds. What comes after one often keeps to its own hours, such as a round.
 
 
@@ -40,7 +40,7 @@ class OpeningHours:
         scale: TimeScale,
         rng: np.random.Generator,
     ) -> Floats:
-        leeway = np.minimum(_LEEWAY * gaps, _WEEK / 2 / _tick(scale)) // self.step * self.step
+        leeway = np.minimum(LEEWAY * gaps, _WEEK / 2 / _tick(scale)) // self.step * self.step
         leeway *= leeway * _tick(scale) >= _WEEK / len(self.shares) / 2  # or it only blurs the gap
         early = last + np.maximum(gaps - leeway, least)
         drawn = self._between(self.shares, early, last + gaps + leeway + self.step, scale, rng)

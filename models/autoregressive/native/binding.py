@@ -5,19 +5,24 @@ import functools
 import struct
 import warnings
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from seqwgan._seeding import Purpose, seeded_globally
-from seqwgan.data.schema import Codec, Column
+from seqwgan.data.schema import Codec, Column, calendar
 from seqwgan.models.autoregressive.generator import AutoregressiveGenerator
+from seqwgan.models.autoregressive.native.clock import ticks_in_a_day, written
 from seqwgan.models.autoregressive.native.program import Program
 from seqwgan.models.autoregressive.roll_out import RollOut, RollOutInputs, State
 from seqwgan.models.blocks import Body, Conditions
 from seqwgan.models.rnn import GRU, LSTM, BackendUnavailableError, load_library, torch_parallel_for
 
-_ARGUMENTS = struct.Struct("15q")  # mirrors `RollOut` in kernel.cpp
+_CLOCK_FIELDS = 10
+_ARGUMENTS = struct.Struct(f"{15 + _CLOCK_FIELDS}q")  # mirrors `RollOut` in kernel.cpp
+_MARGIN, _MAX_DAYS = 15, 1 << 20  # days
 _TRIAL_AGREEMENT = 0.9  # the share of values; rounding may tip a choice, and what follows it
 
 
@@ -31,40 +36,43 @@ class NativeRollOut:
         self._join = generator.join
 
     def __call__(self, state: State, inputs: RollOutInputs) -> Tensor:
-        (count, steps, _), program = inputs.noise.shape, self._program
         self._check(state, inputs)
-        states, dtype = program.states_of(state), program.data.dtype
-        given, noise = inputs.given.permute(1, 2, 0), inputs.noise[..., : 2 * program.columns]
-        forced = None if inputs.forced is None else inputs.forced[:, self._order]
+        if (clock := inputs.clock) is None or not inputs.noise.numel():
+            return self._run(state, inputs, [0] * _CLOCK_FIELDS)
+        # The kernel is told of the wall clock's changes ahead. If it gets further, it starts again.
+        source, day = clock.rng.bit_generator, ticks_in_a_day(clock)
+        saved, first = source.state, clock.ticks.min() - _MARGIN * day
+        days = 2 * (clock.ticks.max() - first) / day + 365
+        before = self._join([state.row])[:, 0, clock.gap].contiguous()
+        ends, calls = np.ascontiguousarray(clock.ends, np.int64), source.ctypes
+        while True:
+            timeline = written(clock, first, int(min(days, _MAX_DAYS)))
+            fields = [timeline.ctypes.data, clock.ticks.ctypes.data, clock.ticks.shape[1]]
+            fields += [clock.step, clock.fixed, clock.gap, ends.ctypes.data, before.data_ptr()]
+            fields += [ctypes.cast(calls.next_double, ctypes.c_void_p).value, calls.state_address]
+            out = self._run(state, inputs, fields)
+            if days >= _MAX_DAYS or not clock.ticks.max() > first + (days - _MARGIN) * day:
+                return out
+            source.state, days = saved, 8 * days
+
+    def _run(self, state: State, inputs: RollOutInputs, clock: list[Any]) -> Tensor:
+        (count, steps, _), program = inputs.noise.shape, self._program
+        out = torch.zeros(count, steps, program.columns, dtype=program.data.dtype)
+        given = out.new_empty(steps, count, program.given_size).copy_(inputs.given.permute(1, 2, 0))
+        noise = inputs.noise[..., : 2 * program.columns].to(out).contiguous()
+        forced = (
+            None if inputs.forced is None else inputs.forced[:, self._order].to(out).contiguous()
+        )
         lengths = torch.full((count,), steps) if inputs.lengths is None else inputs.lengths
-        order = lengths.argsort(descending=True, stable=True)
-
-        def run(given: Tensor, at: slice) -> Tensor:
-            out = torch.zeros(count, len(given), program.columns, dtype=dtype)
-            read = given, noise[:, at], None if forced is None else forced[at]
-            live = (lengths - at.start).clamp(0, len(given)).long()
-            reals = [None if x is None else x.to(dtype).contiguous() for x in read]
-            tensors = program.code, program.data, order, live, states, *reals, out
-            code, data, *rest = (0 if x is None else x.data_ptr() for x in tensors)
-            sizes = (
-                len(given),
-                count,
-                inputs.is_new,
-                inputs.must_end,
-                torch.get_num_threads(),
-                torch_parallel_for(),
-            )
-            if count and self._library.seqwgan_roll_out(_ARGUMENTS.pack(code, data, *sizes, *rest)):
-                raise MemoryError("the roll-out ran out of memory or threads")
-            return out
-
-        if inputs.clock is None or not steps:
-            return run(given, slice(0, steps))
-        rows = [self._join([state.row])]
-        for step in range(steps):
-            conditions = inputs.conditions(step, rows[-1][:, 0])
-            rows.append(run(conditions.T[None], slice(step, step + 1)))
-        return torch.cat(rows[1:], 1)
+        order, live = lengths.argsort(descending=True, stable=True), lengths.clamp(0, steps).long()
+        states = program.states_of(state)
+        tensors = program.code, program.data, order, live, states, given, noise, forced, out
+        code, data, *rest = (0 if x is None else x.data_ptr() for x in tensors)
+        sizes = steps, count, inputs.is_new, inputs.must_end, torch.get_num_threads()
+        arguments = _ARGUMENTS.pack(code, data, *sizes, torch_parallel_for(), *rest, *clock)
+        if count and self._library.seqwgan_roll_out(arguments):
+            raise MemoryError("the roll-out ran out of memory or threads")
+        return out
 
     def _check(self, state: State, inputs: RollOutInputs) -> None:
         """The kernel uses codes and labels as indices."""
@@ -76,6 +84,11 @@ class NativeRollOut:
         fits &= state.features.shape[1] == count and (
             inputs.lengths is None or inputs.lengths.shape == (count,)
         )
+        if clock := inputs.clock:
+            ticks, drivers = clock.ticks, calendar.width_of(clock.timeline.cycles)
+            fits &= ticks.flags.carray and ticks.dtype == np.float64
+            fits &= len(ticks) == len(clock.ends) == count and 0 <= clock.gap < program.columns
+            fits &= 0 < clock.step <= ticks.shape[1] - steps and drivers <= program.given_size
         codes = state.row.codes[:, 0].T
         if inputs.forced is not None:
             fits &= inputs.forced.shape == (steps, program.columns)

@@ -1,9 +1,11 @@
 // The roll-out's entry points. Each build is for one type, named by SEQWGAN_REAL.
 //
-// Sequences are independent, so a worker takes a slab of them through all their steps.
+// Sequences are independent, so a worker takes a slab of them through all their steps. Only a clock
+// keeps them in step, since they share its random numbers.
 
 #include <limits>
 
+#include "clock.h"
 #include "draws.h"
 #include "layers.h"
 #include "schedule.h"
@@ -23,10 +25,11 @@ struct RollOut {
   const Index* order;    // (B,): the sequences, the longest first
   const Index* lengths;  // (B,): the steps that each takes
   Real* states;          // (B, state size); they are left as they are after the last step
-  const Real* given;     // (T, B, D)
+  Real* given;           // (T, B, D); a clock fills in the drivers
   const Real* noise;     // (B, T, 2 F)
   const Real* forced;    // (T, F) in the order of drawing, or null
   Real* out;             // (B, T, F)
+  Clock clock;
 };
 
 class Worker {
@@ -39,11 +42,11 @@ class Worker {
     rows_ = {memory_.data() + (kLineBytes - misaligned) / sizeof(Real), program.row_size};
   }
 
-  void run(const Index* sequences, Index count) {
+  void run(const Index* sequences, Index count, Index first, Index end) {
     const Index size = program_.state_size;
     sequences_ = sequences, live_ = count;
     for (Index i = 0; i < count; ++i) std::copy_n(call_.states + sequences[i] * size, size, rows_[i]);
-    for (step_ = 0; step_ < call_.lengths[sequences[0]]; ++step_) {
+    for (step_ = first; step_ < std::min(end, call_.lengths[sequences[0]]); ++step_) {
       while (call_.lengths[sequences[live_ - 1]] <= step_) --live_;
       take_step();
     }
@@ -124,6 +127,26 @@ class Worker {
   Index live_ = 0, step_ = 0;
 };
 
+// Draws the times of a step's rows from the gaps in the rows before, and gives them their calendar.
+void advance_clock(const RollOut& call, const Program& program, const Timeline& timeline, Index step) {
+  const Clock& clock = call.clock;
+  const Index at = clock.first + step, columns = program.categories.size() + program.numbers.size();
+  const auto tick = [&](Index i, Index column) -> double& { return clock.ticks[i * clock.columns + column]; };
+  if (at >= clock.fixed) {
+    std::vector<double> last(call.batch), gaps(call.batch);
+    for (Index i = 0; i < call.batch; ++i) {
+      const Index before = (i * call.steps + step - 1) * columns + clock.gap;
+      last[i] = tick(i, at - 1), gaps[i] = timeline.decoded(step ? call.out[before] : clock.before[i]);
+    }
+    const auto times = timeline.following(
+        last, gaps, [&](Index i) { return clock.ends[i] == at; }, [&] { return clock.uniform(clock.generator); });
+    for (Index i = 0; i < call.batch; ++i) tick(i, at) = times[i];
+  }
+  for (Index i = 0; i < call.batch; ++i) {
+    timeline.write_drivers(tick(i, at), call.given + (step * call.batch + i + 1) * program.given_size);
+  }
+}
+
 void roll_out(const RollOut& call) {
   Reader reader{call.code, call.data};
   const Program program{reader};
@@ -132,12 +155,21 @@ void roll_out(const RollOut& call) {
   std::vector<Worker> workers;
   workers.reserve(count);
   for (Index i = 0; i < count; ++i) workers.emplace_back(call, program);
-  in_parallel(call, count, [&](Index worker) {
-    for (Index slab = worker; slab < slabs; slab += count) {
-      const Index first = slab * call.batch / slabs, end = (slab + 1) * call.batch / slabs;
-      workers[worker].run(call.order + first, end - first);
-    }
-  });
+  const auto run = [&](Index from, Index to) {
+    in_parallel(call, count, [&](Index worker) {
+      for (Index slab = worker; slab < slabs; slab += count) {
+        const Index first = slab * call.batch / slabs, end = (slab + 1) * call.batch / slabs;
+        workers[worker].run(call.order + first, end - first, from, to);
+      }
+    });
+  };
+  if (!call.clock.timeline) return run(0, call.steps);
+  Doubles doubles{call.clock.timeline};
+  const Timeline timeline{doubles};
+  for (Index step = 0; step < call.steps; ++step) {
+    advance_clock(call, program, timeline, step);
+    run(step, step + 1);
+  }
 }
 
 }  // namespace
