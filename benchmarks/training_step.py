@@ -29,13 +29,11 @@ while os.read(0, 1): trainer.train_step(); os.write(1, b".")"""
 
 def training_step(way: str, config: Config) -> Callable[[], dict[str, Tensor]]:
     if way != "seqwgan":  # which also leaves the matrix products to torch
-        config = dataclasses.replace(
-            config, model=dataclasses.replace(config.model, backend="torch")
-        )
+        model = dataclasses.replace(config.model, backend="torch")
+        train = dataclasses.replace(config.train, replay=False)
+        config = dataclasses.replace(config, model=model, train=train)
     trainer = Trainer(config, load_data(config), torch.device("cpu"))
     if way != "seqwgan":
-        for update in trainer.wgan.objective.recordable:
-            vars(trainer.wgan).pop(f"{update}_gradients", None)
         for layer in (*trainer.wgan.generator.modules(), *trainer.wgan.critic.modules()):
             if isinstance(layer, nn.RNNBase):
                 layer.__class__ = getattr(nn, layer.mode)

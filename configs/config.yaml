@@ -80,6 +80,7 @@ train:
   batch_size: 64
   ema_decay: 0.995
   cuda_graphs: false
+  replay: null
 
 loss:
   kind: wasserstein

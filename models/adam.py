@@ -25,6 +25,8 @@ class Adam:
     @torch.no_grad()
     def step(self) -> None:
         """Of the parameters that have a gradient."""
+        settings: dict[str, Any] = {"lr": self.lr, "beta1": self.betas[0], "beta2": self.betas[1]}
+        settings |= {"eps": self.eps, "weight_decay": 0.0, "amsgrad": False, "maximize": False}
         groups: dict[tuple[torch.device, torch.dtype], list[Tensor]] = {}
         for each in self.parameters:
             if each.grad is not None:
@@ -34,12 +36,6 @@ class Adam:
             means, squares, steps = ([state[name] for state in states] for name in _MOMENTS)
             torch._foreach_add_(steps, 1)
             grads: list[Any] = [each.grad for each in weights]
-            settings: dict[str, Any] = {
-                "lr": self.lr,
-                "beta1": self.betas[0],
-                "beta2": self.betas[1],
-            }
-            settings |= {"eps": self.eps, "weight_decay": 0.0, "amsgrad": False, "maximize": False}
             torch._fused_adam_(tuple(weights), grads, means, squares, [], steps, **settings)
             torch.autograd.graph.increment_version(weights)
         self.after_step()

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from seqwgan.models.adam import Adam
+from seqwgan.models.replay import Recorded
 
 _MOMENTUM = 0.95
 _SIZE = 0.3  # of a step's entries, in learning rates; about that of Adam's
@@ -22,17 +23,24 @@ class Muon(Adam):
     def __init__(self, parameters: Sequence[nn.Parameter], matrices: Collection[Tensor]) -> None:
         """Each of the `matrices` is among the parameters, and may be a stack of matrices."""
         super().__init__(parameters)
-        self._matrices = matrices
+        self._matrices, self._orthogonalised = matrices, Recorded(_each_orthogonalised)
 
     @torch.no_grad()
     def step(self) -> None:
+        blends = []
         for weight in self._matrices:
             grad, weight.grad = weight.grad, None
             assert grad is not None
             momentum = self.state_of(weight)["exp_avg"].lerp_(grad, 1 - _MOMENTUM)
-            direction = orthogonalised(grad.lerp(momentum, _MOMENTUM), self.eps)
+            blends.append(grad.lerp(momentum, _MOMENTUM))
+        directions = self._orthogonalised(blends, self.eps)
+        for weight, direction in zip(self._matrices, directions, strict=True):
             weight.sub_(direction, alpha=float(self.lr) * _SIZE * max(weight.shape[-2:]) ** 0.5)
         super().step()
+
+
+def _each_orthogonalised(blends: list[Tensor], eps: float) -> list[Tensor]:
+    return [orthogonalised(each, eps) for each in blends]
 
 
 def orthogonalised(matrices: Tensor, eps: float) -> Tensor:

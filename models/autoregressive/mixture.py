@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import hardtanh, threshold
 
 from seqwgan.models.autoregressive.grid import FAR
 
@@ -30,11 +31,12 @@ class Mixture(NamedTuple):
         rate = (-self.log_scales).exp()
         above, below = (high - self.means) * rate, (self.means - low) * rate
         # This is log(sigmoid(above) - sigmoid(-below)), in a form that is exact for narrow and far
-        # cells. It avoids logsigmoid and expm1, which are 40 times as slow as a sigmoid.
-        half = ((high - low) / 2 * rate).clamp(1e-12, -_MIN_EXPONENT).tanh()
-        sides = (x.clamp(_MIN_EXPONENT, -_MIN_EXPONENT).sigmoid() for x in (above, below))
-        cells = (next(sides) * next(sides) * 2 * half / (1 + half)).log()
-        cells = cells + (above.minimum(below) - _MIN_EXPONENT).clamp(max=0)
+        # cells. It avoids logsigmoid and expm1, which are 30 times as slow as a sigmoid, and clamp,
+        # whose gradient is as much slower than hardtanh's.
+        half = hardtanh((high - low) / 2 * rate, 1e-12, -_MIN_EXPONENT).tanh()
+        sides = [hardtanh(x, _MIN_EXPONENT, -_MIN_EXPONENT).sigmoid() for x in (above, below)]
+        cells = (sides[0] * sides[1] * 2 * half / (1 + half)).log()
+        cells = cells - (_MIN_EXPONENT - above).relu() - (_MIN_EXPONENT - below).relu()
         points = torch.cat((((x - self.masses).abs() <= self.margin) & ~blank, blank), 1)
         each = torch.cat((cells + IMPOSSIBLE * blank, IMPOSSIBLE * ~points), 1)
         return _log_sum_exp(self.logits + each) - _log_sum_exp(self.logits)
@@ -48,7 +50,12 @@ class Mixture(NamedTuple):
 
 def _log_sum_exp(x: Tensor) -> Tensor:
     top = x.detach().amax(1, keepdim=True)
-    return (x - top).clamp(min=_MIN_EXPONENT).exp().sum(1).log() + top[:, 0]
+    return threshold(x - top, _MIN_EXPONENT, _MIN_EXPONENT).exp().sum(1).log() + top[:, 0]
+
+
+def at_least(x: Tensor, least: Tensor) -> Tensor:
+    """`torch.maximum`, with a far quicker gradient."""
+    return least + (x - least).relu()
 
 
 def logistic(normal: Tensor) -> Tensor:

@@ -61,7 +61,7 @@ class RollOutBatch(NamedTuple):
 
 
 class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
-    can_replay, recordable = False, ("critic",)
+    can_replay, recordable = False, ("likelihood", "critic", "generator")
 
     _generator: AutoregressiveGenerator
 
@@ -150,7 +150,7 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
         assert batch.likely is not None
         loss, metrics = self.likelihood(batch.likely)
         loss = loss + self.critic_weight * adversarial
-        return loss, metrics | {"critic_lead": loss.new_full((), self._feedback.lead)}
+        return loss, metrics | {"critic_lead": self._feedback.lead}
 
     def _inputs(self, data: Sequences, count: int, rng: torch.Generator) -> tuple[Segments, Tensor]:
         real = draw_segments(data, count, self._model.segment_length, rng)

@@ -61,19 +61,19 @@ class CriticFeedback(nn.Module):
         self.baselines = nn.Buffer(torch.zeros(_BASELINES))  # the mean credit of each row
 
     @property
-    def lead(self) -> float:
+    def lead(self) -> Tensor:
         """The critic's AUC on held-out data, less a half, and less a margin on small data."""
-        return max(float(self.mean_lead), 0) if self._is_reviewed else 0
+        return self.mean_lead.relu() * self._is_reviewed
 
     @property
-    def weight(self) -> float:
+    def weight(self) -> Tensor:
         """It rises with the lead, and fades as the likelihood falls below its best.
 
         A small lead already counts for much: over many updates the critic's errors cancel, and
         what it has right adds up. A generator that is led astray gives the critic a wider lead, so
         that alone would run away.
         """
-        trust = min(max(1 - float(self.harm) / _MAX_HARM, 0), 1)
+        trust = (1 - self.harm / _MAX_HARM).clamp(0, 1)
         return _WEIGHT_FACTOR * self.lead ** (1 / 3) * trust
 
     @torch.no_grad()
@@ -103,7 +103,7 @@ class CriticFeedback(nn.Module):
         self.spread.copy_(_mean(squares, lengths).mean().sqrt().clamp(min=1e-6))
 
     def linked(
-        self, critic: nn.Module, pair: Pair, log_prob: Tensor, weight: float
+        self, critic: nn.Module, pair: Pair, log_prob: Tensor, weight: Tensor
     ) -> tuple[ScoreFunction, Tensor]:
         """The critic and the fakes, with their usual values, and gradients to `log_prob`, (B, T).
 
@@ -116,11 +116,10 @@ class CriticFeedback(nn.Module):
             with torch.no_grad():
                 steps = _step_scores(critic, x, labels, lengths)
                 scores = _mean(steps, lengths)
-            if real is not None and torch.equal(x, real):
-                return scores
+            is_fake = real is None or (x != real).any()
             advantages = self._advantages(critic, steps, lengths) / self.spread
             advantages = advantages.clamp(-_MAX_ADVANTAGE, _MAX_ADVANTAGE)
-            return scores + weight * (advantages * link).sum(1)
+            return scores + is_fake * weight * (advantages * link).sum(1)
 
         moved = fake * (1 + link.cumsum(1)[..., None])
         return lambda x: torch.cat([score(each) for each in x.split(len(fake))]), moved

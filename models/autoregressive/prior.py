@@ -40,9 +40,9 @@ class Prior(nn.Module):
         super().__init__()
         self.centers = nn.ParameterDict()
         self.log_factors = nn.Buffer(torch.zeros(2))  # that the two strengths have gained
-        self._groups: dict[tuple[int | None, float], list[tuple[Tensor, Tensor | float]]] = {}
+        self._groups: dict[tuple[int | None, float], list[tuple[Tensor, Tensor | None]]] = {}
         for name, weight in generator.named_parameters():
-            center: Tensor | float = 0.0
+            center = None
             if is_inherited:
                 center = self.centers[name.replace(".", "_")] = nn.Parameter(
                     weight.detach().clone(), False
@@ -60,7 +60,10 @@ class Prior(nn.Module):
     def penalty(self) -> Tensor:
         terms = []
         for (part, share), weights in self._groups.items():
-            size = share * torch.stack([(x - center).square().sum() for x, center in weights]).sum()
+            x = torch.cat(
+                [(x if center is None else x - center).flatten() for x, center in weights]
+            )
+            size = share * x.dot(x)
             terms.append(size if part is None else size * self.log_factors[part].exp())
         return torch.stack(terms).sum()
 

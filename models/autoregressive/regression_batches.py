@@ -30,7 +30,8 @@ def fit_regressions(generator: AutoregressiveGenerator, data: Sequences) -> None
     if 2 * (is_past_second := later > earliest[later] + 1).sum() >= len(later):
         later = later[is_past_second]
     later = later[torch.randperm(len(later), generator=rng)[:size]]
-    runs = (later[:, None] + torch.arange(1 - _CONTEXT, 1)).maximum(earliest[later, None])
+    context = _CONTEXT if any(column.blanks for column in data.spec.columns) else 3
+    runs = (later[:, None] + torch.arange(1 - context, 1)).maximum(earliest[later, None])
     labels = torch.zeros_like(rows).index_put_((data.starts,), data.labels)[earliest[later]]
     distinct = max(int(follows.sum()), 1)
     generator.fit(

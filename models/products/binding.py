@@ -20,7 +20,8 @@ from torch import Tensor
 from seqwgan.models.rnn import BackendUnavailableError, load_library, torch_parallel_for
 
 _ARGUMENTS = struct.Struct("19q2d")  # mirrors `Product` in kernel.cpp
-_MIN_WORK, _MIN_SIDE = 1 << 21, 8  # multiply-adds. For less, the call would cost what it saves.
+_MIN_SIDE = 8
+_MIN_WORK = 1 << 21  # multiply-adds. For less, making the call would cost what it saves.
 # Each with its number of axes.
 _PRODUCTS: dict[Any, int] = {torch.mm: 2, torch.addmm: 2, torch.bmm: 3, torch.baddbmm: 3}
 _REPLACED = threading.Lock()
@@ -66,7 +67,7 @@ def _either(
 ) -> Tensor:
     """With `out`, torch's product is another operator, which stays its own and checks all else."""
     a, b = parts[-2:]
-    if not _suits(stock, parts):
+    if not (_suits(stock, parts) and a.numel() * b.shape[-1] >= _MIN_WORK):
         return stock(*parts, **factors, out=a.new_empty(0))
     product(library, out := a.new_empty((*a.shape[:-1], b.shape[-1])), parts, **factors)()
     return out
@@ -74,7 +75,7 @@ def _either(
 
 def _suits(stock: Any, parts: Sequence[Tensor]) -> bool:
     *addend, a, b = parts
-    if not (a.dim() == b.dim() == _PRODUCTS[stock] and a.numel() * b.shape[-1] >= _MIN_WORK):
+    if not a.dim() == b.dim() == _PRODUCTS[stock]:
         return False
     (*batch, m, k), (*others, depth, n) = a.shape, b.shape
     return (

@@ -83,6 +83,7 @@ class Recorder(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()
         self.calls: list[Callable[[], object]] = []
+        self.bytes = 0  # that they keep
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:

@@ -137,6 +137,7 @@ class TrainConfig:
     batch_size: Annotated[Count, BY_FAMILY]
     ema_decay: Decay
     cuda_graphs: bool
+    replay: bool | None = None  # on a CPU; by default, only without a user's code
 
 
 @dataclass(frozen=True)

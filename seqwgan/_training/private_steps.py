@@ -77,19 +77,16 @@ class PrivateWGAN(WGAN):
         self._noisy = NoisyGradients(of_real, private.real.owners, size, stand_in.spec.entities)
         self._updates, self._clip = self.critic_iterations if self._trains_critic else 1, 0.0
 
-    def stage(self) -> tuple[range, tuple[float, float]]:
-        """The steps of the stage that comes next, and its shares of the two learning rates."""
+    def stage(self, steps: int) -> tuple[range, tuple[float, float]]:
         if self.step < self.public_steps:
-            return range(self.public_steps), (1.0, 1.0)
+            return super().stage(self.public_steps)
         clearness = min(self._noisy.expected / self.noise / _CLEAR, 1)
         generator, critic = _RATES["critic" if self._trains_critic else "generator"]
-        return range(self.public_steps, self._config.train.steps), (
-            clearness * generator,
-            clearness * critic,
-        )
+        return range(self.public_steps, steps), (clearness * generator, clearness * critic)
 
-    @property
-    def entities_per_step(self) -> int:
+    def sequences_per_step(self, batch_size: int) -> int:
+        if self.step <= self.public_steps:
+            return super().sequences_per_step(batch_size)
         return round(self._noisy.expected * self._updates)
 
     def plan(self) -> None:

@@ -10,7 +10,6 @@ from seqwgan._config.schema import Config
 from seqwgan._runs.checkpoint import Checkpoint, restore
 from seqwgan._seeding import Purpose, seeded_globally, stream
 from seqwgan._training.checks import check_own_code
-from seqwgan._training.cpu_graphs import Recorded
 from seqwgan._training.cuda_graphs import Replayed, supports_graphs
 from seqwgan._training.distributed import DistributedContext
 from seqwgan._training.factories import Factories, build_loss
@@ -27,6 +26,7 @@ from seqwgan.models.networks import build_critic, build_generator
 from seqwgan.models.objective import Measured
 from seqwgan.models.products import faster_products
 from seqwgan.models.registry import choose_family, family_of
+from seqwgan.models.replay import Recorded
 
 
 class Trainer:
@@ -62,8 +62,9 @@ class Trainer:
                 setattr(wgan, update, Replayed(getattr(wgan, update), device))
             self._graph_rates = {role: torch.zeros((), device=device) for role in self._optimizers}
         # A user's code may depend on more than tensors, and lengths would change the shapes.
-        is_plain = not any(factories or ()) and config.model.critic.constraint != "spectral"
-        if device.type == "cpu" and is_plain and not self.spec.has_lengths:
+        is_wanted = not any(factories or ()) if config.train.replay is None else config.train.replay
+        is_static = not self.spec.has_lengths and config.model.critic.constraint != "spectral"
+        if is_wanted and is_static:
             for name in (f"{update}_gradients" for update in wgan.objective.recordable):
                 setattr(wgan, name, Recorded(getattr(wgan, name)))
 
@@ -110,12 +111,7 @@ class Trainer:
 
     @property
     def sequences_per_step(self) -> int:
-        """The real ones that the last step showed to the critic or, with none, to the generator."""
-        train, objective = self.config.train, self.wgan.objective
-        if isinstance(self.wgan, PrivateWGAN) and self.step > self.wgan.public_steps:
-            return self.wgan.entities_per_step
-        is_warm = self.step <= objective.warm_steps
-        return train.batch_size * (objective.warm_batches if is_warm else train.critic_iterations)
+        return self.wgan.sequences_per_step(self.config.train.batch_size)
 
     def train_step(self) -> Metrics:
         seed, size, distributed = self.config.seed, self.config.train.batch_size, self.distributed
@@ -136,9 +132,7 @@ class Trainer:
         such a course.
         """
         optim, wgan = self.config.optim, self.wgan
-        steps, shares = range(self.config.train.steps), (1.0, 1.0)
-        if isinstance(wgan, PrivateWGAN):
-            steps, shares = wgan.stage()
+        steps, shares = wgan.stage(self.config.train.steps)
 
         def rate(own: float | None, own_steps: int) -> float:
             falling = max(optim.decay_fraction * own_steps, 1)

@@ -60,6 +60,16 @@ class WGAN:
         self._end_step()
         return metrics
 
+    def stage(self, steps: int) -> tuple[range, tuple[float, float]]:
+        """The steps that share a course of the learning rates with the next, and their shares of
+        the generator's rate and the critic's."""
+        return range(steps), (1.0, 1.0)
+
+    def sequences_per_step(self, batch_size: int) -> int:
+        """The real ones that the last step showed to the critic or, with none, to the generator."""
+        is_warm = self.step <= self.objective.warm_steps
+        return batch_size * (self.objective.warm_batches if is_warm else self.critic_iterations)
+
     def update_critic(self, batch: Any, epsilon: Tensor) -> Metrics:
         metrics = self._set_gradients(self.critic_optimizer, self.critic_gradients(batch, epsilon))
         self.critic_optimizer.step()

@@ -75,8 +75,9 @@ def test_scores_keep_their_values_and_those_of_real_sequences_have_no_gradient()
     score, fake = objective.linked(batch, pair, critic)
     both = torch.cat((pair.real, fake))
     torch.testing.assert_close(score(both), critic(both, None, None))
-    assert score(fake).requires_grad
-    assert not score(pair.real).requires_grad
+    weight = trainer.wgan.generator.first.numbers.bias
+    assert torch.autograd.grad(score(fake).sum(), weight, retain_graph=True)[0].any()
+    assert not torch.autograd.grad(score(pair.real).sum(), weight)[0].any()
 
 
 @pytest.mark.parametrize("holdout", [0, 0.1])

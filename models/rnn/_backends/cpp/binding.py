@@ -138,6 +138,7 @@ class Call:
             self._run(arguments := self._struct.pack(*self._arguments))
             if (recording := recorder()) is not None:  # which keeps this call's tensors alive
                 recording.calls.append(functools.partial(self._run, arguments))
+                recording.bytes += sum(x.nbytes for x in self._alive)
 
     def _run(self, arguments: bytes) -> None:
         workspace = memory.borrow_workspace()

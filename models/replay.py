@@ -4,25 +4,28 @@ On small networks, Python, autograd and views take half of a step. A replay has 
 """
 
 import functools
+import weakref
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, UntypedStorage
 from torch.utils import _pytree as pytree
 
 from seqwgan.models.products import bound_product
 from seqwgan.models.rnn import Recorder
 
 _T = TypeVar("_T")
-_MAX_BYTES = 1 << 28  # of a recording, apart from the layers' buffers. Larger work gains little.
+_MAX_BYTES = 1 << 28  # of a recording. Larger work gains little.
 _VARYING = {
     torch.Tag.data_dependent_output,
     torch.Tag.dynamic_output_shape,
     torch.Tag.nondeterministic_seeded,
 }
 _aten = torch.ops.aten
-_CONSTANTS = _aten.ones_like, _aten.zeros_like, _aten.new_zeros, _aten.zeros, _aten.scalar_tensor
+_CONSTANTS = {_aten.ones_like, _aten.zeros_like, _aten.new_zeros, _aten.zeros}
+_CONSTANTS |= {_aten.scalar_tensor, _aten.arange}
+_ARITHMETIC = _aten.add, _aten.sub, _aten.mul, _aten.div, _aten.neg, _aten.exp, _aten.log, _aten.abs
 _COPIES = _aten.clone.default, _aten._to_copy.default
 
 
@@ -34,7 +37,8 @@ class Recorded(Generic[_T]):
     """Returns what `function` does, in tensors that the next call overwrites.
 
     The function must change nothing, and depend on nothing but tensors: those in its arguments, and
-    others that stay at their addresses. If it reads a value or draws a number, it is run as usual.
+    others that stay at their addresses. If it reads a value or draws a number, it is run as usual,
+    as it is on any device but the CPU.
     """
 
     def __init__(self, function: Callable[..., _T]) -> None:
@@ -43,6 +47,8 @@ class Recorded(Generic[_T]):
 
     def __call__(self, *inputs: Any) -> _T:
         leaves, layout = pytree.tree_flatten(inputs)
+        if not all(x.is_cpu for x in leaves if torch.is_tensor(x)):
+            return self._function(*inputs)
         key = torch.get_num_threads(), *(x.shape if torch.is_tensor(x) else x for x in leaves)
         if key not in self._recordings:
             held = [x.clone() if torch.is_tensor(x) else x for x in leaves]
@@ -65,31 +71,50 @@ class Recorded(Generic[_T]):
 
 
 class _Recorder(Recorder):
+    """Results go to blocks of its own. A block serves again once the function has dropped what it
+    held, so a replay needs no more memory than a plain call, and stays in the CPU's caches."""
+
     def __init__(self) -> None:
         super().__init__()
-        self._bytes = 0
+        self._blocks: dict[int, UntypedStorage] = {}  # by address
+        self._idle: dict[int, list[UntypedStorage]] = {}  # by size
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func is _aten.lift_fresh.default:  # a constant, which later operations might change
             func = _aten.clone.default
-        if (
-            _VARYING & set(func.tags) and not _indexes_by_place(func, args)
-        ) or self._bytes > _MAX_BYTES:
+        if (_VARYING & set(func.tags) and not _indexes_by_place(func, args)) or (
+            self.bytes > _MAX_BYTES
+        ):
             raise _UnrepeatableError
         result = func(*args, **(kwargs or {}))
-        # An alias keeps its shape, whatever becomes of the tensor.
-        args, kwargs, outs = pytree.tree_map_only(
-            Tensor, Tensor.detach, (args, kwargs or {}, pytree.tree_leaves(result))
-        )
-        given = {_memory_of(x) for x in pytree.tree_leaves((args, kwargs))}
+        args, kwargs = pytree.tree_map_only(Tensor, self._alias, (args, kwargs or {}))
+        given = {0, *map(_memory_of, pytree.tree_leaves((args, kwargs)))}
         if func._schema.is_mutable:
             if torch.Tag.inplace_view not in func.tags:
                 self.calls.append(functools.partial(func, *args, **kwargs))
-        elif made := [x for x in outs if _memory_of(x) not in {0, *given}]:
-            self._bytes += sum(x.nbytes for x in made)
+        elif made := [x for x in pytree.tree_leaves(result) if _memory_of(x) not in given]:
+            for x in made:
+                self._move_to_block(x)
             if "empty" not in func.__name__:
+                outs = pytree.tree_map_only(Tensor, self._alias, pytree.tree_leaves(result))
                 self.calls.append(_writing_to(outs, func, args, kwargs))
         return result
+
+    def _move_to_block(self, x: Tensor) -> None:
+        own = x.untyped_storage()
+        idle = self._idle.setdefault(size := 1 << (own.nbytes() - 1).bit_length(), [])
+        block = idle.pop() if idle else UntypedStorage(size)
+        self.bytes += size * (block.data_ptr() not in self._blocks)
+        self._blocks[block.data_ptr()] = block
+        lent = block[: own.nbytes()].copy_(own)
+        weakref.finalize(lent, idle.append, block).atexit = False
+        x.set_(lent, x.storage_offset(), x.shape, x.stride())
+
+    def _alias(self, x: Tensor) -> Tensor:
+        """It keeps its shape whatever becomes of `x`, and does not keep a block from serving."""
+        if (block := self._blocks.get(_memory_of(x))) is None:
+            return x.detach()
+        return x.data.set_(block, x.storage_offset(), x.shape, x.stride())
 
 
 def _indexes_by_place(func: Any, args: Any) -> bool:
@@ -111,6 +136,9 @@ def _writing_to(
         return functools.partial(outs[0].copy_, args[0])
     if func.overloadpacket in _CONSTANTS:
         return functools.partial(outs[0].copy_, outs[0].clone())
+    if func.overloadpacket in _ARITHMETIC:  # torch's function is far quicker than its operator
+        plain = getattr(torch, func.overloadpacket.__name__)
+        return functools.partial(plain, *args, **kwargs, out=outs[0])
     own = [(x.name, x.type) for x in func._schema.arguments]
     for other in (getattr(func.overloadpacket, name) for name in func.overloadpacket.overloads()):
         arguments = other._schema.arguments

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from seqwgan._training import cpu_graphs, trainer
-from seqwgan._training.cpu_graphs import Recorded
+from seqwgan._training import trainer
 from seqwgan._training.factories import Factories
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import load_data
 from seqwgan.losses import WassersteinLoss
+from seqwgan.models import replay
+from seqwgan.models.replay import Recorded
 from tests.commands import config_of
 from tests.models.rnn.oracle import assert_matches
 
@@ -18,6 +19,7 @@ WAVES = InMemory(RNG.normal(size=(60, 20, 2)).cumsum(1), np.arange(60) % 2)
 LINES = InMemory(["".join(RNG.choice([*"abc"], 6)) for _ in range(40)])
 IMAGES = "data.image_size=14", "data.pixels_per_step=14"
 DIRECT = "data=file", "model.generator.kind=direct"
+SERIES = "data=file", "model.generator.kind=autoregressive"
 CASES = {
     "images": (IMAGES, None),
     "gru": ((*IMAGES, "model.cell=gru", "model.critic.num_layers=2", "loss.kind=hinge"), None),
@@ -25,10 +27,23 @@ CASES = {
     "waveforms": (DIRECT, WAVES),
     "text": (DIRECT, LINES),
     "series": (
-        ("data=file", "model.generator.kind=autoregressive", "likelihood.warm_start=0"),
+        (*SERIES, "likelihood.warm_start=0.1"),
         WAVES,
     ),
+    "own": ((*IMAGES, "train.replay=true"), None),
 }
+
+
+class Critic(torch.nn.Module):
+    def __init__(self, spec):
+        super().__init__()
+        self.rnn = torch.nn.GRU(spec.features, 8, batch_first=True, bidirectional=True)
+        self.head = torch.nn.Sequential(
+            torch.nn.LayerNorm(16), torch.nn.GELU(), torch.nn.Linear(16, 1)
+        )
+
+    def forward(self, x, labels, lengths):
+        return self.head(self.rnn(x)[0]).mean((1, 2))
 
 
 def trainer_of(name, factories=None):
@@ -55,15 +70,18 @@ def test_every_replay_gives_the_plain_gradients(name, monkeypatch):
         return run
 
     monkeypatch.setattr(trainer, "Recorded", compared)
-    own = trainer_of(name)
-    for _ in range(11 if name == "waveforms" else 3):  # its augmentation adapts at step 10
+    own = trainer_of(
+        name, Factories(critic=Critic, loss=WassersteinLoss) if name == "own" else None
+    )
+    # The waveforms' augmentation adapts at step 10, and the series' critic is weighed at step 5.
+    for _ in range({"waveforms": 11, "series": 7}.get(name, 3)):
         own.train_step()
     assert len(replays) >= 6
     assert all(replays)
     assert own.wgan.critic.rnn.last_backend == ("torch" if name == "torch" else "cpp")
 
 
-def test_a_user_s_code_is_never_recorded():
+def test_a_user_s_code_is_not_recorded_unasked():
     wgan = trainer_of("images", Factories(loss=WassersteinLoss)).wgan
     assert not any(isinstance(each, Recorded) for each in vars(wgan).values())
 
@@ -85,7 +103,7 @@ def in_place(x):
     ],
 )
 def test_it_follows_its_inputs_or_else_runs_as_usual(function, is_recorded, monkeypatch):
-    monkeypatch.setattr(cpu_graphs, "_MAX_BYTES", 1000)
+    monkeypatch.setattr(replay, "_MAX_BYTES", 1000)
     recorded = Recorded(function)
     recorded(torch.randn(3))
     for seed, x in enumerate(torch.randn(3, 3)):
