@@ -1,6 +1,7 @@
 """Measures a critic in ways that training does not: on held-out data, and gradient by gradient."""
 
 import contextlib
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,12 +20,14 @@ class CriticHealth:
     """It changes nothing that training reads, and its results depend only on the step."""
 
     def __init__(self, trainer: Trainer, data: Sequences) -> None:
-        self._trainer, self._held_out = trainer, None
-        if data.held_out is not None:
-            objective = trainer.family.objective(
-                trainer.wgan.generator, data.held_out, trainer.device
-            )
-            self._held_out = objective, len(data.held_out)
+        self._trainer, self._held_out = trainer, data.held_out
+
+    @functools.cached_property
+    def _held_out_objective(self) -> Objective[Any]:
+        """It may encode all rows again, so the first step does not wait for it."""
+        trainer = self._trainer
+        assert self._held_out is not None
+        return trainer.family.objective(trainer.wgan.generator, self._held_out, trainer.device)
 
     def __call__(self) -> Metrics:
         trainer = self._trainer
@@ -34,7 +37,9 @@ class CriticHealth:
             metrics = {"gradient_norm_spread": norms.std(correction=0)}
             if self._held_out is not None:
                 size = trainer.config.train.critic_iterations  # as many as `wasserstein` is from
-                critic, real, fake, _ = self._pair(*self._held_out, size)
+                critic, real, fake, _ = self._pair(
+                    self._held_out_objective, len(self._held_out), size
+                )
                 metrics["wasserstein_held_out"] = critic(real).mean() - critic(fake).mean()
         return metrics
 
