@@ -116,8 +116,8 @@ class Family(abc.ABC):
     def build_generator(self) -> nn.Module:
         """It is called as `generator(noise, labels, lengths)`, and returns (B, T, F)."""
 
-    def fit_generator(self, generator: nn.Module, data: Sequences) -> None:
-        self.objective_class.fit(generator, self.measured, data)
+    def fit_generator(self, generator: Any, data: Sequences) -> None:  # noqa: B027 (optional)
+        """Sets the weights of a new generator that are fitted at once, and not trained."""
 
     def objective(
         self, generator: nn.Module, data: Sequences, device: torch.device

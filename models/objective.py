@@ -53,10 +53,6 @@ class Objective(abc.ABC, Generic[_Batch]):
         self._generator, self._noise = generator, setup.noise
         self.state = nn.ModuleDict()  # what it keeps from step to step
 
-    @classmethod
-    def fit(cls, generator: Any, measured: Measured, data: Sequences) -> None:
-        """Sets the weights of a new generator that are fitted at once, and not trained."""
-
     @abc.abstractmethod
     def batch(self, source: BatchSource, *, with_real: bool) -> _Batch:
         """Fresh data and noise for one update. Real sequences may be left out unless asked for."""

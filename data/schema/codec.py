@@ -135,14 +135,12 @@ def drawing_order(codecs: Sequence[Codec]) -> list[int]:
 
 def encode(codecs: Sequence[Codec], x: Tensor) -> Tensor:
     """(..., F) in the data's units to float32 in the networks'."""
-
-    def of(rows: Tensor) -> Tensor:
-        columns = rows.movedim(-1, 0).double().contiguous()
-        return torch.stack(
-            [f.encode(own) for f, own in zip(codecs, columns, strict=False)], -1
-        ).float()
-
-    return torch.cat([of(rows) for rows in x.split(_ROWS_AT_ONCE)]) if x.dim() > 1 else of(x)
+    rows = x.reshape(-1, x.shape[-1])
+    found = x.new_empty(len(rows), min(len(codecs), x.shape[-1]), dtype=torch.float32)
+    for some, out in zip(rows.split(_ROWS_AT_ONCE), found.split(_ROWS_AT_ONCE), strict=True):
+        columns = zip(codecs, some.T.double().contiguous(), strict=False)
+        out.copy_(torch.stack([codec.encode(own) for codec, own in columns]).T)
+    return found.view(*x.shape[:-1], found.shape[1])
 
 
 def decode(codecs: Sequence[Codec], x: Tensor) -> Tensor:

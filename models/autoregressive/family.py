@@ -19,6 +19,7 @@ from seqwgan.models.autoregressive.generator import NOISE_PER_COLUMN, Autoregres
 from seqwgan.models.autoregressive.objective import AutoregressiveObjective
 from seqwgan.models.autoregressive.policy_gradient import seen_width
 from seqwgan.models.autoregressive.private import LikelihoodGradients
+from seqwgan.models.autoregressive.regression_batches import fit_regressions
 from seqwgan.models.autoregressive.synthesizer import AutoregressiveSynthesizer
 from seqwgan.models.blocks import Body, Conditions
 from seqwgan.models.family import CriticInput, EntityGradients, Family
@@ -109,6 +110,9 @@ class AutoregressiveFamily(Family):
         conditions = Conditions.of(self.config, self.spec)
         drivers = calendar.width_of(self.spec.schema.cycles)
         return AutoregressiveGenerator(body, conditions, self.codecs, drivers, self.spec.schema)
+
+    def fit_generator(self, generator: AutoregressiveGenerator, data: Sequences) -> None:
+        fit_regressions(generator, data)
 
     def entity_gradients(
         self, generator: Any, critic: nn.Module, loss: Loss, data: Sequences, device: torch.device

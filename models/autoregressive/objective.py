@@ -31,12 +31,12 @@ from seqwgan.models.autoregressive.generator import (
 from seqwgan.models.autoregressive.native.binding import fastest_roll_out
 from seqwgan.models.autoregressive.policy_gradient import CriticFeedback, seen
 from seqwgan.models.autoregressive.prior import Prior, smallness
-from seqwgan.models.autoregressive.regression_batches import fit_regressions, later_rows
+from seqwgan.models.autoregressive.regression_batches import later_rows
 from seqwgan.models.autoregressive.roll_out import RollOut
 from seqwgan.models.autoregressive.seasons import Seasons, has_seasons
 from seqwgan.models.autoregressive.shares import ROLL_OUTS, Shares
 from seqwgan.models.muon import Muon
-from seqwgan.models.objective import Measured, Pair, Setup, WarmStartObjective
+from seqwgan.models.objective import Pair, Setup, WarmStartObjective
 
 # A sequence has one first row and many later ones, so a step takes several batches of first rows:
 # the more, the more of them there are to learn.
@@ -90,10 +90,6 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
         self._shown, self._unseen = shown.to(device), unseen and unseen.to(device)
         self._feedback = CriticFeedback(is_reviewed=unseen is not None)
         self.state.update({"prior": self._prior.to(device), "feedback": self._feedback.to(device)})
-
-    @classmethod
-    def fit(cls, generator: AutoregressiveGenerator, measured: Measured, data: Sequences) -> None:
-        fit_regressions(generator, encoded(data, generator.codecs))
 
     def warm_batch(self, source: BatchSource) -> SegmentBatch:
         """Half of the time, as many rows come as a few long runs. Every process takes all those."""

@@ -68,13 +68,13 @@ class Regression(nn.Module):
             return
         count, known = len(row.values), _regressors(row, last).double()
         means = self._class_means(known, row)
-        centred = known - means[:, row.label[0, 0]]
-        spread = centred.square().mean(1, keepdim=True).sqrt().clamp(min=1e-4)
-        scaled = centred / spread
+        known -= means[:, row.label[0, 0]] if means.shape[1] > 1 else means
+        covariance = known @ known.T / known.shape[1]
+        spread = covariance.diagonal()[:, None].sqrt().clamp(min=1e-4)
         share = len(known) / observations
         ridge = max(min(10 * share**3, share**2), 1e-8) * torch.eye(len(known))
         # The inverse of a Cholesky factor holds the regression of each variable on those before it.
-        root = torch.linalg.cholesky(scaled @ scaled.T / scaled.shape[1] + ridge)
+        root = torch.linalg.cholesky(covariance / spread / spread.T + ridge)
         slopes = -(torch.linalg.inv(root) * root.diagonal()[:, None]).tril(-1) * spread / spread.T
         self.slopes.copy_(slopes[-count:])
         self.intercept.copy_((means - slopes @ means)[-count:])

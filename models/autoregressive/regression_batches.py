@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from seqwgan.data.sequences import Sequences
+from seqwgan.models.autoregressive.batches import encoded
 from seqwgan.models.autoregressive.generator import AutoregressiveGenerator, Segments
 
 _MAX_MEASURED_VALUES = 1 << 20  # for each regression
@@ -19,8 +20,17 @@ def later_rows(data: Sequences) -> Tensor:
 
 
 def fit_regressions(generator: AutoregressiveGenerator, data: Sequences) -> None:
-    """`data` is in the codecs' units."""
-    size, follows = _MAX_MEASURED_VALUES // data.spec.features, later_rows(data)
+    follows = later_rows(data)
+    starts, distinct = data.spec.independent, max(int(follows.sum()), 1)
+    generator.fit(*_openings_and_runs(encoded(data, generator.codecs), follows), starts, distinct)
+    # A long series has no entities to hide, and needs narrow components where it stands still.
+    if data.spec.has_enough_entities:
+        generator.first.numbers.hide_records(starts)
+        generator.next.numbers.hide_records(distinct)
+
+
+def _openings_and_runs(data: Sequences, follows: Tensor) -> tuple[Segments, Segments]:
+    size = _MAX_MEASURED_VALUES // data.spec.features
     rng, rows = torch.Generator().manual_seed(0), torch.arange(len(data.values))
     which = torch.randperm(len(data), generator=rng)[:size]
     openings = Segments(data.rows(which, 2), data.labels[which], data.lengths[which])
@@ -33,11 +43,4 @@ def fit_regressions(generator: AutoregressiveGenerator, data: Sequences) -> None
     context = _CONTEXT if any(column.blanks for column in data.spec.columns) else 3
     runs = (later[:, None] + torch.arange(1 - context, 1)).maximum(earliest[later, None])
     labels = torch.zeros_like(rows).index_put_((data.starts,), data.labels)[earliest[later]]
-    distinct = max(int(follows.sum()), 1)
-    generator.fit(
-        openings, Segments(data.values[runs], labels, None), data.spec.independent, distinct
-    )
-    # A long series has no entities to hide, and needs narrow components where it stands still.
-    if data.spec.has_enough_entities:
-        generator.first.numbers.hide_records(data.spec.independent)
-        generator.next.numbers.hide_records(distinct)
+    return openings, Segments(data.values[runs], labels, None)
