@@ -43,12 +43,9 @@ def is_complete(folder: Path) -> bool:
 
 def read_split(folder: Path, split: str, originals: dict[str, Original]) -> tuple[Tensor, Tensor]:
     """Images (N, 28, 28) and labels (N,), as bytes."""
-    paths = []
-    for name in FILES[split]:
-        path = find(folder, name)
-        if path is None:
-            raise DataError(f"{folder} has neither {name} nor {name}.gz.")
-        paths.append(path)
+    paths = [path for name in FILES[split] if (path := find(folder, name))]
+    for name in (name for name in FILES[split] if not find(folder, name)):
+        raise DataError(f"{folder} has neither {name} nor {name}.gz.")
     images, labels = (read_file(path, originals.get(path.stem)) for path in paths)
     if len(images) != len(labels):
         raise DataError(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from seqwgan._errors import DataError, listed
 
+_HIDDEN = re.compile(r"\.|__MACOSX")
 _PACKED = re.compile(r"\.(gz|bz2|xz|zip)$")
 
 
@@ -15,17 +16,9 @@ def labelled_files(
     """Those with one of the endings, in order, and their labels, if they have any."""
     if not folder.is_dir():
         raise DataError(f"{folder} is not a folder.")
-    inside = sorted(
-        path.relative_to(folder)
-        for path in folder.glob("*")
-        for path in (path, *path.rglob("*"))
-        if path.is_file()
-    )
-    shown = [
-        path
-        for path in inside
-        if not any(part.startswith((".", "__MACOSX")) for part in path.parts)
-    ]
+    inside = (path for top in folder.glob("*") for path in (top, *top.rglob("*")))
+    names = sorted(path.relative_to(folder) for path in inside if path.is_file())
+    shown = [path for path in names if not any(map(_HIDDEN.match, path.parts))]
     kinds = {path: Path(_PACKED.sub("", path.name)).suffix.lower() for path in shown}
     endings = [".wav"] if ".wav" in endings and ".wav" in kinds.values() else endings
     files = [path for path in shown if kinds[path] in endings]

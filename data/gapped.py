@@ -36,22 +36,18 @@ class GappedTable(OwnTable):
         self.values = np.where(self._is_added[:, None], np.nan, self.values[self._rows])
         self.ticks = None if ticks is None else ticks[self._rows] + copies.step * step
         starts = copies.starts[self.spans.start]
-        self.spans = self.spans._replace(
-            start=starts, length=np.diff(starts, append=len(self._rows))
-        )
+        lengths = np.diff(starts, append=len(self._rows))
+        self.spans = self.spans._replace(start=starts, length=lengths)
         if schema.gap is not None:
             self.values[self._is_added | np.roll(self._is_added, 1), schema.gap] = step
         self._is_wanted = ~self._is_added | (add_rows and self._is_at_a_usual_time())
 
     def _is_at_a_usual_time(self) -> Mask:
         """Nights and weekends are no gaps in data that has none."""
-        timeline, found = self._schema.timeline, np.ones(len(self.values), np.bool_)
-        if (
-            timeline
-            and self.ticks is not None
-            and (timeline.scale.kind, timeline.scale.unit) == ("date", "second")
-        ):
-            seconds = calendar.wall_clock(self.ticks, timeline.scale)
+        scale = self._schema.timeline and self._schema.timeline.scale
+        found = np.ones(len(self.values), np.bool_)
+        if scale and self.ticks is not None and (scale.kind, scale.unit) == ("date", "second"):
+            seconds = calendar.wall_clock(self.ticks, scale)
             for cycle in {"day", "week"} & {*calendar.covered_cycles(seconds)}:
                 slots = calendar.slots_of(seconds, cycle)
                 found &= np.isin(slots, slots[~self._is_added])
@@ -75,8 +71,7 @@ class GappedTable(OwnTable):
         if add_rows and (np.abs(gaps / step - counts) > 0.12).any():
             raise table.source.error("its times lie on no even grid, so no rows can be added.")
         counts = (counts - 1).clip(0, None if add_rows else _MAX_IMAGINED).astype(np.intp)
-        if self._schema.timeline and table.times is not None:
-            counts[frames.clock_changes(table)] = 0
+        counts[frames.clock_changes(table)] = 0
         most = _MAX_GROWTH * len(counts) + _FREE_ROWS
         if add_rows and counts.sum() > most:
             raise table.source.error(
@@ -116,9 +111,8 @@ class GappedTable(OwnTable):
     def summary(self, filled: Floats) -> str:
         count, added = self._is_new(filled).sum(), (self._is_added & self._is_wanted).sum()
         left = self.table.frame.isna().sum()
-        for column, cells in zip(
-            self._schema.value_columns, filled[self._is_wanted].T, strict=False
-        ):
+        wanted = filled[self._is_wanted].T
+        for column, cells in zip(self._schema.value_columns, wanted, strict=False):
             left[self._names.get(column.name, column.name)] = np.isnan(cells).sum()
         text = f"Filled {count:,} cell(s)" + f", in {added:,} added row(s) too" * bool(added) + "."
         if left.any():
@@ -132,30 +126,25 @@ class GappedTable(OwnTable):
 
     def _filled_cells(self, filled: Floats) -> Cells:
         found, is_added = Cells(), self._is_added & self._is_wanted
-        parts = (
-            self._schema.value_columns,
-            self._is_new(filled).T,
-            self.unknown_cells().T,
-            self.values.T,
-        )
-        for column, is_new, is_unknown, known in zip(*parts, strict=False):
-            if not len(rows := np.flatnonzero(is_new | is_added)):
+        new, unknown = self._is_new(filled), self.unknown_cells()
+        for f, column in enumerate(self._schema.value_columns):
+            name, is_unknown = self._names.get(column.name, column.name), unknown[:, f]
+            if not len(rows := np.flatnonzero(new[:, f] | is_added)):
                 continue
             cells = DECODERS[column.kind](column, self._sampled(filled, rows))
             if is_unknown.any():  # a level that the run has not learned goes on through a gap
-                own = pd.Series(self._rows).mask(np.isnan(known)).groupby(Rows(self.spans).span)
+                known = pd.Series(self._rows).mask(np.isnan(self.values[:, f]))
+                own = known.groupby(Rows(self.spans).span)
                 near = own.ffill().fillna(own.bfill()).fillna(-1).to_numpy(np.intp)[rows]
-                theirs = self.table.frame[self._names[column.name]].to_numpy(object)[near]
+                theirs = self.table.frame[name].to_numpy(object)[near]
                 cells = cells.astype(object).mask(is_unknown[near] & (near >= 0), pd.Series(theirs))
             if self._original.cells_of is None:
-                found[self._names.get(column.name, column.name)] = cells.set_axis(
-                    self._places[rows]
-                )
+                found[name] = cells.set_axis(self._places[rows])
                 continue
             at = self.table.frame.index.to_numpy()[rows]
-            numbers, names = self._original.cells_of(at, self._names[column.name])
+            numbers, names = self._original.cells_of(at, name)
             cells = cells.set_axis(numbers - self._original.rows.min())
-            found |= {str(name): part for name, part in cells.groupby(names)}
+            found |= {str(step): part for step, part in cells.groupby(names)}
         return found
 
     def _added_cells(self, added: Indices) -> Cells:
@@ -164,11 +153,8 @@ class GappedTable(OwnTable):
             return {}
         roles, places = self.table.roles, self._places[added]
         kept = {roles.id, roles.label, *roles.keys}
-        found = {
-            name: pd.Series(None, places, object)
-            for name in self._original.positions
-            if name not in kept
-        }
+        others = (name for name in self._original.positions if name not in kept)
+        found = {name: pd.Series(None, places, object) for name in others}
         columns = {c.name: c for c in self._schema.of_kind("time") if c.name in found}
         columns |= {name: time.infer(self.table, name) for name in roles.time}
         rows = self._sampled(self.values, added)

@@ -94,13 +94,10 @@ def load_pictures(
     if not is_private and (images == images[..., :1]).all():
         images = images[..., 0].contiguous()
     names = list(map(str, sorted(typed_classes([*{*labels}]))))
-    codes = np.array(
-        [*map({name: k for k, name in enumerate(names)}.get, labels)] or [0] * len(images)
-    )
-    identity = fingerprint(images.numpy(), codes, np.array(names))
-    data = as_sequences(
-        config, source, identity, images, codes, names * labelled, images[0, 0].numel()
-    )
+    places = {name: k for k, name in enumerate(names)}
+    codes = np.array([places[label] for label in labels] or [0] * len(images))
+    identity, width = fingerprint(images.numpy(), codes, np.array(names)), images[0, 0].numel()
+    data = as_sequences(config, source, identity, images, codes, names * labelled, width)
     return dataclasses.replace(data, notes=list(notes))
 
 
@@ -113,9 +110,8 @@ def as_sequences(
     classes: list[str],
     width: int,
 ) -> Sequences:
-    training, held_out, _ = split(
-        equal_spans(labels, images[0].numel() // width), config.holdout, None
-    )
+    spans = equal_spans(labels, images[0].numel() // width)
+    training, held_out, _ = split(spans, config.holdout, None)
     pixels = [dataclasses.replace(_PIXEL, name=f"pixel_{k}") for k in range(width)]
     spec = DatasetSpec(
         name=config.name,
@@ -137,13 +133,11 @@ def as_images(
     """Another tool's pixels, cut into the run's steps."""
     if (spans.length * values.shape[1] != (pixels := spec.steps * spec.features)).any():
         raise error(f"each of its sequences must hold the {pixels} pixels of one image.")
-    if not -0.25 <= values.min() <= values.max() <= 1.25:
-        raise error(
-            f"pixels must go from 0 to 1, but go from {values.min():g} to {values.max():g}."
-        )
-    return values.astype(spec.dtype).reshape(-1, spec.features), equal_spans(
-        spans.label, spec.steps
-    )
+    low, high = values.min(), values.max()
+    if not -0.25 <= low <= high <= 1.25:
+        raise error(f"pixels must go from 0 to 1, but go from {low:g} to {high:g}.")
+    rows = values.astype(spec.dtype).reshape(-1, spec.features)
+    return rows, equal_spans(spans.label, spec.steps)
 
 
 def _kept(

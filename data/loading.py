@@ -13,7 +13,6 @@ from seqwgan.data.images import as_images, load_images, load_pictures
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.pictures import pixels_like
 from seqwgan.data.private.protocol import PrivateData
-from seqwgan.data.profile import Policy
 from seqwgan.data.rules import Changes
 from seqwgan.data.schema import Column, Schema
 from seqwgan.data.sequences import Sequences
@@ -40,9 +39,8 @@ _WINDOW = 48
 def check_data_keys(data: DataConfig, memory: InMemory | None = None) -> None:
     """A key that the chosen data would ignore is a mistake."""
     is_own, is_image = data.name in ("file", "images"), data.name in (*IMAGE_SETS, "images")
-    for key in ("path",) * (not is_own) + ("kinds", *keys_of(ReadingConfig)) * (
-        data.name != "file"
-    ):
+    for_files = ["kinds", *keys_of(ReadingConfig)] if data.name != "file" else []
+    for key in for_files if is_own else ["path", *for_files]:
         if getattr(data, key) != getattr(ReadingConfig, key, None):
             raise UserError(f"data.{key} is for your own data. Add data=file, or leave it out.")
     for key in ("ignore_rules", "known_columns") if is_image else ():
@@ -71,13 +69,12 @@ def read_data(
     is_private: bool = False,
 ) -> "Table":
     """With `has_gaps`, a blank row may be a step whose values are all missing."""
-    from seqwgan.data.read import Original, Source, open_source, read_table  # noqa: PLC0415 (pandas is slow)
+    from seqwgan.data.read import Source, open_source, read_table  # noqa: PLC0415 (pandas is slow)
 
     if config.name == "sines":
         return read_table(Source(Path("Sines"), config, sines()))
-    source = open_source(memory or Path(str(config.path)), config)
-    source.original, source.is_private = Original() if has_gaps else None, is_private
-    return read_table(source)
+    given = memory or Path(str(config.path))
+    return read_table(open_source(given, config, comes_back=has_gaps, is_private=is_private))
 
 
 def size_to_fill(config: DataConfig, memory: InMemory | None) -> tuple[int | None, int]:
@@ -105,28 +102,20 @@ def read_like(
 
     It may lack the columns that the run does not learn, and may be laid out as samples are.
     """
-    from seqwgan.data.profile.timeline import fill_first_gaps  # noqa: PLC0415 (pandas is slow)
-    from seqwgan.data.read import open_source, read_table  # noqa: PLC0415
+    from seqwgan.data.own_table import matrix_of, read_for  # noqa: PLC0415 (pandas is slow)
     from seqwgan.data.schema import frames  # noqa: PLC0415
 
-    schema, options = spec.schema, frames.options_like(spec.schema, config)
-    expected = [column.name for column in schema.columns if not column.is_timing]
-    if spec.image_shape and (
-        np.ndim(given.data) == 4 if isinstance(given, InMemory) else given.is_dir()
-    ):
+    if spec.image_shape and (given.is_dir() if isinstance(given, Path) else np.ndim(given[0]) == 4):
         return _pictures_like(spec, given)
-    source = open_source(given, options, expected)
-    source.sample_rate = schema.sample_rate
-    table = read_table(source)
+    schema, table = spec.schema, read_for(spec.schema, config, given)
     if spec.image_shape:  # whose pixels may be cut into steps in another way
         pixels = frames.to_matrix(Schema([Column(name) for name in table.roles.learned]), table)
-        return Series(
-            *as_images(pixels, table.spans, spec, table.source.error), table.classes, None
-        )
+        values, spans = as_images(pixels, table.spans, spec, table.source.error)
+        return Series(values, spans, table.classes, None)
     if is_history:
         frames.check_history(schema, table, Changes(schema).fixed)
-    fill_first_gaps(schema, values := frames.to_matrix(schema, table), Policy(table.spans))
-    return Series(values, table.spans, table.classes, frames.ticks_of(schema, table))
+    values, ticks = matrix_of(schema, table), frames.ticks_of(schema, table)
+    return Series(values, table.spans, table.classes, ticks)
 
 
 def _pictures_like(spec: DatasetSpec, given: Path | InMemory) -> Series:
@@ -185,6 +174,5 @@ def _load_images(config: Config, memory: InMemory | None, source: str) -> Sequen
     how, labelled, is_private = config.data, config.model.conditional, bool(config.privacy.epsilon)
     if how.name in IMAGE_SETS:
         return load_images(how, labelled=labelled)
-    return load_pictures(
-        how, memory or Path(source), source, labelled=labelled, is_private=is_private
-    )
+    given = memory or Path(source)
+    return load_pictures(how, given, source, labelled=labelled, is_private=is_private)

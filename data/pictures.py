@@ -32,11 +32,10 @@ def read_pictures(
     from torchvision.transforms.functional import to_pil_image  # noqa: PLC0415
 
     if isinstance(given, Path):
-        files, labels = (
-            ([given], []) if given.is_file() else labelled_files(given, IMG_EXTENSIONS, note)
-        )
+        is_one = given.is_file()
+        files, labels = ([given], []) if is_one else labelled_files(given, IMG_EXTENSIONS, note)
         pictures = map(_opened, files)
-        names = [str(f.relative_to(given) if f != given else f) for f in files]
+        names = [str(file if is_one else file.relative_to(given)) for file in files]
     else:
         x = _checked(given.data)
         pictures, names = map(to_pil_image, torch.from_numpy(x)), None
@@ -45,16 +44,13 @@ def read_pictures(
     if len(labels) not in (0, count):
         raise DataError(f"There are {count:,} pictures, but {len(labels):,} labels.")
     for picture in pictures:
-        size = size or (
-            picture.size[::-1] if max(picture.size) <= _MAX_OWN_SIDE else (USUAL_SIDE, USUAL_SIDE)
-        )
-        if 3 * count * size[0] * size[1] > _MAX_BYTES:
+        size = size or (picture.size[::-1] if max(picture.size) <= _MAX_OWN_SIDE else None)
+        size = height, width = size or (USUAL_SIDE, USUAL_SIDE)
+        if 3 * count * height * width > _MAX_BYTES:
             raise DataError(f"{count:,} pictures of that size pass the limit of 4 GB. Use a part.")
-        if picture.size != (size[1], size[0]):
-            note(
-                f"Pictures are scaled and cut to {size[0]} x {size[1]}. data.image_size sets that."
-            )
-        found.append(np.asarray(ImageOps.fit(picture.convert("RGB"), (size[1], size[0]))))
+        if picture.size != (width, height):
+            note(f"Pictures are scaled and cut to {height} x {width}. data.image_size sets that.")
+        found.append(np.asarray(ImageOps.fit(picture.convert("RGB"), (width, height))))
     return torch.from_numpy(np.stack(found)), labels, names
 
 
@@ -64,9 +60,8 @@ def _opened(file: Path) -> Image.Image:
         with Image.open(file) as stored:
             picture = ImageOps.exif_transpose(stored)
             picture = picture.point(lambda x: x / 257) if picture.mode.startswith("I") else picture
-            return Image.alpha_composite(
-                Image.new("RGBA", picture.size, "white"), picture.convert("RGBA")
-            )
+            white = Image.new("RGBA", picture.size, "white")
+            return Image.alpha_composite(white, picture.convert("RGBA"))
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise DataError(f"{file} cannot be read as a picture ({error}).") from None
 
@@ -75,10 +70,9 @@ def _checked(data: Any) -> np.ndarray:
     x = np.asarray(data)
     if x.ndim != 4 or x.shape[1] not in (1, 3) or not x.size or x.dtype.kind not in "fiub":
         raise DataError(f"Pictures must be (N, 1 or 3 channels, height, width), not {x.shape}.")
-    if x.dtype != np.uint8 and not 0 <= x.min() <= x.max() <= 1:
-        raise DataError(
-            f"Pixels must be bytes or go from 0 to 1, not from {x.min():g} to {x.max():g}."
-        )
+    low, high = x.min(), x.max()
+    if x.dtype != np.uint8 and not 0 <= low <= high <= 1:
+        raise DataError(f"Pixels must be bytes or go from 0 to 1, not from {low:g} to {high:g}.")
     return x if x.dtype == np.uint8 else (255 * x.astype(np.float32)).round().astype(np.uint8)
 
 

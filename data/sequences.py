@@ -131,9 +131,8 @@ class Sequences:
         windows, parts = Sequences.of(self.values, spans, self.spec, self.ticks), []
         ends = windows.starts + windows.lengths
         known = (torch.cat((ends[:1] * 0, ends[:-1])) - windows.starts).clamp(min=0)
-        for which in torch.arange(len(windows)).split(
-            1 + _VALUES_AT_ONCE // (steps * self.values.shape[1])
-        ):
+        at_once = 1 + _VALUES_AT_ONCE // (steps * self.values.shape[1])
+        for which in torch.arange(len(windows)).split(at_once):
             found = measure(windows, which, torch.from_numpy(nth.span)[which])
             at = torch.arange(found.shape[1])
             parts.append(found[(at >= known[which, None]) & (at < windows.lengths[which, None])])

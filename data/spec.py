@@ -44,13 +44,10 @@ class DatasetSpec:
     entities: int  # the series in the data, held-out ones too; 0 if that is unknown
     is_split_by_season: bool = False  # rows are held out all through a series, not at its end
     is_open: bool = False  # the data is not confidential
-    is_by_person: bool = (
-        False  # else each series is an entity, and one that stands apart is clipped
-    )
+    # Otherwise each series is an entity, and one that stands apart is clipped.
+    is_by_person: bool = False
     weight: int = 1  # of one sequence in `groups`; more, if rare lengths are spread out there
-    noisy: dict[str, Any] | None = (
-        None  # of a private run: all that was measured, which gave the rest
-    )
+    noisy: dict[str, Any] | None = None  # all that a private run measured, which gave the rest
 
     @property
     def columns(self) -> list[Column]:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from seqwgan._config.schema import DECIMAL_MARKS, ReadingConfig
 from seqwgan._errors import DataError, quoted
 from seqwgan._privacy.allowance import Allowance
-from seqwgan.data.read import as_floats, cells_as_text, is_date, is_missing, number
+from seqwgan.data.read import as_floats, as_level, cells_as_text, is_date, is_missing, number
 from seqwgan.data.spans import Floats, Indices
 from seqwgan.data.spreadsheet_text import unescaped
 
@@ -151,8 +151,3 @@ def _seconds(cells: pd.Series, format: str) -> Floats:
 
 def is_date_range(declared: list[Any] | None) -> bool:
     return len(declared or ()) == 2 and all(is_date(str(each)) for each in declared or ())
-
-
-def as_level(cell: object) -> str:
-    """2, 2.0 and "2.0" are one level."""
-    return "" if cell != cell else re.sub(r"^(-?\d+)\.0+$", r"\1", str(cell))

@@ -12,7 +12,6 @@ from seqwgan._config.schema import IMAGE_SETS, Config
 from seqwgan._errors import DataError
 from seqwgan._privacy.allowance import Allowance
 from seqwgan.data.images import as_sequences
-from seqwgan.data.private.cells import as_level
 from seqwgan.data.private.levels import (
     check_declared,
     denoised,
@@ -22,6 +21,7 @@ from seqwgan.data.private.levels import (
 )
 from seqwgan.data.private.mixture import draw_mixture, fit_mixture
 from seqwgan.data.private.protocol import Statistics
+from seqwgan.data.read import as_level
 from seqwgan.data.sequences import Sequences
 from seqwgan.data.spec import DatasetSpec
 

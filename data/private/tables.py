@@ -14,7 +14,7 @@ from seqwgan._config.schema import Config
 from seqwgan._errors import UserError, listed, quoted
 from seqwgan._privacy.allowance import MAX_KEYS, Allowance
 from seqwgan.data.preparing import MAX_STEPS, prepare
-from seqwgan.data.private.cells import Cells, as_level
+from seqwgan.data.private.cells import Cells
 from seqwgan.data.private.columns import (
     LABEL,
     Field,
@@ -39,7 +39,7 @@ from seqwgan.data.private.levels import check_declared, lost_labels, positions_i
 from seqwgan.data.private.numbers import draw_numbers, measure_number
 from seqwgan.data.private.protocol import Statistics
 from seqwgan.data.profile.asked_kinds import kinds_asked
-from seqwgan.data.read import Source, Table
+from seqwgan.data.read import Source, Table, as_level
 from seqwgan.data.schema.frames import ticks_of, to_matrix
 from seqwgan.data.sequences import Sequences, fingerprint
 from seqwgan.data.spans import Floats, Indices, Rows, Spans, typed_classes, windows

@@ -5,6 +5,7 @@ Every guess about a file is made here, once, and is noted. Importing this import
 
 from seqwgan.data.read.cells import (
     as_floats,
+    as_level,
     date_readings,
     kind_of,
     read_numbers,
@@ -15,7 +16,6 @@ from seqwgan.data.read.dates import COUNTS, DAY, is_date
 from seqwgan.data.read.formats import open_source, read_table
 from seqwgan.data.read.numbers import around_digits, currencies, is_missing, number
 from seqwgan.data.read.ordering import without_summer_time
-from seqwgan.data.read.original import Original
 from seqwgan.data.read.rewriting import DRAW, Cells, Changes, as_frame, as_text, as_workbook
 from seqwgan.data.read.source import Source
 from seqwgan.data.read.storage import as_stored, dtype_name, plain_dtype
@@ -28,12 +28,12 @@ __all__ = [
     "DRAW",
     "Cells",
     "Changes",
-    "Original",
     "Source",
     "Table",
     "around_digits",
     "as_floats",
     "as_frame",
+    "as_level",
     "as_stored",
     "as_text",
     "as_workbook",

@@ -5,6 +5,7 @@ value is written `(time,value)`. In .tsf, a case's attributes come before its on
 """
 
 import contextlib
+import logging
 import re
 from typing import IO, Any
 
@@ -19,6 +20,7 @@ from seqwgan.data.read.table import Roles, Table, arrange
 from seqwgan.data.read.text import read_text
 from seqwgan.data.spans import numbered_columns
 
+log = logging.getLogger(__name__)
 Lines = dict[int, str]  # by number
 _STAMPED = re.compile(r"\(\s*([^(),]*),([^(),]*)\)")
 
@@ -82,7 +84,7 @@ def read_cases(source: Source, lines: Lines, tags: dict[str, list[str]], flags: 
     source.where, columns = where, numbered_columns(cases[0].shape[1])
     frame = pd.DataFrame(np.concatenate(cases), columns=columns)
     if stamps and source.is_private:  # one case could change how all the stamps are read
-        source.note("A private run leaves out the time stamps, and keeps the file's order.")
+        log.warning("A private run leaves out the time stamps, and keeps the file's order.")
         stamps = []
     time = read_time(source, pd.DataFrame({"time": stamps}), "time", ids) if stamps else None
     classes = pd.Categorical(labels)[ids] if labels else None
@@ -114,7 +116,6 @@ def _label(source: Source, number: int, label: str, known: list[str]) -> str:
     if label in known or (label and not known):
         return label
     if len(alike) != 1:
-        raise source.error(
-            f"line {number} has the label {quoted(label)}, not one of {listed(known)}."
-        )
+        fault = f"has the label {quoted(label)}, not one of {listed(known)}"
+        raise source.error(f"line {number} {fault}.")
     return alike[0]

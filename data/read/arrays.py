@@ -141,6 +141,4 @@ def _texts(source: Source, name: str, given: Any, count: int) -> list[str]:
         raise source.error(f"{name} must have the shape ({count},), not {np.shape(given)}.")
     if pd.isna(items).any():
         raise source.error(f"{name}[{pd.isna(items).argmax()}] has no value.")
-    return [
-        each.decode(errors="replace") if isinstance(each, bytes) else str(each) for each in items
-    ]
+    return [x.decode(errors="replace") if isinstance(x, bytes) else str(x) for x in items]

@@ -57,9 +57,8 @@ def as_counted_date(columns: Columns, time: Time) -> Time:
         seconds = (numbers - epoch) * (DAY / per_day)
         is_long = np.ptp(seconds) > 3 * DAY or columns.source.expected
         fits = bool(is_long) and 3e8 < seconds.min() <= seconds.max() < 4e9
-        fits &= not name.lower().endswith(("_ms", "_us", "_ns")) or format.endswith(
-            name[-2:].lower()
-        )
+        if name.lower().endswith(("_ms", "_us", "_ns")):
+            fits &= format.endswith(name[-2:].lower())
         if fits and (not epoch or "date" in name.lower()):
             columns.source.note(f"Column {quoted(name)} is read as dates, in {format}.")
             return Time([name], "date", seconds.round(0 if epoch else 6), is_local=bool(epoch))

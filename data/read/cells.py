@@ -42,6 +42,11 @@ def as_text(cells: pd.Series) -> pd.Series:
     return pd.Series([str(cell).strip() for cell in texts], cells.index, object, cells.name)
 
 
+def as_level(cell: object) -> str:
+    """2, 2.0 and "2.0" are one level."""
+    return "" if cell != cell else re.sub(r"^(-?\d+)\.0+$", r"\1", str(cell))
+
+
 def as_floats(cells: pd.Series) -> NDArray[np.float64]:
     cells = cells.dt.total_seconds() if cells.dtype.kind == "m" else cells
     return cells.to_numpy(np.float64, na_value=np.nan)

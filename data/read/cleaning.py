@@ -1,5 +1,6 @@
 """Names a table's columns, and leaves out its blank rows, blank columns, totals and footer."""
 
+import itertools
 import re
 from collections.abc import Hashable, Sequence
 
@@ -13,33 +14,37 @@ from seqwgan.data.read.layout import is_value
 from seqwgan.data.read.numbers import is_missing, is_number
 from seqwgan.data.read.source import Source, column_name
 
+Header = Sequence[Hashable] | None  # None if there is none
 MAX_FOOTER_ROWS = 20  # the last rows, among which totals and remarks are looked for
 TOTAL = r"(?i)((.* )?(sub-?)?totals?( .*)?|sum|average|mean|count|summe|gesamt|[合总]计):?"
 
 
-def clean(source: Source, frame: pd.DataFrame, names: Sequence[Hashable] | None) -> pd.DataFrame:
-    """The frame's index is each row's number. `names` is None if there is no header."""
+def clean(source: Source, frame: pd.DataFrame, header: Header) -> pd.DataFrame:
+    """The frame's index is each row's number."""
+    every, frame = frame.index, without_blank_rows(source, frame)
+    if (inside := frame.index[-1] + 1 - every[0] - len(frame)) and not source.comes_back:
+        source.note(f"{inside:,} blank row(s) are left out.")
+    extra = sorted({*_totals(frame), *_footer(frame)})
+    if extra and 3 * len(extra) < len(frame):
+        texts = [" ".join(filter(None, as_text(row))) for _, row in frame.loc[extra[:3]].iterrows()]
+        source.note(f"{len(extra):,} row(s) of totals or footer are left out: {listed(texts)}.")
+        frame, every = frame.drop(extra), every.drop(extra)
+        every = every[every <= frame.index[-1]]
+    if header is not None and _has_row_names(frame, header):
+        header = [None, *header]
+    source.original.rows, source.original.width = every, frame.shape[1]
+    return named(source, frame, header)
+
+
+def without_blank_rows(source: Source, frame: pd.DataFrame) -> pd.DataFrame:
+    """With its columns numbered from 0."""
     frame = frame.set_axis(range(frame.shape[1]), axis=1)
     blank = np.arange(len(frame))  # each column narrows these down, the slow ones of text last
     for _, cells in sorted(frame.items(), key=lambda item: item[1].dtype.kind == "O"):
         blank = blank[_is_blank(cells.iloc[blank])] if len(blank) else blank
     if len(blank) == len(frame):
         raise source.error("it holds no rows of data.")
-    first_row, every = frame.index[0], frame.index
-    frame = frame.drop(frame.index[blank]) if len(blank) else frame
-    if (inside := frame.index[-1] + 1 - first_row - len(frame)) and not source.original:
-        source.note(f"{inside:,} blank row(s) are left out.")
-    extra = [] if source.is_private else sorted({*_totals(frame), *_footer(frame)})
-    if extra and 3 * len(extra) < len(frame):
-        texts = [" ".join(filter(None, as_text(row))) for _, row in frame.loc[extra[:3]].iterrows()]
-        source.note(f"{len(extra):,} row(s) of totals or footer are left out: {listed(texts)}.")
-        frame, every = frame.drop(extra), every.drop(extra)
-        every = every[every <= frame.index[-1]]
-    named = _named(source, frame, names)
-    if original := source.original:
-        original.rows, original.width = every, frame.shape[1]
-        original.frame = original.frame if source.is_typed else named
-    return named
+    return frame.drop(frame.index[blank]) if len(blank) else frame
 
 
 def _is_blank(cells: pd.Series) -> pd.Series:
@@ -76,35 +81,38 @@ def _footer(frame: pd.DataFrame) -> list[int]:
     return rows
 
 
-def _named(source: Source, frame: pd.DataFrame, header: Sequence[Hashable] | None) -> pd.DataFrame:
-    given, kept = list(header or ()), list[int]()
-    beyond = [k for k in range(len(given), frame.shape[1]) if not _is_blank(frame[k]).all()]
-    if header is not None and beyond:
-        # R writes no header cell above its row names. Any other cell beyond the header is a fault.
-        leading = as_text(frame[0]).str.removesuffix(".0").tolist()
-        counts = leading == [str(n + 1) for n in range(len(frame))]
-        if source.is_private or beyond != [len(given)] or not (counts or is_date(leading[0])):
-            raise source.error(
-                f"row {_is_blank(frame[beyond[0]]).idxmin()} has more cells than the header's "
-                f"{len(given)}. Name every column, and quote any cell that holds the separator."
-            )
-        given.insert(0, None)
-    for k, original in enumerate(given + [None] * (frame.shape[1] - len(given))):
-        words = original if isinstance(original, tuple) else ["" if original is None else original]
+def _beyond(frame: pd.DataFrame, header: Sequence[Hashable]) -> list[int]:
+    return [k for k in range(len(header), frame.shape[1]) if not _is_blank(frame[k]).all()]
+
+
+def _has_row_names(frame: pd.DataFrame, header: Sequence[Hashable]) -> bool:
+    """R writes no header cell above those."""
+    if _beyond(frame, header) != [len(header)]:
+        return False
+    leading = as_text(frame[0]).str.removesuffix(".0").tolist()
+    return leading == [str(n + 1) for n in range(len(frame))] or is_date(leading[0])
+
+
+def named(source: Source, frame: pd.DataFrame, header: Header, sure: int = 0) -> pd.DataFrame:
+    """A blank column without a name is left out, unless it is among the first `sure` ones."""
+    if header is not None and (beyond := _beyond(frame, header)):
+        raise source.error(
+            f"row {_is_blank(frame[beyond[0]]).idxmin()} has more cells than the header's "
+            f"{len(header)}. Name every column, and quote any cell that holds the separator."
+        )
+    positions = source.original.positions
+    for k, given in itertools.zip_longest(range(frame.shape[1]), header or ()):
+        words = given if isinstance(given, tuple) else ["" if given is None else given]
         name = column_name(" ".join(map(str, words)))
         if re.fullmatch(r"(Unnamed: \d+(\.\d+)?)?", name):
-            name, original = f"column_{len(kept) + 1}", None
-        is_declared = source.is_private and (header is None or k < len(header))
-        if original is not None or is_declared or not _is_blank(frame[k]).all():
+            name, given = f"column_{len(positions) + 1}", None
+        if given is not None or k < sure or not _is_blank(frame[k]).all():
             unique, copies = name, 0
-            while unique in source.names:
+            while unique in positions:
                 unique = f"{name}.{(copies := copies + 1)}"
             if copies:
                 source.note(f"Another column called {quoted(name)} is renamed {quoted(unique)}.")
-            source.names[unique] = original
+            source.names[unique], positions[unique] = given, k
             if k in source.dtypes:
                 source.dtypes[unique] = source.dtypes.pop(k)
-            if source.original:
-                source.original.positions[unique] = k
-            kept.append(k)
-    return frame[kept].set_axis(list(source.names), axis=1)
+    return frame[list(positions.values())].set_axis(list(positions), axis=1)

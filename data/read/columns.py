@@ -20,13 +20,13 @@ class Columns:
         self.chosen: list[str] = []  # to be learned, whatever a guess would make of them
         self.time_parts: list[str] = []  # such as the hour, beside the date
 
-    def claim(self, key: str, names: Iterable[object]) -> list[str]:
-        """Takes the columns that the setting `key` names, in any letter case.
+    def claim(self, key: str, names: Iterable[object] | None = None) -> list[str]:
+        """Takes the columns that the setting `key` names, or these `names`, in any letter case.
 
         An input that is read after a run's own data may lack some.
         """
-        claimed = []
-        for given in names:
+        claimed, asked = [], self.source.use(key) if names is None else names
+        for given in [asked] if isinstance(asked, str | int) else asked or ():
             typed = str(given).encode(errors="surrogateescape")  # as an ASCII locale leaves it
             name = " ".join(typed.decode(errors="replace").split())
             alike = (other for other in self.kinds if other.casefold() == name.casefold())

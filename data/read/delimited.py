@@ -37,7 +37,6 @@ _PADDED = re.compile(rb"0(?<![\w.:/]0)(?<!\w[-+]0)\d+(?:\.\d*)?(?![-:/.\w])")  #
 def read_delimited(source: Source, file: IO[bytes]) -> Table:
     given = as_utf8(source, stored := file.read())
     raw = _as_plain_csv(given, given[: given.find(b"\n") + 1 if source.is_private else _HEAD_BYTES])
-    is_patchable = source.original and raw.replace(b'" "', b" ") == given.replace(b'" "', b" ")
     separator, head = _find_separator(source, raw)
     if source.expected and separator == "," and b'"' not in raw:  # it can hold no decimal comma
         source.options = dataclasses.replace(source.options, decimal="point")
@@ -48,31 +47,30 @@ def read_delimited(source: Source, file: IO[bytes]) -> Table:
     source.limit_table(sum(line_ends), width)
     if not any(map(any, body)):
         raise source.error("it holds no rows of data.")
-    text = _text_columns(source, body, separator) | _role_positions(source, names or (), width)
-    text = set(range(width)) if source.is_private else text
-    has_padding, has_quotes = _has_padding(raw), b'"' in raw
-    lines = raw.splitlines() if source.original else []
-    content = file if raw is stored else io.BytesIO(raw)
-    del raw, given, stored  # so that the text and its numbers are not in memory together
+    content, every = file if raw is stored else io.BytesIO(raw), set(range(width))
     read = functools.partial(_body, source, content, separator, start, width)
+    if source.is_private:
+        frame = read(every)
+        return assign_roles(
+            source, _in_single_lines(source, frame) if b'"' in raw else frame, names
+        )
 
-    frame, every = read(text), set(range(width))
+    if source.comes_back and raw.replace(b'" "', b" ") == given.replace(b'" "', b" "):
+        source.original.separator = separator
+    lines, has_padding = raw.splitlines() if source.comes_back else [], _has_padding(raw)
+    del raw, given, stored  # so that the text and its numbers are not in memory together
+    text = _text_columns(source, body, separator) | _role_positions(source, names or (), width)
+    frame = read(text)
     numbers = {k for k in every - text if _is_exact(source, frame[k])}
     if has_padding and numbers:
         cells = read(every)
         numbers -= {k for k in numbers if cells[k].dropna().str.match(r"[-+]?0\d").any()}
     if every != text | numbers:
         frame = read(every - numbers)
-    if source.original and (frame == "NA").any(axis=None):  # a name, unless numbers use it too
-        frame = frame.mask((frame == "NA") & (read(every)[list(numbers)] == "NA").any(axis=None))
-    frame.index += start + 1
-    if source.is_private and has_quotes and len(broken := _rows_with_line_breaks(frame)):
-        raise source.error(
-            f"a quoted cell in row {broken[0]} spans several lines, which could hide the rows of "
-            "other entities. A private run needs each row on one line."
-        )
-    if source.original:  # an empty line is no row, unless it lies inside a table of one column
-        source.original.separator = separator if is_patchable else None
+    if source.comes_back:
+        if (is_na := frame == "NA").any(axis=None):  # a name, unless numbers use it too
+            frame = frame.mask(is_na & (read(every)[list(numbers)] == "NA").any(axis=None))
+        # An empty line is no row, unless it lies inside a table of one column.
         is_empty = np.array([not line.strip() for line in lines[start:]])
         is_empty = is_empty if width > 1 else np.minimum.accumulate(is_empty[::-1])[::-1]
         frame = frame[~is_empty] if len(is_empty) == len(frame) else frame
@@ -86,9 +84,14 @@ def _is_exact(source: Source, cells: pd.Series) -> bool:
     return cells.dtype.kind in "iu"
 
 
-def _rows_with_line_breaks(frame: pd.DataFrame) -> pd.Index:
-    breaks = frame.apply(lambda cells: cells.str.contains("\n", regex=False, na=False))
-    return frame.index[breaks.any(axis=1)]
+def _in_single_lines(source: Source, frame: pd.DataFrame) -> pd.DataFrame:
+    breaks = frame.apply(lambda cells: cells.str.contains("\n", regex=False, na=False)).any(axis=1)
+    if breaks.any():
+        raise source.error(
+            f"a quoted cell in row {breaks.idxmax()} spans several lines, which could hide the "
+            "rows of other entities. A private run needs each row on one line."
+        )
+    return frame
 
 
 def _as_plain_csv(raw: bytes, head: bytes) -> bytes:
@@ -216,7 +219,7 @@ def _body(
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # such a column is read again
-            return pd.read_csv(
+            frame = pd.read_csv(
                 file,
                 sep=r"\s+" if separator == _SPACES else separator,
                 decimal="," if source.mark == "," and separator != "," else ".",
@@ -238,3 +241,4 @@ def _body(
         elif found := re.search(r"string starting at row (\d+)", str(error)):
             cause = f"a quote that opens in row {int(found[1]) + 1} never closes."
         raise source.error(cause) from None
+    return frame.set_axis(frame.index + start + 1)

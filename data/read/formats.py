@@ -5,7 +5,6 @@ import gzip
 import io
 import lzma
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any
 from zipfile import ZipFile
@@ -46,44 +45,39 @@ _PURPOSES = {  # of the settings that do not apply to all tables
 
 
 def read_table(source: Source) -> Table:
-    is_text = source.options.layout in tokens.LAYOUTS
-    if isinstance(source.data, InMemory):
-        table = tokens.read_strings(source, *source.data[:2])
-    elif is_text and source.data is not None and not source.expected:
-        raise source.error(f"data.layout={source.options.layout} is for a text file, or strings.")
-    elif isinstance(source.data, pd.DataFrame):
-        table = sheets.read_frame(source, source.data)
-    elif source.data is not None:
-        table = arrays.read_arrays(source, source.data)
-    elif source.path.is_dir():
+    if source.data is None and source.path.is_dir():
         return folders.read_folder(source, list(_READERS), read_table)
-    else:
-        ending, file = open_file(source)
-        with file:
-            reader = _READERS.get(ending)
-            is_lines = (
-                ending == ".txt"
-                or reader is None
-                or (reader is read_delimited and not source.expected)
-            )
-            if (reader := tokens.read_lines if is_text and is_lines else reader) is None:
-                known = f"{', '.join(_READERS)}, perhaps before {', '.join(_OPENERS)}"
-                raise source.error(
-                    f"its name must end in one of {known}. For a sequence on each line, set "
-                    "data.layout=text."
-                )
-            table = reader(source, file)
-    for key in keys_of(ReadingConfig):
-        if (
-            getattr(source.options, key) is not None
-            and key not in source.used
-            and not source.expected
-        ):
-            purpose = _PURPOSES.get(key, "tables")
-            raise source.error(
-                f"data.{key} is for {purpose}, and has no effect here. Leave it out."
-            )
+    table = _read_file(source) if source.data is None else _read_memory(source)
+    given = (key for key in keys_of(ReadingConfig) if getattr(source.options, key) is not None)
+    for key in (key for key in given if key not in source.used and not source.expected):
+        purpose = _PURPOSES.get(key, "tables")
+        raise source.error(f"data.{key} is for {purpose}, and has no effect here. Leave it out.")
     return table
+
+
+def _read_memory(source: Source) -> Table:
+    if isinstance(source.data, InMemory):
+        return tokens.read_strings(source, *source.data[:2])
+    if source.options.layout in tokens.LAYOUTS and not source.expected:
+        raise source.error(f"data.layout={source.options.layout} is for a text file, or strings.")
+    read = sheets.read_frame if isinstance(source.data, pd.DataFrame) else arrays.read_arrays
+    return read(source, source.data)
+
+
+def _read_file(source: Source) -> Table:
+    ending, file = open_file(source)
+    with file:
+        reader = _READERS.get(ending)
+        is_samples = source.expected and ending != ".txt"  # of tokens, as a table
+        may_be_lines = reader is None or (reader is read_delimited and not is_samples)
+        if source.options.layout in tokens.LAYOUTS and may_be_lines:
+            return tokens.read_lines(source, file)
+        if reader is None:
+            raise source.error(
+                f"its name must end in one of {', '.join(_READERS)}, perhaps before "
+                f"{', '.join(_OPENERS)}. For a sequence on each line, set data.layout=text."
+            )
+        return reader(source, file)
 
 
 def open_file(source: Source) -> tuple[str, IO[bytes]]:
@@ -105,21 +99,19 @@ def open_file(source: Source) -> tuple[str, IO[bytes]]:
     return Path(inner).suffix.lower() or ".csv", io.BytesIO(unpacked.getvalue())
 
 
-def open_source(
-    given: Path | InMemory, options: ReadingConfig, expected: Sequence[str] = ()
-) -> Source:
+def open_source(given: Path | InMemory, options: ReadingConfig, **fields: Any) -> Source:
     """A DataFrame or an array is read as a file with the same contents would be."""
     if isinstance(given, Path):
-        return Source(given, options, None, expected)
+        return Source(given, options, **fields)
     if _are_strings(given.data):
         if given.lengths is not None:
             raise DataError("Strings have their own lengths, so leave out lengths.")
-        return Source(Path("The list"), options, given._replace(data=list(given.data)), expected)
+        return Source(Path("The list"), options, given._replace(data=list(given.data)), **fields)
     arrays = {"x": given.data, "labels": given.labels, "lengths": given.lengths}
     if not isinstance(given.data, pd.DataFrame):
         contents = {name: np.asarray(each) for name, each in arrays.items() if each is not None}
-        return Source(Path("The array"), options, contents, expected)
-    source = Source(Path("The DataFrame"), options, given.data, expected)
+        return Source(Path("The array"), options, contents, **fields)
+    source = Source(Path("The DataFrame"), options, given.data, **fields)
     if given.labels is not None or given.lengths is not None:
         raise source.error("labels and lengths are for arrays. Set label_column or id_column.")
     return source

@@ -157,8 +157,7 @@ def layout_of(source: Source, rows: Sequence[Row]) -> Layout:
         layout = Layout(rows[start], start, start + 1)
     if above := [" ".join(filter(None, row)) for row in rows[: layout.header] if any(row)]:
         source.note(f"Left out above the table: {listed(above, 3)}.")
-    if source.original and layout.names is not None:
-        source.original.header = layout.header + 1
+    source.original.header = None if layout.names is None else layout.header + 1
     if layout.names is None:
         source.note("There is no header, so the columns are called column_1, column_2, ...")
     elif not any(layout.names[:1]) or all(map(is_number, layout.names)):

@@ -10,7 +10,7 @@ from seqwgan.data.spans import Indices
 
 def steps_within(times: Times, ids: Indices, *, sort: bool = False) -> Times:
     """The time from each row to the next of its series, in the file's order or in time order."""
-    order = np.lexsort((times, ids) if sort else (ids,))
+    order = np.lexsort((times, ids)) if sort else np.argsort(ids, kind="stable")
     return np.diff(times[order])[np.diff(ids[order]) == 0]
 
 

@@ -1,24 +1,23 @@
 """Gives an input back with some cells replaced, and with all else as it was."""
 
-import codecs
-import csv
-import itertools
+import contextlib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from seqwgan.data.read import workbooks
 from seqwgan.data.read.formats import open_file
-from seqwgan.data.read.original import Original
-from seqwgan.data.read.source import Source
+from seqwgan.data.read.source import Original
 from seqwgan.data.read.table import Table
 from seqwgan.data.spans import Indices
 from seqwgan.data.spreadsheet_text import escaped
 
 DRAW = "draw"
+_PLAIN_NUMBER = r"-?(0|[1-9]\d{0,14})(\.\d+)?"
+_MARKED = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")  # that keep a leading mark
 Cells = dict[str, pd.Series]  # by the input's column; each index holds places in `Changes.rows`
 
 
@@ -30,55 +29,54 @@ class Changes(NamedTuple):
 
 
 def as_frame(table: Table, changes: Changes) -> pd.DataFrame:
-    source, original = table.source, _original(table.source)
-    given = original.frame if source.is_typed else _typed_cells(table)
-    first = 0 if source.data is not None else 1
-    at = (
-        changes.rows - first if source.is_typed else given.index.get_indexer(pd.Index(changes.rows))
-    )
-    parts = []
-    for number, version in enumerate(changes.versions):
-        frame = given.iloc[at].copy()
+    is_typed, index = table.source.is_typed, table.source.original.frame.index
+    parts = list((_typed_versions if is_typed else _text_versions)(table, changes))
+    for number, part in enumerate(parts if changes.are_draws else ()):
+        part.insert(0, DRAW, number)
+    is_counted = changes.are_draws and isinstance(index, pd.RangeIndex)
+    return pd.concat(parts, ignore_index=is_counted or not is_typed)
+
+
+def _typed_versions(table: Table, changes: Changes) -> Iterator[pd.DataFrame]:
+    """Of a DataFrame or a Parquet file, whose index may have been read as its first columns."""
+    source, given = table.source, table.source.original.frame
+    levels = source.original.width - given.shape[1]
+    for version in changes.versions:
+        frame = given.iloc[changes.rows - (source.data is None)].copy()
         index = frame.index.to_frame(index=False)
         for name, cells in version.items():
-            place = original.positions.get(name, original.width) - (original.width - given.shape[1])
-            if not source.is_typed:
-                place = given.columns.get_indexer(pd.Index([name]))[0] % (given.shape[1] + 1)
-            if place >= given.shape[1]:
+            if name not in source.original.positions:
                 frame[name] = cells.reindex(range(len(frame))).array
-            elif place >= 0:
+            elif (place := source.original.positions[name] - levels) >= 0:
                 frame.isetitem(place, _with_cells(frame.iloc[:, place], cells).array)
             else:
                 level = source.names[name] if index.shape[1] > 1 else index.columns[0]
                 index[level] = _with_cells(index[level], cells)
-        if len(frame) > len(given) and original.width == given.shape[1]:  # an added row has no name
-            is_counted = given.index.equals(pd.RangeIndex(len(given)))
+        if len(changes.added) and levels:
+            frame.index = index.set_index(list(index.columns)).index.set_names(given.index.names)
+        elif len(changes.added) and given.index.equals(pd.RangeIndex(len(given))):
+            frame = frame.reset_index(drop=True)
+        elif len(changes.added):  # an added row has no name
             names = pd.Series(frame.index.to_flat_index(), dtype=object)
             names[changes.added] = None
-            frame.index = (
-                pd.RangeIndex(len(frame)) if is_counted else pd.Index(names, name=given.index.name)
-            )
-        elif len(frame) > len(given) and source.is_typed:
-            frame.index = index.set_index(list(index.columns)).index.set_names(given.index.names)
-        if changes.are_draws:
-            frame.insert(0, DRAW, number)
-        parts.append(frame if source.is_typed else frame[at >= 0])
-    is_counted = isinstance(given.index, pd.RangeIndex) or not source.is_typed
-    return pd.concat(parts, ignore_index=is_counted and (changes.are_draws or not source.is_typed))
+            frame.index = pd.Index(names, name=given.index.name)
+        yield frame
 
 
-def _typed_cells(table: Table) -> pd.DataFrame:
-    """A text file's or a sheet's, with numbers as numbers."""
-    frame = _original(table.source).frame.copy()
-    for name, cells in frame.items():
+def _text_versions(table: Table, changes: Changes) -> Iterator[pd.DataFrame]:
+    """Of a text file or a sheet, with numbers as numbers."""
+    given = table.source.original.frame.copy()
+    for name, cells in given.items():
         if name in table.roles.learned and name in table.frame:
-            frame[name] = table.frame[name]
+            given[name] = table.frame[name]
         elif cells.dtype.kind == "O" and cells.astype(str).str.fullmatch(_PLAIN_NUMBER).all():
-            frame[name] = pd.to_numeric(cells)
-    return frame.infer_objects()
-
-
-_PLAIN_NUMBER = r"-?(0|[1-9]\d{0,14})(\.\d+)?"
+            given[name] = pd.to_numeric(cells)
+    at = given.index.get_indexer(pd.Index(changes.rows))
+    for version in changes.versions:
+        frame = given.infer_objects().iloc[at].reset_index(drop=True)
+        for name, cells in version.items():
+            frame[name] = _with_cells(frame[name], cells) if name in frame else cells
+        yield frame[at >= 0]
 
 
 def _with_cells(column: pd.Series, cells: pd.Series) -> pd.Series:
@@ -89,72 +87,63 @@ def _with_cells(column: pd.Series, cells: pd.Series) -> pd.Series:
     if isinstance(dtype, pd.CategoricalDtype):
         more = pd.Index(cells.dropna().unique()).difference(dtype.categories)
         dtype = column.cat.add_categories(more).dtype
-    try:
+    with contextlib.suppress(TypeError, ValueError):
         typed = result.astype(dtype)
-    except (TypeError, ValueError):
-        return result.convert_dtypes()
-    return (
-        typed
-        if dtype.kind not in "iub" or typed.astype(object).equals(result) or (typed == result).all()
-        else result.convert_dtypes()
-    )
+        if (
+            dtype.kind not in "iub"
+            or typed.astype(object).equals(result)
+            or (typed == result).all()
+        ):
+            return typed
+    return result.convert_dtypes()
 
 
 def as_text(table: Table, changes: Changes) -> bytes:
     """A text table, with its own encoding, line ends, quotes, titles and totals."""
-    source, separator = table.source, str(_original(table.source).separator)
+    source, separator = table.source, str(table.source.original.separator)
     with open_file(source)[1] as file:
         raw = file.read()
-    encoding = "utf-8" if raw.startswith(codecs.BOM_UTF8) else source.encoding
-    lines = re.findall(r"[^\r\n]*(?:\r\r?\n|\r|\n)|[^\r\n]+", raw.decode(encoding))
-    ending = re.sub(r"^[^\r\n]*", "", lines[0]) or "\n"
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    ends = [0, *(reader.line_num for _ in reader)]
-    records = ["".join(lines[a:b]).rstrip("\r\n") for a, b in itertools.pairwise(ends)]
-    mark = "\ufeff" * records[0].startswith("\ufeff")
-    records[0], other = records[0].removeprefix(mark), f"[^{re.escape(separator)}]*"
-    pattern = re.compile(rf'(?:^|(?<={re.escape(separator)}))(?: *"(?:[^"]|"")*")?{other}')
+    encoding = next((e for e in _MARKED if raw.startswith("\ufeff".encode(e))), source.encoding)
+    text, between = raw.decode(encoding), re.escape(separator)
+    mark, cell = "\ufeff" * text.startswith("\ufeff"), rf'(?: *(?:"[^"]*")+)?[^{between}\r\n]*'
+    record = re.compile(rf"(?!\Z)({cell}(?:{between}{cell})*)(\r\r?\n|\r|\n|\Z)")
+    records, endings = zip(*record.findall(text, len(mark)), strict=True)
+    cells = re.compile(rf"(?:^|(?<={between})){cell}")
 
-    def split(record: str) -> list[Any]:
+    def split(record: str) -> list[str]:
         if separator == " ":
             return re.findall(r'(?:^# )?(?:"[^"]*"|\S+)', record)  # numpy's mark is no name
-        return pattern.findall(record) if '"' in record else record.split(separator)
+        return cells.findall(record) if '"' in record else record.split(separator)
 
-    def texts(name: str, cells: pd.Series) -> list[Any]:
-        own = set(table.frame[name].unique()) if name in table.frame else set()
-
-        given = _original(source).frame.get(name, pd.Series()).dropna().unique()[:9]
-        spellings = {str(each).strip().lower(): str(each) for each in given}
-
-        def text(cell: Any) -> str:
-            if isinstance(cell, str):
-                is_number = name in table.numbers
-                cell = cell if is_number or cell in own else escaped(cell)
-            elif pd.isna(cell):
-                return "NA" if separator == " " else ""
-            elif isinstance(cell, bool):
-                return spellings.get(str(cell).lower(), str(cell))
-            else:
-                cell = str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
-                cell = cell.replace(".", source.mark or ".")
-            needs_quotes = separator in cell or re.search(r'["\r\n]', cell)
-            return '"' + cell.replace('"', '""') + '"' if needs_quotes else cell
-
-        return list(map(text, cells.tolist()))
-
-    rows = _patched(source, [split(record) for record in records], changes, texts)
-    is_open = not lines[-1].endswith(("\r", "\n"))
-    text = (
-        mark + ending.join(separator.join(map(str, row)) for row in rows) + ending * (not is_open)
-    )
+    rows, ending = _patched(table, list(map(split, records)), changes), endings[0] or "\n"
+    text = mark + ending.join(map(separator.join, rows)) + ending * bool(endings[-1])
     if changes.are_draws and separator == " ":
         text = text.replace(f"{DRAW} # ", f"# {DRAW} ", 1)
     return text.encode(encoding, errors="replace")
 
 
+def _written(table: Table, name: str, cells: list[Any]) -> Iterator[str]:
+    """As the file writes the others in their column."""
+    source, separator = table.source, str(table.source.original.separator)
+    own = set(table.frame[name].unique()) if name in table.frame else set()
+    given = source.original.frame.get(name, pd.Series()).dropna().unique()[:9]
+    spellings = {str(each).strip().lower(): str(each) for each in given}
+    for cell in cells:
+        if isinstance(cell, str):
+            text = cell if name in table.numbers or cell in own else escaped(cell)
+        elif pd.isna(cell):
+            text = "NA" if separator == " " else ""
+        elif isinstance(cell, bool):
+            text = spellings.get(str(cell).lower(), str(cell))
+        else:
+            text = str(cell).removesuffix(".0").replace(".", source.mark or ".")
+        needs_quotes = separator in text or re.search(r'["\r\n]', text)
+        yield '"' + text.replace('"', '""') + '"' if needs_quotes else text
+
+
 def as_workbook(table: Table, changes: Changes) -> bytes | None:
     """With its other sheets, formulas and styles. None if its rows would have to move."""
-    original, cells = _original(table.source), defaultdict[int, dict[int, Any]](dict)
+    original, cells = table.source.original, defaultdict[int, dict[int, Any]](dict)
     if changes.are_draws or len(changes.added):
         return None
     for name, position in _positions(original, changes).items():
@@ -173,31 +162,21 @@ def _positions(original: Original, changes: Changes) -> dict[str, int]:
     return original.positions | {name: original.width + k for k, name in enumerate(added)}
 
 
-def _patched(
-    source: Source,
-    rows: Sequence[list[Any]],
-    changes: Changes,
-    written: Callable[[str, pd.Series], list[Any]],
-) -> Iterator[list[Any]]:
-    original, first, last = _original(source), changes.rows.min(), changes.rows.max()
+def _patched(table: Table, rows: list[list[str]], changes: Changes) -> Iterator[list[str]]:
+    original, first, last = table.source.original, changes.rows.min(), changes.rows.max()
     positions = _positions(original, changes)
 
-    def with_cell(row: list[Any], position: int, cell: Any) -> list[Any]:
+    def with_cell(row: list[str], position: int, cell: str) -> list[str]:
         return [*row[:position], *[""] * (position - len(row)), cell, *row[position + 1 :]]
 
     for number, row in enumerate(rows[: first - 1], 1):
         for name in positions.keys() - original.positions if number == original.header else ():
-            row = with_cell(row, positions[name], *written("", pd.Series([name])))
+            row = with_cell(row, positions[name], *_written(table, "", [name]))
         yield [DRAW if number == original.header else ""] * changes.are_draws + row
     for draw, version in enumerate(changes.versions):
         body = [rows[number - 1] for number in changes.rows]
         for name, cells in version.items():
-            for place, cell in zip(cells.index, written(name, cells), strict=True):
+            for place, cell in zip(cells.index, _written(table, name, cells.tolist()), strict=True):
                 body[place] = with_cell(body[place], positions[name], cell)
-        yield from ([draw] * changes.are_draws + row for row in body)
+        yield from ([str(draw)] * changes.are_draws + row for row in body)
     yield from ([""] * changes.are_draws + row for row in rows[last:])
-
-
-def _original(source: Source) -> Original:
-    assert source.original is not None
-    return source.original

@@ -1,19 +1,17 @@
 """Decides what each of a table's columns is for."""
 
-from collections.abc import Hashable, Sequence
-
 import numpy as np
 import pandas as pd
 
 from seqwgan._errors import as_override, quoted
 from seqwgan.data.read import wide
-from seqwgan.data.read.as_given import read_as_given
 from seqwgan.data.read.cells import read_names
-from seqwgan.data.read.cleaning import clean
+from seqwgan.data.read.cleaning import Header, clean
 from seqwgan.data.read.columns import Columns, is_whole
 from seqwgan.data.read.ordering import has_repeats
 from seqwgan.data.read.people import ID_NAME, by_identifier, other_people, person_among, restarts
 from seqwgan.data.read.source import Source
+from seqwgan.data.read.strict import read_strictly
 from seqwgan.data.read.table import Roles, Table, arrange
 from seqwgan.data.read.times import find_time
 from seqwgan.data.spreadsheet_text import own_roles
@@ -21,16 +19,17 @@ from seqwgan.data.spreadsheet_text import own_roles
 _INDEX_NAME = r"index|idx|level_0|row|id|no|nr|#|"
 
 
-def assign_roles(source: Source, frame: pd.DataFrame, header: Sequence[Hashable] | None) -> Table:
+def assign_roles(source: Source, frame: pd.DataFrame, header: Header) -> Table:
     """From the rows below a header, or from all rows if there is none."""
-    frame = clean(source, frame, header)
-    columns = Columns(source, frame)
     if source.is_private:
-        return read_as_given(columns)
+        return read_strictly(source, frame, header)
+    columns = Columns(source, frame := clean(source, frame, header))
+    if source.comes_back and not source.is_typed:
+        source.original.frame = frame
     expected = columns.claim("columns", source.expected if header else ())
     given, keys = _named_roles(columns, expected)
-    columns.chosen = expected or columns.claim("columns", source.use("columns") or ())
-    columns.claim("drop_columns", source.use("drop_columns") or ())
+    columns.chosen = expected or columns.claim("columns")
+    columns.claim("drop_columns")
     ours = list(frame.columns[: own_roles(list(frame.columns))])
     for role, name in zip(("id", "time", "label"), ours, strict=False):
         if role not in given and name in columns.free and not frame[ours[0]].is_unique:
@@ -53,7 +52,7 @@ def _named_roles(columns: Columns, expected: list[str]) -> tuple[dict[str, str],
     for role in ("time", "label"):
         if (name := source.use(key := f"{role}_column")) is not None:
             among = [n for n in ids if role == "label" and n.casefold() == str(name).casefold()]
-            for found in among or columns.claim(key, [name]):
+            for found in among or columns.claim(key):
                 given[role] = found
     if ids:
         given["id"] = person_among(columns, ids, given.get("label"))
@@ -68,9 +67,8 @@ def _read_long(columns: Columns, roles: Roles, time_column: str | None) -> Table
         ids = columns.codes(keys := [str(roles.id), *roles.keys])
         people = ids if restarts(columns, keys[0], keys) else people
     if roles.id and not source.expected:
-        roles.person = other_people(
-            columns, roles.id, [k for k in roles.keys if k != roles.label], ids
-        )
+        others = [name for name in roles.keys if name != roles.label]
+        roles.person = other_people(columns, roles.id, others, ids)
         people = people if roles.person else by_identifier(columns, columns.free, people)
     labels = read_names(source, frame[roles.label]) if roles.label else None
     groups = ids if labels is None else pd.factorize(ids * len(labels) + labels.codes)[0]
@@ -91,14 +89,14 @@ def _read_long(columns: Columns, roles: Roles, time_column: str | None) -> Table
     is_one_row_each = ids.max() + 1 == len(ids) > 1
     if not (source.options.layout or source.expected):
         wide.check_long(columns, roles.learned, is_likely=is_one_row_each or not (time or roles.id))
-    if roles.id and is_one_row_each and not (source.expected and source.original):
+    if roles.id and is_one_row_each and not (source.expected and source.comes_back):
         raise source.error(
             "every row has an id of its own, so no two form a series. If each row is a whole "
             "series, set data.layout=wide."
         )
     if not columns.chosen:
         _hint_at_roles(columns, roles)
-    if source.original and not (time or roles.id or roles.label):  # so blank rows are steps too
+    if source.comes_back and not (time or roles.id or roles.label):  # blank rows are steps too
         frame = frame.reindex(source.original.rows)
         ids = np.zeros(len(source.original.rows), np.intp)
         source.original.frame = source.original.frame if source.is_typed else frame

@@ -31,11 +31,8 @@ def read_xlsx(source: Source, file: IO[bytes]) -> Table:
         rows = _first_filled_sheet(source, book.worksheets)
     head = rows[: HEAD_ROWS + (source.options.header_row or 0)]
     layout = layout_of(source, [["" if c is None else str(c).strip() for c in row] for row in head])
-    frame = pd.DataFrame(
-        rows[layout.start :],
-        range(layout.start + 1, len(rows) + 1),
-        dtype=object if source.is_private else None,
-    )
+    numbers, dtype = range(layout.start + 1, len(rows) + 1), object if source.is_private else None
+    frame = pd.DataFrame(rows[layout.start :], numbers, dtype=dtype)
     return assign_roles(source, frame, layout.names)
 
 
@@ -50,8 +47,8 @@ def _first_filled_sheet(source: Source, sheets: list[Any]) -> list[tuple[Any, ..
         if any(cell is not None for row in rows for cell in row):
             if others := [other.title for other in sheets if other is not sheet]:
                 source.note(f"The sheet {quoted(sheet.title)} is read, and not {listed(others)}.")
-            if source.original:
-                source.original.sheet = sheet._worksheet_path
+            source.original.sheet = sheet._worksheet_path
+            if source.comes_back:
                 rows = rows[: max(k + 1 for k, row in enumerate(rows) if set(row) - {None})]
             return [row + (None,) * (width - len(row)) for row in rows]
     raise source.error("it holds no data.")
@@ -88,9 +85,7 @@ def _as_frame(table: Any) -> pd.DataFrame:
 def read_frame(source: Source, frame: pd.DataFrame, first_row: int = 0) -> Table:
     """An index counts as columns if it has a name, several levels, or times."""
     source.limit_table(*frame.shape)
-    if source.original:
-        source.original.frame = frame
-    index = frame.index.to_frame(index=False)
+    source.original.frame, index = frame, frame.index.to_frame(index=False)
     index.columns = names = [*frame.index.names]
     if names == [None] and index.iloc[:, 0].dtype.kind in "mM":
         index.columns = ["time"]

@@ -7,14 +7,31 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from seqwgan._config.schema import ReadingConfig
 from seqwgan._errors import DataError, quoted
-from seqwgan.data.read.original import Original
+from seqwgan.data.spans import Indices
 from seqwgan.data.spreadsheet_text import unescaped
 
 MAX_BYTES = 8 << 30
 MAX_VALUES = 10**9
 MAX_COLUMNS = 10_000
+
+
+@dataclass
+class Original:
+    """Where the cells lie in the input. Rows are numbered as in messages, and columns from 0."""
+
+    frame: pd.DataFrame = field(default_factory=pd.DataFrame)  # the caller's, or the file's cells
+    rows: pd.Index = field(default_factory=lambda: pd.Index([]))  # of data, with the blank ones
+    positions: dict[str, int] = field(default_factory=dict)  # of the columns, by name
+    width: int = 0  # of the rows that were read, with a DataFrame's index
+    header: int | None = None  # the row with the names
+    separator: str | None = None  # unless the reader had to change the file's quotes or line ends
+    sheet: str | None = None  # its place in the archive
+    # Of a wide table: from rows of the long one and a channel, to rows and names of its own.
+    cells_of: Callable[[Indices, str], tuple[Indices, Indices]] | None = None
 
 
 @dataclass
@@ -30,10 +47,11 @@ class Source:
     names: dict[str, Hashable] = field(default_factory=dict)  # as given; None if there was none
     # The names of the given dtypes. `clean` changes their keys from positions to names.
     dtypes: dict[Hashable, str] = field(default_factory=dict)
-    original: Original | None = None  # is kept if it is given. Blank rows may then be gaps.
-    is_private: bool = (
-        False  # no choice may go by the values, so a long table's cells stay as given
+    original: Original = field(default_factory=Original)
+    comes_back: bool = (
+        False  # with more in it. Its cells are then kept, and blank rows may be gaps.
     )
+    is_private: bool = False  # no choice may go by the values: see strict.py
     sample_rate: int | None = None  # of sounds. If it is given, they are brought to it.
     encoding: str = "utf-8"
     mark: str | None = None  # the decimal mark, if the file has shown it

@@ -10,7 +10,6 @@ import pandas as pd
 from seqwgan._config.schema import DATE_ORDERS
 from seqwgan._errors import listed
 from seqwgan.data.read import dates
-from seqwgan.data.read.columns import Columns, is_whole
 from seqwgan.data.read.source import Source
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -28,9 +27,8 @@ _MAX_PARTS = 4
 Places = list[tuple[float, ...]]
 
 
-def find_channels(columns: Columns) -> dict[str, list[str]]:
-    """The steps of each channel, in time order. A lone channel is called value."""
-    source, names = columns.source, columns.find("number")
+def several_channels(source: Source, names: list[str]) -> dict[str, list[str]]:
+    """The steps of each channel, in time order. It is empty if there is only one."""
     for channel_of in (_before_last_number, _without_times):
         groups: dict[str, list[str]] = {}
         for name in names:
@@ -46,10 +44,11 @@ def find_channels(columns: Columns) -> dict[str, list[str]]:
             f"its columns begin like several channels, {firsts}, but their steps differ. List one "
             "channel's steps in data.columns."
         )
-    names = numbered(names) if source.is_private else _without_edges(columns, numbered(names))
-    if source.is_private and len(set(map(stem, names))) > 1:
-        raise source.error("its names do not show which columns are steps. Set data.columns.")
-    return {"value": [names[k] for k in _order(source, names)]}
+    return {}
+
+
+def in_time_order(source: Source, names: list[str]) -> list[str]:
+    return [names[k] for k in _order(source, names)]
 
 
 def numbered(names: list[str]) -> list[str]:
@@ -74,15 +73,6 @@ def _before_last_number(name: str) -> str:
 def _without_times(name: str) -> str:
     text = re.sub(rf"(?i)[\W_]*(?:\d+|{_NAMED})[\W_]*", " ", name).strip()
     return text if text and stem(name) else "value"
-
-
-def _without_edges(columns: Columns, steps: list[str]) -> list[str]:
-    """Whole numbers at the edge of fractions are a label or an id, even if they have no name."""
-    frame = columns.frame
-    if len(frame) < 10 or len(steps) <= 3 or is_whole(np.nan_to_num(columns.numbers(steps[2]))):
-        return steps
-    edges = [name for name in (*steps[:2], steps[-1]) if frame[name].nunique() > 1]
-    return [name for name in steps if name not in edges or not is_whole(columns.numbers(name))]
 
 
 def _order(source: Source, names: list[str]) -> list[int]:

@@ -99,9 +99,9 @@ def arrange(
     given, whose = frame, None if people is None else people[np.unique(ids, return_index=True)[1]]
     typed = {name: _typed(source, frame, name) for name in roles.learned + roles.dates}
     frame = pd.DataFrame(dict(frame.items()) | typed, copy=False)
-    codes, classes = (
-        (np.zeros_like(ids), []) if labels is None else classes_of(source, labels, ids.max() + 1)
-    )
+    codes, classes = np.zeros_like(ids), list[str]()
+    if labels is not None:
+        codes, classes = classes_of(source, labels, ids.max() + 1)
 
     order, times = _order(source, ids, time)
     if (np.diff(order) != 1).any():
@@ -194,9 +194,8 @@ def _typed(source: Source, frame: pd.DataFrame, name: str) -> pd.Series:
 
 def _are_letters(values: list[str]) -> bool:
     """Among single characters, a space is one too."""
-    return len(values) > 2 and sum(len(unescaped(value)) == 1 for value in values) > 0.8 * len(
-        values
-    )
+    single = sum(len(unescaped(value)) == 1 for value in values)
+    return len(values) > 2 and single > 0.8 * len(values)
 
 
 def _stands_apart(extreme: float, values: NDArray[np.float64]) -> bool:

@@ -5,12 +5,13 @@ import pandas as pd
 
 from seqwgan._errors import as_override, quoted
 from seqwgan.data.read.cells import read_names
-from seqwgan.data.read.columns import Columns
+from seqwgan.data.read.columns import Columns, is_whole
 from seqwgan.data.read.layout import HEAD_ROWS, MIN_WIDE
 from seqwgan.data.read.numbers import number
 from seqwgan.data.read.people import by_identifier
-from seqwgan.data.read.steps import find_channels, numbered, stem
+from seqwgan.data.read.steps import in_time_order, numbered, several_channels, stem
 from seqwgan.data.read.table import Roles, Table, arrange
+from seqwgan.data.spans import Mask
 
 LABEL_NAME = r"label|class|category|target"
 
@@ -18,7 +19,9 @@ LABEL_NAME = r"label|class|category|target"
 def read_wide(columns: Columns, label: str | None, person: str | None, keys: list[str]) -> Table:
     """`person` and `keys` are the id columns."""
     source, frame, chosen = columns.source, columns.frame, columns.chosen
-    channels = {"value": chosen} if chosen else find_channels(columns)
+    numbers = columns.find("number")
+    channels = {"value": chosen} if chosen else several_channels(source, numbers)
+    channels = channels or {"value": in_time_order(source, _without_edges(columns, numbers))}
     steps = [name for own in channels.values() for name in own]
     if len(steps) < 2:
         raise source.error("data.layout=wide needs several columns of numbers, one for each step.")
@@ -35,9 +38,8 @@ def read_wide(columns: Columns, label: str | None, person: str | None, keys: lis
     values = np.array([[columns.numbers(name) for name in own] for own in channels.values()]).T
     codes = [number(str(code), ".") for code in source.options.missing_values or ()]
     is_value = (~np.isnan(values) & ~np.isin(values, np.array(codes, float))).any(2)
-    has_begun, goes_on = is_value.cumsum(1) > 0, is_value[:, ::-1].cumsum(1)[:, ::-1] > 0
-    is_step = has_begun & goes_on
-    if source.original:  # blanks at the ends are gaps too, unless the series differ in length
+    is_step = (is_value.cumsum(1) > 0) & (goes_on := up_to_last(is_value))
+    if source.comes_back:  # blanks at the ends are gaps too, unless the series differ in length
         ends, inner = (~goes_on).sum(1)[is_value.any(1)], (~is_value[is_step]).mean()
         is_ragged = len(set(ends)) > 2 and ends.mean() > 3 * inner / (1 - inner)
         is_step = goes_on | (not is_ragged)
@@ -46,13 +48,9 @@ def read_wide(columns: Columns, label: str | None, person: str | None, keys: lis
         raise source.error("it holds no values.")
     ids, filled_rows = pd.factorize(rows)
     labels = read_names(source, frame[label].iloc[filled_rows])[ids] if label else None
-    where = source.where
-    source.where = lambda row, name: where(frame.index[rows[row]], channels[name][step[row]])
-    if source.original:
-        source.original.cells_of = lambda at, name: (
-            frame.index.to_numpy()[rows[at]],
-            np.array(channels[name])[step[at]],
-        )
+    where, row_numbers = source.where, frame.index.to_numpy()[rows]
+    source.where = lambda row, name: where(row_numbers[row], channels[name][step[row]])
+    source.original.cells_of = lambda at, name: (row_numbers[at], np.take(channels[name], step[at]))
     source.note(f"Each row is a series, from column {quoted(steps[0])} to {quoted(steps[-1])}.")
     if late := int((~is_step[:, 0]).sum()):
         source.note(f"{late:,} row(s) begin with blanks, which are left out.")
@@ -60,6 +58,20 @@ def read_wide(columns: Columns, label: str | None, person: str | None, keys: lis
     people = columns.codes([person]) if person else np.arange(len(frame))
     people = by_identifier(columns, others, people)[rows]
     return arrange(source, long, Roles(list(channels)), ids, labels, None, people)
+
+
+def up_to_last(is_value: Mask) -> Mask:
+    """The cells of each row as far as its last value."""
+    return is_value[:, ::-1].cumsum(1)[:, ::-1] > 0
+
+
+def _without_edges(columns: Columns, names: list[str]) -> list[str]:
+    """Whole numbers at the edge of fractions are a label or an id, even if they have no name."""
+    frame, steps = columns.frame, numbered(names)
+    if len(frame) < 10 or len(steps) <= 3 or is_whole(np.nan_to_num(columns.numbers(steps[2]))):
+        return steps
+    edges = [name for name in (*steps[:2], steps[-1]) if frame[name].nunique() > 1]
+    return [name for name in steps if name not in edges or not is_whole(columns.numbers(name))]
 
 
 def _check_one_row_each(columns: Columns, ids: list[str], steps: list[str]) -> None:

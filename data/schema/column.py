@@ -30,9 +30,8 @@ class TimeScale:
     @property
     def tick_in_days(self) -> float:
         """0 if ticks differ in length, or are plain numbers."""
-        return (
-            0.0 if self.kind == "number" else {"second": 1 / 86_400, "day": 1.0}.get(self.unit, 0)
-        )
+        days = {"second": 1 / 86_400, "day": 1.0}
+        return 0.0 if self.kind == "number" else days.get(self.unit, 0)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from seqwgan._config.schema import ReadingConfig
 from seqwgan._errors import UserError, listed, quoted
 from seqwgan.data.read import COUNTS, DAY, Table, as_stored, date_readings, without_summer_time
 from seqwgan.data.schema.column import TimeScale
@@ -48,9 +47,8 @@ def check_history(schema: Schema, table: Table, fixed: Collection[int]) -> None:
         name, cells = quoted(column.name), table.frame[column.name]
         if column.since == "first" and _times_like(schema, table) is None:
             times = listed([time.name for time in schema.of_kind("time")][:1])
-            raise source.error(
-                f"{name} is relative to the first row's time. Add the column {times}."
-            )
+            fault = f"{name} is relative to the first row's time"
+            raise source.error(f"{fault}. Add the column {times}.")
         if column.is_category and (unknown := category.unknown_values(column, cells)):
             fault = f"column {name} has {listed(unknown)}, which the run has not learned"
             if position in fixed:
@@ -76,9 +74,8 @@ def tick_of(time: Any, schema: Schema) -> float:
     if scale.kind == "date" and isinstance(time, str) and re.match(r" *\d\d?[-/.]\d\d?[-/.]", time):
         cells, orders = pd.Series([time], dtype=object), (order,) if order else ("dmy", "mdy")
         if len(readings := {each.iloc[0] for each in date_readings(cells, orders)}) != 1:
-            raise UserError(
-                f"start is {quoted(time)}, which is no clear date. Write it as 2025-01-31."
-            )
+            fault = f"start is {quoted(time)}, which is no clear date"
+            raise UserError(f"{fault}. Write it as 2025-01-31.")
         (time,) = readings
     try:
         if scale.kind == "date":
@@ -100,22 +97,6 @@ def tick_of(time: Any, schema: Schema) -> float:
             f"start must be a {scale.kind}, such as {example}, not {quoted(time)}."
         ) from None
     return tick
-
-
-def options_like(schema: Schema, options: ReadingConfig) -> ReadingConfig:
-    """A run's settings, with what the reader guessed for it as settings too."""
-    ids, labels, times = (schema.of_kind(kind) for kind in ("id", "label", "time"))
-    guesses = {
-        "id_column": ids[0].name,
-        "label_column": labels[0].name if labels else None,
-        "time_column": times[0].name if len(times) == 1 else None,
-        "date_order": next(filter(None, (date_order_of(each.format) for each in times)), None),
-    }
-    guesses["layout"] = schema.tokens and schema.tokens.replace("fasta", "text")
-    unset: dict[str, Any] = {k: v for k, v in guesses.items() if getattr(options, k) is None}
-    if schema.gap is not None:  # uneven steps have no gaps
-        unset["window"] = None
-    return dataclasses.replace(options, **unset)
 
 
 def to_frame(schema: Schema, sampled: Sampled, first: int = 0, total: int = 0) -> pd.DataFrame:

@@ -25,8 +25,6 @@ class Sampled(NamedTuple):
             out[start : start + len(part.x)] = part.x
             others.append((part.lengths, part.labels, part.ticks, part.rest))
             start, began = start + len(part.x), part.began
-        joined: list[Any] = [
-            None if each[0] is None else np.concatenate(each) for each in zip(*others, strict=True)
-        ]
-        lengths, labels, ticks, rest = joined
-        return cls(out, lengths, labels, ticks, rest, began)
+        parts_of = zip(*others, strict=True)
+        joined: list[Any] = [None if own[0] is None else np.concatenate(own) for own in parts_of]
+        return cls._make((out, *joined, began))

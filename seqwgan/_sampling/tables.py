@@ -32,7 +32,7 @@ def write_changed(file: BinaryIO, output: Path, table: Table, changes: Changes) 
     """A text table or a workbook keeps its own form, if `output` is one too."""
     source, ending = table.source, output.suffix.lower()
     is_alike = ending in map(str.lower, source.path.suffixes)
-    if is_alike and source.original and source.original.separator:
+    if is_alike and source.original.separator:
         file.write(as_text(table, changes))
     elif ending == ".xlsx" and (patched := as_workbook(table, changes)):
         file.write(patched)

@@ -190,6 +190,12 @@ def test_a_table_whose_entities_are_in_doubt_is_refused(text, keys, message):
         read("a.csv", **keys)
 
 
+def test_a_column_that_may_name_people_is_told_if_it_is_not_refused(caplog):
+    Path("a.csv").write_text("id,patient,x\n" + "".join(f"{k},a,3\n" for k in range(20)))
+    read("a.csv", columns=["x"])
+    assert "'patient' may name people" in caplog.text
+
+
 def test_what_one_entity_would_choose_for_all_is_refused():
     Path("a.csv").write_bytes(b"id,city\n1,Gen\xe8ve\n")
     Path("sounds").mkdir()

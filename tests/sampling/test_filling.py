@@ -156,6 +156,14 @@ def test_a_text_file_keeps_every_byte_but_its_blanks(sampler, form, encoding):
     assert np.allclose(pd.read_csv(io.StringIO(texts[1]), **read).load, sampler.fill(given).load)
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-be", "utf-32-be"])
+def test_the_byte_order_and_a_very_long_cell_stay(sampler, encoding):
+    given = hours(300, 1).assign(note=["a"] * 299 + ["x, " * 50_000])
+    Path("in.csv").write_bytes(raw := ("\ufeff" + given.to_csv(index=False)).encode(encoding))
+    assert not seqwgan_command("fill", sampler.run_dir, "in.csv", "-o", "out.csv").status
+    assert Path("out.csv").read_bytes() == raw
+
+
 @pytest.mark.parametrize("form", [{"quoting": 2, "quotechar": "'"}, {"lineterminator": ";\n"}])
 def test_a_dialect_comes_back_as_a_plain_table(sampler, form):
     given = holed(hours(60, 1), ["heat", "load"])

@@ -22,12 +22,9 @@ def spelling_of(cells: pd.Series, numbers: pd.Series) -> Spelling:
     mark = "." if all(number(cell, ".") == values[cell] for cell in parts) else ","
     digits = [found[1].partition(mark) for found in parts.values()]
     wholes = [whole for whole, _, _ in digits]
-    plain, negative = (
-        _commonest(
-            f"{a}{{}}{b}" for cell, (a, _, b) in parts.items() if (values[cell] < 0) == is_low
-        )
-        for is_low in (False, True)
-    )
+    forms = [(f"{a}{{}}{b}", values[cell] < 0) for cell, (a, _, b) in parts.items()]
+    plain = _commonest(form for form, is_negative in forms if not is_negative)
+    negative = _commonest(form for form, is_negative in forms if is_negative)
     plain = plain or re.sub(r"[-()\u2212\u2013]", "", negative) or "{}"
     return Spelling(
         plain,

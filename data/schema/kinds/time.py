@@ -93,9 +93,8 @@ def gaps_of(ticks: Floats, scale: TimeScale) -> Floats:
 def decode(column: Column, rows: SampledRows) -> pd.Series:
     """A column that repeats the time may do so in a zone of its own, or by the day."""
     scale = column.scale
-    return times_as_cells(
-        column, from_ticks(to_ticks(rows.times, scale), scale) if scale else rows.times
-    )
+    times = from_ticks(to_ticks(rows.times, scale), scale) if scale else rows.times
+    return times_as_cells(column, times)
 
 
 def _calendar_formats(

@@ -34,9 +34,8 @@ class Cycle:
             alike.setdefault(slots.tobytes(), []).append(row)
         fits = np.empty((len(x), count))
         for rows in alike.values():
-            expected = usual[(np.arange(count)[:, None] + later[rows[0]]) % count].reshape(
-                count, -1
-            )
+            slots = (np.arange(count)[:, None] + later[rows[0]]) % count
+            expected = usual[slots].reshape(count, -1)
             own, is_given = (each[rows].reshape(len(rows), -1) for each in (changes, given))
             fits[rows] = own @ expected.T - is_given @ (expected**2 / 2).T
         move = _choose(self.weights, fits, rng) - first // self.slot

@@ -24,9 +24,7 @@ class Timeline:
     starts: StartTimes | None = None  # draws it; with neither, it is in the matrix
     cycles: list[str] = field(default_factory=list)  # of the calendar, that the networks are told
     hours: OpeningHours | None = None  # for uneven steps
-    last: float | None = (
-        None  # a sequence whose start is in the matrix begins early enough to end by then
-    )
+    last: float | None = None  # a sequence whose start is in the matrix must end by then
 
     def calendar_of(self, ticks: Floats) -> Floats:
         """(..., width): what the networks are told of these times."""
@@ -116,10 +114,10 @@ class Timeline:
 
         if start is not None:
             first = np.full(len(x), start)
+        elif after is not None and self.step is None:
+            first = next_tick(np.full(len(x), after), 0)
         elif after is not None:
-            first = (
-                next_tick(np.full(len(x), after), 0) if self.step is None else after + gaps[:, 0]
-            )
+            first = after + gaps[:, 0]
         else:
             first = self.first_ticks(columns, x, elapsed, rng) if planned is None else planned[:, 0]
         ticks = first[:, None] + elapsed
