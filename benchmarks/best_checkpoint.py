@@ -52,7 +52,7 @@ def measuring() -> Iterator[Measured]:
         scorer = build_scorer(config, data)
         between = time.process_time()
         reference = Reference.of(data, config.data)
-        detector, folds = affordable_detector(
+        detector = affordable_detector(
             reference, SequenceSet.drawn_from(reference.training, MAX_SERIES)
         )
         measured.score_seconds += between - before
@@ -65,7 +65,7 @@ def measuring() -> Iterator[Measured]:
             measured.scores.append(scorer(synthesizer, seed))
             between = time.process_time()
             samples = reference.sample(synthesizer, affordable(data, detector.count))
-            measured.detections.append(detector(samples, folds).score)
+            measured.detections.append(detector(samples).score)
             measured.score_seconds += between - before
             measured.detection_seconds += time.process_time() - between
             return measured.scores[-1]

@@ -53,6 +53,6 @@ def detect_arrays(
     if starts is not None:
         sets[0] = dataclasses.replace(sets[0], starts=torch.tensor(starts))
     ours = sets[0][shuffled(len(real), seed)]
-    seen = ours[:MAX_SEQUENCES]
-    summarise = Summariser(kind, seen.x.numpy(), seen.lengths.numpy(), described)
-    return Detector(ours, summarise, seed=seed)(sets[1], tested_folds)
+    detector = Detector(ours, Summariser(kind, ours[:MAX_SEQUENCES], described), seed=seed)
+    detector.folds = tested_folds
+    return detector(sets[1])

@@ -24,7 +24,7 @@ from seqwgan._evaluation.checks import labels, verdict
 from seqwgan._evaluation.external import read_sequences
 from seqwgan._evaluation.reference import Reference
 from seqwgan._evaluation.scores import detection
-from seqwgan._evaluation.scores.features import Features, Summariser
+from seqwgan._evaluation.scores.features import Array, Summariser
 from seqwgan._evaluation.scores.neighbours import Neighbours
 from seqwgan._evaluation.sets import SequenceSet, joined
 from seqwgan._runs.checkpoint import read_best
@@ -58,21 +58,27 @@ def gaussian(data: Reference, real: SequenceSet, like: SequenceSet, seed: int) -
     return SequenceSet(Projection(data.schema)(drawn, lengths), like.labels, lengths)
 
 
+class WithValues(Summariser):
+    """The summaries that `evaluate` reads, and the values themselves at so many steps."""
+
+    def __init__(self, real: SequenceSet, data: Reference, steps: int) -> None:
+        super().__init__("windows", real, data.columns)
+        self._steps, self._width = steps, steps * data.width
+
+    def __call__(self, sequences: SequenceSet, seed: int) -> tuple[Array, list[tuple[str, str]]]:
+        found, names = super().__call__(sequences, seed)
+        values = sequences.stretched(max(self._steps, 1)).flatten(1).numpy()[:, : self._width]
+        return np.c_[found, values].astype(np.float32), names + [("", "value")] * self._width
+
+
 def detections(data: Reference, test: SequenceSet, samples: SequenceSet, seed: int) -> list[float]:
-    """By the summaries that `evaluate` reads, and by those together with the values."""
-    summarise = Summariser("windows", test.x.numpy(), test.lengths.numpy(), data.columns)
-
-    def side(each: SequenceSet, steps: int) -> detection.Side:
-        found = summarise(each.x.numpy(), each.lengths.numpy(), seed + (each is test))
-        values = each.stretched(max(steps, 1)).flatten(1).numpy()[:, : steps * data.width]
-        names = found.names + [("", "value")] * values.shape[1]
-        features = Features(np.c_[found.values, values].astype(np.float32), names)
-        return detection.Side(features, each.labels.numpy(), np.arange(len(each)))
-
-    most = min(int(test.lengths.median()), max(VALUES // data.width, 8))
-    trees = {"max_iter": detection.ROUNDS["windows"]}
-    sides = ((side(test, steps), side(samples, steps)) for steps in (0, most))
-    return [detection.detect(*pair, detection.FOLDS, seed, trees).score for pair in sides]
+    """By the summaries alone, and together with the values."""
+    scores, real = [], joined(test)
+    for steps in (0, min(int(test.lengths.median()), max(VALUES // data.width, 8))):
+        detector = detection.Detector(real, WithValues(real, data, steps), seed=seed)
+        detector.trees.pop("max_bins", None)
+        scores.append(detector(samples).score)
+    return scores
 
 
 def figures(run: Path, test_file: Path) -> list[float]:

@@ -70,10 +70,9 @@ class Reference:
         return Standardiser(columns, rows, MAX_TOKENS if self.schema.tokens else MAX_LEVELS)
 
     def detector(self, real: SequenceSet, count: int) -> Detector:
-        x, lengths = real.x[:count].numpy(), real.lengths[:count].numpy()
         if shape := self.training.spec.image_shape:
-            return Detector(real, ImageSummariser(x, shape), count)
-        return Detector(real, Summariser(self.kind, x, lengths, self.columns), count)
+            return Detector(real, ImageSummariser(real.x[:count].numpy(), shape), count)
+        return Detector(real, Summariser(self.kind, real[:count], self.columns), count)
 
     def held_out_problem(self) -> str | None:
         """Names a held-out value so large that it can only be a mistake or a code."""

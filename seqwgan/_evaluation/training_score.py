@@ -104,12 +104,12 @@ class DetectionScorer(_Scorer):
             )
             repeated = torch.arange(max(len(real), detection.MIN_SEQUENCES)) % len(real)
             real = dataclasses.replace(real[repeated], starts=None)
-        self._detector = data.detector(real, self.count)
-        self.count = self._detector.count
-        self._folds = max(1, MAX_CELLS // (self._detector.width * self.count))
+        self._detector = detector = data.detector(real, self.count)
+        self.count, detector.trees = detector.count, TREES
+        detector.folds = max(1, MAX_CELLS // (detector.width * detector.count))
 
     def __call__(self, samples: SequenceSet) -> float:
-        score = self._detector.soft_score(samples, self._folds, TREES)
+        score = self._detector.soft_score(samples)
         return (max(score, 0.0) if self._is_long else abs(score)) + super().__call__(samples)
 
 
@@ -119,7 +119,7 @@ class SummaryScorer(_Scorer):
     def __init__(self, data: Reference, sequences: int) -> None:
         super().__init__(data, min(sequences, MAX_SUMMARISED))
         real, self._data = self._real, data
-        self._summarise = Summariser("windows", real.x.numpy(), real.lengths.numpy(), data.columns)
+        self._summarise = Summariser("windows", real, data.columns)
         self._classes = self._by_class(real)
         rests = np.concatenate([x - np.median(x, 0) for x in self._classes.values()])
         self._scale = np.abs(rests).mean(0) + _MIN_SCALE
@@ -135,7 +135,7 @@ class SummaryScorer(_Scorer):
 
     def _by_class(self, sequences: SequenceSet) -> dict[int, Array]:
         """The summaries that detection reads, and as many of the values themselves."""
-        found = self._summarise(sequences.x.numpy(), sequences.lengths.numpy(), 0).values
+        found, _ = self._summarise(sequences, 0)
         values = self._data.standardise(sequences).stretched(_SUMMARY_STEPS).flatten(1).numpy()
         x = np.nan_to_num(np.c_[found, values])
         x = x[:, np.linspace(0, x.shape[1] - 1, min(x.shape[1], _MAX_SUMMARIES)).astype(int)]

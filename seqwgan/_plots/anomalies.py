@@ -24,7 +24,7 @@ def anomaly_picture(
     marks = {"color": "#c00000", "label": "flagged"}
     normal = {"color": COLOURS["real"], "label": "normal"}
     banner = f"{flags.sum():,} of {len(flags):,} are flagged"
-    with drawing(banner, 1 + len(shown), 1, _HEIGHT, width=1100) as panels:
+    with drawing(banner, 1, _HEIGHT, width=1100) as panels:
         axes = panels.add("", unit, "score")
         axes.plot(at, scores, "-" if unit == "row" else ".", color="grey", lw=0.5)
         axes.plot(at[flags], scores[flags], ".", **marks)

@@ -19,10 +19,10 @@ def gap_picture(spec: DatasetSpec, real: Tensor, is_hidden: Tensor, fills: Tenso
         sides = torch.stack((real.masked_fill(is_hidden, 0.5), *fills, real), 1)
         rows = torch.arange(len(real)).repeat_interleave(sides.shape[1])
         return Picture(grid(spec.as_images(sides.flatten(0, 1)), rows, 28), {})
-    count, steps = min(len(real), PANELS), np.arange(real.shape[1])
+    steps = np.arange(real.shape[1])
     shift, masked = 1.15 * len(steps), real.masked_fill(is_hidden, math.nan)
-    with drawing("With gaps, filled (the estimate and draws), and real", count) as panels:
-        for row in range(count):
+    with drawing("With gaps, filled (the estimate and draws), and real") as panels:
+        for row in range(min(len(real), PANELS)):
             sizes = is_hidden[row].sum(0).roll(-row)
             column = spec.columns[f := (int(sizes.argmax()) + row) % len(sizes)]
             name = printable(column.name)

@@ -33,19 +33,14 @@ def png_bytes(pixels: Pixels) -> bytes:
 
 
 class Panels:
-    def __init__(self, figure: Any, across: int, height: int, width: int) -> None:
+    def __init__(self, figure: Any, banner: str, across: int, height: int, width: int) -> None:
         self.figure, self._across, self._height, self._width = figure, across, height, width
-        self._boxes: dict[str, tuple[slice, slice]] = {}
+        self._banner, self._names = banner, list[str]()
 
-    def add(self, title: str, xlabel: str, ylabel: str, name: str | None = None) -> Any:
+    def add(self, title: str, xlabel: str, ylabel: str, name: str = "") -> Any:
         """The next panel's axes. `name` is its own among the details."""
-        row, place = divmod(len(self.figure.axes), self._across)
-        left, top = place * self._width, _BANNER + row * self._height
-        box = np.s_[top : top + self._height, left : left + self._width]
-        self._boxes[name or f"{title}: {ylabel} by {xlabel}"] = box
-        size, bottom = self.figure.bbox.size, top + self._height - _BELOW
-        inside = left + _LEFT, size[1] - bottom, self._width - _LEFT - _RIGHT, bottom - top - _ABOVE
-        axes = self.figure.add_axes(tuple(inside / np.tile(size, 2)))
+        self._names.append(name or f"{title}: {ylabel} by {xlabel}")
+        axes = self.figure.add_axes((0, 0, 1, 1))
         axes.set_title(title, fontsize=8, pad=15, y=1)
         axes.set_xlabel(xlabel, labelpad=0)
         axes.set_ylabel(_shortened(ylabel, 20), labelpad=1)
@@ -53,32 +48,39 @@ class Panels:
 
     def picture(self) -> Picture:
         """A legend lies above its panel, unless it has more than two entries."""
+        count, width, height, boxes = len(self._names), self._width, self._height, {}
+        across = max(min(count, self._across), 1)
+        size = np.array([across * width, _BANNER + height * math.ceil(count / across)])
+        self.figure.set_size_inches(size / _DPI)
+        self.figure.suptitle(self._banner, y=1 - 8 / size[1], fontsize=9)
         above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 0, "ncols": 2}
-        for axes in self.figure.axes:
+        for k, (name, axes) in enumerate(zip(self._names, self.figure.axes, strict=True)):
+            left, top = k % across * width, _BANNER + k // across * height
+            boxes[name] = np.s_[top : top + height, left : left + width]
+            corner = left + _LEFT, size[1] - top - height + _BELOW
+            inside = width - _LEFT - _RIGHT, height - _ABOVE - _BELOW
+            axes.set_position((*(corner / size), *(inside / size)))
             named = dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
             place = above if len(named) <= 2 else {"loc": "lower right", "fontsize": 7}
             axes.legend(named.values(), named, frameon=False, handlelength=1.2, **place)
         self.figure.canvas.draw()
         pixels = np.asarray(self.figure.canvas.buffer_rgba())[..., :3].copy()
-        return Picture(pixels, {name: pixels[box] for name, box in self._boxes.items()})
+        return Picture(pixels, {name: pixels[box] for name, box in boxes.items()})
 
 
 @contextlib.contextmanager
 def drawing(
-    banner: str, count: int, across: int = 3, height: int = 205, width: int = _WIDTH
+    banner: str, across: int = 3, height: int = 205, width: int = _WIDTH
 ) -> Iterator[Panels]:
-    """Room for so many panels. Users' text in them is never read as mathematics or TeX."""
+    """Users' text in the panels is never read as mathematics or TeX."""
     import matplotlib.style  # noqa: PLC0415 (slow to import)
     from matplotlib.backends.backend_agg import FigureCanvasAgg  # noqa: PLC0415
     from matplotlib.figure import Figure  # noqa: PLC0415
 
-    across, style = max(min(count, across), 1), {"text.parse_math": False, "font.size": 8}
-    total = _BANNER + height * math.ceil(count / across)
+    style = {"text.parse_math": False, "font.size": 8}
     with matplotlib.style.context(["default", style]), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about letters that the font lacks
-        figure = FigureCanvasAgg(Figure((across * width / _DPI, total / _DPI), dpi=_DPI)).figure
-        figure.suptitle(banner, y=1 - 8 / total, fontsize=9)
-        yield Panels(figure, across, height, width)
+        yield Panels(FigureCanvasAgg(Figure(dpi=_DPI)).figure, banner, across, height, width)
 
 
 def label_values(axis: Any, column: Column) -> None:

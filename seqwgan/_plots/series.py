@@ -48,7 +48,7 @@ def plot(real: Batch | None, generated: Batch, data: DatasetSpec) -> Picture:
     title += f"; {columns} of {data.features} columns" if columns < data.features else ""
     title += f"; {len(classes)} of {len(found)} classes" if len(classes) < len(found) else ""
 
-    with drawing(title, len(places), across) as panels:
+    with drawing(title, across) as panels:
         for number, (label, position) in enumerate(places, 1):
             column = data.columns[position]
             names = [column.name, *([] if label is None else [data.classes[label]])]

@@ -25,8 +25,9 @@ def summarised(kind, rows, columns):
         if column.kind == "gap":
             real[..., k] = 2
     x = np.array([*rows, [99] * len(columns)], float)[None]
-    found = Summariser(kind, real, np.array([2, 2]), columns)(x, np.array([len(rows)]), 0)
-    return dict(zip(found.names, found.values[0].tolist(), strict=True))
+    padded = SequenceSet(torch.from_numpy(x), None, torch.tensor([len(rows)]))
+    values, names = Summariser(kind, whole(real), columns)(padded, 0)
+    return dict(zip(names, values[0].tolist(), strict=True))
 
 
 def test_the_features_of_a_window(monkeypatch):

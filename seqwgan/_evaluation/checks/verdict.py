@@ -174,13 +174,13 @@ class Verdict:
             self.scores |= published.timegan_scores(real, samples, judges, notes)
 
     def add_detection(self, real: SequenceSet) -> None:
-        (detector, folds), found = affordable_detector(self.data, real), self.detections
+        detector, found = affordable_detector(self.data, real), self.detections
         try:
             for name, each in self.samples.items():
                 self.progress.begin(f"detection of the {name} samples")
-                found[name] = detector(each, folds)
+                found[name] = detector(each)
             self.progress.begin("detection between halves of the real data")
-            found["real"] = detector.against_itself(folds)
+            found["real"] = detector.against_itself()
         except detection.TooFewError as error:
             what = "between halves of the real data " if found else ""
             self.notes.append(f"Detection {what}cannot be computed. {error}")
@@ -191,7 +191,8 @@ class Verdict:
         self.scores["detection"] = dict.fromkeys(_SIDES) | scores | errors
         self.notes.append(
             f"Detection compares {found['generated'].count:,} real and as many generated "
-            f"{self.data.kind}, and tests on {folds} of {FOLDS} folds. Its ± is a standard error."
+            f"{self.data.kind}, and tests on {detector.folds} of {FOLDS} folds. "
+            "Its ± is a standard error."
         )
         if bins := detector.trees.get("max_bins"):
             self.notes.append(f"There are many features, so the trees cut each into {bins} bins.")
@@ -319,12 +320,13 @@ class Verdict:
             self.notes.append(f"Relations and predictions use the first {MAX_COLUMNS} columns.")
 
 
-def affordable_detector(data: Reference, real: SequenceSet) -> tuple[Detector, int]:
-    """Also returns how many folds to test on. Many features leave room for fewer of both."""
+def affordable_detector(data: Reference, real: SequenceSet) -> Detector:
+    """Many features leave room for fewer sequences, and for fewer folds to test on."""
     width = data.detector(real[:2], 2).width
     count = min(MAX_SEQUENCES, max(MIN_DETECTED, 2 * FIT_BUDGET // width - FIT_OVERHEAD))
     detector = data.detector(real, count)
-    return detector, min(FOLDS, max(1, FIT_BUDGET // (width * (detector.count + FIT_OVERHEAD))))
+    detector.folds = min(FOLDS, max(1, FIT_BUDGET // (width * (detector.count + FIT_OVERHEAD))))
+    return detector
 
 
 def _plain(found: Any) -> Any:

@@ -31,15 +31,14 @@ def overview(
     ]
     mean = points[0].mean(0)
     directions = torch.linalg.svd(points[0] - mean, full_matrices=False).Vh[:2].T
-    with drawing("This picture shows real data", 1 + bool(nearest), height=340) as panels:
+    with drawing("This picture shows real data", height=340) as panels:
         axes = panels.add("Principal components of the real data", "first", "second")
         for (name, colour), each in zip(COLOURS.items(), points, strict=True):
             flat = ((each - mean) @ directions).numpy()
             axes.scatter(flat[:, 0], flat[:, -1], s=5, color=colour, alpha=0.4, label=name)
         if nearest:
-            axes = panels.add(
-                "Distance to the nearest training sequence", "distance", "share nearer"
-            )
+            title = "Distance to the nearest training sequence"
+            axes = panels.add(title, "distance", "share nearer")
             for name, distances in nearest.items():
                 label, colour, style = _DISTANCES[name]
                 axes.ecdf(distances.numpy(), color=colour, linestyle=style, label=label)
@@ -50,7 +49,7 @@ def overview(
 def profiles(cycles: Sequence[Cycle], zone: str) -> Picture:
     """Those that the samples miss most."""
     shown = sorted(cycles, key=lambda cycle: -cycle.missed)[:MAX_PROFILES]
-    with drawing("Real and generated profiles", len(shown)) as panels:
+    with drawing("Real and generated profiles") as panels:
         for cycle in shown:
             label, names = _SLOTS[cycle.cycle]
             label += f", {zone}" * (cycle.cycle == "day")

@@ -120,21 +120,18 @@ def column_picture(
 
     The name of each panel begins with its column's position.
     """
-    changing = [each.position for each in charts if generated and not each.column.static]
-    numbers = [each.position for each in charts if real and not each.column.levels]
-    numbers = [position for position in numbers if position in changing]
-    count = sum(each.histogram is not None for each in charts) + len(changing) + len(numbers)
     batches = [side.batch() if side else None for side in (real, generated)]
-    with drawing("This picture shows real data" if real else "", count) as panels:
+    with drawing("This picture shows real data" if real else "") as panels:
         for each in charts:
             column, position, title = each.column, each.position, printable(each.column.name)
             if each.histogram is not None:
                 _add_histogram(panels, each, each.histogram)
-            if position in changing:
-                lines = [lines_of(batch, position, column) for batch in batches]
-                whose = "real and generated" if real else "generated"
-                add_lines(panels, column, lines, title, f"{position} Some {whose} sequences")
-            if real and generated and position in numbers:
+            if generated is None or column.static:
+                continue
+            lines = [lines_of(batch, position, column) for batch in batches]
+            whose = "real and generated" if real else "generated"
+            add_lines(panels, column, lines, title, f"{position} Some {whose} sequences")
+            if real and not column.levels:
                 _add_autocorrelations(panels, each, (real, generated))
         return panels.picture()
 

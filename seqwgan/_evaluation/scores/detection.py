@@ -5,13 +5,15 @@ clearly negative for a copier, whose copies teach the trees that held-out origin
 """
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
-from seqwgan._evaluation.scores.features import Array, Features, Summariser
+from seqwgan._evaluation.scores.features import Array, Summariser
 from seqwgan._evaluation.sets import SequenceSet
 
 MAX_SEQUENCES, MIN_SEQUENCES = 6000, 8  # on each side
@@ -32,19 +34,11 @@ class TooFewError(ValueError):
 class Side(NamedTuple):
     """The real or the generated sequences, as the classifier sees them."""
 
-    features: Features
-    labels: Array | None
+    features: Array  # (N, D). The last is the label, if both sides have one.
     blocks: Array  # sequences in different blocks share no row
 
     def select(self, which: Array) -> "Side":
-        features = self.features._replace(values=self.features.values[which])
-        labels = None if self.labels is None else self.labels[which]
-        return Side(features, labels, self.blocks[which])
-
-    def with_labels(self) -> "Side":
-        values, names = self.features
-        values = np.c_[values, self.labels].astype(np.float32)
-        return self._replace(features=Features(values, [*names, ("", "label")]))
+        return Side(self.features[which], self.blocks[which])
 
 
 @dataclass(frozen=True)
@@ -72,70 +66,80 @@ class Detector:
         self, real: SequenceSet, summarise: Summariser, count: int = MAX_SEQUENCES, seed: int = 0
     ) -> None:
         """`real` is in a random order, and up to `count` of it is used."""
-        self._summarise, self._count, self._seed = summarise, count, seed
-        self._real = self._side(real, 2 * seed)
-        self.count, self.width = self._real.features.values.shape
-        self.trees = {"max_iter": ROUNDS[summarise.kind]}
+        self._summarise, self._most, self._seed = summarise, count, seed
+        self._real, self._names = self._side(real, 2 * seed)
+        self.count, self.width = self._real.features.shape
+        self.width -= real.labels is not None
+        self.folds = FOLDS  # that are tested on. Fewer are quicker and less exact.
+        self.trees: dict[str, Any] = {"max_iter": ROUNDS[summarise.kind]}  # for scikit-learn
         if self.width > MAX_FINE_FEATURES:
             self.trees["max_bins"] = COARSE_BINS
 
-    def __call__(self, generated: SequenceSet, tested_folds: int = FOLDS) -> Detection:
+    def __call__(self, generated: SequenceSet) -> Detection:
         """`generated` is in a random order."""
-        sides = self._real, self._side(generated, 2 * self._seed + 1)
-        found = detect(*sides, tested_folds, self._seed, self.trees)
-        return replace(found, giveaways=list(map(self._in_data_units, found.giveaways)))
+        return self._detection(self._real, self._side(generated, 2 * self._seed + 1)[0])
 
-    def soft_score(self, generated: SequenceSet, tested_folds: int, trees: dict[str, Any]) -> float:
-        """The mean probability that these trees give to the right side, less 0.5."""
-        side = self._side(generated, 2 * self._seed + 1)
-        sides, folds = _balanced_folds(self._real, side, self._seed)
-        return float(np.nanmean(_confidence(sides, folds, tested_folds, self._seed, trees)) - 0.5)
-
-    def _in_data_units(self, each: Giveaway) -> Giveaway:
-        """Rounded to a hundredth of a deviation or so."""
-        center, scale = self._summarise.units_of(each.column, each.statistic)
-        real, generated = (
-            [round(center + scale * x, 2 - math.floor(math.log10(scale))) + 0.0 for x in side]
-            for side in (each.real, each.generated)
-        )
-        return replace(each, real=real, generated=generated)
-
-    def against_itself(self, tested_folds: int = FOLDS) -> Detection:
+    def against_itself(self) -> Detection:
         """Between two random halves of the real sequences, which share no row."""
-        blocks = self._real.blocks
-        found = np.random.default_rng(self._seed).permutation(np.unique(blocks))
-        is_first = np.isin(blocks, found[::2])
-        sides = self._real.select(is_first), self._real.select(~is_first)
-        return detect(*sides, tested_folds, self._seed, self.trees)
+        blocks = np.random.default_rng(self._seed).permutation(np.unique(self._real.blocks))
+        is_first = np.isin(self._real.blocks, blocks[::2])
+        return self._detection(self._real.select(is_first), self._real.select(~is_first))
 
-    def _side(self, sequences: SequenceSet, seed: int) -> Side:
+    def soft_score(self, generated: SequenceSet) -> float:
+        """The mean probability that the trees give to the right side, less 0.5."""
+        side, _ = self._side(generated, 2 * self._seed + 1)
+        x, _, folds = _balanced_folds(self._real, side, self._seed)
+        return float(np.nanmean(self._confidence(x, folds)) - 0.5)
+
+    def _side(self, sequences: SequenceSet, seed: int) -> tuple[Side, list[tuple[str, str]]]:
         blocks = sequences.blocks()
-        which = np.flatnonzero(blocks >= 0)[: self._count]
+        which = np.flatnonzero(blocks >= 0)[: self._most]
         chosen = sequences[torch.from_numpy(which)]
-        labels = None if chosen.labels is None else chosen.labels.numpy()
-        features = self._summarise(chosen.x.numpy(), chosen.lengths.numpy(), seed)
-        return Side(features, labels, blocks[which])
+        values, names = self._summarise(chosen, seed)
+        if chosen.labels is not None:
+            values, names = np.c_[values, chosen.labels.float().numpy()], [*names, ("", "label")]
+        return Side(values, blocks[which]), names
+
+    def _detection(self, real: Side, generated: Side) -> Detection:
+        x, blocks, folds = _balanced_folds(real, generated, self._seed)
+        confidence = self._confidence(x, folds)
+        is_tested = ~np.isnan(confidence[0])
+        is_right = (np.sign(confidence[:, is_tested] - 0.5) + 1) / 2  # a tie counts as half
+        variance = sum(map(_variance_of_mean, is_right, blocks[:, is_tested]))
+        # Folds train on each other's test sequences, which can double the variance.
+        error = math.sqrt(variance / 4 * (1 + (len(set(folds[is_tested])) - 1) / (FOLDS - 1)))
+        return Detection(float(is_right.mean() - 0.5), error, len(folds), list(self._giveaways(x)))
+
+    def _confidence(self, x: Array, folds: Array) -> Array:
+        """The probability that trees give to the right side, (2, N), without having seen its fold.
+
+        It is NaN in the folds that are not tested.
+        """
+        said = np.full(x.shape[:2], np.nan)
+        for fold in np.unique(folds)[: self.folds]:
+            known, unseen = (np.concatenate(x[:, rows]) for rows in (folds != fold, folds == fold))
+            found = _chance_of_generated(known, unseen, random_state=self._seed, **self.trees)
+            said[:, folds == fold] = found.reshape(2, -1)
+        return np.stack((1 - said[0], said[1]))
+
+    def _giveaways(self, x: Array) -> Iterator[Giveaway]:
+        """The features whose distributions differ most, by the Kolmogorov-Smirnov distance."""
+        from scipy.stats import ks_2samp  # noqa: PLC0415 (slow to import)
+
+        real, generated = np.nan_to_num(x, nan=_BLANK).swapaxes(1, 2)
+        scores = ks_2samp(real, generated, method="asymp", axis=1).statistic / 2
+        for k in np.argsort(-scores, kind="stable")[: min(MAX_GIVEAWAYS, np.count_nonzero(scores))]:
+            column, statistic = self._names[k]
+            units = self._summarise.units_of(column, statistic)
+            bands = _bands(real[k], *units), _bands(generated[k], *units)
+            direction = _direction(real[k], generated[k])
+            yield Giveaway(column, statistic, float(scores[k]), direction, *bands)
 
 
 def can_split(sequences: SequenceSet) -> bool:
     """Whether there are enough to train on some blocks and test on others."""
     blocks = sequences.blocks()
     return bool((blocks >= 0).sum() >= MIN_SEQUENCES and blocks.max() + 1 >= FOLDS)
-
-
-def detect(
-    real: Side, generated: Side, tested_folds: int, seed: int, trees: dict[str, Any]
-) -> Detection:
-    """`trees` are arguments of scikit-learn's classifier."""
-    sides, folds = _balanced_folds(real, generated, seed)
-    confidence = _confidence(sides, folds, tested_folds, seed, trees)
-    is_tested = ~np.isnan(confidence[0])
-    is_right = (np.sign(confidence[:, is_tested] - 0.5) + 1) / 2  # a tie counts as half
-    variance = sum(map(_variance_of_mean, is_right, [side.blocks[is_tested] for side in sides]))
-    # Folds train on each other's test sequences, which can double the variance.
-    error = math.sqrt(variance / 4 * (1 + (len(set(folds[is_tested])) - 1) / (FOLDS - 1)))
-    giveaways = _giveaways(*(side.features for side in sides))
-    return Detection(float(is_right.mean() - 0.5), error, len(folds), giveaways)
 
 
 def _dealt(blocks: Array, rng: np.random.Generator) -> Array:
@@ -145,12 +149,10 @@ def _dealt(blocks: Array, rng: np.random.Generator) -> Array:
     return rng.permuted(rounds, axis=1).ravel()[numbers]
 
 
-def _balanced_folds(real: Side, generated: Side, seed: int) -> tuple[list[Side], Array]:
-    """As many of one side as of the other in every fold, and the fold of each pair."""
-    if real.labels is not None and generated.labels is not None:
-        real, generated = real.with_labels(), generated.with_labels()
+def _balanced_folds(real: Side, generated: Side, seed: int) -> tuple[Array, Array, Array]:
+    """Features (2, N, D), blocks (2, N) and folds (N,), with as many of each side in every fold."""
     rng = np.random.default_rng(seed)
-    sides, folds = (real, generated), [_dealt(real.blocks, rng)]
+    folds = [_dealt(real.blocks, rng)]
     if len(np.unique(generated.blocks)) == len(generated.blocks):  # any sample fits in any fold
         folds.append(folds[0][: len(generated.blocks)])
     else:
@@ -165,37 +167,26 @@ def _balanced_folds(real: Side, generated: Side, seed: int) -> tuple[list[Side],
         np.concatenate([np.flatnonzero(each == k)[:size] for k, size in enumerate(sizes)])
         for each in folds
     ]
-    selected = [side.select(which) for side, which in zip(sides, chosen, strict=True)]
-    return selected, np.repeat(np.arange(FOLDS), sizes)
+    real, generated = real.select(chosen[0]), generated.select(chosen[1])
+    width = min(real.features.shape[1], generated.features.shape[1])  # one may lack labels
+    x = np.stack((real.features[:, :width], generated.features[:, :width]))
+    return x, np.stack((real.blocks, generated.blocks)), np.repeat(np.arange(FOLDS), sizes)
 
 
-def _confidence(
-    sides: list[Side], folds: Array, tested_folds: int, seed: int, trees: dict[str, Any]
-) -> Array:
-    """The probability that trees give to the right side, (2, N), without having seen its fold.
-
-    It is NaN in the folds that are not tested.
-    """
+def _chance_of_generated(known: Array, unseen: Array, **trees: Any) -> Array:
+    """The first half of `known` is real."""
     from sklearn.ensemble import HistGradientBoostingClassifier  # noqa: PLC0415 (slow to import)
-    from threadpoolctl import threadpool_limits  # noqa: PLC0415
 
-    x, said = np.stack([side.features.values for side in sides]), np.full((2, len(folds)), np.nan)
+    varies = np.fmin.reduce(known) < np.fmax.reduce(known)
+    varies |= np.isnan(known).any(0) & ~np.isnan(known).all(0)
+    if not varies.any():
+        return np.full(len(unseen), 0.5)
+    leaf = min(20, max(2, len(known) // 10))  # the default of 20 cannot split tiny sets
+    model = HistGradientBoostingClassifier(early_stopping=False, min_samples_leaf=leaf, **trees)
     # Trees this small gain little from threads, and lose much when other work shares the cores.
     with threadpool_limits(1, "openmp"):
-        for fold in np.unique(folds)[:tested_folds]:
-            known, unseen = (np.concatenate(x[:, rows]) for rows in (folds != fold, folds == fold))
-            varies = np.fmin.reduce(known) < np.fmax.reduce(known)
-            varies |= np.isnan(known).any(0) & ~np.isnan(known).all(0)
-            if not varies.any():
-                said[:, folds == fold] = 0.5
-                continue
-            leaf = min(20, max(2, len(known) // 10))  # the default of 20 cannot split tiny sets
-            model = HistGradientBoostingClassifier(
-                early_stopping=False, min_samples_leaf=leaf, random_state=seed, **trees
-            )
-            model.fit(known[:, varies], np.repeat([False, True], len(known) // 2))
-            said[:, folds == fold] = model.predict_proba(unseen[:, varies])[:, 1].reshape(2, -1)
-    return np.stack((1 - said[0], said[1]))
+        model.fit(known[:, varies], np.repeat([False, True], len(known) // 2))
+        return model.predict_proba(unseen[:, varies])[:, 1]
 
 
 def _variance_of_mean(values: Array, blocks: Array) -> float:
@@ -205,24 +196,11 @@ def _variance_of_mean(values: Array, blocks: Array) -> float:
     return float((sums**2).sum() / len(values) ** 2 * len(sums) / max(len(sums) - 1, 1))
 
 
-def _giveaways(real: Features, generated: Features) -> list[Giveaway]:
-    """The features whose distributions differ most, by the Kolmogorov-Smirnov distance."""
-    from scipy.stats import ks_2samp  # noqa: PLC0415 (slow to import)
-
-    ours, theirs = (np.nan_to_num(each.values, nan=_BLANK).T for each in (real, generated))
-    scores = ks_2samp(ours, theirs, method="asymp", axis=1).statistic / 2
-
-    found = []
-    for k in np.argsort(-scores, kind="stable")[: min(MAX_GIVEAWAYS, np.count_nonzero(scores))]:
-        how = _direction(ours[k], theirs[k]), _bands(ours[k]), _bands(theirs[k])
-        column, statistic = real.names[k]
-        found.append(Giveaway(column, statistic, float(scores[k]), *how))
-    return found
-
-
-def _bands(cells: Array) -> list[float]:
+def _bands(cells: Array, center: float, scale: float) -> list[float]:
+    """In the data's units, rounded to a hundredth of a deviation or so."""
     given = cells[cells != np.float32(_BLANK)]
-    return np.quantile(given, _BANDS).mean(1).tolist() if len(given) else []
+    found = np.quantile(given, _BANDS).mean(1).tolist() if len(given) else []
+    return [round(center + scale * x, 2 - math.floor(math.log10(scale))) + 0.0 for x in found]
 
 
 def _direction(real: Array, generated: Array) -> str:

@@ -1,18 +1,20 @@
 """Summary features of sequences, which the detection classifier reads.
 
-Every function takes arrays (N, T, F) in which NaN is a blank, and categories are integer codes.
+The functions take arrays (N, T, F) in which NaN is a blank, and categories are integer codes.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from seqwgan._evaluation.sets import SequenceSet
 from seqwgan.data.schema import Column
 
 Array = NDArray[Any]
 Kind = Literal["windows", "entities", "images"]
+Features = Iterator[tuple[str, str, Array]]  # a column or "", a statistic, and its values (N,)
 
 NOISE = 0.01  # in standard deviations, so that last digits give nothing away
 MAX_DEVIATIONS = 1e6  # larger values are clipped, so that their squares stay finite
@@ -25,39 +27,33 @@ _SIZES = (
 )
 
 
-class Features(NamedTuple):
-    values: Array  # (N, D), NaN where a sequence does not have a feature
-    names: list[tuple[str, str]]  # the column, which may be empty, and the statistic
-
-
 class Summariser:
     """Turns sequences into features, with the scale and the commonest levels of the real ones."""
 
-    def __init__(self, kind: Kind, real: Array, lengths: Array, columns: Sequence[Column]) -> None:
+    def __init__(self, kind: Kind, real: SequenceSet, columns: Sequence[Column]) -> None:
         self.kind, self._columns = kind, columns
         self._numbers = [k for k, column in enumerate(columns) if not column.is_category]
-        real, live = self._with_times(real), _live(real, lengths)
+        rows = self._with_times(real.x.numpy())[real.live().numpy()]
         self._levels = {
-            k: commonest(real[..., k][live], MAX_LEVELS)
+            k: commonest(rows[:, k], MAX_LEVELS)
             for k, column in enumerate(columns)
             if column.is_category
         }
-        cells = (real[..., k][live].astype(np.float64)[None] for k in self._numbers)
+        cells = (rows[:, k].astype(np.float64)[None] for k in self._numbers)
         moments = np.array([(mean(each)[0], deviation(each)[0]) for each in cells]).reshape(-1, 2)
         self._center, scale = np.nan_to_num(moments.T)
         self._scale = np.where(scale > 0, scale, 1)
 
-    def __call__(self, x: Array, lengths: Array, seed: int) -> Features:
-        rng, size = np.random.default_rng(seed), max(1, _VALUES_AT_ONCE // x[0].size)
-        parts, names = [], []
-        for start in range(0, len(x), size):
-            rows = slice(start, start + size)
+    def __call__(self, sequences: SequenceSet, seed: int) -> tuple[Array, list[tuple[str, str]]]:
+        """(N, D), NaN for a feature that is lacking; and each one's column, if any, and name."""
+        rng, size = np.random.default_rng(seed), max(1, _VALUES_AT_ONCE // sequences.x[0].numel())
+        parts = []
+        for start in range(0, len(sequences), size):
             with np.errstate(invalid="ignore", divide="ignore"):
-                found = list(self._summarise(x[rows], lengths[rows], rng))
-            names = [(column, statistic) for column, statistic, _ in found]
+                found = list(self._summarise(sequences[start : start + size], rng))
             parts.append(np.stack([values for _, _, values in found], 1, dtype=np.float32))
         values = np.concatenate(parts)
-        return Features(np.where(np.isfinite(values), values, np.nan), names)
+        return np.where(np.isfinite(values), values, np.nan), [each[:2] for each in found]
 
     def units_of(self, column: str, statistic: str) -> tuple[float, float]:
         """The centre and the scale that take a feature to the data's units."""
@@ -76,10 +72,8 @@ class Summariser:
                 x[..., k] = x[..., k].cumsum(1)
         return x
 
-    def _summarise(
-        self, x: Array, lengths: Array, rng: np.random.Generator
-    ) -> Iterator[tuple[str, str, Array]]:
-        live = _live(x, lengths)
+    def _summarise(self, sequences: SequenceSet, rng: np.random.Generator) -> Features:
+        x, lengths, live = sequences.x.numpy(), sequences.lengths.numpy(), sequences.live().numpy()
         x = np.where(live[..., None], self._with_times(x), np.nan)
         z = (x[..., self._numbers] - self._center) / self._scale
         z = z.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)
@@ -108,10 +102,8 @@ class ImageSummariser(Summariser):
         # One scale serves all pixels, since those at an edge hardly vary.
         self._center, self._scale = np.array(real.mean()), np.array(real.std() or 1)
 
-    def _summarise(
-        self, x: Array, lengths: Array, rng: np.random.Generator
-    ) -> Iterator[tuple[str, str, Array]]:
-        images = x.reshape(len(x), *self._shape[:2], -1)
+    def _summarise(self, sequences: SequenceSet, rng: np.random.Generator) -> Features:
+        images = sequences.x.numpy().reshape(len(sequences), *self._shape[:2], -1)
         images = _with_noise((images - self._center) / self._scale, rng)
         side = -(-max(images.shape[1:3]) // MAX_IMAGE_SIDE)
         for top in range(0, images.shape[1], side):
@@ -166,7 +158,7 @@ def _of_windows(z: Array, lengths: Array) -> dict[str, Array]:
     }
 
 
-def _increment_correlations(z: Array, names: list[str]) -> Iterator[tuple[str, str, Array]]:
+def _increment_correlations(z: Array, names: list[str]) -> Features:
     """Of each column with the next few, counting on from the first after the last."""
     moves = np.nan_to_num(_centred(np.diff(z, axis=1)))
     moves /= np.sqrt((moves**2).sum(1, keepdims=True))
@@ -207,10 +199,6 @@ def _of_categories(codes: Array, levels: Array, column: Column) -> dict[str, Arr
 
 def _with_noise(z: Array, rng: np.random.Generator) -> Array:
     return z.astype(np.float32) + NOISE * rng.standard_normal(z.shape, np.float32)
-
-
-def _live(x: Array, lengths: Array) -> Array:
-    return np.arange(x.shape[1]) < lengths[:, None]
 
 
 def _centred(x: Array) -> Array:
