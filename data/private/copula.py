@@ -112,7 +112,8 @@ def _column(scores: Floats, marginal: Marginal, rows: Rows, rng: np.random.Gener
         values = _by_rank(scores, marginal)
     if marginal.get("counts"):  # up by 1, from so low that its middle has the marginal
         firsts = values - np.bincount(rows.span)[rows.span] // 2
-        return firsts.clip(min=min(marginal["lows"])) + rows.step
+        counts = firsts.clip(min=min(marginal["lows"])) + rows.step
+        return counts.clip(max=max(marginal["highs"])) if "levels" in marginal else counts
     if marginal["direction"]:
         values = values[np.lexsort((marginal["direction"] * values, rows.span))]
     values[rng.random(len(values)) < marginal["weights"][-1] / sum(marginal["weights"])] = np.nan

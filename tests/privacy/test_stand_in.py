@@ -110,6 +110,12 @@ def test_dates_in_an_unclear_order_are_refused_and_months_stay_months():
     assert (timeline.scale.unit, timeline.step) == ("month", 1)
 
 
+def test_levels_that_follow_one_another_stay_among_the_levels():
+    frame = visits(300)
+    frame["stage"] = np.array([*"abcde"])[frame.groupby("patient").cumcount()]
+    assert stand_in(frame)[1].spec.levels["stage"] == [*"abcde"]
+
+
 def test_all_series_of_a_person_are_one_entity():
     frame = visits(300).assign(stay=lambda x: x.patient, patient=lambda x: x.patient // 3)
     private, data = stand_in(frame, **{"data.id_column": ["stay", "patient"]})
