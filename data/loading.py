@@ -131,7 +131,9 @@ def load_data(
     """With `stored`, the data is split and its columns are read as by that run."""
     how, labelled = config.data, config.model.conditional
     if stored and stored.noisy:
-        return open_private(config, memory).for_judges(stored)
+        data = (private := open_private(config, memory)).for_judges(stored)
+        spec = dataclasses.replace(data.spec, fingerprint=private.fingerprint)
+        return dataclasses.replace(data, spec=spec)
     check_data_keys(how, memory)
     source = MEMORY if memory is not None else how.path or "generated"
     if how.name in (*IMAGE_SETS, "images"):

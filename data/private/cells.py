@@ -29,17 +29,14 @@ _MAX_MAGNITUDE = 1e18
 
 
 class Cells:
-    def __init__(
-        self, cells: pd.Series, options: ReadingConfig, *, are_tokens: bool = False
-    ) -> None:
+    def __init__(self, cells: pd.Series, options: ReadingConfig, tokens: str | None = None) -> None:
         """The results do not depend on the column's dtype, which one odd cell can change."""
-        self.name, self._options, self._are_tokens = str(cells.name), options, are_tokens
+        self.name, self._options, self.tokens = str(cells.name), options, tokens
         self._read = functools.cache(self._parsed)
         self._missing = {as_level(code) for code in options.missing_values or ()}
-        if are_tokens or cells.dtype.kind in "fm":
-            self._codes, distinct = pd.factorize(
-                cells if are_tokens else as_floats(cells), use_na_sentinel=False
-            )
+        if tokens or cells.dtype.kind in "fm":
+            cells = cells if tokens else pd.Series(as_floats(cells))
+            self._codes, distinct = pd.factorize(cells, use_na_sentinel=False)
             self._distinct = pd.Series(distinct)
             return
         plain = [x.total_seconds() if isinstance(x, timedelta) else x for x in cells.tolist()]
@@ -47,16 +44,16 @@ class Cells:
         is_float = np.array([isinstance(cell, float) for cell in plain], bool)
         self._codes, kept = pd.factorize(2 * codes + is_float)
         self._is_float = kept % 2 == 1  # its mark is a point, whatever the texts have
-        self._distinct = pd.Series(
-            ["" if is_missing(text) else unescaped(text) for text in texts[kept // 2]], dtype=object
-        )
+        given = ["" if is_missing(text) else unescaped(text) for text in texts[kept // 2]]
+        self._distinct = pd.Series(given, dtype=object)
 
     def reading(
         self, entity: Indices, allowance: Allowance, asked: str | None, declared: list[Any] | None
     ) -> str:
         """Of a column that is not the time. `asked` is its entry in data.kinds."""
-        are_names = bool(declared) and any(isinstance(each, str | bool) for each in declared or ())
-        if self._are_tokens or asked == "category" or (are_names and not is_date_range(declared)):
+        are_names = any(isinstance(each, str | bool) for each in declared or ())
+        are_dates = [is_date(str(each)) for each in declared or ()] == [True, True]
+        if self.tokens or asked == "category" or (are_names and not are_dates):
             return TEXT
         is_known = declared is not None or asked in ("decimal", "integer", "mass")
         return self.vote(entity, allowance.part(0.1), is_time=False, may_be_text=not is_known)
@@ -73,17 +70,11 @@ class Cells:
         fits = np.r_[fits, [is_given.to_numpy() & ~fits.any(0)]]
         codes, voters, noise = self._codes[entity >= 0], entity[entity >= 0], allowance.noise
         counts = np.stack([np.bincount(voters, each[codes]) for each in fits], 1)
-        *votes, text = allowance.sums(counts.astype(np.float64) * 1e6)[
-            0
-        ]  # which cuts each entity's to length 1
-        margin = min(4 * noise, max(votes) / 3)
+        *votes, text = allowance.sums(counts * 1e6)[0]  # which cuts each entity's to length 1
         if text > max(votes) and may_be_text:
             return TEXT
-        close = [
-            each
-            for each, vote in zip(readings, votes, strict=True)
-            if vote >= max(votes) - abs(margin)
-        ]
+        least = max(votes) - abs(min(4 * noise, max(votes) / 3))
+        close = [each for each, vote in zip(readings, votes, strict=True) if vote >= least]
         if text > max(votes) + 5 * noise:
             raise DataError(
                 f"Column {quoted(self.name)} must hold numbers, or whole dates such as "
@@ -104,7 +95,7 @@ class Cells:
     def texts(self) -> NDArray[Any]:
         """A blank is empty."""
         texts = self._distinct.tolist()
-        if not self._are_tokens:
+        if not self.tokens:
             texts = ["" if text in self._missing else text for text in map(as_level, texts)]
         return np.array(texts, object)[self._codes]
 
@@ -143,11 +134,5 @@ class Cells:
 
 def _seconds(cells: pd.Series, format: str) -> Floats:
     dates = pd.to_datetime(cells, format=format, errors="coerce", utc=True).dt.tz_localize(None)
-    seconds = np.where(
-        dates.isna(), np.nan, dates.to_numpy("datetime64[us]").astype(np.int64) / 1e6
-    )
+    seconds = dates.to_numpy("datetime64[us]").astype(np.int64) / 1e6  # a blank is far too early
     return np.where((_YEARS[0] < seconds) & (seconds < _YEARS[1]), seconds, np.nan)
-
-
-def is_date_range(declared: list[Any] | None) -> bool:
-    return len(declared or ()) == 2 and all(is_date(str(each)) for each in declared or ())

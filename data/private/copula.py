@@ -6,21 +6,19 @@ import numpy as np
 from scipy import special
 
 from seqwgan._privacy.allowance import Allowance
-from seqwgan.data.private.numbers import draw_numbers
+from seqwgan.data.private.numbers import Marginal, draw_numbers
 from seqwgan.data.spans import Floats, Indices, Mask, Rows, Spans
 
-Marginal = dict[str, Any]
 STATIC: Marginal = {"constant": 1.0, "repeat": 0.0, "direction": 0}
 _POOL = 20_000  # values that stand for a marginal
 _MAX_SCORE, _PRESENT = 2.5, 3.0
 
 
-def measure_changes(
-    values: Floats, earlier: Floats, entity: Indices, allowance: Allowance
-) -> Marginal:
-    """From pairs of rows: the share of entities in which it is `constant`, that of the others' rows
-    that `repeat`, and its `direction`, if it hardly ever moves the other way. One that
-    `counts` is constant but for a rise by 1 at each step."""
+def measure_changes(cells: Floats, chosen: Mask, rows: Rows, allowance: Allowance) -> Marginal:
+    """From the chosen rows and those before them: the share of entities in which it is `constant`,
+    that of the others' rows that `repeat`, and its `direction`, if it hardly ever moves the other
+    way. One that `counts` is constant but for a rise by 1 at each step."""
+    values, earlier, entity = cells[chosen], np.roll(cells, 1)[chosen], rows.entity[chosen]
     is_same = (values == earlier) | (np.isnan(values) & np.isnan(earlier))
     is_next, is_blank = values == earlier + 1, np.isnan(values) != np.isnan(earlier)
     cases = is_same, is_next, (values > earlier) & ~is_next, values < earlier, is_blank
@@ -44,35 +42,26 @@ def measure_changes(
 
 
 def measure_copula(
-    values: Floats,
-    earlier: Floats,
-    entity: Indices,
-    marginals: list[Marginal],
-    allowance: Allowance,
+    pairs: Floats, entity: Indices, marginals: list[Marginal], allowance: Allowance
 ) -> dict[str, Any]:
-    """`values` are (R, F), and `earlier` the rows before them, or NaN."""
-    now, before = (np.stack(list(map(_scores, x.T, marginals)), 1) for x in (values, earlier))
+    """`pairs` are (2, R, F): some rows, and the rows before them, or NaN."""
+    scores, kept = zip(*map(_scores, np.moveaxis(pairs, 2, 0), marginals), strict=True)
+    now, before = np.stack(scores, 2)
     width, part = len(marginals), allowance.part(0.65)
     noise, products = part.noise, part.products(now / width**0.5, entity)[0]
-    given = np.array([1 - each["weights"][-1] / sum(each["weights"]) for each in marginals]).clip(
-        0.2
-    )
+    given = np.array([1 - _blank_share(each) for each in marginals]).clip(0.2)
     size = max(float(products.diagonal().sum() / given.sum()), noise) * np.outer(given, given)
     found = products - np.diag(products.diagonal())
     found *= found**2 / (found**2 + noise**2)  # what is within the noise fades
-    kept = np.array(list(map(_faithfulness, marginals)))
     found /= np.outer(kept, kept)
-    weight = (~np.isnan(earlier)).any(1) / np.bincount(entity)[entity] / width**0.5
-    lagged, squared = (np.zeros((entity.max() + 1, width)) for _ in range(2))
-    np.add.at(lagged, entity, now * before * weight[:, None])
-    np.add.at(squared, entity, (now**2 + before**2) / 2 * weight[:, None])
-    noise, sums = allowance.noise, allowance.sums(np.c_[lagged, squared])[0]
-    scales = sums[width:] + (sums[width:].mean() - sums[width:]) * noise / (
-        noise + abs(sums[width:]) / 5
-    )
+    weight = (~np.isnan(pairs[1])).any(1) / np.bincount(entity)[entity] / width**0.5
+    moments = np.zeros((entity.max() + 1, 2 * width))
+    np.add.at(moments, entity, np.c_[now * before, (now**2 + before**2) / 2] * weight[:, None])
+    noise, (lagged, squared) = allowance.noise, allowance.sums(moments).reshape(2, width)
+    scales = squared + (squared.mean() - squared) * noise / (noise + abs(squared) / 5)
     return {
         "correlations": _correlations(found / size + np.eye(width)).tolist(),
-        "lags": (sums[:width] / scales.clip(min=noise)).clip(-0.95, 0.98).tolist(),
+        "lags": (lagged / scales.clip(min=noise)).clip(-0.95, 0.98).tolist(),
     }
 
 
@@ -82,9 +71,7 @@ def draw_table(
     """So many series. The first column is their length."""
     rng, correlations = np.random.default_rng(0), np.array(copula["correlations"])
     is_static = np.array([each["constant"] == 1 for each in marginals])
-    first = rng.multivariate_normal(
-        np.zeros(len(marginals)), correlations, count, method="cholesky"
-    )
+    first = rng.standard_normal((count, len(marginals))) @ np.linalg.cholesky(correlations).T
     lengths = _by_rank(first[:, 0], marginals[0]).astype(np.intp)
     spans = Spans(lengths.cumsum() - lengths, lengths, np.zeros(count, np.intp), np.arange(count))
     rows, scores = Rows(spans), np.zeros((lengths.sum(), len(marginals)))
@@ -116,41 +103,39 @@ def _column(scores: Floats, marginal: Marginal, rows: Rows, rng: np.random.Gener
         return counts.clip(max=max(marginal["highs"])) if "levels" in marginal else counts
     if marginal["direction"]:
         values = values[np.lexsort((marginal["direction"] * values, rows.span))]
-    values[rng.random(len(values)) < marginal["weights"][-1] / sum(marginal["weights"])] = np.nan
+    values[rng.random(len(values)) < _blank_share(marginal)] = np.nan
     # Some repeats come about by themselves.
-    chance = float(
-        (values == np.roll(values, 1))[rows.step > 0].sum() / max((rows.step > 0).sum(), 1)
-    )
+    is_later = rows.step > 0
+    chance = (values == np.roll(values, 1))[is_later].sum() / max(is_later.sum(), 1)
     repeats: Mask = rng.random(len(values)) < (marginal["repeat"] - chance) / max(1 - chance, 1e-6)
-    is_new = (rows.step == 0) | ~(repeats | is_constant[rows.span])
+    is_new = ~(is_later & (repeats | is_constant[rows.span]))
     return values[np.maximum.accumulate(np.arange(len(values)) * is_new)]
 
 
 def _by_rank(scores: Floats, marginal: Marginal) -> Floats:
     pool = draw_numbers(marginal, len(scores))
-    return pool[np.linspace(0, len(pool) - 1, len(scores)).round().astype(int)][
-        scores.argsort().argsort()
-    ]
+    places = np.linspace(0, len(pool) - 1, len(scores)).round().astype(int)
+    return pool[places[scores.argsort().argsort()]]
 
 
-def _scores(values: Floats, marginal: Marginal) -> Floats:
-    """Normal scores under the noisy marginal, with unit variance. A blank's is 0."""
+def _blank_share(marginal: Marginal) -> float:
+    return marginal["weights"][-1] / sum(marginal["weights"])
+
+
+def _scores(values: Floats, marginal: Marginal) -> tuple[Floats, float]:
+    """Normal scores under the noisy marginal, with unit variance. A blank's is 0.
+
+    Also how well they follow the normal value behind them, since few levels weaken a correlation.
+    """
     pool = draw_numbers(marginal, _POOL)
 
     def of(x: Floats) -> Floats:
         ranks = (pool.searchsorted(x, "left") + pool.searchsorted(x, "right")) / (2 * len(pool))
         return special.ndtri(ranks).clip(-_MAX_SCORE, _MAX_SCORE)
 
-    usual = of(pool)
-    scores = (of(values) - usual.mean()) / max(usual.std(), 0.2)
-    return np.where(np.isnan(values), 0, scores)
-
-
-def _faithfulness(marginal: Marginal) -> float:
-    """How well its scores follow the normal value behind them. Few levels weaken a correlation."""
-    pool = draw_numbers(marginal, _POOL)
-    normal = special.ndtri((np.arange(len(pool)) + 0.5) / len(pool))
-    return max(float((_scores(pool, marginal) * normal).mean()), 0.7)
+    usual, normal = of(pool), special.ndtri((np.arange(len(pool)) + 0.5) / len(pool))
+    usual, scores = [(x - usual.mean()) / max(usual.std(), 0.2) for x in (usual, of(values))]
+    return np.where(np.isnan(values), 0, scores), max(float((usual * normal).mean()), 0.7)
 
 
 def _correlations(matrix: Floats) -> Floats:

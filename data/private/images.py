@@ -26,6 +26,7 @@ from seqwgan.data.sequences import Sequences
 from seqwgan.data.spec import DatasetSpec
 
 _FREQUENCIES = {1: 16, 3: 10}  # along each side, by the number of channels
+_TRANSFORM = {"axes": (1, 2), "norm": "ortho"}
 _MIN_STAND_INS = 20_000  # so that the warm start cannot learn them by heart
 _MAX_STAND_IN_BYTES = 1 << 28
 
@@ -45,27 +46,21 @@ class PrivateImages:
         everyone, declared = np.arange(self.entities), self._config.privacy.public or {}
         classes, counts = [""], np.array([count])
         if self._data.spec.classes:
-            classes, counts = measure_levels(
-                self._names, everyone, declared.get("label"), allowance.part(0.06), is_label=True
-            )
+            part = allowance.part(0.06)
+            classes, counts = measure_levels(self._names, everyone, declared.get("label"), part)
         channels = self._images.shape[3]
         if channels == 3:
             has_colour = (self._images != self._images[..., :1]).flatten(1).any(1).long().numpy()
             part = allowance.part(0.02)
             channels = 3 if 2 * part.noise < part.histogram(has_colour, everyone, 2)[1] else 1
         labels, images = positions_in(classes, self._names), self._in(channels)
-        side, levels = (
-            _FREQUENCIES[channels],
-            images.flatten(1)[:, :: 1 + images[0].numel() // 1000] // 16,
-        )
+        side, size = _FREQUENCIES[channels], images[0].numel()
+        levels = images.flatten(1)[:, :: 1 + size // 1000] // 16
         shares = torch.stack([(levels == k).float().mean(1) for k in range(16)], 1).double().numpy()
         greys = denoised(allowance.part(0.01).sums(shares)[0]).tolist()
-        parts = (
-            fft.dctn(each.numpy() / 255 - 0.5, axes=(1, 2), norm="ortho")
-            for each in images.split(4096)
-        )
-        x = np.concatenate([each[:, :side, :side].copy() for each in parts])
-        bound, known = math.sqrt(images[0].numel()) / 2, labels >= 0
+        parts = (each.numpy() / 255 - 0.5 for each in images.split(4096))
+        x = np.concatenate([fft.dctn(p, **_TRANSFORM)[:, :side, :side].copy() for p in parts])
+        bound, known = math.sqrt(size) / 2, labels >= 0
         vectors = x.reshape(len(x), -1)[known]
         return {
             "count": count,
@@ -83,13 +78,9 @@ class PrivateImages:
         copies = math.ceil(most / noisy["count"])
         counts = [copies * each for each in noisy["counts"]]
         x = draw_mixture(noisy["mixture"], counts).view(-1, *shape)
-        parts = (
-            fft.idctn(each.numpy(), s=size, axes=(1, 2), norm="ortho") for each in x.split(4096)
-        )
-        images = torch.cat(
-            [(255 * (torch.from_numpy(p) + 0.5).clamp(0, 1)).round().byte() for p in parts]
-        )
-        images = _with_greys(images, noisy["greys"])
+        parts = (fft.idctn(each.numpy(), s=size, **_TRANSFORM) + 0.5 for each in x.split(4096))
+        pixels = np.concatenate([(255 * p.clip(0, 1)).round().astype(np.uint8) for p in parts])
+        images = _with_greys(torch.from_numpy(pixels), noisy["greys"])
         data = self._sequences(images, np.repeat(np.arange(len(counts)), counts), noisy["classes"])
         spec = dataclasses.replace(data.spec, weight=copies, entities=noisy["count"], noisy=noisy)
         return dataclasses.replace(data, spec=spec, notes=lost_labels(noisy["labelled"]))
@@ -106,25 +97,20 @@ class PrivateImages:
         data = self._sequences(images[torch.from_numpy(labels >= 0)], labels[labels >= 0], classes)
         if (test := self._data.test) is not None:
             labels = positions_in(classes, _names_of(test))
-            test = Sequences.of(
-                test.values, test.spans._replace(label=labels).select(labels >= 0), data.spec
-            )
-        return dataclasses.replace(
-            data, test=test, spec=dataclasses.replace(data.spec, fingerprint=self.fingerprint)
-        )
+            spans = test.spans._replace(label=labels).select(labels >= 0)
+            test = Sequences.of(test.values, spans, data.spec)
+        return dataclasses.replace(data, test=test)
 
     def _in(self, channels: int) -> Tensor:
-        images = self._images
-        return (
-            images if channels == images.shape[3] else images.float().mean(3, True).round().byte()
-        )
+        if channels == self._images.shape[3]:
+            return self._images
+        return self._images.float().mean(3, True).round().byte()
 
     def _sequences(self, images: Tensor, labels: np.ndarray, classes: list[str]) -> Sequences:
         how, source = dataclasses.replace(self._config.data, holdout=0), self._data.spec.source
         width = how.pixels_per_step if how.name in IMAGE_SETS else images[0, 0].numel()
-        return as_sequences(
-            how, source, "", images.squeeze(3), labels, [*filter(None, classes)], width
-        )
+        classes = [name for name in classes if name]
+        return as_sequences(how, source, "", images.squeeze(3), labels, classes, width)
 
 
 def _names_of(data: Sequences) -> np.ndarray:

@@ -11,7 +11,6 @@ from seqwgan._config.schema import Config
 from seqwgan._errors import UserError, listed, quoted
 from seqwgan._privacy.allowance import Allowance
 from seqwgan.data.profile.categories import MAX_LEVELS
-from seqwgan.data.schema.column import OTHER
 from seqwgan.data.schema.kinds.category import level_text
 from seqwgan.data.spans import Floats, Indices, typed_classes
 
@@ -30,30 +29,28 @@ def measure_levels(
     entity: Indices,
     declared: list[Any] | None,
     allowance: Allowance,
-    *,
-    is_label: bool = False,
-    other: str = OTHER,
+    other: str | None = None,
 ) -> tuple[list[str], Floats]:
-    """The levels and their weights. But for a label, they may include `other`, and "" for blank."""
+    """The levels and their weights. With `other`, which labels lack, they may have it and ""."""
     if declared is None:
         given = texts != ""
         levels = allowance.part(0.6).common(texts[given], entity[given], MAX_LEVELS - 2).tolist()
     else:
         levels = list(map(level_text, declared))
     levels = [level for level in dict.fromkeys(levels) if level]
-    if is_label and not levels:
+    if other is None and not levels:
         raise UserError(
             "No label has enough entities to be named at this privacy.epsilon. List the labels in "
             "privacy.public, raise privacy.epsilon, or set model.conditional=false."
         )
-    if is_label:
-        levels = [level for _, level in sorted(zip(typed_classes(levels), levels, strict=True))]
     named, noise = len(levels), allowance.noise
-    levels += (
-        [] if is_label else [each for each in dict.fromkeys((other, "")) if each not in levels]
-    )
-    bins = positions_in(levels, texts)
-    bins = bins if is_label else np.where(bins < 0, levels.index(other), bins)
+    if other is None:
+        levels = [level for _, level in sorted(zip(typed_classes(levels), levels, strict=True))]
+        bins = positions_in(levels, texts)
+    else:
+        levels = list(dict.fromkeys([*levels, other, ""]))
+        bins = positions_in(levels, texts)
+        bins[bins < 0] = levels.index(other)
     weights = allowance.histogram(bins, entity, len(levels))
     is_kept = (np.arange(len(levels)) < named) | (weights > 3 * noise)
     is_kept[weights.argmax()] = True

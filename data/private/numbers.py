@@ -11,6 +11,7 @@ from seqwgan.data.spans import Floats, Indices
 
 DECIMALS = [10.0**-k for k in range(7)]
 SECONDS = [86_400.0, 3600.0, 60.0, 1.0, 1e-3]
+Marginal = dict[str, Any]  # `measure_number` says what it holds
 _OCTAVES = 2.0 ** np.arange(-40, 61)
 _MAX_MASSES, _MIN_BINS, _MAX_BINS, _MAX_ZOOMS = 100, 6, 48, 4
 # In units of the noise: the weight that shows values in any one of many bins, and in a given one.
@@ -23,14 +24,13 @@ def measure_number(
     declared: Sequence[float] | None,
     steps: Sequence[float],
     allowance: Allowance,
-    *,
-    is_whole: bool = False,
-) -> dict[str, Any]:
+) -> Marginal:
     """Intervals with their weights, of which a point mass has no width. The last weight is that of
-    a blank. All values are multiples of the `step`, which is one of the `steps`, or else 0."""
-    values = values if declared is None else values.clip(declared[0], declared[1])
+    a blank. All values are multiples of the `step`, which is one of the `steps`, or else 0.
+    Without any `steps`, they are whole."""
+    values = values if declared is None else values.clip(*declared)
     given = ~np.isnan(values)
-    step = 1.0 if is_whole else _step(values[given], entity[given], steps, allowance.part(0.06))
+    step = _step(values[given], entity[given], steps, allowance.part(0.06)) if steps else 1.0
     values = on_grid(values, step)
     masses = allowance.part(0.25).common(values[given] + 0.0, entity[given], _MAX_MASSES)
     is_mass = np.isin(values, masses)
@@ -45,26 +45,25 @@ def measure_number(
             break
 
     count, noise = max(len(edges) - 1, 0), allowance.noise
-    bins = np.where(
-        is_mass, count + masses.searchsorted(values), _bins(edges, values) if count else -1
-    )
-    weights = allowance.histogram(
-        np.where(given, bins, count + len(masses)), entity, count + len(masses) + 1
-    )
+    bins = np.full(len(values), count + len(masses))
+    bins[given] = _bins(edges, values[given]) if count else -1
+    bins[is_mass] = count + masses.searchsorted(values[is_mass])
+    weights = allowance.histogram(bins, entity, count + len(masses) + 1)
     blank = weights[-1] if weights[-1] > 1.5 * _PRESENT * noise else 0.0
     if len(masses) and weights[:count].sum() < _PRESENT * noise * count**0.5:
         edges, weights = edges[:0], weights[count:]
     lows, highs = np.r_[edges[:-1], masses], np.r_[edges[1:] - step, masses]
-    lows, highs = (
-        x if declared is None else x.clip(declared[0], declared[1]) for x in (lows, highs)
-    )
-    weights = np.r_[denoised(weights[:-1]), blank]
-    return {
-        "step": step,
-        "lows": lows.tolist(),
-        "highs": highs.tolist(),
-        "weights": weights.tolist(),
-    }
+    found = marginal_of(lows, highs, np.r_[denoised(weights[:-1]), blank], step)
+    return found if declared is None else clipped(found, *declared)
+
+
+def marginal_of(lows: Floats, highs: Floats, weights: Floats, step: float) -> Marginal:
+    parts = {"lows": lows, "highs": highs, "weights": weights}
+    return {"step": step} | {key: x.tolist() for key, x in parts.items()}
+
+
+def clipped(marginal: Marginal, low: float, high: float) -> Marginal:
+    return marginal | {key: np.clip(marginal[key], low, high).tolist() for key in ("lows", "highs")}
 
 
 def on_grid(values: Floats, step: float) -> Floats:
@@ -102,9 +101,8 @@ def _refined(
     edges: Floats, values: Floats, entity: Indices, step: float, allowance: Allowance
 ) -> tuple[Floats, bool]:
     """Bins with more nearly equal weights, and whether the old ones resolved the values well."""
-    places = np.linspace(
-        0, len(edges) - 1, max(_MIN_BINS // (len(edges) - 1), 1) * (len(edges) - 1) + 1
-    )
+    bins = len(edges) - 1
+    places = np.linspace(0, bins, max(_MIN_BINS // bins, 1) * bins + 1)
     edges, noise = _snapped(np.interp(places, np.arange(len(edges)), edges), step), allowance.noise
     weights = allowance.histogram(_bins(edges, values), entity, len(edges) - 1)
     least = min(_PRESENT * noise, weights.max() / 8) if weights.max() > _FOUND * noise else -np.inf
@@ -120,11 +118,9 @@ def _refined(
 def _snapped(edges: Floats, step: float) -> Floats:
     """So that every bin holds a multiple of the step."""
     snapped = np.unique(on_grid(np.ceil(edges / step - 1e-9) * step, step) if step else edges)
-    return (
-        np.r_[snapped, snapped + max(step, *abs(snapped) * 1e-9, 1e-12)]
-        if len(snapped) == 1
-        else snapped
-    )
+    if len(snapped) == 1:
+        return np.r_[snapped, snapped + max(step, abs(snapped[0]) * 1e-9, 1e-12)]
+    return snapped
 
 
 def _bins(edges: Floats, values: Floats) -> Indices:
@@ -132,7 +128,7 @@ def _bins(edges: Floats, values: Floats) -> Indices:
     return edges[1:-1].searchsorted(values, "right")
 
 
-def draw_numbers(marginal: dict[str, Any], count: int) -> Floats:
+def draw_numbers(marginal: Marginal, count: int) -> Floats:
     """Sorted and evenly spread, without the blanks. Any interval that has a weight gets a value."""
     lows, highs, weights = (np.array(marginal[key]) for key in ("lows", "highs", "weights"))
     sizes = np.ceil(count * weights[:-1] / weights[:-1].sum()).astype(int)

@@ -37,10 +37,8 @@ class Allowance:
     def part(self, share: float) -> "Allowance":
         """Takes that share of what is left."""
         taken = Allowance(share * self._precision, share * self._delta)
-        self._precision, self._delta = (
-            self._precision - taken._precision,
-            self._delta - taken._delta,
-        )
+        self._precision -= taken._precision
+        self._delta -= taken._delta
         return taken
 
     def parts(self, weights: Sequence[float]) -> list["Allowance"]:
@@ -49,9 +47,8 @@ class Allowance:
     def sums(self, vectors: Floats, groups: Indices | None = None, count: int = 1) -> Floats:
         """(count, D), from one vector for each entity, which is in one of so many groups."""
         totals = np.zeros((count, vectors.shape[1]))
-        np.add.at(
-            totals, np.zeros(len(vectors), np.intp) if groups is None else groups, _cut(vectors)
-        )
+        groups = np.zeros(len(vectors), np.intp) if groups is None else groups
+        np.add.at(totals, groups, _cut(vectors))
         return self._noised(totals)
 
     def products(

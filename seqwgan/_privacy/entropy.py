@@ -10,9 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_TWISTER = slice(
-    24, 24 + 8 * 624
-)  # in the state of torch's CPU generator: 32 bits in every 8 bytes
+_TWISTER = slice(24, 24 + 8 * 624)  # of a CPU generator's state: 32 bits in every 8 bytes
 
 
 def _integers(count: int) -> Tensor:
