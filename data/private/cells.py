@@ -69,7 +69,7 @@ class Cells:
             is_given &= ~self._distinct.map(as_level).isin(self._missing)
         fits = np.r_[fits, [is_given.to_numpy() & ~fits.any(0)]]
         codes, voters, noise = self._codes[entity >= 0], entity[entity >= 0], allowance.noise
-        counts = np.stack([np.bincount(voters, each[codes]) for each in fits], 1)
+        counts = np.array([np.bincount(voters, each[codes]) for each in fits], np.float64).T
         *votes, text = allowance.sums(counts * 1e6)[0]  # which cuts each entity's to length 1
         if text > max(votes) and may_be_text:
             return TEXT

@@ -28,7 +28,7 @@ def measure_number(
     """Intervals with their weights, of which a point mass has no width. The last weight is that of
     a blank. All values are multiples of the `step`, which is one of the `steps`, or else 0.
     Without any `steps`, they are whole."""
-    values = values if declared is None else values.clip(*declared)
+    values = values if declared is None else values.clip(declared[0], declared[1])
     given = ~np.isnan(values)
     step = _step(values[given], entity[given], steps, allowance.part(0.06)) if steps else 1.0
     values = on_grid(values, step)

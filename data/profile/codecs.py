@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from seqwgan.data.profile.columns import describe, thinned, typical
 from seqwgan.data.profile.limits import limits_of
@@ -13,7 +12,7 @@ from seqwgan.data.profile.policy import MIN_ROWS, Policy
 from seqwgan.data.rules import Changes, Copies, Events, Formulas, Orders
 from seqwgan.data.schema import Codec, Column, Schema
 from seqwgan.data.schema.codec import as_learned, drawing_order
-from seqwgan.data.spans import Floats, Indices, Rows
+from seqwgan.data.spans import Floats, Rows
 
 MAX_LATTICE = 1024  # values
 MAX_ORDERS = 4  # earlier columns that bound a column, on each side
@@ -69,9 +68,7 @@ def fit_codecs(values: Floats, policy: Policy, schema: Schema, *, is_whole: bool
         codecs[f] = _in_units(codecs[f], middle, _LINEAR_WIDTH * (spread or 1), cells[f])
         codecs[f] = replace(codecs[f], counts_by=step * (f in starts), is_windowed=not is_whole)
     for f in Events(schema).with_moves:
-        rare = _rare_steps(
-            values[:, f].astype(np.intp), codecs[f].levels, policy, is_whole=is_whole
-        )
+        rare = _rare_steps(values[:, f], codecs[f].levels, policy, is_whole=is_whole)
         codecs[f] = replace(codecs[f], rare_steps=rare)
         for other, codec in enumerate(codecs):
             if other != f and (pairs := _rare_pairs(columns, values, f, other, policy)):
@@ -104,17 +101,19 @@ def _ends(values: Floats, rows: Rows, schema: Schema) -> list[int]:
 
 
 def _rare_steps(
-    codes: Indices, count: int, policy: Policy, *, is_whole: bool
+    cells: Floats, count: int, policy: Policy, *, is_whole: bool
 ) -> dict[str, list[list[float]]]:
     """The moves, starts and ends that too few entities take. They are no rule, but are never drawn.
 
     There is too little to learn them from, so a network would spread their share over all the moves
     that never happen. And a step that one entity took is that entity's.
     """
-    found = {}
-    for kind, (taken, shape) in Events.steps_taken(
-        codes, count, policy.rows, is_whole=is_whole
-    ).items():
+    codes, is_first, found = cells.astype(np.intp), policy.rows.step == 0, {}
+    steps = [("moves", np.where(is_first, -1, np.roll(codes, 1) * count + codes), [count, count])]
+    if is_whole:
+        steps.append(("never_first", np.where(is_first, codes, -1), [count]))
+        steps.append(("never_last", np.where(np.roll(is_first, -1), codes, -1), [count]))
+    for kind, taken, shape in steps:
         is_rare = ~policy.may_draw(taken, math.prod(shape))
         if is_rare.any() and is_rare[taken[taken >= 0]].mean() <= _MAX_RARE_SHARE:
             found[kind] = np.argwhere(is_rare.reshape(shape)).astype(float).tolist()
@@ -200,16 +199,9 @@ def _angle(codec: Codec, cells: _Cells) -> Codec:
     """A whole turn goes from -2 to 2."""
     period = codec.column.period or 0.0
     turns = np.abs((cells.after - cells.before + period / 2) % period - period / 2)
-    return replace(
-        codec,
-        column=replace(codec.column, low=None, high=None, offset=0.0),
-        center=period / 2,
-        width=_LINEAR_WIDTH * period,
-        mean=0.0,
-        scale=1 / (4 * _LINEAR_WIDTH),
-        step=4 * typical(turns) / period,
-        usual_range=[-3.0, 3.0],
-    )
+    column, width = replace(codec.column, low=None, high=None, offset=0.0), _LINEAR_WIDTH * period
+    codec = replace(codec, center=period / 2, width=width, mean=0.0, scale=period / (4 * width))
+    return replace(codec, column=column, step=4 * typical(turns) / period, usual_range=[-3.0, 3.0])
 
 
 def _ordered(
@@ -227,9 +219,8 @@ def _ordered(
             continue
         gaps = some[:, high] - some[:, low]
         gaps = gaps[~np.isnan(gaps)]
-        narrow, wide = sorted(
-            typical(np.abs(cells[f].given - cells[f].given.mean())) for f in (low, high)
-        )
+        sides = cells[low].given, cells[high].given
+        narrow, wide = sorted(typical(np.abs(x - x.mean())) for x in sides)
         step = min(cells[low].step, cells[high].step)
         if len(gaps) and np.quantile(gaps, 0.01) < 0.3 * step and wide <= 3 * narrow:
             orders += [(low, high), (high, low)] if [low, high] in copies else [(low, high)]
@@ -287,15 +278,15 @@ def _with_lattice(codec: Codec, cells: Floats, some: Floats, policy: Policy) -> 
     Each value gets a cell as wide as it is common, so a smooth density can stand for all of them.
     Only values that many rows and entities share take part. `some` are thinned cells.
     """
+    import pandas as pd  # noqa: PLC0415 (slow to import)
+
     commonest = np.sort(np.unique(some, return_counts=True)[1])[-MAX_LATTICE:]
     if commonest.sum() < len(some) / 2 and not codec.column.static:
         return codec
     given = ~np.isnan(cells) & ((policy.rows.step == 0) | (not codec.column.static))
-    values, which, counts = np.unique(cells[given], return_inverse=True, return_counts=True)
-    codes = np.full(len(cells), -1)
-    codes[given] = which
-    is_new = np.append(True, np.diff(which) != 0) if len(which) else which
-    arrivals = np.bincount(which, is_new, len(values))
+    codes, values = pd.factorize(np.where(given, cells, np.nan), sort=True)
+    counts = np.bincount(which := codes[given])
+    arrivals = np.bincount(which, np.diff(which, prepend=-1) != 0, len(values))
     is_common = (arrivals >= MIN_ROWS) & policy.are_shared(codes, len(values))
     is_lattice = counts[is_common].sum() >= _MIN_LATTICE_SHARE * counts.sum()
     if not (is_lattice and 3 <= is_common.sum() <= MAX_LATTICE):
@@ -308,7 +299,7 @@ def _with_lattice(codec: Codec, cells: Floats, some: Floats, policy: Policy) -> 
     width = max(codec.step / 2, float(np.median(np.diff(lattice))))
     line = np.linspace(lattice[0] - 6 * width, lattice[-1] + 6 * width, 2048)
     nearest = np.interp(points, line, np.arange(len(line))).round().astype(np.intp)
-    kernel = torch.from_numpy((line[:, None] - line) / width * 1.7).sigmoid().numpy()
-    smooth = kernel @ np.bincount(nearest, weights, len(line))
+    sigmoid = (1 + np.tanh(np.linspace(-1, 1, 2 * len(line) - 1) * np.ptp(line) / width * 0.85)) / 2
+    smooth = np.convolve(np.bincount(nearest, weights, len(line)), sigmoid, "valid")
     borders = np.interp(below, smooth, line)
     return replace(codec, lattice=lattice.tolist(), borders=borders.tolist())

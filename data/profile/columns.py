@@ -1,7 +1,7 @@
 """Measures a column of the matrix: its blanks, precision, bounds, point masses and moments."""
 
-import dataclasses
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,12 +26,12 @@ def describe(column: Column, cells: Floats, policy: Policy) -> Column:
     values, counts = np.unique(cells[given], return_counts=True)
     may_be_static = len(values) <= len(rows.starts) < len(cells)
     static = may_be_static and not rows.differs_from_first(cells).any()
-    column = dataclasses.replace(column, static=static, blanks=not given.all())
+    column = replace(column, static=static, blanks=not given.all())
     if column.blanks:
         follows = rows.step > 0
         cases = (~follows, follows & np.roll(given, 1), follows & ~np.roll(given, 1))
         chances = [float((case & ~given).sum() / max(case.sum(), 1)) for case in cases]
-        column = dataclasses.replace(column, blank_chances=chances)
+        column = replace(column, blank_chances=chances)
     if column.is_category or not given.any():
         return column
     if static:
@@ -45,7 +45,7 @@ def describe(column: Column, cells: Floats, policy: Policy) -> Column:
     high = _bound(-cells, -values[::-1], counts[::-1], policy)
     if discrete:
         low, high = float(values[0]), -float(values[-1])
-    return dataclasses.replace(
+    return replace(
         column,
         decimals=decimals,
         step=step,
@@ -120,7 +120,7 @@ def _bound(cells: Floats, values: Floats, counts: Indices, policy: Policy) -> fl
 def with_moments(column: Column, cells: Floats, policy: Policy) -> Column:
     """And with its ends, which are blurred unless they are natural ones."""
     if not len(given := cells[~np.isnan(cells)]):
-        return dataclasses.replace(column, mean=0.0, deviation=0.0, least=0.0, greatest=0.0)
+        return replace(column, mean=0.0, deviation=0.0, least=0.0, greatest=0.0)
     extremes = policy.extremes(cells)
     least, span = float(extremes[0, 0]), float(np.ptp(extremes))
     unit = (given - least) / (span or 1)  # whose squares cannot underflow
@@ -132,9 +132,7 @@ def with_moments(column: Column, cells: Floats, policy: Policy) -> Column:
         else blurred(policy.shared_end(own), mean)
         for own in extremes
     )
-    return dataclasses.replace(
-        column, mean=mean, deviation=deviation, least=least, greatest=greatest
-    )
+    return replace(column, mean=mean, deviation=deviation, least=least, greatest=greatest)
 
 
 def thinned(x: np.ndarray) -> np.ndarray:

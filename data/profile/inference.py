@@ -1,6 +1,7 @@
 """Decides which kind each of a table's columns is."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -62,27 +63,20 @@ def infer_schema(table: Table, asked: Mapping[str, str], policy: Policy, labelle
     places = {name: place for place, name in enumerate(table.frame.columns)}
     names = dict.fromkeys(column.name for column in (*unlearned, *found))
     header = sorted(names, key=lambda name: places.get(name, -1))  # our own come first
-    return Schema(
-        columns,
-        [],
-        unlearned,
-        header,
-        timeline,
-        tokens=table.tokens,
-        sample_rate=source.sample_rate,
-    )
+    schema = Schema(columns, [], unlearned, header, timeline)
+    return replace(schema, tokens=table.tokens, sample_rate=source.sample_rate)
 
 
 def _infer(
     table: Table, name: str, asked: str | None, order: str | None, policy: Policy
 ) -> Column | None:
     """None for a column that is left out."""
-    cells = table.frame[name]
+    source, cells = table.source, table.frame[name]
     if table.tokens:
         return infer_tokens(table, name, policy)
     if cells.isna().all():
-        table.source.note(f"Column {quoted(name)} is empty in all training rows, and stays so.")
-        return typed_like(table.source, name, "empty", cells)
+        source.note(f"Column {quoted(name)} is empty in all training rows, and stays so.")
+        return typed_like(source, name, "empty", cells)
     check_kind(table, name, asked)
     if name in table.roles.keys and not asked:
         return infer_category(table, name, asked, policy)
@@ -91,13 +85,11 @@ def _infer(
     if not asked and (column := infer_date(table, name, order, policy)):
         return column
     if name in table.roles.dates:
-        table.source.note(
-            f"Column {quoted(name)} looks like a second time column, and is left out."
-        )
+        source.note(f"Column {quoted(name)} looks like a second time column, and is left out.")
         return None
     if not asked and cells.dtype.kind == "m":
         scale = scale_of(cells, skips_weekends=False)
-        return typed_like(table.source, name, "duration", cells, scale=scale)
+        return typed_like(source, name, "duration", cells, scale=scale)
     return infer_category(table, name, asked, policy)
 
 

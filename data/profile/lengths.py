@@ -1,10 +1,8 @@
 """The lengths that samples are drawn with. No count of a rare one is kept."""
 
-import itertools
-
 import numpy as np
 
-from seqwgan.data.profile.policy import Policy
+from seqwgan.data.profile.policy import Policy, once_for_each_owner
 from seqwgan.data.sequences import groups_of
 from seqwgan.data.spans import Indices, Spans
 
@@ -42,11 +40,11 @@ def shared_groups(spans: Spans, policy: Policy, *, labelled: bool) -> tuple[list
 
 def _pools(spans: Spans, needed: int) -> list[Indices]:
     """Runs of distinct lengths, ascending. Too few at the end join the run before them."""
-    pairs, firsts = np.unique(np.stack((spans.length, spans.owner), 1), axis=0), [0]
-    holders: set[int] = set()
-    for count, (_, same) in enumerate(itertools.groupby(pairs.tolist(), lambda pair: pair[0]), 1):
-        holders.update(owner for _, owner in same)
+    (lengths, owners), firsts, holders = once_for_each_owner(spans.length, spans), [0], set[int]()
+    distinct, starts = np.unique(lengths, return_index=True)
+    for count, same in enumerate(np.split(owners, starts[1:]), 1):
+        holders.update(same[:needed].tolist())
         if len(holders) >= needed:
             firsts.append(count)
             holders.clear()
-    return np.split(np.unique(spans.length), firsts[1:-1])
+    return np.split(distinct, firsts[1:-1])

@@ -8,6 +8,7 @@ sensors. There a value must be in several rows, and in two series if there are t
 level, range and length are then learned.
 """
 
+import functools
 import math
 
 import numpy as np
@@ -28,8 +29,7 @@ class Policy:
 
         Data that `is_open` is not confidential, so what one entity has may be kept.
         """
-        self.rows, self.is_open = Rows(spans), is_open
-        self.entities = max(self.rows.entities, entities)
+        self._spans, self.is_open, self.entities = spans, is_open, max(spans.entities, entities)
         self.has_enough_entities = self.entities >= ENOUGH_ENTITIES
         self.needed = min(self.entities, 2)  # the entities that must share something
         if is_open:
@@ -37,18 +37,24 @@ class Policy:
         elif self.has_enough_entities:
             self.needed = min(max(math.ceil(self.entities / 10), MIN_ENTITIES), _MAX_ENTITIES)
 
+    @functools.cached_property
+    def rows(self) -> Rows:
+        return Rows(self._spans)
+
+    def holders(self, chosen: Mask) -> int:
+        """How many entities these rows are of."""
+        return int(np.count_nonzero(np.bincount(self.rows.entity[chosen])))
+
     def is_shared(self, chosen: Mask) -> bool:
         """Whether these rows, together, belong to no one record."""
-        owners = self.rows.entity[chosen]
-        return len(owners) >= MIN_ROWS and int(np.count_nonzero(np.bincount(owners))) >= self.needed
+        return int(chosen.sum()) >= MIN_ROWS and self.holders(chosen) >= self.needed
 
     def are_shared(self, codes: Indices, count: int) -> Mask:
         """For each of `count` values. `codes` says which one a row has, and is -1 for none."""
-        given = np.flatnonzero(codes >= 0)
-        enough_rows = np.bincount(codes[given], minlength=count) >= MIN_ROWS
-        given = given[enough_rows[codes[given]]]  # many distinct pairs are slow to find
-        pairs = np.unique(codes[given].astype(np.int64) * self.entities + self.rows.entity[given])
-        return enough_rows & (np.bincount(pairs // self.entities, minlength=count) >= self.needed)
+        pairs = (codes.astype(np.int64) * self.entities + self.rows.entity)[codes >= 0]
+        pairs, sizes = np.unique(pairs, return_counts=True)
+        rows, holders = (np.bincount(pairs // self.entities, x, count) for x in (sizes, None))
+        return (rows >= MIN_ROWS) & (holders >= self.needed)
 
     def may_draw(self, codes: Indices, count: int) -> Mask:
         """As `are_shared`, for values that samples lose otherwise. Open data keeps them all."""
@@ -77,6 +83,12 @@ class Policy:
         """From one side of `extremes`: with enough entities, the mean of several."""
         outermost = own[: self.needed if self.has_enough_entities else 1]
         return math.fsum(outermost) / len(outermost)
+
+
+def once_for_each_owner(keys: Indices, spans: Spans) -> tuple[Indices, Indices]:
+    """The distinct pairs of a span's key and its owner, sorted."""
+    base = int(spans.owner.max()) + 1
+    return np.divmod(np.unique(keys * base + spans.owner), base)
 
 
 def blurred(value: float, center: float) -> float:

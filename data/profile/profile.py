@@ -39,9 +39,8 @@ class Profile:
 
     def usual_length(self) -> int:
         """Of the series that a typical row is in, before it is cut into windows."""
-        series = self._data.whole
-        assert series is not None
-        return int(np.median(np.repeat(series.length, series.length)))
+        assert self._data.whole is not None
+        return int(np.median(np.repeat(self._data.whole.length, self._data.whole.length)))
 
     def spreads(self) -> list[float]:
         """How far each standardised column moves within a sequence."""
@@ -73,10 +72,8 @@ class Profile:
         rests, covered = [], self._data.covered()
         for column, cells in zip(self.spec.columns, self._data.values.numpy().T, strict=True):
             cells = cells[covered & ~np.isnan(cells)]
-            many = max(2, _RESTING_SHARE * len(cells))
-            rests.append(
-                [bool((cells == end).sum() >= many) for end in (column.least, column.greatest)]
-            )
+            many, ends = max(2, _RESTING_SHARE * len(cells)), (column.least, column.greatest)
+            rests.append([bool((cells == end).sum() >= many) for end in ends])
         return rests
 
     def quantiles(self) -> Tensor | None:

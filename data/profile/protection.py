@@ -59,7 +59,7 @@ def find_exposed(
             protection.notes.append(f"Too few entities vary in column {name}, so samples {kept}.")
         else:
             is_rare = is_rare if is_rare.any() else _far_rows(column, cells, policy)
-            if count := len(np.unique(entities[is_rare])):
+            if count := policy.holders(is_rare):
                 protection.notes.append(f"Left out: {count} entity(s) that stand apart in {name}.")
                 is_out |= np.isin(entities, entities[is_rare])
         if column.known and is_rare.any():
@@ -92,19 +92,16 @@ def moved_means(
     ]
     for ours, theirs, where in (group for group in groups if len(group[1].start)):
         rows = Rows(ours).index, Rows(theirs).index
-        for position, column in enumerate(columns):
-            before, after = (
-                x[~np.isnan(x)] for x in (values[rows[0], position], seen[rows[1], position])
-            )
+        for column, *cells in zip(columns, values.T, seen.T, strict=True):
+            before, after = (x[at][~np.isnan(x[at])] for x, at in zip(cells, rows, strict=True))
             name = quoted(column.name) + where
             if len(before) and not len(after):
                 costs.setdefault(column.name, f"leaves {name} blank")
             elif len(before) and column.kind in ("number", "duration"):
                 a, b = before.mean(), after.mean()
                 if abs(a - b) > _MAX_SHIFT * max(abs(a), after.std()):
-                    costs.setdefault(
-                        column.name, f"moves the mean of {name} from {a:.6g} to {b:.6g}"
-                    )
+                    cost = f"moves the mean of {name} from {a:.6g} to {b:.6g}"
+                    costs.setdefault(column.name, cost)
     return list(costs.values())
 
 
@@ -129,8 +126,7 @@ def _rare_rows(column: Column, cells: Floats, policy: Policy) -> tuple[float | N
         usual = max(column.masses, key=lambda mass: np.count_nonzero(cells == mass))
         cases.append((usual, ~np.isnan(cells) & (cells != usual)))
     for value, chosen in cases:
-        holders = len(np.unique(policy.rows.entity[chosen]))
-        if holders < least or (chosen.mean() < 0.5 and not policy.is_shared(chosen)):
+        if policy.holders(chosen) < least or (chosen.mean() < 0.5 and not policy.is_shared(chosen)):
             return value, chosen
     return None, np.zeros(len(cells), np.bool_)
 
@@ -148,16 +144,8 @@ def _marks_them(columns: list[Column], values: Floats, is_theirs: Mask) -> bool:
 
 
 def _withholding(column: Column, value: float | None) -> Column:
-    return dataclasses.replace(
-        column,
-        withheld=True,
-        masses=[] if value is None else [value],
-        blank_chances=[] if value is None else column.blank_chances,
-        decimals=None,
-        step=None,
-        low=None,
-        high=None,
-        offset=0.0,
-        positive=False,
-        discrete=False,
-    )
+    """Its precision and bounds go back to their defaults, which say nothing of it."""
+    plain = ("decimals", "step", "low", "high", "offset", "positive", "discrete")
+    column = dataclasses.replace(column, **{name: getattr(Column, name) for name in plain})
+    masses, chances = ([], []) if value is None else ([value], column.blank_chances)
+    return dataclasses.replace(column, withheld=True, masses=masses, blank_chances=chances)

@@ -5,7 +5,7 @@ It reads no value, and comes before the split.
 
 import numpy as np
 
-from seqwgan.data.profile.policy import Policy
+from seqwgan.data.profile.policy import Policy, once_for_each_owner
 from seqwgan.data.profile.protection import Protection
 from seqwgan.data.spans import Spans
 
@@ -16,20 +16,16 @@ _MAX_WEIGHT = 2  # the windows of one entity, over as many as several others hav
 
 def screened(spans: Spans, classes: list[str], window: int | None, protection: Protection) -> Spans:
     """The series that stay. `classes` is empty unless the labels are learned."""
-    if (policy := Policy(spans)).has_enough_entities:
-        spans = (
-            _without_rare_labels(spans, classes, policy.needed, protection) if classes else spans
-        )
-        spans = _with_shared_lengths(spans, window, protection.notes)
-        spans = _with_like_weights(spans, window, protection.notes) if window else spans
-    return spans
+    if not Policy(spans).has_enough_entities:
+        return spans
+    spans = _without_rare_labels(spans, protection) if classes else spans
+    spans = _with_shared_lengths(spans, window, protection.notes)
+    return _with_like_weights(spans, window, protection.notes) if window else spans
 
 
-def _without_rare_labels(
-    spans: Spans, classes: list[str], needed: int, protection: Protection
-) -> Spans:
+def _without_rare_labels(spans: Spans, protection: Protection) -> Spans:
     """If most are rare, the user has asked for a class for each entity, and all stay."""
-    is_rare = np.bincount(np.unique(np.stack((spans.label, spans.owner)), axis=1)[0]) < needed
+    is_rare = np.bincount(once_for_each_owner(spans.label, spans)[0]) < Policy(spans).needed
     if is_rare[spans.label].mean() >= 0.5:
         protection.costs.append("cannot hide the labels, most of which name a few entities")
         return spans
@@ -38,7 +34,7 @@ def _without_rare_labels(
 
 def _with_shared_lengths(spans: Spans, window: int | None, notes: list[str]) -> Spans:
     lengths = np.minimum(spans.length, window or spans.length)
-    held = np.sort(np.unique(np.stack((lengths, spans.owner)), axis=1)[0])
+    held = once_for_each_owner(lengths, spans)[0]
     needed, slack = Policy(spans).needed, np.maximum(_SIMILAR_SHARE * lengths, _SIMILAR_ROWS)
     is_usual, is_within_double = (
         held.searchsorted(high, "right") - held.searchsorted(low) >= needed

@@ -31,22 +31,14 @@ class SignalSet(NamedTuple):
 
 def why_signals(spec: DatasetSpec, window: int | None) -> str | None:
     """Says what makes the data a set of whole signals, if it is one."""
-    schema, rules = spec.schema, Signals(spec.schema).rules
-    timeline, is_slow = schema.timeline, False
-    if timeline and timeline.scale.kind == "date":
-        is_slow = timeline.scale.unit != "second" or (timeline.step or math.inf) > 1
+    schema, rules, timeline = spec.schema, Signals(spec.schema).rules, spec.schema.timeline
     moving = [column for column in spec.columns if column.deviation]
-    are_numbers = all(
-        column.kind == "number"
-        and not (column.static or column.blanks or column.known or column.is_flag)
-        for column in moving
-    )
-    if (
-        window
-        or is_slow
-        or spec.image_shape
-        or not (spec.has_enough_entities and moving and are_numbers)
-    ):
+    if window or spec.image_shape or not (spec.has_enough_entities and moving):
+        return None
+    if any(c.kind != "number" or c.static or c.blanks or c.known or c.is_flag for c in moving):
+        return None
+    is_fast = timeline and timeline.scale.unit == "second" and (timeline.step or math.inf) <= 1
+    if timeline and timeline.scale.kind == "date" and not is_fast:
         return None
     # Counts, point masses and formulas suggest a table, unless it has long series in classes.
     is_plain = len(schema.rules) == len(rules) and not any(

@@ -23,28 +23,32 @@ def measure_start_times(
     assert schema.timeline is not None
     numbers = [f for f, c in enumerate(schema.columns) if not (c.is_category or c.is_timing)]
     numbers, scale, rows = numbers[:_MAX_COLUMNS], schema.timeline.scale, policy.rows
-    values, count = values[:, numbers], min(max(len(starts) // _MIN_PERIOD_ROWS, 1), _MAX_PERIODS)
-    ends = policy.extremes(np.where(np.isin(np.arange(len(ticks)), starts), ticks, np.nan))
+    count = min(max(len(starts) // _MIN_PERIOD_ROWS, 1), _MAX_PERIODS)
+    ends = policy.extremes(np.where(np.bincount(starts, minlength=len(ticks)), ticks, np.nan))
     first, last = (own[n] for own, n in zip(ends, policy.standing_apart(ends), strict=True))
     starts = starts[(ticks[starts] >= first) & (ticks[starts] <= last)]
     edges = np.linspace(*_rounded_range(ticks[starts]), count + 1)
-    period, overall, moments = np.searchsorted(edges[1:-1], ticks), _moments(values), []
-    for is_inside in (period == k for k in range(count)):
-        given = ~np.isnan(values.T) & is_inside
-        is_enough = [own.sum() >= _MIN_PERIOD_ROWS and policy.is_shared(own) for own in given]
-        moments.append(np.where(is_enough, _moments(values[is_inside]), overall))
-    means, spreads = np.stack(moments, 1)
+    period, columns = np.searchsorted(edges[1:-1], ticks), [values[:, f] for f in numbers]
+    moments = np.reshape([_by_period(x, period, count, policy) for x in columns], (-1, 2, count))
+    means, spreads = moments.transpose(1, 2, 0).tolist()
     weights = np.bincount(period[starts], minlength=count)
     if policy.has_enough_entities and (shared := weights * policy.are_shared(period, count)).any():
         weights = shared
     step, offset = grid_of(np.unique(ticks), scale.decimals)
     cycle, slots = None, _slots(scale, step, np.diff(ticks, prepend=0)[rows.step > 0], len(ticks))
     if slots and edges[-1] - edges[0] >= 3 * math.prod(slots):
-        cycle = _cycle(*slots, values, ticks, rows, starts)
-    spreads, shares = np.maximum(spreads, 0.05 * overall[1]), (weights / weights.sum()).tolist()
-    return StartTimes(
-        numbers, edges.tolist(), shares, means.tolist(), spreads.tolist(), step, offset, cycle
-    )
+        cycle = _cycle(*slots, columns, ticks, rows, starts)
+    shares = (weights / weights.sum()).tolist()
+    return StartTimes(numbers, edges.tolist(), shares, means, spreads, step, offset, cycle)
+
+
+def _by_period(cells: Floats, period: Indices, count: int, policy: Policy) -> list[Floats]:
+    """A period with too few rows or entities gets the moments of all."""
+    codes, overall = np.where(np.isnan(cells), -1, period), _moments(cells, 0 * period, 1)
+    is_enough = np.bincount(codes[codes >= 0], minlength=count) >= _MIN_PERIOD_ROWS
+    is_enough &= policy.are_shared(codes, count)
+    means, spreads = np.where(is_enough, _moments(cells, period, count), overall)
+    return [means, np.maximum(spreads, 0.05 * overall[1])]
 
 
 def _slots(
@@ -62,23 +66,26 @@ def _slots(
 
 
 def _cycle(
-    slot: float, count: int, values: Floats, ticks: Floats, rows: Rows, starts: Indices
+    slot: float, count: int, columns: list[Floats], ticks: Floats, rows: Rows, starts: Indices
 ) -> Cycle:
     slots, later = (ticks // slot % count).astype(np.intp), np.flatnonzero(rows.step > 0)
-    changes = values[later] - values[later - 1]
-    spreads, means = _moments(changes)[1], np.zeros((count, values.shape[1]))
-    for k in np.flatnonzero(np.bincount(slots[later]) >= MIN_EVIDENCE):
-        means[k] = _moments(changes[slots[later] == k])[0] / spreads
+    means, spreads = np.zeros((count, len(columns))), []
+    for f, cells in enumerate(columns):
+        changes = cells[later] - cells[later - 1]
+        spreads.append(float(_moments(changes, 0 * later, 1)[1, 0]))
+        means[:, f] = _moments(changes, slots[later], count)[0] / spreads[f]
+    means[np.bincount(slots[later], minlength=count) < MIN_EVIDENCE] = 0
     weights = np.bincount(slots[starts], minlength=count) / len(starts)
-    return Cycle(slot, weights.tolist(), means.tolist(), spreads.tolist())
+    return Cycle(slot, weights.tolist(), means.tolist(), spreads)
 
 
-def _moments(values: Floats) -> Floats:
-    """Each column's mean and a positive spread, leaving out blanks."""
-    count = np.maximum((~np.isnan(values)).sum(0), 1)
-    mean = np.nansum(values, 0) / count
-    spread = np.sqrt(np.nansum((values - mean) ** 2, 0) / count)
-    return np.stack((mean, np.where(spread > 0, spread, 1.0)))
+def _moments(cells: Floats, groups: Indices, count: int) -> Floats:
+    """Each group's mean, leaving out blanks, and its spread, which is 1 for a constant."""
+    cells, groups = cells[~np.isnan(cells)], groups[~np.isnan(cells)]
+    sizes = np.bincount(groups, minlength=count).clip(1)
+    means = np.bincount(groups, cells, count) / sizes
+    spreads = np.sqrt(np.bincount(groups, (cells - means[groups]) ** 2, count) / sizes)
+    return np.stack((means, np.where(spreads > 1e-9 * np.abs(means), spreads, 1.0)))
 
 
 def _rounded_range(ticks: Floats) -> tuple[float, float]:

@@ -143,33 +143,26 @@ class RuleGroup:
 
 def root(excess: Callable[[list[Floats]], Floats], cells: list[Floats], place: int) -> Floats:
     """Of a function that is linear in `cells[place]`."""
-    at_0, at_1 = (
-        excess([*cells[:place], np.full(len(cells[0]), x), *cells[place + 1 :]]) for x in (0.0, 1.0)
-    )
+    before, zeros, after = cells[:place], np.zeros(len(cells[0])), cells[place + 1 :]
+    at_0, at_1 = excess([*before, zeros, *after]), excess([*before, zeros + 1, *after])
     with np.errstate(all="ignore"):
         return np.nan_to_num(at_0 / (at_0 - at_1), nan=np.inf, posinf=np.inf, neginf=np.inf)
 
 
-def nearest_known(cells: Floats, is_open: Mask, rows: Rows) -> tuple[Floats, Floats]:
-    """The last value of each row's span that is not open, and the next one; or else NaN."""
+def nearest_known(cells: Floats, is_open: Mask, rows: Rows) -> Floats:
+    """(2, R): the last value of each row's span that is not open, and the next; or else NaN."""
     at, is_known = np.arange(len(cells)), ~is_open & ~np.isnan(cells)
     before = np.maximum.accumulate(np.where(is_known, at, 0))
     after = np.minimum.accumulate(np.where(is_known, at, at[-1])[::-1])[::-1]
-    last, following = (
-        np.where(is_known[k] & (rows.span[k] == rows.span), cells[k], np.nan)
-        for k in (before, after)
-    )
-    return last, following
+    at = np.stack((before, after))
+    return np.where(is_known[at] & (rows.span[at] == rows.span), cells[at], np.nan)
 
 
 def held(cells: Floats, is_open: Mask, rows: Rows) -> Floats:
     """The last known value, or else the next, or else that of the span's first row."""
     last, following = nearest_known(cells, is_open, rows)
-    return np.where(
-        np.isnan(last),
-        np.where(np.isnan(following), cells[rows.starts][rows.span], following),
-        last,
-    )
+    following = np.where(np.isnan(following), cells[rows.starts][rows.span], following)
+    return np.where(np.isnan(last), following, last)
 
 
 def shortened(texts: list[str], rest: str) -> list[str]:

@@ -1,10 +1,9 @@
 """Changes the cells that were filled in, and no others, until their rows keep the rules."""
 
 import numpy as np
-import torch
 
 from seqwgan.data.rules.group import RuleGroup
-from seqwgan.data.rules.groups.bounds import Bounds
+from seqwgan.data.rules.groups.bounds import nearest_valid
 from seqwgan.data.rules.registry import groups_of
 from seqwgan.data.schema import Rule, Schema
 from seqwgan.data.spans import Floats, Mask, Rows
@@ -18,20 +17,15 @@ def meant_blanks(schema: Schema, values: Floats, rows: Rows) -> Mask:
     or nearly always goes with some level of another column."""
     columns, is_blank, count = schema.columns, np.isnan(values), len(schema.value_columns)
     zeros = {f for group in groups_of(schema) for f in group.blank_means_zero}
-    is_mark = [
-        len(c.levels) == 1 and share > 0.5
-        for c, share in zip(columns, is_blank.mean(0), strict=True)
-    ]
-    found = is_blank & [
-        f >= count or f in zeros or c.withheld or is_mark[f] for f, c in enumerate(columns)
-    ]
+    is_mark = np.array([len(c.levels) == 1 for c in columns]) & (is_blank.mean(0) > 0.5)
+    is_meant = [f >= count or f in zeros or c.withheld for f, c in enumerate(columns)]
+    found = is_blank & (is_mark | is_meant)
     for column, cells in zip(columns, values.T, strict=True):
         for level in range(min(len(column.levels), _MAX_TRIED_LEVELS) * (not column.static)):
             own, others = cells == level, (cells != level) & ~np.isnan(cells)
             if (own & rows.arrivals(cells)).sum() >= _MIN_RUNS and others.any():
-                found[own] |= (is_blank[own].mean(0) > _NEARLY_ALWAYS) & (
-                    is_blank[others].mean(0) < 0.5
-                )
+                here, elsewhere = is_blank[own].mean(0), is_blank[others].mean(0)
+                found[own] |= (here > _NEARLY_ALWAYS) & (elsewhere < 0.5)
     return found & is_blank
 
 
@@ -44,9 +38,7 @@ def mended(schema: Schema, values: Floats, is_open: Mask, rows: Rows) -> tuple[F
     for turn in range(_PASSES):
         if not any([mender.mend(group, rule, turn) for group, rule in mender.rules]):  # noqa: C419
             break
-    left = (
-        mender.faults(group, rule) & is_open[:, rule.columns].any(1) for group, rule in mender.rules
-    )
+    left = (mender.faults(g, rule) & is_open[:, rule.columns].any(1) for g, rule in mender.rules)
     return np.stack(mender.cells, 1), int(np.count_nonzero(sum(left)))
 
 
@@ -57,12 +49,8 @@ class _Mender:
         for position in np.flatnonzero(is_open.any(0)).tolist():
             self._set(position, self.cells[position], is_open[:, position])
         groups = sorted(groups_of(schema), key=lambda group: group.projection_rank)
-        self.rules = [
-            (group, rule)
-            for group in groups
-            for rule in group.rules_for_gaps
-            if is_open[:, rule.columns].any()
-        ]
+        rules = ((group, rule) for group in groups for rule in group.rules_for_gaps)
+        self.rules = [(group, rule) for group, rule in rules if is_open[:, rule.columns].any()]
 
     def faults(self, group: RuleGroup, rule: Rule) -> Mask:
         """A move that breaks a rule is the fault of both its rows."""
@@ -102,9 +90,7 @@ class _Mender:
         """Each cell takes the commonest of the levels that break the fewest rules."""
         own = [(group, rule) for group, rule in self.rules if position in rule.columns]
         cells, levels = self.cells[position], self._columns[position].level_values
-        levels = sorted(
-            levels[:_MAX_TRIED_LEVELS], key=lambda level: -np.count_nonzero(cells == level)
-        )
+        levels = sorted(levels[:_MAX_TRIED_LEVELS], key=lambda level: -(cells == level).sum())
         for parity in (0, 1):  # neighbours are never changed together
             is_tried = is_wrong & self._is_open[position] & (self._rows.step % 2 == parity)
             best, least = cells.copy(), sum(self.faults(*each) for each in own) + 0.5
@@ -115,6 +101,4 @@ class _Mender:
             cells[:] = best
 
     def _set(self, position: int, cells: Floats, where: Mask) -> None:
-        bounds = Bounds(Schema([self._columns[position]]))
-        nearest = bounds.nearest(torch.from_numpy(cells[where])[:, None, None])
-        self.cells[position][where] = nearest.numpy().ravel()
+        self.cells[position][where] = nearest_valid(self._columns[position], cells[where])

@@ -45,14 +45,11 @@ class Search:
         self.processes: set[int] = set()  # which are final before the pairs of levels
         self.settled: set[int] = set()  # before the formulas, which must not compute them
         # Most candidates fail in a few rows. These are in a random order that never changes.
-        rng, count = np.random.RandomState(0), len(values)
-        is_large = count > _SCREENED_ROWS
-        self.screened = (
-            rng.randint(count, size=_SCREENED_ROWS) if is_large else rng.permutation(count)
-        )
+        rng, count, most = np.random.RandomState(0), len(values), _SCREENED_ROWS
+        self.screened = rng.permutation(count) if count <= most else rng.randint(count, size=most)
         self.some = values[self.screened]
-        later = self.screened[rows.step[self.screened] > 0]
-        self.some_later, self.some_changes = values[later], values[later] - values[later - 1]
+        self.some_changes = self.some - values[self.screened - 1]
+        self.some_changes[rows.step[self.screened] == 0] = np.nan
 
     def cells(self, position: int) -> Floats:
         return self.values[:, position]

@@ -36,19 +36,12 @@ class Ages(RuleGroup):
         if timeline is None or not (tick := timeline.scale.tick_in_days):
             return
         group, gap = cls(search.schema), search.schema.gap
-        ages = [
-            f for f in search.usable if columns[f].kind == "number" and columns[f].decimals == 0
-        ]
+        ages = [f for f in search.usable if (columns[f].kind, columns[f].decimals) == ("number", 0)]
         for age, born in ((age, born) for age in ages for born in births if age in search.usable):
             is_static = columns[age].static
-            rule = Rule(
-                "age",
-                [age, born] if gap is None or is_static else [age, born, gap],
-                factors=[
-                    -columns[born].tick_in_days,
-                    tick * (timeline.step or 1) * (not is_static),
-                ],
-            )
+            factors = [-columns[born].tick_in_days, tick * (timeline.step or 1) * (not is_static)]
+            named = [age, born] if gap is None or is_static else [age, born, gap]
+            rule = Rule("age", named, factors=factors)
             cells = [search.cells(f) for f in rule.columns]
             is_new = rows.arrivals(cells[0]) & ~np.isnan(cells[0] + cells[1])
             is_varied = len(np.unique(cells[0][is_new])) > 2
@@ -65,9 +58,8 @@ class Ages(RuleGroup):
             return rule
         began = np.full(len(rows.step), timeline.origin) if start is None else search.cells(start)
         gap, (age, born) = self.schema.gap, search.values[:, rule.columns[:2]].T
-        now = began + (
-            rows.step * (timeline.step or 0) if gap is None else rows.elapsed(search.cells(gap))
-        )
+        gaps = np.full(len(age), timeline.step or 0.0) if gap is None else search.cells(gap)
+        now = began + rows.elapsed(gaps)
         even = dataclasses.replace(rule, value=_YEAR)
         return min(rule, even, key=lambda r: (abs(self._at(r, born, now, began) - age) > 0).sum())
 

@@ -58,8 +58,6 @@ class Alternatives(RuleGroup):
             a, b = (draft.parts[position] for position in rule.columns)
             has_a, has_b = ((x != empty) & ~x.isnan() for x in (a, b))
             is_b = has_b & ~(has_a & (a.abs() >= b.abs()))
-            a = torch.where(
-                has_a, a, a.new_tensor(usual_value(column) or column.step or column.mean)
-            )
-            draft.parts[rule.columns[0]] = torch.where(is_b, empty, a)
+            usual = a.new_tensor(usual_value(column) or column.step or column.mean)
+            draft.parts[rule.columns[0]] = torch.where(is_b, empty, torch.where(has_a, a, usual))
             draft.parts[rule.columns[1]] = torch.where(is_b, b, empty)

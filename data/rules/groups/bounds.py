@@ -157,12 +157,15 @@ class Bounds(RuleGroup):
         }
 
 
+def nearest_valid(column: Column, cells: Floats) -> Floats:
+    x = torch.tensor(cells, dtype=torch.float64)[:, None, None]
+    return Bounds(Schema([column])).nearest(x).numpy().ravel()
+
+
 def usual_value(column: Column) -> float:
     """A valid one, to fill a blank that must not be."""
-    x = torch.tensor(
-        [[[column.pooled if column.is_category else column.mean]]], dtype=torch.float64
-    )
-    return float(Bounds(Schema([column])).nearest(x))
+    usual = column.pooled if column.is_category else column.mean
+    return float(nearest_valid(column, np.array([usual]))[0])
 
 
 def slacks_of(column: Column) -> list[float]:

@@ -41,9 +41,8 @@ class Events(RuleGroup):
     def find(cls, search: Search) -> Iterator[Rule]:
         columns, decided = search.columns, Lookups(search.schema).computed
         changing = [f for f in search.usable if not (columns[f].static or columns[f].blanks)]
-        tried = [
-            f for f in changing if 1 < len(columns[f].levels) <= MAX_STEPS and f not in decided
-        ]
+        tried = [f for f in changing if 1 < len(columns[f].levels) <= MAX_STEPS]
+        tried = [f for f in tried if f not in decided]
         codes, later = {f: search.cells(f).astype(np.intp) for f in tried}, search.rows.step > 0
         # A column that is tied to a stricter process, as a unit is to its activity, follows that.
         tried.sort(key=lambda f: -_unseen_share(np.roll(codes[f], 1)[later], codes[f][later]))
@@ -73,16 +72,6 @@ class Events(RuleGroup):
     def with_moves(self) -> list[int]:
         """The columns in which some level never follows another."""
         return [rule.columns[0] for rule in self.rules if rule.kind == "moves"]
-
-    @staticmethod
-    def steps_taken(
-        codes: Indices, count: int, rows: Rows, *, is_whole: bool
-    ) -> dict[str, tuple[Indices, tuple[int, ...]]]:
-        """By kind of rule: each row's flat place in such a rule's table, or -1, and its shape."""
-        is_first = rows.step == 0
-        moves = np.where(is_first, -1, np.roll(codes, 1) * count + codes), (count, count)
-        ends = {"never_first": is_first, "never_last": np.roll(is_first, -1)} if is_whole else {}
-        return {"moves": moves} | {k: (np.where(at, codes, -1), (count,)) for k, at in ends.items()}
 
     def ended_by(self, row: list[float]) -> Rule | None:
         """The rule by which nothing follows this row."""
@@ -138,9 +127,8 @@ class Events(RuleGroup):
 def _unseen_share(first: Indices, second: Indices) -> float:
     """Of the pairs that independent columns would have, the share that these never do."""
     counts = np.bincount(first * MAX_STEPS + second, minlength=MAX_STEPS**2).reshape(-1, MAX_STEPS)
-    return float(
-        np.outer(counts.sum(1), counts.sum(0))[counts == 0].sum() / max(len(first), 1) ** 2
-    )
+    expected = np.outer(counts.sum(1), counts.sum(0))
+    return float(expected[counts == 0].sum() / max(len(first), 1) ** 2)
 
 
 def _tables(search: Search, position: int, tried: int) -> dict[str, Mask]:

@@ -4,13 +4,12 @@ import dataclasses
 import graphlib
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from seqwgan.data.rules.formula_search import Candidates
+from seqwgan.data.rules.formula_search import Candidates, result_of
 from seqwgan.data.rules.group import TOLERANCE, Draft, RuleGroup, held, joined, root
 from seqwgan.data.rules.groups.alternatives import Alternatives
 from seqwgan.data.rules.groups.bounds import Bounds, rounded, slacks_of
@@ -51,9 +50,8 @@ class Formulas(RuleGroup):
             rules = [r for r in choices if r.columns[0] not in {*found, *settled, *sources_of(r)}]
             if len(rules) > 1:
                 rules.sort(key=lambda r: cls(search.with_rules(*found.values(), r))._cost(r))
-            if rule := next(
-                filter(None, (cls(search.schema)._checked(r, search) for r in rules)), None
-            ):
+            checked = (cls(search.schema)._checked(r, search) for r in rules)
+            if rule := next(filter(None, checked), None):
                 target, used = rule.columns[0], sources_of(rule)
                 found[target], sources[target] = _with_opening(rule, search), used
                 for each in (each for each in sources.values() if target in each):
@@ -105,12 +103,10 @@ class Formulas(RuleGroup):
         computed, floors = self._all_computed, [column.lowest for column in self.columns]
         ordered = [pair for pair in orders.pairs if not computed & set(pair)]
         for rule in _sorted(self.rules):
-            column, floor = self.columns[rule.columns[0]], self._floor(rule, floors, ordered)
+            column, floor = self.columns[f := rule.columns[0]], self._floor(rule, floors, ordered)
             floor = round(floor, column.decimals or 300) if floor > -math.inf else floor
-            floors[rule.columns[0]] = min(floor, column.lowest)
-            yield from Bounds(self.schema).passed(
-                rule.columns[0], down=floor < column.lowest, up=True
-            )
+            floors[f] = min(floor, column.lowest)
+            yield from Bounds(self.schema).passed(f, down=floor < column.lowest, up=True)
         yield from (rule for rule in changes.rules if rule.columns[0] in computed)
         # Only a column that is free otherwise can give way to the computed one above it.
         held = computed | set(changes.counters) | {rule.columns[1] for rule in orders.comparisons}
@@ -142,8 +138,8 @@ class Formulas(RuleGroup):
             return -math.inf
         if rule.kind == "discounted":
             terms[-1] = self.columns[rule.columns[-1]].highest
-            return _result(rule, terms) if terms[-1] * rule.factors[0] <= 1 else -math.inf
-        return _result(rule, terms)
+            return result_of(rule, terms) if terms[-1] * rule.factors[0] <= 1 else -math.inf
+        return result_of(rule, terms)
 
     def broken(self, rule: Rule, cells: list[Floats], rows: Rows) -> Mask:
         target, *terms = cells
@@ -158,13 +154,7 @@ class Formulas(RuleGroup):
             terms = [np.where(rows.step > 0, terms[0] - np.roll(terms[0], 1), np.nan)]
         # A column with a fixed precision is not forgiven a whole last digit more for being large.
         slack = np.minimum(TOLERANCE * size, rule.value / 2 or np.inf)
-        return np.abs(_result(rule, terms) - target) > rule.value + slack
-
-    @property
-    def _steps(self) -> list[Rule]:
-        """The formulas, and the orders below a computed column, each after all that it reads."""
-        below = [r for r in Orders(self.schema).comparisons if r.columns[1] in self._all_computed]
-        return _sorted([*self.rules, *below])
+        return np.abs(result_of(rule, terms) - target) > rule.value + slack
 
     def solved(
         self, rule: Rule, place: int, cells: list[Floats], is_open: Mask, rows: Rows
@@ -172,7 +162,7 @@ class Formulas(RuleGroup):
         if rule.kind in _BALANCES or rule.blank_is_zero:
             cells = [cells[0], *map(np.nan_to_num, cells[1:])]
         if rule.kind in _BALANCES and not place:
-            total = _result(rule, cells[1:]).cumsum()
+            total = result_of(rule, cells[1:]).cumsum()
             return held(cells[0] - total, is_open, rows) + total
         if rule.kind in self.of_moves:  # the balance, or what changes, is taken as it is
             k = int(rule.kind == "change")
@@ -180,7 +170,7 @@ class Formulas(RuleGroup):
             if place == k or rule.columns[place] in self.coded(rule):
                 return None
             cells = [*cells[:k], moves, *cells[k + 1 :]]
-        return root(lambda x: _result(rule, x[1:]) - x[0], cells, place)
+        return root(lambda x: result_of(rule, x[1:]) - x[0], cells, place)
 
     @property
     def blank_means_zero(self) -> set[int]:
@@ -188,8 +178,10 @@ class Formulas(RuleGroup):
         return {f for rule in rules for f in rule.columns[1:] if self.columns[f].blanks}
 
     def project(self, draft: Draft) -> None:
+        """The formulas, and the orders below a computed column, each after all that it reads."""
         parts, orders = draft.parts, Orders(self.schema)
-        for rule in self._steps:
+        below = [rule for rule in orders.comparisons if rule.columns[1] in self._all_computed]
+        for rule in _sorted([*self.rules, *below]):
             position, *others = rule.columns
             if rule.kind in _BALANCES and rule.table and draft.history is not None:
                 self._cut_to_the_floor(rule, draft)
@@ -210,7 +202,7 @@ class Formulas(RuleGroup):
         amounts = set(others) - set(self.coded(rule))
         for f in sorted(f for f in amounts - draft.computed if not self.columns[f].known):
             alone = [parts[g].nan_to_num(0) * (g == f or g not in amounts) for g in others]
-            cut = lack.minimum((-_result(rule, alone)).clamp(min=0))
+            cut = lack.minimum((-result_of(rule, alone)).clamp(min=0))
             less = rounded(self.columns[f], parts[f] - parts[f].sign() * cut) + 0.0
             parts[f], lack = torch.where(cut > 0, less, parts[f]), lack - cut
 
@@ -219,12 +211,14 @@ class Formulas(RuleGroup):
     ) -> Tensor:
         """With `is_anchored`, the first row is real."""
         if rule.kind == "change":
-            return torch.cat((cells[:, :1], _result(rule, [terms[0][:, 1:] - terms[0][:, :-1]])), 1)
+            return torch.cat(
+                (cells[:, :1], result_of(rule, [terms[0][:, 1:] - terms[0][:, :-1]])), 1
+            )
         if rule.kind in _BALANCES or rule.blank_is_zero:
             terms = [torch.where(term.isnan(), 0.0, term) for term in terms]
         if rule.kind not in _BALANCES:
-            return _result(rule, terms)
-        changes = rounded(self.columns[rule.columns[0]], _result(rule, terms))
+            return result_of(rule, terms)
+        changes = rounded(self.columns[rule.columns[0]], result_of(rule, terms))
         first = cells if rule.opening is None or is_anchored else changes + rule.opening
         x = first[:, :1] + since_first(changes)
         if rule.table and not is_anchored:  # it opens high enough to stay above its floor
@@ -241,23 +235,10 @@ class Formulas(RuleGroup):
         if rule.kind == "change":
             return " - ".join([names[0], f"the {names[0]} before"][:: int(factor)])
         if rule.kind == "signed":
-            down = [
-                self.level(rule.columns[2], k) for k, sign in enumerate(rule.factors) if sign < 0
-            ]
+            down = [self.level(rule.columns[2], k) for k, x in enumerate(rule.factors) if x < 0]
             return f"- {names[0]} if {names[1]} is {joined(down, 'or')}, and else + {names[0]}"
         signed = (f"{'+' if k > 0 else '-'} {n}" for k, n in zip(rule.factors, names, strict=True))
         return " ".join(signed).removeprefix("+ " if rule.kind == "sum" else "")
-
-
-def _result(rule: Rule, terms: Sequence[Any]) -> Any:
-    """For numbers, arrays or tensors. A balance's is its change."""
-    if rule.kind == "product":
-        return math.prod(terms) / (1 / rule.factors[0])
-    if rule.kind == "discounted":
-        return math.prod(terms[:-1]) * (1 - terms[-1] / (1 / rule.factors[0]))
-    if rule.kind == "signed":  # it has a factor for each level
-        return terms[0] * sum(sign * (terms[1] == k) for k, sign in enumerate(rule.factors))
-    return sum(factor * term for factor, term in zip(rule.factors, terms, strict=True))
 
 
 def _with_opening(rule: Rule, search: Search) -> Rule:
@@ -266,7 +247,7 @@ def _with_opening(rule: Rule, search: Search) -> Rule:
         return rule
     column = search.columns[rule.columns[0]]
     cells, *terms = (np.nan_to_num(search.cells(f)) for f in rule.columns)
-    changes = _result(rule, terms)
+    changes = result_of(rule, terms)
     openings = (cells - changes)[search.rows.starts].round(column.decimals or 9)
     can_fall_through = column.lowest > -np.inf and changes.min() < 0
     is_common = search.is_whole and len(openings) >= MIN_EVIDENCE and not np.ptp(openings)

@@ -33,10 +33,8 @@ class Linear(RuleGroup):
         """Regresses each column on the independent ones before it. Held ones go first."""
         columns, computed = search.columns, Formulas(search.schema).computed
         group, held = cls(search.schema), _held(search.schema)
-        positions = sorted(
-            search.numbers[:MAX_SEARCHED],
-            key=lambda f: (f not in held, f in computed, not columns[f].static),
-        )
+        positions = search.numbers[:MAX_SEARCHED]
+        positions.sort(key=lambda f: (f not in held, f in computed, not columns[f].static))
         some = search.some[:_SCREENED_ROWS]
         if (~np.isnan(some[:, positions]).any(1)).sum() < 2 * len(positions) + MIN_EVIDENCE:
             positions = [f for f in positions if not columns[f].blanks]
@@ -123,12 +121,9 @@ class Linear(RuleGroup):
                 value = rounded(column, value)
                 move = (_within(column, value) - value) / factors[position]
                 wanted = cells + move * (1 - TOLERANCE)
-                moved = torch.where(
-                    move > 0, rounded_up(own, wanted, 1), -rounded_up(own, -wanted, -1)
-                )
-                parts[position] = (
-                    torch.where(~is_kept & (move.abs() > 0), _within(own, moved), cells) + 0.0
-                )
+                up, down = rounded_up(own, wanted, 1), -rounded_up(own, -wanted, -1)
+                moved = _within(own, torch.where(move > 0, up, down))
+                parts[position] = torch.where(~is_kept & (move.abs() > 0), moved, cells) + 0.0
             value = _within(column, rounded(column, _value(rule, parts))) + 0.0
             parts[target] = torch.where(is_kept | value.isnan() | drawn.isnan(), drawn, value)
 
@@ -162,12 +157,8 @@ def _needs_no_rounding(target: Column, terms: list[Column], factors: list[float]
 def _held(schema: Schema) -> set[int]:
     """The columns that users supply, or that a rule sets or reads which does not give way."""
     changes = Changes(schema)
-    others = [
-        *Orders(schema).comparisons,
-        *changes.rules,
-        *Copies(schema).rules,
-        *Linear(schema).rules,
-    ]
+    others = [*Orders(schema).comparisons, *changes.rules]
+    others += [*Copies(schema).rules, *Linear(schema).rules]
     held = {f for rule in schema.rules if rule not in others for f in rule.columns}
     held |= set(changes.counters)
     return held | {f for f, c in enumerate(schema.columns) if c.known or c.period or c.scale}

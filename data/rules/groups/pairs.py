@@ -63,12 +63,9 @@ class Pairs(RuleGroup):
     @property
     def decided_blanks(self) -> set[int]:
         """The columns whose blanks another column decides in every row."""
-        return {
-            rule.columns[1]
-            for rule in self.rules
-            if rule.kind == "present"
-            and len(rule.table) >= len(self.columns[rule.columns[0]].level_values)
-        }
+        rules = [rule for rule in self.rules if rule.kind == "present"]
+        levels = [len(column.level_values) for column in self.columns]
+        return {rule.columns[1] for rule in rules if len(rule.table) >= levels[rule.columns[0]]}
 
     def broken(self, rule: Rule, cells: list[Floats], rows: Rows) -> Mask:
         first, second = (self.columns[position] for position in rule.columns)
@@ -92,13 +89,12 @@ class Pairs(RuleGroup):
 
     def allowed_levels(self, position: int, parts: list[Tensor]) -> list[Tensor]:
         """For each `never` rule of that column, (..., levels): 1 where it allows a level."""
-        return [
-            torch.from_numpy(self.allowed(rule)[:, :-1].astype(np.float32))[
-                self._codes(rule, parts)
-            ]
-            for rule in self.rules
-            if rule.kind == "never" and rule.columns[1] == position
-        ]
+        rules = self._of("never", position)
+        tables = [torch.from_numpy(self.allowed(r)[:, :-1].astype(np.float32)) for r in rules]
+        return [table[self._codes(rule, parts)] for rule, table in zip(rules, tables, strict=True)]
+
+    def _of(self, kind: str, second: int) -> list[Rule]:
+        return [rule for rule in self.rules if (rule.kind, rule.columns[1]) == (kind, second)]
 
     def solved(
         self, rule: Rule, place: int, cells: list[Floats], is_open: Mask, rows: Rows
@@ -108,18 +104,16 @@ class Pairs(RuleGroup):
     def project(self, draft: Draft) -> None:
         for position in dict.fromkeys(rule.columns[1] for rule in self.rules):
             column, cells = self.columns[position], draft.parts[position]
-            for rule in (r for r in self.rules if (r.kind, r.columns[1]) == ("present", position)):
+            for rule in self._of("present", position):
                 table = torch.from_numpy(lookup_table(rule, self.columns[rule.columns[0]]))
                 is_given, usual = table[self._codes(rule, draft.parts)], usual_value(column)
                 cells = torch.where((is_given == 1) & cells.isnan(), cells.new_tensor(usual), cells)
                 cells = torch.where(is_given == 0, np.nan, cells)
-            if position not in draft.final and (
-                allowed := self.allowed_levels(position, draft.parts)
-            ):
+            allowed = [] if position in draft.final else self.allowed_levels(position, draft.parts)
+            if allowed:
                 codes = nearest_best(sum(allowed[1:], allowed[0]), generated_codes(column, cells))
-                cells = torch.where(
-                    cells.isnan(), cells, cells.new_tensor(column.level_values)[codes]
-                )
+                levels = cells.new_tensor(column.level_values)[codes]
+                cells = torch.where(cells.isnan(), cells, levels)
             draft.parts[position] = cells
 
     def _codes(self, rule: Rule, parts: list[Tensor]) -> Tensor:
@@ -128,17 +122,13 @@ class Pairs(RuleGroup):
     def details(self, rule: Rule) -> str:
         a, b = rule.columns
         if rule.kind == "never":
-            return joined(
-                [f"({self.level(a, x)}, {self.level(b, y)})" for x, y in rule.table], "or"
-            )
-        cases = {
-            text: [self.level(a, code) for code, is_given in rule.table if is_given == wanted]
-            for wanted, text in ((1, "has a value"), (0, "is blank"))
-        }
-        name = self.columns[a].name
-        return ", and ".join(
-            f"{k} if {name} is {joined(of, 'or')}" for k, of in cases.items() if of
-        )
+            pairs = [f"({self.level(a, x)}, {self.level(b, y)})" for x, y in rule.table]
+            return joined(pairs, "or")
+        cases = []
+        for wanted, text in ((1, "has a value"), (0, "is blank")):
+            if levels := [self.level(a, code) for code, given in rule.table if given == wanted]:
+                cases.append(f"{text} if {self.columns[a].name} is {joined(levels, 'or')}")
+        return ", and ".join(cases)
 
 
 def _presence(search: Search, parents: list[int], b: int) -> list[Rule]:
@@ -168,9 +158,9 @@ def _exclusions(search: Search, parents: list[int], b: int, needed: float) -> It
     for a in parents:
         expected = _expected(parent := search.coded[a], child)
         if search.columns[a].static:  # each sequence that has a level is one piece of evidence
-            holders = np.unique(rows.span * child.count + child.codes) % child.count
-            counts = np.bincount(holders, minlength=child.count)
-            expected = np.outer(parent.runs / len(rows.starts), counts)
+            has = np.zeros((len(rows.starts), child.count), np.bool_)
+            has[rows.span, child.codes] = True
+            expected = np.outer(parent.runs / len(rows.starts), has.sum(0))
         is_sure = expected >= needed
         is_sure[-1] = is_sure[:, -1] = False  # the blanks
         if not (is_empty := _never_together(parent, child, is_sure)).any():

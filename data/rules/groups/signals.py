@@ -137,10 +137,8 @@ class Signals(RuleGroup):
         x = torch.stack(draft.parts, 1)
         lengths = (~x[:, self.rules[0].columns[0]].isnan()).long().sum(1)
         if padding := self.padding:
-            is_pad = (
-                torch.where(x.isnan() | (x == padding.value), 0, 1)[:, padding.columns].sum(1) == 0
-            )
-            counts = torch.nn.functional.pad((~is_pad).long(), (1, _RUN)).cumsum(1)
+            values = torch.where(x.isnan() | (x == padding.value), 0, 1)[:, padding.columns].sum(1)
+            counts = torch.nn.functional.pad((values > 0).long(), (1, _RUN)).cumsum(1)
             begins = counts[:, _RUN:-1] == counts[:, : -_RUN - 1]
             is_inner = begins.long().cumsum(1) == 0
             lengths = is_inner.long().sum(1)
