@@ -1,11 +1,9 @@
 """Chooses a run's family of generators. A run stores the choice as model.generator.kind."""
 
 import operator
-from dataclasses import asdict
 
 from seqwgan._config.presets import load_config
 from seqwgan._config.schema import Config
-from seqwgan._config.validation import build, flatten, unflatten
 from seqwgan._errors import UserError
 from seqwgan.data.profile import why_signals
 from seqwgan.data.spec import DatasetSpec
@@ -47,7 +45,7 @@ def choose_family(config: Config, spec: DatasetSpec) -> tuple[Config, list[str]]
         )
     family = FAMILIES[kind].variant(config, spec, None)
     notes += [] if config.resume else _unread(config, spec, family)
-    values, usual = flatten(asdict(config)), DEFAULTS | family.defaults(config, spec)
+    values, usual = config.by_key(), DEFAULTS | family.defaults(config, spec)
     loss = config.loss
     if (
         loss._target_
@@ -56,7 +54,7 @@ def choose_family(config: Config, spec: DatasetSpec) -> tuple[Config, list[str]]
     ):
         usual |= PENALTY | {"loss.kind": DEFAULTS["loss.kind"]}  # a family's is tuned for its own
     values |= {key: value for key, value in usual.items() if values[key] is None}
-    return build(Config, unflatten(values | {"model.generator.kind": kind})), notes
+    return config.with_values(values | {"model.generator.kind": kind}), notes
 
 
 def family_of(config: Config, spec: DatasetSpec, measured: Measured | None) -> type[Family]:

@@ -3,12 +3,11 @@
 import argparse
 import json
 
-from seqwgan._cli.arguments import generator_factory
 from seqwgan._evaluation.evaluate import Request, evaluate
 from seqwgan._evaluation.report.text import as_text
 
 
 def run(args: argparse.Namespace) -> None:
     asked = (args.run, args.samples, args.test, args.data, args.output, args.judges)
-    result = evaluate(Request(*asked, generator_factory(args), args.share))
+    result = evaluate(Request(*asked, args.generator, args.share))
     print(json.dumps(result) if args.json else as_text(result))

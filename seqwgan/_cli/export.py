@@ -3,16 +3,13 @@
 import argparse
 import logging
 
-from seqwgan._cli.arguments import generator_factory
 from seqwgan._sampling.export import export_run
 
 log = logging.getLogger(__name__)
 
 
 def run(args: argparse.Namespace) -> None:
-    privacy = export_run(
-        args.run.expanduser(), args.output, generator_factory(args), overwrite=args.force
-    )
+    privacy = export_run(args.run.expanduser(), args.output, args.generator, overwrite=args.force)
     size = args.output.stat().st_size
     log.info("Wrote %s (%s kB).", args.output, f"{size / 1000:,.0f}")
     plain = "It holds no real rows, but gives no differential privacy: evaluate the run first."

@@ -1,6 +1,7 @@
 """One of Hydra's jobs: a composed config in, a run and its score out."""
 
 import contextlib
+import functools
 import logging
 import math
 import os
@@ -15,16 +16,13 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from seqwgan._cli import sweep
-from seqwgan._cli.arguments import allow_imports_from_here
 from seqwgan._cli.errors import USER_ERRORS
 from seqwgan._cli.next_steps import what_next
 from seqwgan._cli.overrides import asked, typed, varying_settings
-from seqwgan._config.schema import Config
-from seqwgan._config.targets import targets_of
 from seqwgan._console import log_to_console
 from seqwgan._errors import describe, plain_memory_errors
 from seqwgan._runs.folder import foreign_files
-from seqwgan._runs.resume import Plan, plan_run
+from seqwgan._runs.resume import plan_run
 from seqwgan._training.distributed import current_context
 from seqwgan._training.factories import import_factories
 from seqwgan._training.launch import Launch
@@ -90,20 +88,26 @@ def run_job(composed: DictConfig, command: Command) -> float:
 
 
 def _train(composed: DictConfig, command: Command) -> Outcome:
-    folder, distributed = _job_folder(), current_context()
+    job, distributed, name = HydraConfig.get(), current_context(), command.launch.name
+    folder, in_sweep = Path(job.runtime.output_dir), job.mode == RunMode.MULTIRUN
+    is_moved = any("hydra.run.dir=" in override for override in job.overrides.hydra)
     try:
         with distributed.sharing_errors():
-            config = typed(composed, Path(HydraConfig.get().runtime.cwd))
-            if any(targets_of(config).values()):
-                allow_imports_from_here()
+            config = typed(composed, Path(job.runtime.cwd))
             factories = import_factories(config)
-        plan = distributed.on_rank_zero(lambda: _plan(config, command.launch))
-        if command.sweep is not None and distributed.is_rank_zero:
-            job = HydraConfig.get()
+        changes = functools.partial(asked, config, job.overrides.task)
+        name += f" {job.job.id}" if in_sweep else ""
+        plan = distributed.on_rank_zero(
+            lambda: plan_run(config, folder, name, changes, in_place=not (is_moved or in_sweep))
+        )
+        if command.sweep and distributed.is_rank_zero:
             settings = varying_settings(job.overrides.task, command.fixed_keys)
             sweep.link_for_tensorboard(command.sweep, plan.folder, job.job.num, settings)
             plan = plan._replace(swept=settings)
-        return train(plan, distributed, factories, job_number=_job_number(command))
+        # Only joblib's jobs share a machine's GPUs. Slurm gives each job its own.
+        is_joblib = job.runtime.choices.get("hydra/launcher") == "joblib"
+        number = sweep.worker_number(command.sweep) if is_joblib and command.sweep else 0
+        return train(plan, distributed, factories, job_number=number)
     finally:
         with contextlib.suppress(OSError):
             # In a sweep, rank 0 may be about to record a failure there.
@@ -111,33 +115,10 @@ def _train(composed: DictConfig, command: Command) -> Outcome:
                 folder.rmdir()  # Hydra made it; this removes it only if it is still empty
 
 
-def _plan(config: Config, launch: Launch) -> Plan:
-    settings = HydraConfig.get()
-    in_sweep = settings.mode == RunMode.MULTIRUN
-    is_moved = any("hydra.run.dir=" in override for override in settings.overrides.hydra)
-    return plan_run(
-        config,
-        _job_folder(),
-        f"{launch.name} {settings.job.id}" if in_sweep else launch.name,
-        lambda stored: asked(config, settings.overrides.task, stored),
-        in_place=not (is_moved or in_sweep),
-    )
-
-
 def _record_failure(composed: DictConfig, command: Command, error: Exception) -> None:
-    folder = _job_folder()
+    folder = Path(HydraConfig.get().runtime.output_dir)
     with contextlib.suppress(OSError):
         if not foreign_files(folder):
             record_failure(folder, cast("dict[str, Any]", OmegaConf.to_container(composed)), error)
     if command.sweep is not None:
         sweep.note_failure(command.sweep, folder)
-
-
-def _job_number(command: Command) -> int:
-    """Only joblib's jobs share a machine's GPUs. Slurm gives each job its own."""
-    is_joblib = HydraConfig.get().runtime.choices.get("hydra/launcher") == "joblib"
-    return sweep.worker_number(command.sweep) if is_joblib and command.sweep else 0
-
-
-def _job_folder() -> Path:
-    return Path(HydraConfig.get().runtime.output_dir)

@@ -1,8 +1,8 @@
 """From Hydra's overrides to a typed config."""
 
 import contextlib
-import dataclasses
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, cast
 
@@ -22,6 +22,7 @@ from seqwgan._runs.migrations import upgraded_config
 from seqwgan.data.loading import check_data_keys
 
 _GROUPS = ("data", "experiment", "search", "launcher")
+_PATHS = ("data.root", "data.path", "resume", "init")
 _EXTRAS = {"sweeper/optuna": "optuna", "launcher/joblib": "joblib", "launcher/submitit": "submitit"}
 
 
@@ -38,21 +39,14 @@ def compose(overrides: Sequence[str], name: str = "config") -> Config:
 
 def typed(composed: DictConfig, folder: Path) -> Config:
     """Relative paths start from `folder`, where the command was typed."""
-
-    def absolute(path: str | None) -> str | None:
-        return None if path is None else str(folder / Path(path).expanduser())
-
     values = cast("dict[str, Any]", OmegaConf.to_container(composed, resolve=True))
     config = build(Config, upgraded_config(values))
     if (kind := config.model.generator.kind) != "auto":
         from seqwgan.models.registry import family_class  # noqa: PLC0415 (inspect needs no model)
 
         family_class(kind)  # refuses an unknown one before any work
-    root, path = absolute(config.data.root), absolute(config.data.path)
-    data = dataclasses.replace(config.data, root=root, path=path)
-    return dataclasses.replace(
-        config, data=data, resume=absolute(config.resume), init=absolute(config.init)
-    )
+    paths = {key: path for key in _PATHS if (path := attrgetter(key)(config)) is not None}
+    return config.with_values({key: str(folder / Path(paths[key]).expanduser()) for key in paths})
 
 
 def asked(config: Config, overrides: Sequence[str], stored: Config) -> dict[str, Any]:
@@ -65,9 +59,8 @@ def asked(config: Config, overrides: Sequence[str], stored: Config) -> dict[str,
         for item in _parsed(overrides)
         for key in flatten({item.key_or_group: item.value()})  # train={steps:9} is train.steps
     }
-    defaults = flatten(dataclasses.asdict(load_config(config.data.name, {})))
+    values, defaults = config.by_key(), load_config(config.data.name, {}).by_key()
     defaults["data.name"] = "mnist"  # a preset may have chosen it
-    values = flatten(dataclasses.asdict(config))
     if config.train.steps < stored.train.steps:
         defaults["train.steps"] = config.train.steps
     return {key: value for key, value in values.items() if key in named or value != defaults[key]}
@@ -78,9 +71,8 @@ def settings_in(overrides: Sequence[str]) -> tuple[dict[str, Any], str | None]:
     own = [text for text in overrides if text.startswith("hydra.run.dir=")]
     rest = [text for text in overrides if text not in own]
     config = compose(["data=file", *rest])
-    settings = {
-        key: value for key, value in asked(config, rest, config).items() if key != "data.name"
-    }
+    settings = asked(config, rest, config)
+    settings.pop("data.name", None)
     return settings, str(_parsed(own)[-1].value()) if own else None
 
 

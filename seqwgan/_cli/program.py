@@ -39,6 +39,7 @@ def _run(argv: Sequence[str], program: str) -> int:
     args = None if argv and argv[0] == "train" else parse(argv)
     command = _imported(f"seqwgan._cli.{args.command if args else 'train'}")
     from seqwgan._cli.errors import USER_ERRORS  # noqa: PLC0415 (--help needs no torch)
+    from seqwgan._config.targets import import_target  # noqa: PLC0415
 
     log_to_console(is_json="--json" in argv)
     logging.getLogger("matplotlib").setLevel(logging.WARNING)  # or Hydra prints its messages
@@ -47,6 +48,8 @@ def _run(argv: Sequence[str], program: str) -> int:
             warnings.showwarning = lambda message, *_: log.warning("Warning: %s", message)
             if args is None:
                 return command.run_hydra(argv[1:], program)
+            if "generator" in args:
+                args.generator = import_target(args.generator, "--generator")
             command.run(args)
     except BrokenPipeError:
         raise

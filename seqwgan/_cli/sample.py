@@ -5,7 +5,6 @@ import logging
 import secrets
 
 from seqwgan._api import load
-from seqwgan._cli.arguments import generator_factory
 from seqwgan._errors import UserError
 from seqwgan._sampling.writers import check_output, write_samples
 
@@ -15,7 +14,7 @@ log = logging.getLogger(__name__)
 def run(args: argparse.Namespace) -> None:
     check_output(args.output, overwrite=args.force, like_input=args.like_input)
     seed = secrets.randbits(31) if args.seed is None else args.seed
-    sampler = load(args.run, generator=generator_factory(args))
+    sampler = load(args.run, generator=args.generator)
     scenario = {"history": args.history, "start": args.start, "given": args.given}
     stream = sampler._stream(
         args.n, args.label, args.length, seed, where=_conditions(args.where), **scenario

@@ -6,7 +6,6 @@ import logging
 import numpy as np
 
 from seqwgan._api import load
-from seqwgan._cli.arguments import generator_factory
 from seqwgan._errors import UserError
 from seqwgan._plots.anomalies import anomaly_picture
 from seqwgan._plots.panels import png_bytes
@@ -24,7 +23,7 @@ def run(args: argparse.Namespace) -> None:
         raise UserError(f"{args.output} would become a part of the data. Write it elsewhere.")
     if args.plot:
         check_target(args.plot, [".png"], overwrite=args.force)
-    sampler = load(args.run, generator=generator_factory(args))
+    sampler = load(args.run, generator=args.generator)
     found, data, own, changes = sampler._scored(args.file.expanduser(), args.false_alarms)
     with replacing(args.output) as file:
         if own and changes:

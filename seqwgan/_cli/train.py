@@ -1,10 +1,9 @@
 """`seqwgan train`: hands the command line to Hydra, which calls a job for each run."""
 
-import contextlib
 import logging
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +27,9 @@ def run_hydra(argv: Sequence[str], program: str) -> int:
     distributed = current_context()
     command = Command(program, identify(distributed, argv))
     command.install()
-    with plain_hydra_errors(), _command_line(argv):
+    # Hydra reads sys.argv, and prints errors in its own way unless this variable is set.
+    sys.argv, os.environ["HYDRA_FULL_ERROR"] = [sys.argv[0], *argv], "1"
+    with plain_hydra_errors():
         hydra_main(command)
     if (folder := command.sweep) is None:
         return 0
@@ -58,18 +59,3 @@ class CheckSweep(Callback):
             current_context().on_rank_zero(check)
         except USER_ERRORS as error:
             sys.exit(f"Error: {describe(error)}")  # Hydra would swallow an exception here
-
-
-@contextlib.contextmanager
-def _command_line(argv: Sequence[str]) -> Iterator[None]:
-    """Hydra reads sys.argv, and prints errors in its own way unless this variable is set."""
-    argv_before, setting_before = sys.argv, os.environ.get("HYDRA_FULL_ERROR")
-    sys.argv, os.environ["HYDRA_FULL_ERROR"] = [sys.argv[0], *argv], "1"
-    try:
-        yield
-    finally:
-        sys.argv = argv_before
-        if setting_before is None:
-            del os.environ["HYDRA_FULL_ERROR"]
-        else:
-            os.environ["HYDRA_FULL_ERROR"] = setting_before

@@ -1,10 +1,11 @@
 """The type and range of every config key. The default values are in configs/."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from typing import Annotated, Any
 
-from seqwgan._config.validation import BY_FAMILY, Rule, one_of
+from seqwgan._config.validation import BY_FAMILY, Rule, build, flatten, one_of, unflatten
 from seqwgan.losses import LOSSES, PENALTIES
 
 IMAGE_SETS = {"mnist": "MNIST", "fashion_mnist": "FashionMNIST"}  # with torchvision's names
@@ -14,14 +15,10 @@ SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 _CONFIDENTIAL = ("auto", True, False)
 
-_COUNT = Rule("at least 1 and at most 1e12", lambda n: 1 <= n <= 1e12)
-Count = Annotated[int, _COUNT]
-_COUNT_OR_ZERO = Rule("at least 0 and at most 1e12", lambda n: 0 <= n <= 1e12)
-CountOrZero = Annotated[int, _COUNT_OR_ZERO]
-_POSITIVE = Rule("above 0", lambda x: x > 0)
-Positive = Annotated[float, _POSITIVE]
-_NOT_NEGATIVE = Rule("at least 0", lambda x: x >= 0)
-Weight = Annotated[float, _NOT_NEGATIVE]
+Count = Annotated[int, Rule("at least 1 and at most 1e12", lambda n: 1 <= n <= 1e12)]
+CountOrZero = Annotated[int, Rule("at least 0 and at most 1e12", lambda n: 0 <= n <= 1e12)]
+Positive = Annotated[float, Rule("above 0", lambda x: x > 0)]
+Weight = Annotated[float, Rule("at least 0", lambda x: x >= 0)]
 Share = Annotated[float, Rule("between 0 and 1", lambda x: 0 <= x <= 1)]
 Decay = Annotated[float, Rule("at least 0 and below 1", lambda x: 0 <= x < 1)]
 
@@ -47,7 +44,7 @@ _DEVICE = Rule(
 class ReadingConfig:
     """The `data` keys that say how a file is read. None leaves a choice to the reader."""
 
-    window: Annotated[int | None, _COUNT] = None
+    window: Count | None = None
     id_column: str | list[str] | None = None
     time_column: str | None = None
     label_column: str | None = None
@@ -111,7 +108,7 @@ class GeneratorConfig(NetworkConfig):
 class CriticConfig(NetworkConfig):
     level_size: Annotated[CountOrZero, BY_FAMILY]
     score: Annotated[str | None, one_of(("mean", "last", "joint", "running"))]
-    bidirectional: Annotated[bool, Rule("true or false", lambda _: True), BY_FAMILY]
+    bidirectional: Annotated[bool, BY_FAMILY]
     by_columns: bool
     constraint: Annotated[str | None, one_of(("clip", "spectral"))]
     clip_at: Positive
@@ -143,7 +140,7 @@ class TrainConfig:
 @dataclass(frozen=True)
 class LossConfig:
     kind: Annotated[str | None, one_of(LOSSES)]
-    lambda_gp: Annotated[float | None, _NOT_NEGATIVE]
+    lambda_gp: Weight | None
     penalty: Annotated[str | None, one_of(PENALTIES)]
     _target_: str | None = field(default=None, kw_only=True)
 
@@ -158,8 +155,8 @@ class LikelihoodConfig:
 @dataclass(frozen=True)
 class OptimConfig:
     lr: Positive
-    critic_lr: Annotated[float | None, _POSITIVE]
-    generator_lr: Annotated[float | None, _POSITIVE]
+    critic_lr: Positive | None
+    generator_lr: Positive | None
     betas: Annotated[list[Decay], Rule("two numbers", lambda pair: len(pair) == 2)]
     eps: Positive
     decay_fraction: Share
@@ -168,7 +165,7 @@ class OptimConfig:
 @dataclass(frozen=True)
 class LogConfig:
     every: Count
-    samples_every: Annotated[int | None, _COUNT_OR_ZERO]
+    samples_every: CountOrZero | None
 
 
 @dataclass(frozen=True)
@@ -189,8 +186,8 @@ class PrivacyConfig:
     delta: Annotated[float | None, Rule("from 1e-10 to 0.01", lambda x: 1e-10 <= x <= 0.01)] = None
     public: Annotated[dict[str, list[Any]] | None, _DECLARED] = None
     public_init: bool = False
-    batch_size: Annotated[int | None, _COUNT] = None
-    warm_steps: Annotated[int | None, _COUNT_OR_ZERO] = None
+    batch_size: Count | None = None
+    warm_steps: CountOrZero | None = None
 
 
 @dataclass(frozen=True)
@@ -209,6 +206,13 @@ class Config:
     eval: EvalConfig
     init: str | None = None
     privacy: PrivacyConfig = PrivacyConfig()
+
+    def by_key(self) -> dict[str, Any]:
+        return flatten(asdict(self))
+
+    def with_values(self, values: Mapping[str, Any]) -> "Config":
+        """They are given by dotted key, and are checked."""
+        return build(Config, unflatten({**self.by_key(), **values}))
 
     @property
     def fills(self) -> bool:

@@ -6,6 +6,8 @@ the code again.
 
 import operator
 import pkgutil
+import sys
+from pathlib import Path
 from typing import Any
 
 from seqwgan._config.schema import Config
@@ -26,6 +28,8 @@ def targets_of(config: Config) -> dict[str, str | None]:
 def import_target(name: str | None, setting: str) -> Any:
     if name is None:
         return None
+    if (folder := str(Path.cwd())) not in sys.path:  # Python itself looks beside the script
+        sys.path.append(folder)
     try:
         return pkgutil.resolve_name(name)
     except (ImportError, AttributeError, TypeError, ValueError) as error:

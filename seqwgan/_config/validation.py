@@ -4,7 +4,7 @@ import dataclasses
 import math
 import types
 from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin
+from typing import Annotated, Any, NamedTuple, TypeVar, Union, get_args, get_origin
 
 from seqwgan._errors import UserError, unknown_key
 
@@ -19,8 +19,7 @@ class Rule(NamedTuple):
     holds: Callable[[Any], bool]
 
 
-# Goes in `Annotated` after the rule. The key may be null until a run's family fills it in, which it
-# does before any other code reads it.
+# Goes in `Annotated`. The key may be null until a run's family fills it in, before it is read.
 BY_FAMILY = "by family"
 BY_COLUMN = ("privacy.public",)  # their values are dicts by column, and no groups of keys
 
@@ -84,11 +83,12 @@ def _value(kind: Any, value: Any, key: str) -> Any:
     if origin is Annotated:
         if value is None and BY_FAMILY in arguments:
             return None
-        value, rule = _value(arguments[0], value, key), arguments[1]
-        if value is not None and not rule.holds(value):
-            raise UserError(f"{key} must be {rule.text}, not {value!r}.")
+        value = _value(arguments[0], value, key)
+        for rule in arguments[1:]:
+            if isinstance(rule, Rule) and value is not None and not rule.holds(value):
+                raise UserError(f"{key} must be {rule.text}, not {value!r}.")
         return value
-    if origin is types.UnionType:
+    if origin in (types.UnionType, Union):
         own = next((k for k in arguments if type(value) is (get_origin(k) or k)), arguments[0])
         return None if value is None else _value(own, value, key)
     if origin is list:

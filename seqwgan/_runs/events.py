@@ -20,7 +20,6 @@ from tensorboard.plugins.hparams.api_pb2 import STATUS_FAILURE, STATUS_SUCCESS, 
 from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData, SessionEndInfo
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
-from torch.utils.tensorboard import summary
 
 from seqwgan._runs.files import append, replacing
 from seqwgan._runs.migrations import is_own_event
@@ -56,20 +55,16 @@ class EventWriter:
 
     def text(self, step: int, tag: Tag, text: str) -> None:
         """As a block of code, in which nothing is taken for Markdown or HTML."""
-        shown = summary.text(tag.name.partition("/")[0], textwrap.indent(_plain(text), "    "))
-        shown.value[0].metadata.summary_description = tag.description
-        self._write({"step": step, "summary": shown})
+        block = textwrap.indent(text, "    ").encode(errors="replace")
+        self._write(_point(step, tag, _strings(block), "text"))
 
     def status(self, step: int, status: str) -> None:
         ended = SessionEndInfo(
             status=_STATUSES.get(status, STATUS_UNKNOWN), end_time_secs=time.time()
         )
         facts = hparams.create_summary_metadata(HParamsPluginData(session_end_info=ended))
-        value = {
-            "tag": hparams.SESSION_END_INFO_TAG,
-            "metadata": facts,
-            "tensor": hparams.NULL_TENSOR,
-        }
+        tag, tensor = hparams.SESSION_END_INFO_TAG, hparams.NULL_TENSOR
+        value = {"tag": tag, "metadata": facts, "tensor": tensor}
         self._write({"step": step, "summary": {"value": [value]}})
 
     def scalars(self, step: int, values: dict[str, float]) -> None:
@@ -80,9 +75,7 @@ class EventWriter:
     def picture(self, step: int, part: str, png: bytes, height: int, width: int) -> None:
         """`part` is empty for the whole picture."""
         tag = SAMPLES._replace(name=f"{SAMPLES.name}/{part}") if part else SAMPLES
-        parts, shape = [b"%d" % width, b"%d" % height, png], {"dim": [{"size": 3}]}
-        tensor = {"dtype": DT_STRING, "string_val": parts, "tensor_shape": shape}
-        self._write(_point(step, tag, tensor, "images"))
+        self._write(_point(step, tag, _strings(b"%d" % width, b"%d" % height, png), "images"))
 
     def _write(self, *events: dict[str, Any]) -> None:
         append(self.path, _framed(_events(*events)))
@@ -93,6 +86,11 @@ def _point(step: int, tag: Tag, tensor: dict[str, Any], plugin: str) -> dict[str
     facts = {"summary_description": tag.description, "plugin_data": {"plugin_name": plugin}}
     value = {"tag": tag.name, "metadata": facts, "tensor": tensor}
     return {"step": step, "summary": {"value": [value]}}
+
+
+def _strings(*parts: bytes) -> dict[str, Any]:
+    shape = {"dim": [{"size": len(parts)}]}
+    return {"dtype": DT_STRING, "string_val": parts, "tensor_shape": shape}
 
 
 def _plain(value: Any) -> Any:

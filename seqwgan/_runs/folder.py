@@ -32,12 +32,12 @@ def check_free(folder: Path, resume_from: Path | None) -> None:
         )
 
 
-def status_of(folder: Path) -> str | None:
-    """None unless the folder has a run's summary."""
+def summary_of(folder: Path) -> dict[str, Any] | None:
+    """None unless a run has written it."""
     with contextlib.suppress(OSError, ValueError, AttributeError):
         summary = json.loads((folder / SUMMARY).read_bytes())
         if summary.keys() >= {"status", "step", "backend"}:
-            return str(summary["status"])
+            return summary
     return None
 
 
@@ -49,7 +49,7 @@ def stored_settings(folder: Path) -> dict[str, Any] | None:
 
 def foreign_files(folder: Path) -> list[str]:
     """Files under these names that no run wrote. A run writes its summary before the others."""
-    if status_of(folder):
+    if summary_of(folder):
         return []
     names = [name for name in (CONFIG, METRICS, SUMMARY, LOG) if (folder / name).exists()]
     return names + [f"{PICTURES}/{path.name}" for path in pictures_in(folder)[:1]]

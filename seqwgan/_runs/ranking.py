@@ -1,7 +1,6 @@
 """Ranks a sweep's trials by their best score, and says whether the sweep has a winner."""
 
 import itertools
-import json
 import math
 import statistics
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 from seqwgan._errors import UserError
 from seqwgan._privacy.accounting import epsilon_of
 from seqwgan._privacy.budget import LEDGER, charges_in, rounded_up
-from seqwgan._runs.folder import SUMMARY, status_of, stored_settings
+from seqwgan._runs.folder import SUMMARY, stored_settings, summary_of
 
 Row = dict[str, Any]  # trials that differ only in their seed
 STANDARD_ERRORS = 2  # by which a winner must lead
@@ -63,11 +62,11 @@ def margin(first: Row, second: Row) -> float:
 
 
 def _read(folder: Path) -> _Trial | None:
-    status, settings = status_of(folder), stored_settings(folder)
-    if status is None or settings is None:  # not one of ours
+    summary, settings = summary_of(folder), stored_settings(folder)
+    if summary is None or settings is None:  # not one of ours
         return None
-    facts = json.loads((folder / SUMMARY).read_bytes()) if status == "finished" else {}
-    return _Trial(folder, settings, status, facts.get("score"), facts.get("score_noise"))
+    facts = summary if summary["status"] == "finished" else {}
+    return _Trial(folder, settings, summary["status"], facts.get("score"), facts.get("score_noise"))
 
 
 def _row(group: list[_Trial], differing: list[str]) -> Row:
@@ -115,19 +114,11 @@ def total_privacy(sweep: Path) -> dict[str, float] | None:
     settings = [stored_settings(run) or {} for run in runs]
     delta = sum(each.get("privacy.delta") or 0 for each in settings)
     delta = max(delta, 2 * sum(each.delta for each in charges.values()))
-    sizes = [each.get("privacy.epsilon") or math.inf for each in settings if each]
-    stated = (
-        json.loads((run / SUMMARY).read_bytes()).get("privacy") for run in runs if status_of(run)
-    )
-    about = (
-        max(sizes, default=math.inf)
-        if len({each["unit"] for each in stated if each}) < 2
-        else math.inf
-    )
-    return {
-        "epsilon": about if about == math.inf else epsilon_of(charges.values(), delta, about),
-        "delta": delta,
-    }
+    most = max((s.get("privacy.epsilon") or math.inf for s in settings if s), default=math.inf)
+    stated = [(summary_of(run) or {}).get("privacy") for run in runs]
+    if most == math.inf or len({each["unit"] for each in stated if each}) > 1:
+        return {"epsilon": math.inf, "delta": delta}
+    return {"epsilon": epsilon_of(charges.values(), delta, most), "delta": delta}
 
 
 def privacy_note(sweep: Path) -> list[str]:

@@ -1,13 +1,11 @@
 """Where a run starts from. If it resumes: what it may change, and what it must keep."""
 
-import dataclasses
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from seqwgan._config.schema import IMAGE_SETS, Config
 from seqwgan._config.targets import TARGET_KEYS, targets_of
-from seqwgan._config.validation import build, flatten, unflatten
 from seqwgan._errors import UserError
 from seqwgan._privacy.budget import Guarantee
 from seqwgan._runs.checkpoint import LAST, Checkpoint, find_last, read_best, read_or_previous
@@ -56,13 +54,10 @@ def plan_run(
     """
     if is_begun_by(folder, job):  # it was restarted or requeued
         path = folder / LAST
-    elif config.resume is None and config.init is None:
-        return Plan(config, folder, None, job)
     elif config.resume is None:
-        _, source = read_best(Path(str(config.init)))
-        return Plan(
-            _inherited(source, config, asked(source.config)), folder, job=job, source=source
-        )
+        source = None if config.init is None else read_best(Path(config.init))[1]
+        config = _inherited(source, config, asked(source.config)) if source else config
+        return Plan(config, folder, job=job, source=source)
     else:
         path = find_last(Path(config.resume))
         if in_place and path.match(str(LAST)) and not foreign_files(path.parents[1]):
@@ -78,43 +73,29 @@ def plan_run(
 
 def _inherited(source: Checkpoint, config: Config, asked: Mapping[str, Any]) -> Config:
     """The networks' settings are the source's. So is the window, unless it is given."""
-    theirs, ours = (flatten(dataclasses.asdict(each)) for each in (source.config, config))
-    asked = dict(item for item in asked.items() if item not in UNRESOLVED)
-    fixed = [
-        key
-        for key in ours
-        if key.startswith("model.") and _is_fixed(key) and key != "model.conditional"
-    ]
-    for key in (
-        key for key in (*fixed, "data.known_columns") if asked.get(key, theirs[key]) != theirs[key]
-    ):
-        raise UserError(
-            f"{key} is {theirs[key]} in the run in init, not {asked[key]}. Leave it out."
-        )
+    theirs, asked = source.config.by_key(), _resolved(asked)
+    kept = [key for key in theirs if _shapes_networks(key) and key != "model.conditional"]
+    for key in (*kept, "data.known_columns"):
+        if asked.get(key, theirs[key]) != theirs[key]:
+            raise UserError(
+                f"{key} is {theirs[key]} in the run in init, not {asked[key]}. Leave it out."
+            )
     for role, name in targets_of(source.config).items():
         if role != "loss" and bool(name) != bool(targets_of(config)[role]):
             raise UserError(
                 f"The run in init has {name or 'the built-in one'} as its {role}. Use the same."
             )
-    is_confidential = ours["data.confidential"] is not False and not ours["privacy.epsilon"]
-    if theirs["data.confidential"] is False and is_confidential:
+    old, new = source.config.data, config.data
+    if old.confidential is False and new.confidential is not False and not config.privacy.epsilon:
         raise UserError(
             "The run in init was not protected, so set data.confidential=false here too."
         )
-    is_alike = (theirs["data.name"] in IMAGE_SETS) == (ours["data.name"] in IMAGE_SETS)
-    cutting = ["data.window", "data.known_columns"] * (
-        not source.spec.image_shape and ours["data.name"] == "file"
-    )
-    cutting += ["data.image_size", "data.pixels_per_step"] * (
-        is_alike and bool(source.spec.image_shape)
-    )
-    ours |= {key: theirs[key] for key in (*fixed, *cutting) if key not in asked}
-    return build(
-        Config,
-        unflatten(
-            ours | {"data.exportable": ours["data.exportable"] and theirs["data.exportable"]}
-        ),
-    )
+    if not source.spec.image_shape and new.name == "file":
+        kept += ["data.window", "data.known_columns"]
+    if source.spec.image_shape and (old.name in IMAGE_SETS) == (new.name in IMAGE_SETS):
+        kept += ["data.image_size", "data.pixels_per_step"]
+    values = {key: theirs[key] for key in kept if key not in asked}
+    return config.with_values(values | {"data.exportable": new.exportable and old.exportable})
 
 
 def _targets_named_again(stored: Checkpoint, given: Config) -> dict[str, str | None]:
@@ -131,12 +112,21 @@ def _targets_named_again(stored: Checkpoint, given: Config) -> dict[str, str | N
     return {key: now[role] for role, key in TARGET_KEYS.items()}
 
 
+def _resolved(asked: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the values that leave the choice to the family, which a stored run has made."""
+    return dict(item for item in asked.items() if item not in UNRESOLVED)
+
+
+def _shapes_networks(key: str) -> bool:
+    return key.startswith("model.") and key not in ("model.backend", *TARGET_KEYS.values())
+
+
 def _is_fixed(key: str) -> bool:
-    is_model = key.startswith("model.") and key not in ("model.backend", *TARGET_KEYS.values())
     cutting = ["name", "pixels_per_step", "image_size", "keep_labels", "window", "stride"]
     cutting += ["holdout", "columns", "drop_columns", "kinds", "confidential", "known_columns"]
     is_privacy = key.startswith("privacy.") and key != "privacy.epsilon"
-    return is_model or is_privacy or key in ("seed", "init", *(f"data.{name}" for name in cutting))
+    is_data = key in [f"data.{name}" for name in cutting]
+    return _shapes_networks(key) or is_privacy or is_data or key in ("seed", "init")
 
 
 def resumed_config(checkpoint: Checkpoint, asked: Mapping[str, Any]) -> Config:
@@ -145,8 +135,7 @@ def resumed_config(checkpoint: Checkpoint, asked: Mapping[str, Any]) -> Config:
         raise UserError(
             "An exported model can only be sampled. To resume or evaluate, give the run's folder."
         )
-    stored = flatten(dataclasses.asdict(checkpoint.config))
-    asked = dict(item for item in asked.items() if item not in UNRESOLVED)
+    stored, asked = checkpoint.config.by_key(), _resolved(asked)
     conflicts = [
         f"{key} is {stored[key]} in the run, not {value}"
         for key, value in asked.items()
@@ -157,7 +146,7 @@ def resumed_config(checkpoint: Checkpoint, asked: Mapping[str, Any]) -> Config:
             f"Cannot resume with another model, data or seed: {'; '.join(conflicts)}. "
             "Leave that out, or start a new run."
         )
-    config = build(Config, unflatten(stored | asked))
+    config = checkpoint.config.with_values(asked)
     if bool(config.privacy.epsilon) != bool(checkpoint.config.privacy.epsilon):
         raise UserError(
             "A run is private from its first step to its last, or not at all. Start a new run."
@@ -167,17 +156,12 @@ def resumed_config(checkpoint: Checkpoint, asked: Mapping[str, Any]) -> Config:
             f"train.steps is {config.train.steps}, but the run is at step {checkpoint.step}. "
             "It counts all steps, those already done too."
         )
-    warm_steps = checkpoint.config.warm_steps
-    if "likelihood.warm_start" in asked or not 0 < warm_steps < min(
-        checkpoint.step, config.warm_steps
-    ):
-        return config
     # A warm start that has ended stays so, however many steps are added.
-    likelihood = dataclasses.replace(
-        config.likelihood, warm_start=(warm_steps + 1) / config.train.steps
-    )
-    is_read = "likelihood.warm_start" in family_class(config.model.generator.kind).own_keys
-    return dataclasses.replace(config, likelihood=likelihood) if is_read else config
+    key, warm_steps = "likelihood.warm_start", checkpoint.config.warm_steps
+    would_resume = key not in asked and 0 < warm_steps < min(checkpoint.step, config.warm_steps)
+    if would_resume and key in family_class(config.model.generator.kind).own_keys:
+        return config.with_values({key: (warm_steps + 1) / config.train.steps})
+    return config
 
 
 def check_same_data(stored: DatasetSpec, found: DatasetSpec) -> None:
