@@ -19,7 +19,7 @@ from seqwgan._errors import UserError, plain_memory_errors
 from seqwgan._runs.labels import read_labels
 from seqwgan._runs.resume import plan_run
 from seqwgan._sampling.export import export_run
-from seqwgan._sampling.sampler import Sampler, open_run
+from seqwgan._sampling.sampler import Sampler
 from seqwgan._sampling.samples import source_of
 from seqwgan._training.factories import Factories, LossFactory
 from seqwgan.data.inputs import InMemory
@@ -95,7 +95,7 @@ def fit(
             f"Training diverged at step {outcome.step}. Lower optim.lr, or raise "
             f"train.critic_iterations. The last good checkpoint is in {outcome.folder}."
         )
-    return open_run(outcome.folder, factories.generator)
+    return Sampler(outcome.folder, factories.generator)
 
 
 def fill(
@@ -152,7 +152,7 @@ def load(run: StrPath, *, generator: NetworkFactory | None = None) -> Sampler:
     The training data is not needed. A run with a generator of your own needs its factory again, as
     `generator`. Raises ValueError if `run` is missing or damaged.
     """
-    return open_run(Path(run).expanduser(), generator)
+    return Sampler(Path(run), generator)
 
 
 def export(
@@ -167,7 +167,7 @@ def export(
     The file holds no real rows. Only `force` replaces one that exists.
     """
     if isinstance(run, Sampler):
-        generator, run = generator or run._factory, run._opened_from
+        generator, run = generator or run._factory, run._run
     export_run(_path(run), _path(path), generator, overwrite=force)
 
 
@@ -195,7 +195,7 @@ def evaluate(
     from seqwgan._evaluation import evaluate as evaluation  # noqa: PLC0415
 
     if isinstance(run, Sampler):
-        generator, run = generator or run._factory, run._opened_from
+        generator, run = generator or run._factory, run._run
     path, training = Path(run).expanduser(), source_of(data)
     if isinstance(training, InMemory):
         training = InMemory(training.data, *read_labels(path))
@@ -224,7 +224,7 @@ def _settings(config: Mapping[str, Any], data_keys: Mapping[str, Any]) -> dict[s
         raise UserError(f"fit takes the data as its first argument, so leave out {key}.")
     for key in (key for key in ("resume", "init") if settings.get(key) is not None):
         run = settings[key]
-        settings[key] = str(run._opened_from if isinstance(run, Sampler) else _path(str(run)))
+        settings[key] = str(run._run if isinstance(run, Sampler) else _path(str(run)))
     return settings
 
 

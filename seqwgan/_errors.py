@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import numbers
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
@@ -37,6 +38,13 @@ def unknown_key(key: str, known: Iterable[str]) -> UserError:
     close = difflib.get_close_matches(key, list(known), n=1)
     advice = f"Did you mean {close[0]}?" if close else "`seqwgan train --cfg job` lists the keys."
     return UserError(f"There is no config key {key}. {advice}")
+
+
+def whole(name: str, value: object, *, least: int) -> int:
+    """An argument that is a count or a seed."""
+    if not isinstance(value, numbers.Integral) or int(value) < least:
+        raise UserError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
 
 
 def describe(error: BaseException) -> str:

@@ -3,10 +3,11 @@
 import argparse
 from pathlib import Path
 
-from seqwgan._api import fit_to_fill, load
+from seqwgan._api import fit_to_fill
 from seqwgan._errors import UserError
-from seqwgan._sampling.filling import check_output, fill_file
-from seqwgan._sampling.sampler import seeds_of
+from seqwgan._runs.files import check_target
+from seqwgan._sampling.filling import ARRAYS, table_endings
+from seqwgan._sampling.sampler import Sampler
 
 
 def run(args: argparse.Namespace) -> None:
@@ -14,18 +15,17 @@ def run(args: argparse.Namespace) -> None:
     paths = [Path(each).expanduser() for each in args.inputs if each not in keys]
     if not (len(paths) == 1 or (len(paths) == 2 and not keys)) or paths[-1].is_dir():
         raise UserError("Give a run and a file, or a file and settings such as data.id_column=id.")
-    check_output(paths[-1], args.output, overwrite=args.force)
-    seeds = seeds_of(args.n, args.seed)
+    ending = (file := paths[-1]).suffix.lower()
+    endings = [ending] if ending in ARRAYS else table_endings(file)
+    check_target(args.output, endings, overwrite=args.force)
     if len(paths) == 2:
-        sampler = load(paths[0])
+        sampler = Sampler(paths[0])
     else:
         from seqwgan._cli.overrides import settings_in  # noqa: PLC0415 (filling needs no Hydra)
 
+        def rehearse(sampler: Sampler) -> None:
+            sampler._filling(args.n and min(args.n, 1), args.seed, args.add_rows).file(file)
+
         settings, folder = settings_in(keys)
-        sampler = fit_to_fill(
-            paths[0],
-            settings,
-            {"run_dir": folder},
-            lambda own: fill_file(own._filling(seeds[:1], args.add_rows), paths[0]),
-        )
-    fill_file(sampler._filling(seeds, args.add_rows), paths[-1], args.output)
+        sampler = fit_to_fill(file, settings, {"run_dir": folder}, rehearse)
+    sampler._filling(args.n, args.seed, args.add_rows).file(file, args.output)

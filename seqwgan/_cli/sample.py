@@ -4,8 +4,8 @@ import argparse
 import logging
 import secrets
 
-from seqwgan._api import load
 from seqwgan._errors import UserError
+from seqwgan._sampling.sampler import Sampler
 from seqwgan._sampling.writers import check_output, write_samples
 
 log = logging.getLogger(__name__)
@@ -14,11 +14,9 @@ log = logging.getLogger(__name__)
 def run(args: argparse.Namespace) -> None:
     check_output(args.output, overwrite=args.force, like_input=args.like_input)
     seed = secrets.randbits(31) if args.seed is None else args.seed
-    sampler = load(args.run, generator=args.generator)
-    scenario = {"history": args.history, "start": args.start, "given": args.given}
-    stream = sampler._stream(
-        args.n, args.label, args.length, seed, where=_conditions(args.where), **scenario
-    )
+    sampler = Sampler(args.run, args.generator)
+    scenario = _conditions(args.where), args.history, args.start, args.given
+    stream = sampler._stream(args.n, args.label, args.length, seed, *scenario)
     write_samples(args.output, stream, overwrite=args.force, like_input=args.like_input)
     log.info("Wrote %d sequences to %s (--seed %d).", args.n, args.output, seed)
 

@@ -5,25 +5,24 @@ import logging
 
 import numpy as np
 
-from seqwgan._api import load
 from seqwgan._errors import UserError
 from seqwgan._plots.anomalies import anomaly_picture
 from seqwgan._plots.panels import png_bytes
 from seqwgan._runs.files import check_target, replacing
-from seqwgan._sampling.filling import check_table_output
+from seqwgan._sampling import tables
+from seqwgan._sampling.filling import table_endings
+from seqwgan._sampling.sampler import Sampler
 
 log = logging.getLogger(__name__)
 
 
 def run(args: argparse.Namespace) -> None:
-    from seqwgan._sampling import tables  # noqa: PLC0415 (pandas is slow to import)
-
-    check_table_output(args.file, args.output, overwrite=args.force)
+    check_target(args.output, table_endings(args.file), overwrite=args.force)
     if args.file.resolve() in args.output.resolve().parents:
         raise UserError(f"{args.output} would become a part of the data. Write it elsewhere.")
     if args.plot:
         check_target(args.plot, [".png"], overwrite=args.force)
-    sampler = load(args.run, generator=args.generator)
+    sampler = Sampler(args.run, args.generator)
     found, data, own, changes = sampler._scored(args.file.expanduser(), args.false_alarms)
     with replacing(args.output) as file:
         if own and changes:

@@ -7,7 +7,6 @@ from seqwgan._evaluation.reference import Reference
 from seqwgan._evaluation.scores.ngrams import markov_samples
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._runs.checkpoint import Checkpoint
-from seqwgan._sampling.redaction import stored_family
 from seqwgan._seeding import Purpose, seeded_globally
 from seqwgan.data.sequences import Sequences
 from seqwgan.models.networks import build_generator
@@ -30,7 +29,7 @@ def untrained_synthesizer(
     checkpoint: Checkpoint, training: Sequences, factory: NetworkFactory | None
 ) -> Synthesizer:
     """With all that the run measured on the data before its first step."""
-    family = stored_family(checkpoint)
+    family = checkpoint.family()
     with seeded_globally(checkpoint.config.seed, Purpose.WEIGHTS):
         generator = build_generator(family, factory)
         if factory is not None:  # it may have handed out the module that was trained

@@ -18,6 +18,8 @@ from seqwgan._runs.files import replacing
 from seqwgan._runs.migrations import needs_seal, upgraded
 from seqwgan.data.spec import DatasetSpec
 from seqwgan.models.adam import Adam
+from seqwgan.models.family import Family
+from seqwgan.models.registry import family_of
 
 FORMAT = "seqwgan"
 # A release that stores anything new raises the version, so that older ones refuse its files by
@@ -48,6 +50,11 @@ class Checkpoint:
     @property
     def step(self) -> int:
         return int(self.state["step"])
+
+    def family(self) -> Family:
+        """For sampling on any machine."""
+        config = self.config.with_values({"model.backend": "auto"})
+        return family_of(config, self.spec, self.measured)(config, self.spec, self.measured)
 
 
 def write(path: Path, checkpoint: Checkpoint) -> None:

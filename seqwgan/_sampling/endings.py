@@ -1,7 +1,5 @@
 """How long the future of a history can be, if its events follow a process."""
 
-import dataclasses
-
 import torch
 
 from seqwgan._errors import UserError
@@ -9,12 +7,12 @@ from seqwgan._sampling.stream import SampleStream
 from seqwgan.data.rules import Events, Process
 
 
-def with_possible_lengths(samples: SampleStream, *, is_asked: bool) -> SampleStream:
+def fit_lengths(samples: SampleStream, *, is_asked: bool) -> None:
     """Unless a length `is_asked` for, futures run to an end, for as long as real cases do."""
     spec, history = samples.spec, samples.scenario.history
     assert history is not None
     if not (processes := Events(spec.schema).processes):
-        return samples
+        return
     steps, worths = torch.arange(1, max(samples.steps, spec.steps) + 1), []
     for process in processes:
         state = process.begin(steps[:1], history.rows[None, :, process.position])
@@ -25,16 +23,11 @@ def with_possible_lengths(samples: SampleStream, *, is_asked: bool) -> SampleStr
         counts = torch.full((len(steps),), 1e-9) / steps  # if no real case goes on, few rows more
         for _, length, count in (group for group in spec.groups if group[1] > history.length):
             counts[length - history.length - 1] += count
-        lengths = 1 + torch.multinomial(
-            counts * can_end, samples.count, True, generator=samples.rng
-        )
-        scenario = samples.scenario._replace(must_end=True)
-        return dataclasses.replace(
-            samples, steps=int(lengths.max()), lengths=lengths, scenario=scenario
-        )
-    if (most := int((worth >= Process.GOES_ON).sum())) < samples.steps:
+        drawn = torch.multinomial(counts * can_end, samples.count, True, generator=samples.rng)
+        samples.steps, samples.lengths = int(drawn.max()) + 1, drawn + 1
+        samples.scenario = samples.scenario._replace(must_end=True)
+    elif (most := int((worth >= Process.GOES_ON).sum())) < samples.steps:
         raise UserError(
             f"By the rules of the data's events, at most {most:,} row(s) can follow this history, "
             f"not {samples.steps:,}. Ask for a shorter length."
         )
-    return samples

@@ -1,13 +1,13 @@
 """Writes a run's generator to a file that holds none of its data."""
 
+import dataclasses
 import logging
 from pathlib import Path
 
 from seqwgan._errors import UserError, listed
 from seqwgan._privacy.budget import Guarantee
-from seqwgan._runs.checkpoint import BEST, LAST, PREVIOUS, read_best, write
+from seqwgan._runs.checkpoint import BEST, LAST, PREVIOUS, Checkpoint, read_best, write
 from seqwgan._runs.files import check_target, replacing
-from seqwgan._sampling.redaction import redacted
 from seqwgan._sampling.sampler import synthesizer_of
 from seqwgan.data.spans import MIN_ENTITIES
 from seqwgan.data.spec import DatasetSpec
@@ -30,7 +30,7 @@ def export_run(
             "This run was trained to fill its owner's own file, without protection, so it may give "
             "real records away. To hand a model on, train one with model.generator.kind=infilling."
         )
-    model = redacted(checkpoint)
+    model = checkpoint if checkpoint.is_export else _redacted(checkpoint)
     _warn_of_rare_labels(model.spec)
     if model.config.init and (not model.privacy or model.privacy.has_public_start):
         log.warning("Warning: This model began as another run's, and holds what that learned too.")
@@ -47,6 +47,21 @@ def export_run(
     with replacing(path) as file:
         file.write(contents)
     return model.privacy
+
+
+def _redacted(checkpoint: Checkpoint) -> Checkpoint:
+    """Only what sampling needs: no critic, optimisers or paths, and no hash to confirm a guess."""
+    config, family, state = checkpoint.config, checkpoint.family(), checkpoint.state
+    paths = dict.fromkeys(("data.path", "data.root", "data.mirror", "resume"))
+    weights = {name: value.cpu().clone() for name, value in state["average"].items()}
+    return Checkpoint(
+        config.with_values(paths | {"init": config.init and "another run"}),
+        dataclasses.replace(family.spec, source="", fingerprint="", held_out=0, noisy=None),
+        family.redact(weights),
+        state={"step": checkpoint.step, "average": weights, "normal": state.get("normal")},
+        is_export=True,
+        privacy=checkpoint.privacy,
+    )
 
 
 def _warn_of_rare_labels(spec: DatasetSpec) -> None:

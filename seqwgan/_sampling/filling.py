@@ -5,14 +5,15 @@ import logging
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from seqwgan._config.schema import DataConfig
-from seqwgan._errors import UserError
-from seqwgan._runs.files import check_target, replacing
+from seqwgan._errors import UserError, whole
+from seqwgan._runs.files import replacing
+from seqwgan._sampling.samples import source_of
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.rules import kept_by, meant_blanks, mended
 from seqwgan.data.spans import Floats, Rows, Spans
@@ -22,17 +23,6 @@ from seqwgan.models.synthesizer import Filler
 log = logging.getLogger(__name__)
 ARRAYS = (".npy", ".npz")
 _TEXTS = (".csv", ".tsv", ".txt", ".dat", ".data")
-
-
-class Request(NamedTuple):
-    filler: Filler
-    reading: DataConfig
-    seeds: list[int | None]  # of each draw, or only None for the best estimate
-    add_rows: bool = False
-
-    @property
-    def are_draws(self) -> bool:
-        return self.seeds != [None]
 
 
 def filled(
@@ -53,75 +43,115 @@ def filled(
         yield mended(schema, np.where(is_open, each, values), is_open, rows)
 
 
-def _versions(request: Request, *series: Any) -> list[Floats]:
-    versions, counts = zip(*filled(request.filler, *series, request.seeds), strict=True)  # type: ignore[call-arg]
-    if max(counts):
-        warnings.warn(
-            f"{max(counts):,} filled row(s) break a rule of the data, given the known values.",
-            stacklevel=4,
+class Filling:
+    """One request: for the best estimate, or for `n` draws."""
+
+    def __init__(
+        self, filler: Filler, reading: DataConfig, n: int | None, seed: int | None, add_rows: bool
+    ) -> None:
+        self._filler, self._reading, self._n, self._add_rows = filler, reading, n, add_rows
+        entropy = np.random.SeedSequence(None if seed is None else whole("seed", seed, least=0))
+        self._seeds: list[int | None] = [None]
+        if n is not None:
+            self._seeds = entropy.generate_state(whole("n", n, least=1)).tolist()
+
+    def of(self, data: Any, labels: Any = None, lengths: Any = None) -> Any:
+        """Whatever `Sampler.fill` takes."""
+        if isinstance(given := source_of(data, labels, lengths), Path):
+            return self.file(given)
+        if not hasattr(given.data, "columns"):
+            return self._array(*given)
+        frame = self._table(given)
+        return frame.iloc[:, 0].rename(data.name) if data.ndim == frame.shape[1] == 1 else frame
+
+    def file(self, given: Path, output: Path | None = None) -> Any:
+        """Returns the result, unless it is written to `output`."""
+        if given.suffix.lower() not in ARRAYS:
+            return self._table(given, output)
+        name, *_ = arrays = load_arrays(given)
+        x = self._array(arrays[name], arrays.get("labels"), arrays.get("lengths"))
+        if output is None:
+            return x
+        with replacing(output) as file:
+            if output.suffix.lower() == ".npy":
+                np.save(file, x)
+            else:
+                np.savez(file, **arrays | {name: x})  # type: ignore[arg-type]
+        log.info("Wrote %s.", output)
+        return None
+
+    def _table(self, given: Path | InMemory, output: Path | None = None) -> Any:
+        from seqwgan._sampling import tables  # noqa: PLC0415 (pandas is slow to import)
+        from seqwgan.data.gapped import GappedTable  # noqa: PLC0415
+        from seqwgan.data.read import as_frame  # noqa: PLC0415
+
+        if self._filler.spec.image_shape:
+            raise UserError(
+                "This run is on images. Give an array or a .npy, with NaN for hidden pixels."
+            )
+        gapped = GappedTable(self._filler.spec, self._reading, given, add_rows=self._add_rows)
+        versions = self._versions(gapped.values, gapped.spans, gapped.ticks)
+        table, changes = gapped.table, gapped.changes(versions, are_draws=self._n is not None)
+        if output is None:
+            return as_frame(table, changes)
+        with replacing(output) as file:
+            tables.write_changed(file, output, table, changes)
+        log.info("%s Wrote %s.", gapped.summary(versions[0]), output)
+        return None
+
+    def _array(self, data: Any, labels: Any, lengths: Any) -> NDArray[Any]:
+        given, spec = np.asarray(data), self._filler.spec
+        if self._add_rows:
+            raise UserError("An array has no times, so no rows can be added.")
+        table = spec.schema.table_columns(labelled=False)
+        is_learned = [
+            column.kind != "empty" for column in table if column.kind not in ("id", "step")
+        ]
+        if not all(is_learned) and given.shape[-1] == len(is_learned):  # the others stay blank
+            part = self._array(given[..., is_learned], labels, lengths)
+            result = np.broadcast_to(given, (*part.shape[:-1], len(is_learned))).copy()
+            result[..., is_learned] = part
+            return result
+        x, columns = _as_sequences(given, spec, is_wide=self._reading.layout == "wide")
+        count, steps, _ = x.shape
+        lengths = np.full(count, steps) if lengths is None else np.asarray(lengths)
+        if lengths.shape != (count,) or not np.isin(lengths, np.arange(1, steps + 1)).all():
+            raise UserError(f"lengths must be {count:,} whole numbers from 1 to {steps:,}.")
+        names = (
+            [""] * count
+            if labels is None
+            else [str(k).removesuffix(".0") for k in np.ravel(labels)]
         )
-    return list(versions)
-
-
-def fill_table(request: Request, given: Path | InMemory, output: Path | None = None) -> Any:
-    """Returns a DataFrame, unless it is written to `output`."""
-    from seqwgan._sampling import tables  # noqa: PLC0415 (pandas is slow to import)
-    from seqwgan.data.gapped import GappedTable  # noqa: PLC0415
-    from seqwgan.data.read import as_frame  # noqa: PLC0415
-
-    if request.filler.spec.image_shape:
-        raise UserError(
-            "This run is on images. Give an array or a .npy, with NaN for hidden pixels."
+        is_unknown = labels is not None and spec.classes and {*names} - {*spec.classes}
+        if len(names) != count or is_unknown:
+            raise UserError(f"labels must be {count:,} of the run's classes, or be left out.")
+        codes = np.array([spec.classes.index(k) if k in spec.classes else -1 for k in names])
+        spans = Spans(np.arange(count), lengths.astype(np.intp), codes, np.arange(count)).packed()
+        is_live, width = np.arange(steps) < lengths[:, None], len(spec.value_columns)
+        values = np.full((int(lengths.sum()), spec.features), np.nan)
+        values[:, columns] = x[is_live]
+        results = np.zeros(
+            (len(self._seeds), count, steps, width), np.result_type(given, np.float32)
         )
-    gapped = GappedTable(request.filler.spec, request.reading, given, add_rows=request.add_rows)
-    versions = _versions(request, gapped.values, gapped.spans, gapped.ticks)
-    table, changes = gapped.table, gapped.changes(versions, are_draws=request.are_draws)
-    if output is None:
-        return as_frame(table, changes)
-    with replacing(output) as file:
-        tables.write_changed(file, output, table, changes)
-    log.info("%s Wrote %s.", gapped.summary(versions[0]), output)
-    return None
+        for code in self._reading.missing_values or ():
+            with contextlib.suppress(ValueError):
+                values[values == results.dtype.type(code)] = np.nan
+        results[..., columns] = x
+        results[:, is_live] = np.stack(self._versions(values, spans, None))[..., :width]
+        if len(columns) == width:
+            results = results.reshape(len(results), *given.shape)
+        elif given.ndim == 1 or given.shape == (steps, len(columns)):
+            results = results[:, 0]
+        return results if self._n else results[0]
 
-
-def fill_array(request: Request, data: Any, labels: Any, lengths: Any) -> NDArray[Any]:
-    given, spec = np.asarray(data), request.filler.spec
-    if request.add_rows:
-        raise UserError("An array has no times, so no rows can be added.")
-    table = spec.schema.table_columns(labelled=False)
-    is_learned = [column.kind != "empty" for column in table if column.kind not in ("id", "step")]
-    if not all(is_learned) and given.shape[-1] == len(is_learned):  # the others stay blank
-        part = fill_array(request, given[..., is_learned], labels, lengths)
-        whole = np.broadcast_to(given, (*part.shape[:-1], len(is_learned))).copy()
-        whole[..., is_learned] = part
-        return whole
-    x, columns = _as_sequences(given, spec, is_wide=request.reading.layout == "wide")
-    count, steps, _ = x.shape
-    lengths = np.full(count, steps) if lengths is None else np.asarray(lengths)
-    if lengths.shape != (count,) or not np.isin(lengths, np.arange(1, steps + 1)).all():
-        raise UserError(f"lengths must be {count:,} whole numbers from 1 to {steps:,}.")
-    names = (
-        [""] * count if labels is None else [str(k).removesuffix(".0") for k in np.ravel(labels)]
-    )
-    is_unknown = labels is not None and spec.classes and {*names} - {*spec.classes}
-    if len(names) != count or is_unknown:
-        raise UserError(f"labels must be {count:,} of the run's classes, or be left out.")
-    codes = np.array([spec.classes.index(k) if k in spec.classes else -1 for k in names])
-    spans = Spans(np.arange(count), lengths.astype(np.intp), codes, np.arange(count)).packed()
-    is_live, width = np.arange(steps) < lengths[:, None], len(spec.value_columns)
-    values = np.full((int(lengths.sum()), spec.features), np.nan)
-    values[:, columns] = x[is_live]
-    results = np.zeros((len(request.seeds), count, steps, width), np.result_type(given, np.float32))
-    for code in request.reading.missing_values or ():
-        with contextlib.suppress(ValueError):
-            values[values == results.dtype.type(code)] = np.nan
-    results[..., columns] = x
-    results[:, is_live] = np.stack(_versions(request, values, spans, None))[..., :width]
-    if len(columns) == width:
-        results = results.reshape(len(results), *given.shape)
-    elif given.ndim == 1 or given.shape == (steps, len(columns)):
-        results = results[:, 0]
-    return results if request.are_draws else results[0]
+    def _versions(self, values: Floats, spans: Spans, ticks: Floats | None) -> list[Floats]:
+        results = list(filled(self._filler, values, spans, ticks, self._seeds))
+        if broken := max(count for _, count in results):
+            warnings.warn(
+                f"{broken:,} filled row(s) break a rule of the data, given the known values.",
+                stacklevel=5,
+            )
+        return [each for each, _ in results]
 
 
 def _as_sequences(x: NDArray[Any], spec: DatasetSpec, *, is_wide: bool) -> tuple[Floats, list[int]]:
@@ -144,16 +174,9 @@ def _as_sequences(x: NDArray[Any], spec: DatasetSpec, *, is_wide: bool) -> tuple
     )
 
 
-def check_output(given: Path, output: Path, *, overwrite: bool) -> None:
-    if (ending := given.suffix.lower()) in ARRAYS:
-        return check_target(output, [ending], overwrite=overwrite)
-    return check_table_output(given, output, overwrite=overwrite)
-
-
-def check_table_output(given: Path, output: Path, *, overwrite: bool) -> None:
-    check_target(
-        output, [*_TEXTS, ".parquet", *{given.suffix.lower()} & {".xlsx"}], overwrite=overwrite
-    )
+def table_endings(given: Path) -> list[str]:
+    """The forms in which a table can come back."""
+    return [*_TEXTS, ".parquet", *{given.suffix.lower()} & {".xlsx"}]
 
 
 def load_arrays(path: Path) -> dict[str, NDArray[Any]]:
@@ -164,18 +187,3 @@ def load_arrays(path: Path) -> dict[str, NDArray[Any]]:
         stored = np.load(path, allow_pickle=False)
         arrays = {"x": stored} if isinstance(stored, np.ndarray) else dict(stored)
     return dict(sorted(arrays.items(), key=lambda each: (each[0].lower() != "x", -each[1].size)))
-
-
-def fill_file(request: Request, given: Path, output: Path | None = None) -> Any:
-    if given.suffix.lower() not in ARRAYS:
-        return fill_table(request, given, output)
-    name, *_ = arrays = load_arrays(given)
-    x = fill_array(request, arrays[name], arrays.get("labels"), arrays.get("lengths"))
-    if output is not None:
-        with replacing(output) as file:
-            if output.suffix.lower() == ".npy":
-                np.save(file, x)
-            else:
-                np.savez(file, **arrays | {name: x})  # type: ignore[arg-type]
-        log.info("Wrote %s.", output)
-    return x

@@ -5,6 +5,7 @@ in `forecast_pool`'s distribution. This is ensemble copula coupling (Schefzik et
 """
 
 import functools
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -12,9 +13,10 @@ from torch import Tensor
 
 from seqwgan._sampling.forecast_pool import SHARES, pooled, quantiles, unbiased
 from seqwgan._sampling.history import Past, history_of
+from seqwgan._sampling.stream import SampleStream
 from seqwgan.data.rules import Changes
 from seqwgan.data.spans import Floats
-from seqwgan.models.synthesizer import Scenario, Synthesizer
+from seqwgan.models.synthesizer import Scenario
 
 _BACKTESTS = (1, 2, 3, 4, 5, 7, 9, 12, 15, 19, 24, 30, 37, 45)  # cycles before the history's end
 _MIN_CYCLES, _HORIZON, _FADING = 4, 7, 28  # cycles. Beyond the horizon, the history's say fades.
@@ -25,10 +27,11 @@ _FILTERS, _MIN_GAIN = np.array([(0, 0), (0.5, 0), (0.9, 0), (0, 0.5), (0, 0.8), 
 _JITTER = 1e-9  # of a column's deviation; it ranks equal values
 
 
-def with_following(
-    scenario: Scenario, past: Past, synthesizer: Synthesizer, label: int | None, steps: int
-) -> Scenario:
-    """Unchanged for a history of under four cycles, or of a run that is not on even windows."""
+def follow(samples: SampleStream, past: Past) -> None:
+    """Does nothing for a history of under four cycles, or a run that is not on even windows."""
+    synthesizer, scenario, labels = samples.synthesizer, samples.scenario, samples.labels
+    if labels is not None and len(labels.unique()) > 1:
+        return
     schema, cycle, given = synthesizer.spec.schema, past.cycle, scenario.given
     changes = Changes(schema)
     held = {*changes.fixed, *changes.counters, *changes.directions}
@@ -39,14 +42,14 @@ def with_following(
         if f not in held and not (column.known and given is not None)
     ]
     if not (cycle and columns and _MIN_CYCLES * cycle <= len(past.recent) and cycle <= _MAX_STEPS):
-        return scenario
-    steps = min(steps, _HORIZON * cycle, _MAX_STEPS // cycle * cycle)
+        return
+    steps = min(samples.steps, _HORIZON * cycle, _MAX_STEPS // cycle * cycle)
     rows, rng = past.recent[-2 * _BACKTESTS[-1] * cycle :], torch.Generator().manual_seed(0)
 
     def drawn(own: Scenario, count: int) -> Floats:
-        labels = None if label is None else torch.full((count,), label)
+        label = None if labels is None else labels[:1].repeat(count)
         lengths = torch.full((count,), steps) if synthesizer.spec.has_lengths else None
-        batches = synthesizer.batches(count, steps, labels, lengths, rng, own)
+        batches = synthesizer.batches(count, steps, label, lengths, rng, own)
         return torch.cat([batch.x for batch in batches]).numpy()[..., columns]
 
     first = (None if each is None else each[:steps] for each in (given, scenario.ticks))
@@ -63,16 +66,16 @@ def with_following(
     target = (pooled if given is None else unbiased)(rows[:, columns], forecasts, cycle)
     units = np.array([schema.columns[f].deviation or 1 for f in columns])
     couple = functools.partial(_Coupling, columns, forecasts[0], target, cycle, units)
-    if given is not None or steps < 2:
-        return scenario._replace(adjust=couple(_FILTERS[0]))
-    # Ranks that suit the generator's spread may be too rough or too smooth for the pool's.
-    real = _mean_step(rows[None, -_HORIZON * cycle :, columns])
-    tried = [
-        _mean_step(couple(each).mapped(forecasts[0][:_BACKTEST_DRAWS], rng)) for each in _FILTERS
-    ]
-    misfits = np.abs(np.log((np.array(tried) + units * _JITTER) / (real + units * _JITTER)))
-    misfits[0] -= _MIN_GAIN
-    return scenario._replace(adjust=couple(_FILTERS[misfits.argmin(0)].T))
+    filters = _FILTERS[0]
+    if given is None and steps > 1:
+        # Ranks that suit the generator's spread may be too rough or too smooth for the pool's.
+        real = _mean_step(rows[None, -_HORIZON * cycle :, columns])
+        some = forecasts[0][:_BACKTEST_DRAWS]
+        tried = np.array([_mean_step(couple(each).mapped(some, rng)) for each in _FILTERS])
+        misfits = np.abs(np.log((tried + units * _JITTER) / (real + units * _JITTER)))
+        misfits[0] -= _MIN_GAIN
+        filters = _FILTERS[misfits.argmin(0)].T
+    samples.scenario = scenario._replace(adjust=couple(filters))
 
 
 def _mean_step(x: Floats) -> Floats:
@@ -80,53 +83,50 @@ def _mean_step(x: Floats) -> Floats:
     return np.nansum(steps, (0, 1)) / np.maximum((~np.isnan(steps)).sum((0, 1)), 1)
 
 
+@dataclass
 class _Coupling:
-    def __init__(
-        self,
-        columns: list[int],
-        draws: Floats,
-        target: Floats,
-        cycle: int,
-        units: Floats,
-        filters: Floats,
-    ) -> None:
-        self._columns, self._target, self._cycle, self._units = columns, target, cycle, units
-        own, (self._drift, self._inertia) = quantiles(draws), filters
+    columns: list[int]
+    draws: Floats
+    target: Floats  # the quantiles that the draws are to have
+    cycle: int
+    units: Floats
+    filters: Floats
+
+    def __post_init__(self) -> None:
+        own, (self._drift, self._inertia) = quantiles(self.draws), self.filters
         self._middle = np.nan_to_num(own[len(SHARES) // 2])
-        self._ranked = quantiles(self._marks(draws, torch.Generator().manual_seed(0)))
-        ours, theirs = (np.nan_to_num(x[-2] - x[1]).sum(0) for x in (self._ranked, target))
+        self._ranked = quantiles(self._marks(self.draws, torch.Generator().manual_seed(0)))
+        ours, theirs = (np.nan_to_num(x[-2] - x[1]).sum(0) for x in (self._ranked, self.target))
         self._slope = (theirs / np.maximum(ours, 1e-300)).clip(max=1)  # beyond the outer quantiles
 
     def _leads(self, steps: int) -> np.ndarray:
         """Beyond the horizon, the last cycle stands in."""
         at, horizon = np.arange(steps), len(self._middle)
-        return np.where(at < horizon, at, horizon - self._cycle + at % self._cycle)
+        return np.where(at < horizon, at, horizon - self.cycle + at % self.cycle)
 
     def _marks(self, x: Floats, rng: torch.Generator) -> Floats:
         """What values are ranked by."""
-        marks, cycle = x - self._middle[self._leads(x.shape[1])], self._cycle
+        marks, cycle = x - self._middle[self._leads(x.shape[1])], self.cycle
         marks[:, cycle:] -= self._drift * np.nan_to_num(marks[:, :-cycle])
         noise = torch.randn(x.shape, generator=rng, dtype=torch.float64).numpy()
-        for step in range(1, x.shape[1]):
-            noise[:, step] = (
-                0.9 * noise[:, step - 1] + 0.19**0.5 * noise[:, step]
-            )  # or ties flicker
+        for step in range(1, x.shape[1]):  # the noise is smooth, or ties would flicker
+            noise[:, step] = 0.9 * noise[:, step - 1] + 0.19**0.5 * noise[:, step]
             marks[:, step] += self._inertia * np.nan_to_num(marks[:, step - 1] - marks[:, step])
-        return marks + _JITTER * self._units * noise
+        return marks + _JITTER * self.units * noise
 
     def mapped(self, x: Floats, rng: torch.Generator) -> Floats:
         marks, leads, result = self._marks(x, rng), self._leads(x.shape[1]), np.empty_like(x)
-        ranked, target = self._ranked[:, leads], self._target[:, leads]
+        ranked, target = self._ranked[:, leads], self.target[:, leads]
         for step, k in np.ndindex(x.shape[1:]):
             result[:, step, k] = np.interp(
                 marks[:, step, k], ranked[:, step, k], target[:, step, k]
             )
         beyond = marks - marks.clip(ranked[0], ranked[-1])
-        result += beyond * (abs(beyond) > 10 * _JITTER * self._units) * self._slope
+        result += beyond * (abs(beyond) > 10 * _JITTER * self.units) * self._slope
         late = np.maximum(np.arange(x.shape[1]) + 1 - len(self._middle), 0)[:, None]
-        result += (x - result) * -np.expm1(-late / (_FADING * self._cycle))
+        result += (x - result) * -np.expm1(-late / (_FADING * self.cycle))
         return np.where(np.isnan(result), x, result)
 
     def __call__(self, x: Tensor, rng: torch.Generator) -> Tensor:
-        x[..., self._columns] = torch.from_numpy(self.mapped(x.numpy()[..., self._columns], rng))
+        x[..., self.columns] = torch.from_numpy(self.mapped(x.numpy()[..., self.columns], rng))
         return x

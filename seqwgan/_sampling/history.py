@@ -10,7 +10,7 @@ from torch import Tensor
 
 from seqwgan._config.schema import DataConfig
 from seqwgan._errors import UserError
-from seqwgan.data.inputs import InMemory
+from seqwgan._sampling.samples import source_of
 from seqwgan.data.loading import read_like
 from seqwgan.data.rules import Events, kept_by
 from seqwgan.data.schema import Schema
@@ -45,24 +45,17 @@ def read_history(given: Any, config: DataConfig, synthesizer: Synthesizer) -> Pa
     spec = synthesizer.spec
     if spec.schema.tokens and isinstance(given, str) and not Path(given[:255]).is_file():
         raise UserError(f"There is no file {given}. For a prompt, give history=[{given!r}].")
-    if isinstance(given, (str, os.PathLike)):
-        series = read_like(spec, config, Path(given), is_history=True)
-    elif spec.schema.tokens and isinstance(given, list):  # of one string, such as a prompt
-        series = read_like(spec, config, InMemory(given), is_history=True)
-    else:
-        data = given if hasattr(given, "columns") else _one_sequence(given, len(spec.value_columns))
-        series = read_like(spec, config, InMemory(data), is_history=True)
+    is_prompt = spec.schema.tokens and isinstance(given, list)  # of one string
+    if not (is_prompt or isinstance(given, (str, os.PathLike)) or hasattr(given, "columns")):
+        given = _one_sequence(given, len(spec.value_columns))
+    series = read_like(spec, config, source_of(given), is_history=True)
     if (count := len(np.unique(series.spans.owner))) > 1:
         raise UserError(f"The history holds {count:,} series, but must hold only one.")
 
     ticks, timeline, start = series.ticks, spec.schema.timeline, int(series.spans.start[-1])
     step = timeline.step if timeline and ticks is not None else None
-    if (
-        step
-        and ticks is not None
-        and len(ticks) > 1
-        and abs(np.median(np.diff(ticks)) / step - 1) > 0.05
-    ):
+    gaps = np.diff([] if ticks is None else ticks)
+    if step and len(gaps) and abs(np.median(gaps) / step - 1) > 0.05:
         raise UserError(
             f"The run has a row {time_of(spec.schema)}, and the history does not. Resample it."
         )

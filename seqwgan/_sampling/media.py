@@ -2,7 +2,7 @@
 
 import re
 import wave
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,6 +13,7 @@ from seqwgan._plots.panels import png_bytes
 from seqwgan._runs.files import replacing
 from seqwgan._sampling.stream import SampleStream
 from seqwgan.data.spans import Floats
+from seqwgan.data.spec import DatasetSpec
 
 _PAUSE = 0.25  # seconds between two sounds
 
@@ -31,35 +32,22 @@ def write_folder(path: Path, stream: SampleStream) -> None:
         )
     if spec.image_shape and stream.steps != spec.steps:
         raise UserError("A picture needs whole images. Leave out --length.")
-    for number, (x, label) in enumerate(_each(stream)):
-        digits, ending = len(str(stream.count - 1)), "png" if spec.image_shape else "wav"
-        name = f"synthetic_{number:0{digits}}.{ending}"
-        with replacing(
-            path / re.sub(r"[^\w -]", lambda found: f"%{ord(found[0]):X}", label) / name
-        ) as file:
+    digits, ending = len(str(stream.count - 1)), "png" if spec.image_shape else "wav"
+    for number, (x, label) in enumerate(stream.sequences()):
+        folder = path / re.sub(r"[^\w -]", lambda found: f"%{ord(found[0]):X}", label or "")
+        with replacing(folder / f"synthetic_{number:0{digits}}.{ending}") as file:
             if spec.image_shape:
                 file.write(png_bytes((255 * x.reshape(spec.image_shape)).round().astype(np.uint8)))
             else:
-                _write_wav(file, stream, [x])
+                write_wav(file, spec, [x])
 
 
-def write_sounds(file: BinaryIO, stream: SampleStream) -> None:
-    _write_wav(file, stream, (x for x, _ in _each(stream)))
-
-
-def _write_wav(file: BinaryIO, stream: SampleStream, sounds: Iterable[Floats]) -> None:
-    if not (rate := stream.spec.schema.sample_rate):
+def write_wav(file: BinaryIO, spec: DatasetSpec, sounds: Iterable[Floats]) -> None:
+    if not (rate := spec.schema.sample_rate):
         raise UserError("This run was not trained on .wav files. Write a .csv or .npz instead.")
     with wave.open(file, "wb") as own:
-        own.setparams((channels := len(stream.spec.value_columns), 2, rate, 0, "NONE", ""))
+        own.setparams((channels := len(spec.value_columns), 2, rate, 0, "NONE", ""))
         for number, x in enumerate(sounds):
             own.writeframes(bytes(2 * channels * int(_PAUSE * rate) * bool(number)))
-            own.writeframes(
-                (32768 * np.nan_to_num(x)).round().clip(-32768, 32767).astype(np.int16).tobytes()
-            )
-
-
-def _each(stream: SampleStream) -> Iterator[tuple[Floats, str]]:
-    for x, lengths, labels, *_ in stream.parts():
-        for k, own in enumerate(x):
-            yield own[: lengths[k]], "" if labels is None else stream.spec.classes[labels[k]]
+            levels = (32768 * np.nan_to_num(x)).round().clip(-32768, 32767)
+            own.writeframes(levels.astype(np.int16).tobytes())

@@ -3,43 +3,39 @@
 import copy
 import dataclasses
 import functools
-import numbers
 import secrets
 import sys
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
-from seqwgan._errors import UserError
-from seqwgan._runs.checkpoint import LAST, Checkpoint, read_best, restore
-from seqwgan._sampling import filling
-from seqwgan._sampling.endings import with_possible_lengths
-from seqwgan._sampling.forecast import with_following
+from seqwgan._errors import UserError, whole
+from seqwgan._runs.checkpoint import LAST, Checkpoint, read_best, restore, run_of
+from seqwgan._sampling.endings import fit_lengths
+from seqwgan._sampling.filling import ARRAYS, Filling, load_arrays
+from seqwgan._sampling.forecast import follow
 from seqwgan._sampling.history import read_history
-from seqwgan._sampling.redaction import stored_family
 from seqwgan._sampling.samples import Samples, source_of
 from seqwgan._sampling.scenario import read_scenario
 from seqwgan._sampling.scoring.critic import critic_scores
 from seqwgan._sampling.scoring.scorer import Scorer
 from seqwgan._sampling.stream import SampleStream
-from seqwgan._sampling.wanted import choices_in, wanted_values
+from seqwgan._sampling.wanted import wanted_classes, wanted_values
 from seqwgan._sampling.where import choose
 from seqwgan._seeding import Purpose, seeded_globally, stream
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import MEMORY, load_data
 from seqwgan.data.schema import Sampled
 from seqwgan.data.spans import typed_classes
-from seqwgan.data.spec import Batch
 from seqwgan.models.family import Family
 from seqwgan.models.networks import build_generator
 from seqwgan.models.own_networks import NetworkFactory
-from seqwgan.models.synthesizer import FILLS_ONLY, STEPS_AT_ONCE, Filler, Scenario, Synthesizer
+from seqwgan.models.synthesizer import FILLS_ONLY, Filler, Scenario, Synthesizer
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,15 +46,15 @@ if TYPE_CHECKING:
 class Sampler:
     """A trained generator, on the CPU. `fit` and `load` make one."""
 
-    run_dir: Path | None = None  # the run's folder; None for a checkpoint that has left it
-    _opened_from: Path
-
-    def __init__(self, checkpoint: Checkpoint, factory: NetworkFactory | None = None) -> None:
+    def __init__(self, run: Path, factory: NetworkFactory | None = None) -> None:
         """`factory` makes the generator, if it is the user's."""
-        self._synthesizer, self._factory = synthesizer_of(checkpoint, factory), factory
-        self._spec, self._family = self._synthesizer.spec, stored_family(checkpoint)
-        self._checkpoint = checkpoint
-        self._reading = checkpoint.config.data  # how the run read its data, and so a history
+        path, self._checkpoint = read_best(run.expanduser())
+        self._run, self._factory = run.expanduser().absolute(), factory
+        self._synthesizer = synthesizer_of(self._checkpoint, factory)
+        self._spec = self._synthesizer.spec
+        self._reading = self._checkpoint.config.data  # how the run read its data, and so a history
+        # The run's folder. It is None for a checkpoint that has left it.
+        self.run_dir = run_of(path) if path.parent.name == LAST.parent.name else None
 
     @property
     def classes(self) -> list[int] | list[str]:
@@ -108,10 +104,7 @@ class Sampler:
                 have a row for each of its rows, with those values.
         """
         where = where.to_dict() if hasattr(where, "to_dict") else where  # type: ignore[union-attr]
-        samples = self._stream(
-            n, label, length, seed, where=where, history=history, start=start, given=given
-        )
-        return _gathered(samples)
+        return _gathered(self._stream(n, label, length, seed, where, history, start, given))
 
     def interpolate(self, steps: int, label: object = None, seed: int | None = None) -> Samples:
         """Generate `steps` sequences along a path between two random latent codes.
@@ -124,12 +117,15 @@ class Sampler:
                 "This run's generator draws step by step, and has no latent code. Train one with "
                 "model.generator.kind=direct."
             )
-        count, one = _whole("steps", steps, least=2), self._plain_stream(1, label, None, seed)
-        labels, lengths = (x if x is None else x.repeat(count) for x in (one.labels, one.lengths))
-        scenario = Scenario(path=self._synthesizer.noise.draw(2, one.steps, one.rng))
-        return _gathered(
-            dataclasses.replace(one, count=count, labels=labels, lengths=lengths, scenario=scenario)
+        count, samples = whole("steps", steps, least=2), self._plain_stream(1, label, None, seed)
+        samples.count = count
+        samples.labels, samples.lengths = (
+            x if x is None else x.repeat(count) for x in (samples.labels, samples.lengths)
         )
+        samples.scenario = Scenario(
+            path=self._synthesizer.noise.draw(2, samples.steps, samples.rng)
+        )
+        return _gathered(samples)
 
     def fill(
         self,
@@ -153,14 +149,7 @@ class Sampler:
             lengths: For an array, the steps that count in each sequence.
             add_rows: Add the rows that an even grid of times lacks.
         """
-        request = self._filling(seeds_of(n, seed), add_rows)
-        given = source_of(data, labels, lengths)
-        if isinstance(given, Path):
-            return filling.fill_file(request, given)
-        if not hasattr(given.data, "columns"):
-            return filling.fill_array(request, *given)
-        frame = filling.fill_table(request, given)
-        return frame.iloc[:, 0].rename(data.name) if data.ndim == frame.shape[1] == 1 else frame
+        return self._filling(n, seed, add_rows).of(data, labels, lengths)
 
     def score(
         self, data: Any, false_alarms: float = 0.01, *, labels: Any = None, lengths: Any = None
@@ -184,16 +173,12 @@ class Sampler:
     def _scored(self, given: Path | InMemory | None, false_alarms: float) -> "Scored":
         from seqwgan._sampling.scoring.results import score  # noqa: PLC0415
 
-        if (
-            isinstance(given, Path)
-            and given.suffix.lower() in filling.ARRAYS
-            and self._spec.image_shape
-        ):
-            (_, x), *_ = (arrays := filling.load_arrays(given)).items()
+        if isinstance(given, Path) and given.suffix.lower() in ARRAYS and self._spec.image_shape:
+            x, *_ = (arrays := load_arrays(given)).values()
             given = InMemory(x, arrays.get("labels"))
         if given is None:
             raise UserError("score needs data: a DataFrame, an array or a path.")
-        critic = functools.partial(critic_scores, self._checkpoint, self._family, self._synthesizer)
+        critic = functools.partial(critic_scores, self._checkpoint, self._synthesizer)
         return score(self._scorer, critic, self._spec, self._reading, given, false_alarms)
 
     @functools.cached_property
@@ -220,12 +205,12 @@ class Sampler:
             self._synthesizer, dataclasses.replace(data, spec=self._spec), is_windowed=is_windowed
         )
 
-    def _filling(self, seeds: list[int | None], add_rows: bool) -> filling.Request:
+    def _filling(self, n: int | None, seed: int | None, add_rows: bool) -> Filling:
         if not isinstance(self._synthesizer, Filler):
             raise UserError(
                 "This run cannot fill gaps. Train one with model.generator.kind=infilling."
             )
-        return filling.Request(self._synthesizer, self._reading, seeds, add_rows)
+        return Filling(self._synthesizer, self._reading, n, seed, add_rows)
 
     def from_noise(self, noise: Any, labels: Any = None, lengths: Any = None) -> NDArray[Any]:
         """What an exported ONNX graph returns as `x` for the same arguments, to check it by.
@@ -254,132 +239,72 @@ class Sampler:
         label: object,
         length: int | None,
         seed: int | None,
-        *,
-        where: Any,
-        history: Any,
-        start: Any,
-        given: Any,
+        where: Any = None,
+        history: Any = None,
+        start: Any = None,
+        given: Any = None,
     ) -> SampleStream:
         self._check_generates()
-        past = None if history is None else read_history(history, self._reading, self._synthesizer)
+        synthesizer, spec = self._synthesizer, self._spec
+        past = None if history is None else read_history(history, self._reading, synthesizer)
         scenario = read_scenario(
-            self._synthesizer, self._reading, past.history if past else None, start, given
+            synthesizer, self._reading, past.history if past else None, start, given
         )
         if scenario.given is not None:
             if length not in (None, len(scenario.given)):
                 raise UserError(f"given has {len(scenario.given):,} rows, so leave out length.")
             length = len(scenario.given)
-        scenario = scenario._replace(is_strict=length is not None or past is not None)
-        if past is None:
-            return self._stream_where(where or {}, scenario, n, label, length, seed)
-        if where:
-            raise UserError("A history has its own static values, so leave out where.")
-        if (label := past.label if label is None else label) is None and self._spec.classes:
-            raise UserError("This run has labels. Give the history's, as label= or --label.")
-        samples = self._plain_stream(n, label, self._spec.steps if length is None else length, seed)
-        synthesizer = self._synthesizer
-        if past.schema is not self._spec.schema:
-            family = self._family.with_schema(past.schema)
-            synthesizer = _built(family, synthesizer.generator.state_dict(), None)
-        if samples.labels is None or len(samples.labels.unique()) == 1:
-            position = None if samples.labels is None else int(samples.labels[0])
-            scenario = with_following(scenario, past, synthesizer, position, samples.steps)
-        samples = dataclasses.replace(
-            samples, synthesizer=synthesizer, scenario=scenario, began=past.history.first_tick
-        )
-        return with_possible_lengths(samples, is_asked=length is not None)
-
-    def _stream_where(
-        self,
-        where: Mapping[Any, object],
-        scenario: Scenario,
-        n: int,
-        label: object,
-        length: int | None,
-        seed: int | None,
-    ) -> SampleStream:
-        if not isinstance(where, Mapping):
+        has_length = length is not None
+        if not isinstance(where := where or {}, Mapping):
             raise UserError('where must be a dict, such as {"sex": "f"}.')
-        where, spec = {str(name): value for name, value in where.items()}, self._spec
+        where = {str(name): value for name, value in where.items()}
+        if past:
+            if where:
+                raise UserError("A history has its own static values, so leave out where.")
+            if (label := past.label if label is None else label) is None and spec.classes:
+                raise UserError("This run has labels. Give the history's, as label= or --label.")
+            length = length if has_length else spec.steps
         for name in (c.name for c in spec.schema.of_kind("label") if c.name in where):
             if label is not None:
                 raise UserError(f"{name} is the label, and is given twice. Leave one out.")
             label = where.pop(name)
-        wanted, samples = wanted_values(spec, where), self._plain_stream(n, label, length, seed)
-        samples = dataclasses.replace(samples, scenario=scenario)
-        if not wanted:
-            return samples
-        position = None if label is None else self._positions_of(label)
-
-        def candidates() -> Iterator[Batch]:
-            size = max(1, min(STEPS_AT_ONCE // samples.steps, 256 + 4 * samples.count))
-            while True:
-                labels, lengths = spec.draw(size, samples.rng, position)
-                if lengths is not None and length is not None:
-                    lengths = torch.full((size,), samples.steps)
-                some = dataclasses.replace(samples, count=size, labels=labels, lengths=lengths)
-                yield from some.batches()
-
-        chosen = choose(spec, wanted, samples.count, candidates(), scenario.given)
-        return dataclasses.replace(
-            samples, labels=chosen.labels, lengths=chosen.lengths, chosen=chosen
-        )
+        samples = self._plain_stream(n, label, length, seed)
+        samples.scenario = scenario._replace(is_strict=length is not None)
+        if wanted := wanted_values(spec, where):
+            choose(samples, wanted)
+        if past:
+            if past.schema is not spec.schema:
+                family = self._checkpoint.family().with_schema(past.schema)
+                samples.synthesizer = _built(family, synthesizer.generator.state_dict(), None)
+            follow(samples, past)
+            fit_lengths(samples, is_asked=has_length)
+        return samples
 
     def _plain_stream(
         self, n: int, label: object, length: int | None, seed: int | None
     ) -> SampleStream:
-        spec, n = self._spec, _whole("n", n, least=1)
-        steps = spec.steps if length is None else _whole("length", length, least=1)
-        seed = secrets.randbits(64) if seed is None else _whole("seed", seed, least=0)
-        position = None if label is None else self._positions_of(label)
-        if steps > spec.steps:
+        spec, n = self._spec, whole("n", n, least=1)
+        length = None if length is None else whole("length", length, least=1)
+        seed = secrets.randbits(64) if seed is None else whole("seed", seed, least=0)
+        among, is_protected = None, self._reading.confidential is True
+        if label is not None:
+            among = wanted_classes(label, spec.classes, is_protected=is_protected)
+        if (steps := length or spec.steps) > spec.steps:
             warnings.warn(
                 f"The generator was trained on {spec.steps} steps, so the rest of these {steps} "
                 "may not resemble the data.",
-                stacklevel=3,
+                stacklevel=4,
             )
         if n * steps * spec.features > sys.maxsize // 8:
             raise MemoryError(f"{n:,} sequences of {steps:,} steps cannot be held")
-        rng = stream(seed, Purpose.SAMPLES)
-        labels, lengths = spec.draw(n, rng, position)
-        if lengths is not None and length is not None:
-            lengths = torch.full((n,), steps)
-        return SampleStream(self._synthesizer, rng, n, steps, labels, lengths)
-
-    def _positions_of(self, labels: object) -> tuple[int, ...]:
-        if not (choices := choices_in(labels, self._spec.classes)):
-            raise UserError("The list of labels is empty. Give at least one.")
-        return tuple(map(self._position_of, choices))
-
-    def _position_of(self, label: object) -> int:
-        """The label as it is spelt, else the only one that differs just in case or by a .0."""
-        names = self._spec.classes
-        name = str(label.item() if isinstance(label, Tensor) else label).strip()
-        if not names:
-            raise UserError("This run was trained without labels, so none can be asked for.")
-        alike = [k for k in names if k.casefold() in (name.casefold(), name.removesuffix(".0"))]
-        if name not in names and len(alike) != 1:
-            known = ", ".join(k if k.isalnum() else repr(k) for k in names[:100])
-            more = f" and {len(names) - 100} more" if len(names) > 100 else ""
-            why = " Protection leaves rare ones out." * (self._reading.confidential is True)
-            raise UserError(f"There is no label {name}. The labels are {known}{more}.{why}")
-        return names.index(name if name in names else alike[0])
+        return SampleStream(self._synthesizer, stream(seed, Purpose.SAMPLES), n, among, length)
 
 
 def _gathered(samples: SampleStream) -> Samples:
     spec = samples.spec
     x = np.empty((samples.count, samples.steps, len(spec.value_columns)), spec.dtype)
-    whole = Sampled.concatenate(samples.parts(), out=x)
-    return Samples(x, samples.named_labels(), whole.lengths, _table=(spec.schema, whole))
-
-
-def open_run(run: Path, factory: NetworkFactory | None = None) -> Sampler:
-    path, checkpoint = read_best(run)
-    sampler = Sampler(checkpoint, factory)
-    sampler._opened_from = run.absolute()
-    if path.parent.name == LAST.parent.name:
-        sampler.run_dir = path.absolute().parents[1]
-    return sampler
+    joined = Sampled.concatenate(samples.parts(), out=x)
+    return Samples(x, samples.named_labels(), joined.lengths, _table=(spec.schema, joined))
 
 
 def synthesizer_of(checkpoint: Checkpoint, factory: NetworkFactory | None = None) -> Synthesizer:
@@ -391,7 +316,7 @@ def synthesizer_of(checkpoint: Checkpoint, factory: NetworkFactory | None = None
         )
     if factory is not None and not name:
         raise UserError("This run has the built-in generator, so it takes none of your own.")
-    return _built(stored_family(checkpoint), checkpoint.state["average"], factory)
+    return _built(checkpoint.family(), checkpoint.state["average"], factory)
 
 
 def _built(family: Family, weights: Any, factory: NetworkFactory | None) -> Synthesizer:
@@ -401,15 +326,3 @@ def _built(family: Family, weights: Any, factory: NetworkFactory | None) -> Synt
         generator = copy.deepcopy(generator)  # the factory may have handed out the user's module
     restore(generator, weights, "generator")
     return family.synthesizer(generator.cpu().eval())
-
-
-def seeds_of(n: int | None, seed: int | None) -> list[int | None]:
-    """Of so many draws, or only None for the best estimate."""
-    entropy = np.random.SeedSequence(None if seed is None else _whole("seed", seed, least=0))
-    return [None] if n is None else [*entropy.generate_state(_whole("n", n, least=1)).tolist()]
-
-
-def _whole(name: str, value: object, *, least: int) -> int:
-    if not isinstance(value, numbers.Integral) or int(value) < least:
-        raise UserError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)

@@ -60,10 +60,9 @@ def source_of(data: Any, labels: Any = None, lengths: Any = None) -> Any:
         return data
     if isinstance(data, Samples):
         schema = data._table and data._table[0]
-        has_times = schema and (schema.timeline or schema.has_dates)  # which `x` does not hold
-        return (
-            InMemory(data.to_frame()) if has_times else InMemory(data.x, data.labels, data.lengths)
-        )
+        if schema and (schema.timeline or schema.has_dates):  # which `x` does not hold
+            return InMemory(data.to_frame())
+        return InMemory(data.x, data.labels, data.lengths)
     if isinstance(data, (str, os.PathLike)):
         if labels is not None or lengths is not None:
             raise UserError("labels and lengths are for arrays. For a file, give label_column.")
@@ -72,19 +71,13 @@ def source_of(data: Any, labels: Any = None, lengths: Any = None) -> Any:
         data = _joined(data)
     if isinstance(data, torch.utils.data.Dataset):
         data, labels = _items_of(data, labels)
-    if (
-        isinstance(data, (list, tuple))
-        and len({np.shape(x) for x in map(_without_torch, data)}) > 1
-    ):
-        data, lengths = _padded([np.asarray(_without_torch(x)) for x in data], lengths)
-    elif (
-        isinstance(data, (list, tuple))
-        and data
-        and hasattr(data[0], "shape")
-        and not np.isscalar(data[0])
-    ):
-        data = np.stack([np.asarray(_without_torch(x)) for x in data])
-        data = data[..., None] if data.ndim == 2 else data
+    if isinstance(data, (list, tuple)) and data:
+        items = list(map(_without_torch, data))
+        if len({np.shape(x) for x in items}) > 1:
+            data, lengths = _padded(list(map(np.asarray, items)), lengths)
+        elif hasattr(items[0], "shape") and not np.isscalar(items[0]):
+            data = np.stack(items)
+            data = data[..., None] if data.ndim == 2 else data
     if hasattr(data, "to_frame") and data.dtype.kind in "iuf" and labels is lengths is None:
         return InMemory(data.to_frame())  # a Series, whose index may hold its times
     return InMemory(*map(_without_torch, (data, labels, lengths)))
@@ -110,27 +103,23 @@ def _items_of(dataset: Any, labels: Any) -> tuple[list[Any], Any]:
     if len(items[0]) == 2 and labels is None:
         labels = np.array([_without_torch(label) for _, label in items])
     own = [item[0] for item in items]
-    return [
-        np.asarray(x.convert("RGB")).transpose(2, 0, 1) if hasattr(x, "convert") else x for x in own
-    ], labels
+    if hasattr(own[0], "convert"):  # Pillow's pictures
+        own = [np.asarray(x.convert("RGB")).transpose(2, 0, 1) for x in own]
+    return own, labels
 
 
 def _padded(arrays: list[NDArray[Any]], lengths: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     first = arrays[0]
     for k, x in enumerate(arrays):
-        if x.shape != first.shape and (
-            lengths is not None or x.ndim not in (1, 2) or x.shape[1:] != first.shape[1:]
-        ):
+        can_pad = lengths is None and x.ndim in (1, 2) and x.shape[1:] == first.shape[1:]
+        if x.shape != first.shape and not can_pad:
             raise UserError(
                 f"Item {k} has the shape {x.shape}, and the first has {first.shape}. Sequences "
                 "must be (steps, features), without lengths=, and pictures must have one size."
             )
-    lengths = np.array(list(map(len, arrays)))
-    x = np.zeros(
-        (len(arrays), lengths.max(), *(first.shape[1:] or [1])),
-        np.result_type(*{a.dtype for a in arrays}),
-    )
-    x[np.arange(x.shape[1]) < lengths[:, None]] = np.concatenate(arrays).reshape(-1, x.shape[2])
+    lengths, rows = np.array(list(map(len, arrays))), np.concatenate(arrays)
+    x = np.zeros((len(arrays), lengths.max(), *(first.shape[1:] or [1])), rows.dtype)
+    x[np.arange(x.shape[1]) < lengths[:, None]] = rows.reshape(-1, x.shape[2])
     return x, lengths
 
 

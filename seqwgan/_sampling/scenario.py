@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import torch
 
 from seqwgan._config.schema import DataConfig
 from seqwgan._errors import UserError, listed, quoted
-from seqwgan.data.inputs import InMemory
+from seqwgan._sampling.samples import source_of
 from seqwgan.data.loading import Series, read_like
 from seqwgan.data.spans import Floats
 from seqwgan.data.spec import DatasetSpec
@@ -49,18 +48,15 @@ def _read_given(spec: DatasetSpec, config: DataConfig, given: Any) -> Series:
             f"Protection has withheld {listed(withheld)}, so samples cannot follow what is given. "
             "Train with data.confidential=false."
         )
-    is_path = isinstance(given, (str, os.PathLike))
-    if not is_path and not hasattr(given, "columns"):
+    if not (isinstance(given, (str, os.PathLike)) or hasattr(given, "columns")):
         raise UserError(
             f"given must be a DataFrame or a file that holds {listed([c.name for c in known])}."
         )
     # A level that the run lacks would be read as the pooled one, and is to show as -1.
     known = [dataclasses.replace(column, pooled=-1) for column in known]
-    part = dataclasses.replace(
-        spec, schema=dataclasses.replace(spec.schema, columns=known, rules=[])
-    )
+    schema = dataclasses.replace(spec.schema, columns=known, rules=[])
     config = dataclasses.replace(config, interpolate=False, window=None)
-    series = read_like(part, config, Path(given) if is_path else InMemory(given))
+    series = read_like(dataclasses.replace(spec, schema=schema), config, source_of(given))
     if len(series.spans.start) > 1:
         raise UserError("given holds several series, but must hold only one.")
     for column, cells in zip(known, series.values.T, strict=True):
@@ -84,11 +80,7 @@ def _with_given(scenario: Scenario, series: Series, spec: DatasetSpec) -> Scenar
         return scenario
     last = np.nan if history is None or history.last_tick is None else history.last_tick
     gaps = np.diff(ticks, prepend=last)
-    if (
-        timeline.scale.kind == "date"
-        and timeline.scale.unit == "second"
-        and not timeline.scale.zone
-    ):
+    if (scale := timeline.scale).kind == "date" and scale.unit == "second" and not scale.zone:
         from seqwgan.data.read import without_summer_time  # noqa: PLC0415 (it needs pandas)
 
         times = np.append(ticks[0] - (timeline.step or 0) if np.isnan(last) else last, ticks)

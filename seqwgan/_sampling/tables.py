@@ -1,6 +1,6 @@
 """Writes samples with the input's own columns, to .csv or .parquet."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -8,23 +8,19 @@ import pandas as pd
 
 from seqwgan._sampling.stream import SampleStream
 from seqwgan.data.read import Changes, Table, as_frame, as_text, as_workbook
-from seqwgan.data.schema import Sampled
 from seqwgan.data.schema.frames import to_frame
 from seqwgan.data.spreadsheet_text import escaped
 
 
-def write_csv(file: BinaryIO, stream: SampleStream, parts: Iterator[Sampled]) -> None:
+def write_csv(file: BinaryIO, stream: SampleStream) -> None:
     columns = stream.spec.columns
     whole = {column.name for column in columns if column.blanks and column.decimals == 0}
     spelt = {column.name for column in columns if column.spelling}  # such as -$5, which is a number
-    for index, frame in enumerate(_frames(stream, parts)):
+    for index, frame in enumerate(_frames(stream)):
         for name, cells in frame.items():
-            if cells.dtype.kind not in "iufbmM" and name not in spelt:
-                frame[name] = cells.astype(object).map(_as_harmless, "ignore")
-            elif name in whole and cells.dtype.kind == "f" and cells.abs().max() < 2**53:
+            if name in whole and cells.dtype.kind == "f" and cells.abs().max() < 2**53:
                 frame[name] = cells.astype("Int64")  # 261, where pandas would write 261.0
-        header = [escaped(str(name)) for name in frame.columns] if index == 0 else False
-        text = frame.to_csv(index=False, header=header, lineterminator="\n")
+        text = _harmless(frame, spelt).to_csv(index=False, header=not index, lineterminator="\n")
         file.write(text.encode(errors="replace"))
 
 
@@ -44,17 +40,13 @@ def write_frame(file: BinaryIO, output: Path, frame: pd.DataFrame) -> None:
     if (ending := output.suffix.lower()) == ".parquet":
         return frame.to_parquet(file)
     frame = frame.reset_index(drop=frame.index.names == [None] and frame.index.dtype.kind in "iu")
-    frame = frame.apply(
-        lambda x: x if x.dtype.kind in "iufbmM" else x.astype(object).map(_as_harmless)
-    )
-    frame = frame.rename(columns=lambda name: escaped(str(name)))
     if ending == ".xlsx":
-        return frame.to_excel(file, index=False)
-    return frame.to_csv(file, sep="\t" if ending == ".tsv" else ",", index=False)
+        return _harmless(frame).to_excel(file, index=False)
+    return _harmless(frame).to_csv(file, sep="\t" if ending == ".tsv" else ",", index=False)
 
 
-def write_parquet(file: BinaryIO, stream: SampleStream, parts: Iterator[Sampled]) -> None:
-    frames = list(_frames(stream, parts))
+def write_parquet(file: BinaryIO, stream: SampleStream) -> None:
+    frames = list(_frames(stream))
     frame = pd.concat(frames, ignore_index=True)
     for name, cells in frame.items():
         if frames[0][name].dtype == "category":  # each part's ids are categories of their own
@@ -66,10 +58,10 @@ def write_parquet(file: BinaryIO, stream: SampleStream, parts: Iterator[Sampled]
     frame.to_parquet(file, index=False)
 
 
-def _frames(stream: SampleStream, parts: Iterator[Sampled]) -> Iterator[pd.DataFrame]:
+def _frames(stream: SampleStream) -> Iterator[pd.DataFrame]:
     """Their columns' names are all text, as a file's are."""
     first = 0
-    for part in parts:
+    for part in stream.parts():
         frame = to_frame(stream.spec.schema, part, first, stream.count)
         columns = stream.spec.schema.table_columns(labelled=part.labels is not None)
         frame = frame.set_axis([column.name for column in columns], axis=1)
@@ -80,5 +72,12 @@ def _frames(stream: SampleStream, parts: Iterator[Sampled]) -> Iterator[pd.DataF
         first += len(part.x)
 
 
-def _as_harmless(cell: object) -> object:
-    return escaped(cell) if isinstance(cell, str) else cell
+def _harmless(frame: pd.DataFrame, numbers: Collection[str] = ()) -> pd.DataFrame:
+    """With no text that a spreadsheet would run as a formula. `numbers` only look like text."""
+
+    def safe(cells: pd.Series) -> pd.Series:
+        if cells.dtype.kind in "iufbmM" or cells.name in numbers:
+            return cells
+        return cells.astype(object).map(lambda x: escaped(x) if isinstance(x, str) else x)
+
+    return frame.apply(safe).rename(columns=lambda name: escaped(str(name)))

@@ -1,9 +1,10 @@
-"""Reads `where=` and `--where`: the values, ranges and lists that static columns must have."""
+"""Reads `label=` and `where=`: the classes, and the values that static columns must have."""
 
 import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import torch
 
 from seqwgan._errors import UserError, listed
@@ -19,18 +20,18 @@ _REACH = 1.0  # standard deviations beyond the data's range, within which a valu
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 
-def wanted_values(spec: DatasetSpec, where: Mapping[object, object]) -> Wanted:
+def wanted_values(spec: DatasetSpec, where: Mapping[str, object]) -> Wanted:
     columns, originals = spec.columns, Copies(spec.schema).originals
     static = {c.name: f for f, c in enumerate(columns[: len(spec.value_columns)]) if c.static}
     wanted: Wanted = {}
     for name, value in where.items():
-        if (position := _find(str(name), list(static))) is None:
+        if (found := _find(name, list(static))) is None:
             known = f"Those are {', '.join(static)}." if static else "This run has none."
             raise UserError(
                 f"{name} is not a static column, so it cannot be chosen. where takes numbers and "
                 f"categories that never change within a sequence. {known}"
             )
-        position = list(static.values())[position]
+        position = static[found]
         ranges, position = _ranges(columns[position], value), originals.get(position, position)
         wanted[position] = _common(ranges, wanted.get(position, ranges))
         if not wanted[position]:
@@ -41,14 +42,29 @@ def wanted_values(spec: DatasetSpec, where: Mapping[object, object]) -> Wanted:
     return wanted
 
 
-def choices_in(value: Any, known: list[str]) -> list[Any]:
-    """The items of a list, or of text such as a,b that is not itself one of the `known` names."""
-    import pandas as pd  # noqa: PLC0415 (it is slow to import)
+def wanted_classes(label: object, names: list[str], *, is_protected: bool) -> tuple[int, ...]:
+    """The positions of one label, or of several."""
+    if not (choices := _choices_in(label, names)):
+        raise UserError("The list of labels is empty. Give at least one.")
+    if not names:
+        raise UserError("This run was trained without labels, so none can be asked for.")
+    positions = []
+    for choice in choices:
+        text = str(choice.item() if torch.is_tensor(choice) else choice).strip()
+        if (found := _find(text, names)) is None:
+            known = ", ".join(k if k.isalnum() else repr(k) for k in names[:100])
+            more = f" and {len(names) - 100} more" if len(names) > 100 else ""
+            why = " Protection leaves rare ones out." * is_protected
+            raise UserError(f"There is no label {text}. The labels are {known}{more}.{why}")
+        positions.append(names.index(found))
+    return tuple(positions)
 
-    if isinstance(value, str) and _find(value, known) is None:
-        return value.split(",")
-    is_list = pd.api.types.is_list_like(value) and not isinstance(value, tuple)
-    return list(value) if is_list else [value]
+
+def _choices_in(value: Any, known: list[str]) -> list[Any]:
+    """The items of a list, or of text such as a,b that is not itself one of the `known` names."""
+    if isinstance(value, str):
+        return value.split(",") if _find(value, known) is None else [value]
+    return list(value) if np.iterable(value) and not isinstance(value, tuple) else [value]
 
 
 def _common(ours: list[Range], theirs: list[Range]) -> list[Range]:
@@ -56,17 +72,15 @@ def _common(ours: list[Range], theirs: list[Range]) -> list[Range]:
     return [*dict.fromkeys(overlaps), *([_BLANK] if _BLANK in ours and _BLANK in theirs else [])]
 
 
-def _find(name: str, names: list[str]) -> int | None:
-    """As it is spelt, else in any letter case, with a .0, or without zeros in front."""
-    if name in names:
-        return names.index(name)
-    spellings = (name.strip().casefold(), name.removesuffix(".0"))
-    unpadded = ({known.casefold(), known.lstrip("0") or known} for known in names)
-    return next((k for k, known in enumerate(unpadded) if known & set(spellings)), None)
+def _find(name: str, names: list[str]) -> str | None:
+    """As it is spelt, else the only one that differs just in case, by a .0 or by zeros in front."""
+    spellings = {name.strip().casefold(), name.removesuffix(".0")}
+    alike = [known for known in names if spellings & {known.casefold(), known.lstrip("0") or known}]
+    return name if name in names else alike[0] if len(alike) == 1 else None
 
 
 def _ranges(column: Column, value: object) -> list[Range]:
-    if not (choices := choices_in(value, column.levels)):
+    if not (choices := _choices_in(value, column.levels)):
         raise UserError(f"{column.name} needs a value, and was given an empty list.")
     return [_range(column, choice) for choice in choices]
 
@@ -91,18 +105,17 @@ def _range(column: Column, choice: Any) -> Range:
         return _BLANK
     if not column.is_category:
         return _within(column, number := _as_number(column, text), number)
-    if (code := _find(text, column.levels)) is None:
+    if (level := _find(text, column.levels)) is None:
         raise UserError(
             f"{column.name} has no category {text!r}. It has {listed(column.levels, 100)}."
         )
-    return code, code
+    return (code := column.levels.index(level)), code
 
 
 def _as_text(value: Any) -> str:
-    """It is empty for a blank."""
-    import pandas as pd  # noqa: PLC0415 (it is slow to import)
-
-    return "" if pd.isna(value) is True else str(value)
+    """It is empty for a blank, whether Python's, numpy's or pandas'."""
+    is_blank = not isinstance(value, str) and str(value) in ("None", "nan", "NaT", "<NA>")
+    return "" if is_blank else str(value)
 
 
 def _as_number(column: Column, text: str) -> float:
@@ -123,10 +136,8 @@ def _within(column: Column, low: float, high: float) -> Range:
     reach, step = _REACH * column.deviation, column.step or 0.0
     least, greatest = max(low, column.least - reach), min(high, column.greatest + reach)
     tried = [least, least + step, greatest - step, greatest, *column.masses]
-    valid = Bounds(Schema([column])).nearest(
-        torch.tensor(tried, dtype=torch.float64)[:, None, None]
-    )
-    values = valid.flatten().tolist()
+    cells = torch.tensor(tried, dtype=torch.float64)[:, None, None]
+    values = Bounds(Schema([column])).nearest(cells).flatten().tolist()
     inside = [v for v in values if low - 1e-12 * abs(v) <= v <= high + 1e-12 * abs(v)]
     if least > greatest and not (column.discrete or set(inside) & set(column.masses)):
         raise UserError(

@@ -4,6 +4,7 @@ Candidates are generated as usual and the matching ones are kept, so everything 
 their lengths included, agrees with those values. This works with any generator.
 """
 
+import dataclasses
 import math
 import warnings
 from collections.abc import Iterator
@@ -13,28 +14,29 @@ from torch import Tensor
 
 from seqwgan._errors import UserError
 from seqwgan._padding import zero_padded
+from seqwgan._sampling.stream import SampleStream
 from seqwgan._sampling.wanted import Range, Wanted
 from seqwgan.data.rules import Ages, Lookups, Projection
 from seqwgan.data.schema import Column
-from seqwgan.data.spec import Batch, DatasetSpec
+from seqwgan.data.spec import Batch
+from seqwgan.models.synthesizer import STEPS_AT_ONCE
 
 MAX_CANDIDATES = 200  # for each sequence that is asked for
 TOLERANCE = 0.1  # a number this many standard deviations from a single value counts as a match
 _MISMATCH = 1e3  # the distance of another category
 
 
-def choose(
-    spec: DatasetSpec, wanted: Wanted, count: int, candidates: Iterator[Batch], given: Tensor | None
-) -> Batch:
-    """The first `count` candidates that match, or else the closest, with the values set exactly.
+def choose(samples: SampleStream, wanted: Wanted) -> None:
+    """Keeps the first candidates that match, or else the closest, with the values set exactly.
 
     A column that a formula gives is only matched: its terms could not follow it.
     """
+    spec, count, given = samples.spec, samples.count, samples.scenario.given
     projection, positions = Projection(spec.schema), list(wanted)
     kept, distances, tried = list[Batch](), list[Tensor](), 0
     computed, matches = projection.computed - Lookups(spec.schema).computed, 0
     slack = torch.tensor([TOLERANCE * spec.columns[f].deviation * (f in computed) for f in wanted])
-    for batch in candidates:
+    for batch in _candidates(samples):
         x, distance = batch.x.clone(), torch.zeros(len(batch.x), dtype=torch.float64)
         for position, ranges in wanted.items():
             values, away = _nearest(spec.columns[position], ranges, x[:, 0, position])
@@ -66,7 +68,13 @@ def choose(
             "agree with them.",
             stacklevel=4,
         )
-    return kept[0]
+    samples.chosen, samples.labels, samples.lengths = kept[0], kept[0].labels, kept[0].lengths
+
+
+def _candidates(samples: SampleStream) -> Iterator[Batch]:
+    size = max(1, min(STEPS_AT_ONCE // samples.steps, 256 + 4 * samples.count))
+    while True:
+        yield from dataclasses.replace(samples, count=size).batches()
 
 
 def _nearest(column: Column, ranges: list[Range], cells: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,13 +1,10 @@
 """Streams samples to .npz, .csv, .parquet, .png, .wav, .txt or .fasta."""
 
+import codecs
 import csv
 import importlib.util
-import io
-import itertools
-import math
 import re
 import zipfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,13 +15,11 @@ from seqwgan._errors import UserError
 from seqwgan._plots.panels import png_bytes
 from seqwgan._plots.samples import sample_picture
 from seqwgan._runs.files import check_target, replacing
-from seqwgan._sampling.media import check_folder, write_folder, write_sounds
+from seqwgan._sampling.media import check_folder, write_folder, write_wav
 from seqwgan._sampling.samples import NO_TOKENS
 from seqwgan._sampling.stream import SampleStream
-from seqwgan.data.schema import Sampled
 from seqwgan.data.spreadsheet_text import escaped, own_header
 
-Parts = Iterator[Sampled]
 _TEXTS = (".txt", ".fasta", ".fa", ".fna", ".faa")
 
 
@@ -49,36 +44,34 @@ def write_samples(path: Path, stream: SampleStream, *, overwrite: bool, like_inp
         if ending == ".png":
             file.write(png_bytes(sample_picture(stream.spec, None, stream.batches()).pixels))
         elif ending == ".wav":
-            write_sounds(file, stream)
+            write_wav(file, stream.spec, (x for x, _ in stream.sequences()))
         elif ending in _TEXTS:
             _write_text(file, stream, is_fasta=ending != ".txt")
-        elif like_input or ending == ".parquet":
+        elif ending == ".npz":
+            _write_npz(file, stream)
+        elif ending == ".csv" and not like_input:
+            _write_csv(file, stream)
+        else:
             from seqwgan._sampling import tables  # noqa: PLC0415 (pandas is slow to import)
 
-            (tables.write_csv if ending == ".csv" else tables.write_parquet)(
-                file, stream, stream.parts()
-            )
-        else:
-            (_write_csv if ending == ".csv" else _write_npz)(file, stream, stream.parts())
+            (tables.write_csv if ending == ".csv" else tables.write_parquet)(file, stream)
         check_output(path, overwrite=overwrite)  # again, as this can take long
 
 
 def _write_text(file: BinaryIO, stream: SampleStream, *, is_fasta: bool) -> None:
-    schema, count = stream.spec.schema, itertools.count()
+    schema = stream.spec.schema
     if not schema.tokens:
         raise UserError(f"{NO_TOKENS} Write a .csv or .npz instead.")
-    if is_fasta and re.search(
-        r"[\s>;]", "".join(schema.columns[0].levels) + " " * (schema.tokens == "words")
-    ):
+    letters = "".join(schema.columns[0].levels)
+    if is_fasta and (schema.tokens == "words" or re.search(r"[\s>;]", letters)):
         raise UserError("FASTA cannot hold spaces, > or ;, which this text has. Write a .txt.")
-    for x, lengths, labels, *_ in stream.parts():
-        for k, line in enumerate(schema.as_strings(x, lengths)):
-            label = "" if labels is None else f" label={stream.spec.classes[labels[k]]}"
-            name = f">synthetic_{next(count)}{label}\n" * is_fasta
-            file.write(f"{name}{line}\n".encode(errors="replace"))
+    for number, (x, label) in enumerate(stream.sequences()):
+        name = f">synthetic_{number}" + ("" if label is None else f" label={label}")
+        lines = [name] * is_fasta + schema.as_strings(x[None], None)
+        file.write("".join(f"{line}\n" for line in lines).encode(errors="replace"))
 
 
-def _write_npz(file: BinaryIO, stream: SampleStream, parts: Parts) -> None:
+def _write_npz(file: BinaryIO, stream: SampleStream) -> None:
     columns = stream.spec.value_columns
     others: dict[str, Any] = {
         "columns": np.asarray(columns),
@@ -93,7 +86,7 @@ def _write_npz(file: BinaryIO, stream: SampleStream, parts: Parts) -> None:
     with zipfile.ZipFile(file, "w") as archive:
         with archive.open("x.npy", "w", force_zip64=True) as member:
             npy.write_array_header_1_0(member, header)
-            for part in parts:
+            for part in stream.parts():
                 member.write(part.x.tobytes())
         for name, array in others.items():
             if array is not None:
@@ -101,28 +94,16 @@ def _write_npz(file: BinaryIO, stream: SampleStream, parts: Parts) -> None:
                     npy.write_array(member, array, allow_pickle=False)
 
 
-def _write_csv(file: BinaryIO, stream: SampleStream, parts: Parts) -> None:
+def _write_csv(file: BinaryIO, stream: SampleStream) -> None:
     """Long form: a row for each step of each sequence."""
-
-    def write(rows: Any) -> None:
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows(rows)
-        file.write(text.getvalue().encode(errors="replace"))
-
-    def as_cells(values: Any) -> list[Any]:
-        return [
-            "" if math.isnan(value) else value if names is None else names[int(value)]
-            for value, names in zip(values, levels, strict=True)
-        ]
-
-    columns, known = stream.spec.value_columns, stream.spec.levels
-    levels = [list(map(escaped, known[name])) if name in known else None for name in columns]
-    write([own_header(columns, labelled=stream.labels is not None)])
-    names, index = [escaped(name) for name in stream.spec.classes], 0
-    for x, lengths, labels, *_ in parts:
-        is_plain = not known and not np.isnan(x).any()
-        for row, sequence in enumerate(x):
-            label, steps = [] if labels is None else [names[labels[row]]], sequence[: lengths[row]]
-            rows = steps if is_plain else map(as_cells, steps)
-            write([index, step, *label, *values] for step, values in enumerate(rows))
-            index += 1
+    columns, text = stream.spec.value_columns, codecs.getwriter("utf-8")(file, "replace")
+    levels = {columns.index(k): list(map(escaped, v)) for k, v in stream.spec.levels.items()}
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(own_header(columns, labelled=stream.labels is not None))
+    for number, (x, label) in enumerate(stream.sequences()):
+        cells = x.astype(str).astype(object)
+        for position, names in levels.items():
+            cells[:, position] = [names[int(code)] for code in np.nan_to_num(x[:, position])]
+        cells[np.isnan(x)] = ""
+        labels = [] if label is None else [escaped(label)]
+        writer.writerows([number, step, *labels, *row] for step, row in enumerate(cells.tolist()))

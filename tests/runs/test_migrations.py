@@ -15,7 +15,6 @@ import yaml
 import seqwgan
 from seqwgan._runs import checkpoint as checkpoints
 from seqwgan._runs.migrations import upgraded, upgraded_config
-from seqwgan._sampling.redaction import stored_family
 from tests.commands import ROOT, assert_refused, checkpoint, seqwgan_command, summary
 
 STORED = ROOT / "tests/checkpoints"
@@ -122,7 +121,7 @@ def test_each_weight_keeps_its_own_optimiser_state(name):
     weights = [name for name in old["generator"] if not name.startswith(("anchors", "shaper"))]
     before = dict(zip(weights, old["generator_optimizer"]["state"].values(), strict=True))
     after = stored.state["generator_optimizer"]["state"]
-    names = [name for name, _ in stored_family(stored).build_generator().named_parameters()]
+    names = [name for name, _ in stored.family().build_generator().named_parameters()]
     assert names != list(before)
     assert all(
         torch.equal(after[k]["exp_avg_sq"], before[n]["exp_avg_sq"]) for k, n in enumerate(names)

@@ -9,7 +9,6 @@ from seqwgan._runs.checkpoint import Checkpoint, restore
 from seqwgan._seeding import Purpose, seeded_globally
 from seqwgan.data.sequences import Sequences
 from seqwgan.models.constraints import normalise_spectrally
-from seqwgan.models.family import Family
 from seqwgan.models.networks import build_critic
 from seqwgan.models.objective import Conditioned, Objective
 from seqwgan.models.synthesizer import Synthesizer
@@ -17,11 +16,11 @@ from seqwgan.models.synthesizer import Synthesizer
 
 @torch.no_grad()
 def critic_scores(
-    checkpoint: Checkpoint, family: Family, synthesizer: Synthesizer, data: Sequences
+    checkpoint: Checkpoint, synthesizer: Synthesizer, data: Sequences
 ) -> Tensor | None:
     """(R,): that of each row's window. None for an export, a critic of the user's own, one that
     reads gaps too, and one that has not been trained."""
-    state, config = checkpoint.state, family.config
+    state, config, family = checkpoint.state, checkpoint.config, checkpoint.family()
     is_trained = state.get("critic") and state["critic_optimizer"]["state"]
     if not is_trained or config.model.critic._target_ or config.fills:
         return None
@@ -40,9 +39,6 @@ def critic_scores(
         assert real is not None
         return Conditioned(critic, labels, lengths)(real)[:, None].expand(-1, steps)
 
-    steps = (
-        min(data.spec.steps, family.critic_input.steps)
-        if synthesizer.is_stepwise
-        else data.spec.steps
-    )
+    steps = data.spec.steps
+    steps = min(steps, family.critic_input.steps) if synthesizer.is_stepwise else steps
     return data.by_row(steps, steps, of_windows)
