@@ -33,6 +33,7 @@ from seqwgan.data.spans import (
     Indices,
     Rows,
     Spans,
+    rows_of,
     split,
     windows,
     without_short_pieces,
@@ -213,7 +214,7 @@ class _Preparation:
         for position, column in enumerate(schema.columns):
             if asked.get(column.name) == "integer":
                 values[:, position] = values[:, position].round()
-        own = _rows_of(values, rows.selection if schema.gap is None else rows.index)
+        own = rows_of(values, rows.selection if schema.gap is None else rows.index)
         if schema.gap is not None:  # no held-out row may set the first gaps of the training rows
             fill_first_gaps(schema, own, policy)
             fill_first_gaps(schema, values, Policy(table.spans))
@@ -281,11 +282,6 @@ class _Preparation:
             values = first.values.copy(order="K")
             values[Rows(parts.held_out).index] = np.nan  # no run learns those
             costs += moved_means(columns, values, self.spans, parts.training, self.classes)
-
-
-def _rows_of(values: Floats, rows: Indices | slice) -> Floats:
-    """Each column stays contiguous."""
-    return values[rows] if isinstance(rows, slice) else values.T.take(rows, 1).T
 
 
 def _in_classes(spans: Spans, classes: list[str], kept: list[str]) -> Spans:

@@ -112,6 +112,11 @@ class Split(NamedTuple):
     how: str
 
 
+def rows_of(values: Floats, rows: Indices | slice) -> Floats:
+    """Each column stays contiguous."""
+    return values[rows] if isinstance(rows, slice) else values.T.take(rows, 1).T
+
+
 def numbered_columns(count: int) -> list[str]:
     return [f"column_{number}" for number in range(1, count + 1)]
 

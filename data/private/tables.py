@@ -86,9 +86,8 @@ class PrivateTable:
             label = measure_field(self._labels, owners, LABEL, public.get(self._label), for_label)
             noisy["label"] = label | STATIC
         for name in roles.time:
-            noisy["time"] = measure_time(
-                self._cells[name], rows, voters, public.get(name), for_time
-            )
+            cells = self._cells[name]
+            noisy["time"] = measure_time(cells, rows, voters, public.get(name), for_time)
 
         order, entity, fields = self._in_time_order(noisy)[0], rows.entity[is_used], {}
         for name, part in zip(roles.learned, parts, strict=True):

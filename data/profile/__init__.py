@@ -3,6 +3,7 @@
 All that an export can reveal is what is measured here, and the weights. The names here need no
 pandas. `table.py`, which makes the schema, does.
 """
+# ruff: noqa: F401 (these are the names for other packages)
 
 from seqwgan.data.profile.inherited import moved_codec, with_schema_of
 from seqwgan.data.profile.policy import Policy
@@ -15,17 +16,3 @@ from seqwgan.data.profile.signals import (
     some_signals,
     why_signals,
 )
-
-__all__ = [
-    "Policy",
-    "Profile",
-    "SignalSet",
-    "blurred_quantiles",
-    "by_class",
-    "inner_lengths",
-    "moved_codec",
-    "quantiles_of",
-    "some_signals",
-    "why_signals",
-    "with_schema_of",
-]

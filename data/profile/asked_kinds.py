@@ -16,7 +16,7 @@ _ASKABLE = ("decimal", "integer", "boolean", "category", "mass")
 
 def kinds_asked(source: Source, entries: Sequence[str], names: Sequence[str]) -> dict[str, str]:
     """From the entries of data.kinds, such as stage:category, to a kind for each name."""
-    kinds, folded = {}, {name.casefold(): name for name in names}
+    kinds = {}
     for entry in entries:
         name, _, kind = entry.rpartition(":")
         if not name or kind not in _ASKABLE:
@@ -24,13 +24,17 @@ def kinds_asked(source: Source, entries: Sequence[str], names: Sequence[str]) ->
                 f"data.kinds has {quoted(entry)}. Write COLUMN:KIND, where KIND is one of "
                 f"{', '.join(_ASKABLE)}."
             )
-        if name not in names and name.casefold() not in folded:
+        if (own := in_any_case(name, names)) is None:
             raise source.error(
                 f"data.kinds names {quoted(name)}, which is not a learned column. Those are "
                 f"{listed(names)}."
             )
-        kinds[name if name in names else folded[name.casefold()]] = kind
+        kinds[own] = kind
     return kinds
+
+
+def in_any_case(name: str, names: Sequence[str]) -> str | None:
+    return name if name in names else {own.casefold(): own for own in names}.get(name.casefold())
 
 
 def as_asked(column: Column, kind: str | None, cells: Floats, policy: Policy) -> Column:

@@ -213,11 +213,11 @@ def _ordered(
     """
     copies = [[original, copy] for copy, original in Copies(schema).originals.items()]
     orders = []
-    some, group = values[:: 1 + len(values) // 10_000], list(range(len(codecs)))
+    some, group = thinned(np.arange(len(values))), list(range(len(codecs)))
     for low, high in (*copies, *Orders(schema).pairs):
         if any(codecs[f].levels or codecs[f].column.period for f in (low, high)):
             continue
-        gaps = some[:, high] - some[:, low]
+        gaps = values[some, high] - values[some, low]
         gaps = gaps[~np.isnan(gaps)]
         sides = cells[low].given, cells[high].given
         narrow, wide = sorted(typical(np.abs(x - x.mean())) for x in sides)
@@ -265,10 +265,8 @@ def _has_ramps(x: Floats, step: float, rows: Rows) -> bool:
     changes = rows.changes(x)[1]
     changes = changes[changes != 0]
     at = thinned(np.arange(len(changes)))
-    repeats, by_chance = (
-        (np.abs(changes[at] - changes[at - lag]) < 1e-3 * step).sum()
-        for lag in (1, len(changes) // 3)
-    )
+    earlier = changes[at - np.array([[1], [len(changes) // 3]])]
+    repeats, by_chance = (np.abs(changes[at] - earlier) < 1e-3 * step).sum(1)
     return bool(repeats - by_chance >= max(_MIN_RAMP_SHARE * len(at), _MIN_RAMP_ROWS))
 
 

@@ -4,16 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from seqwgan.data.schema import Column
-from seqwgan.data.schema.time.calendar import (
-    HARMONICS,
-    SECONDS,
-    SLOTS,
-    covered_cycles,
-    features_of,
-    months_of,
-    slots_of,
-)
+from seqwgan.data.schema import Column, calendar
+from seqwgan.data.schema.time.calendar import HARMONICS, SECONDS, SLOTS
 from seqwgan.data.spans import Floats, Indices, Rows
 
 _CHANCE, _MIN_EXPLAINED = 1e-4, 0.005
@@ -37,17 +29,14 @@ def find_cycles(
 
     def shows(cycle: str) -> bool:
         if cycle == "year":
-            months = months_of(seconds)
+            months = calendar.months_of(seconds)
             return any(_has_seasons(cells, months, chance) for cells in series())
         later = np.flatnonzero(rows.step[:_MAX_TESTED_ROWS])
-        slots = slots_of(seconds[later], cycle)
-        return any(
-            _differs_by_slot(cells, later, slots, SLOTS[cycle], chance) for cells in series()
-        )
+        slots, count = calendar.slots_of(seconds[later], cycle), SLOTS[cycle]
+        return any(_differs_by_slot(cells, later, slots, count, chance) for cells in series())
 
-    return [
-        c for c in covered_cycles(seconds) if (step < SECONDS[c] / 2 or not is_even) and shows(c)
-    ]
+    covered = calendar.covered_cycles(seconds)
+    return [c for c in covered if (step < SECONDS[c] / 2 or not is_even) and shows(c)]
 
 
 def _differs_by_slot(
@@ -68,7 +57,7 @@ def _has_seasons(cells: Floats, month_of_row: Indices, chance: float) -> bool:
     given, first = ~np.isnan(cells), month_of_row.min()
     sizes, sums = (np.bincount(month_of_row[given] - first, x) for x in (None, cells[given]))
     months, means = first + np.flatnonzero(sizes), sums[sizes > 0] / sizes[sizes > 0]
-    waves = features_of(months * SECONDS["year"] / 12, ["year"])
+    waves = calendar.features_of(months * SECONDS["year"] / 12, ["year"])
     waves = waves[:, np.arange(waves.shape[1]) % HARMONICS["year"] < 2]  # the longest two
     if len(months) >= 10 and _fit(waves, means)[0] > _MIN_YEARLY_EXPLAINED:
         return True

@@ -8,7 +8,6 @@ sensors. There a value must be in several rows, and in two series if there are t
 level, range and length are then learned.
 """
 
-import functools
 import math
 
 import numpy as np
@@ -29,17 +28,14 @@ class Policy:
 
         Data that `is_open` is not confidential, so what one entity has may be kept.
         """
-        self._spans, self.is_open, self.entities = spans, is_open, max(spans.entities, entities)
+        self.rows, self.is_open = Rows(spans), is_open
+        self.entities = max(self.rows.entities, entities)
         self.has_enough_entities = self.entities >= ENOUGH_ENTITIES
         self.needed = min(self.entities, 2)  # the entities that must share something
         if is_open:
             self.needed = 1
         elif self.has_enough_entities:
             self.needed = min(max(math.ceil(self.entities / 10), MIN_ENTITIES), _MAX_ENTITIES)
-
-    @functools.cached_property
-    def rows(self) -> Rows:
-        return Rows(self._spans)
 
     def holders(self, chosen: Mask) -> int:
         """How many entities these rows are of."""

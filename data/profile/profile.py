@@ -12,7 +12,7 @@ from seqwgan.data.profile.quantiles import blurred_quantiles, quantiles_of
 from seqwgan.data.profile.signals import measure_signals
 from seqwgan.data.schema import Codec
 from seqwgan.data.sequences import Sequences
-from seqwgan.data.spans import Rows
+from seqwgan.data.spans import Floats, Rows, Spans, rows_of
 from seqwgan.data.standardising import standardised
 
 _SAMPLE_VALUES = 1 << 21  # how many are looked at to measure the movement
@@ -26,12 +26,16 @@ class Profile:
     def __init__(self, data: Sequences) -> None:
         self._data, self.spec = data, data.spec
 
-    def codecs(self, *, is_whole: bool) -> list[Codec]:
-        """Samples are whole series, or else windows."""
+    def _series(self) -> tuple[Spans, Floats]:
+        """Before they are cut into windows, and their rows."""
         series = self._data.whole
         assert series is not None
-        values = np.asfortranarray(self._data.values.numpy()[Rows(series).selection])
-        policy = Policy(series.packed(), self.spec.entities, is_open=self.spec.is_open)
+        return series.packed(), rows_of(self._data.values.numpy(), Rows(series).selection)
+
+    def codecs(self, *, is_whole: bool) -> list[Codec]:
+        """Samples are whole series, or else windows."""
+        series, values = self._series()
+        policy = Policy(series, self.spec.entities, is_open=self.spec.is_open)
         return fit_codecs(values, policy, self.spec.schema, is_whole=is_whole)
 
     def signals(self) -> dict[str, Tensor | None]:
@@ -54,16 +58,17 @@ class Profile:
 
     def changes(self) -> list[float]:
         """How far each standardised column typically moves from one row to the next."""
-        if (series := self._data.whole) is None:  # pixels
+        if self._data.whole is None:  # pixels
             return [1.0] * self.spec.features
+        series, values = self._series()
         rows, sizes = Rows(series), []
-        for column, cells in zip(self.spec.columns, self._data.values.numpy().T, strict=True):
-            moves = np.abs(rows.changes(cells[rows.index])[1]) / (column.deviation or 1)
+        for column, cells in zip(self.spec.columns, values.T, strict=True):
+            moves = np.abs(rows.changes(cells)[1]) / (column.deviation or 1)
             sizes.append(float(np.clip(1.25 * moves.mean(), 0.01, 1)) if len(moves) else 1.0)
         return sizes
 
     def autoregressions(self) -> list[tuple[list[int], Tensor]]:
-        return autoregressions(self._data)
+        return autoregressions(self.spec.columns, *self._series()) if self._data.whole else []
 
     def rests(self) -> list[list[bool]]:
         """For each column, whether many rows equal its least value, and its greatest."""

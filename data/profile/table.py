@@ -7,7 +7,7 @@ import numpy as np
 
 from seqwgan._config.schema import DataConfig
 from seqwgan._errors import UserError, listed, quoted
-from seqwgan.data.profile.asked_kinds import as_asked
+from seqwgan.data.profile.asked_kinds import as_asked, in_any_case
 from seqwgan.data.profile.columns import describe, thinned, typical, with_moments
 from seqwgan.data.profile.policy import Policy
 from seqwgan.data.profile.protection import Protection, find_exposed
@@ -73,13 +73,12 @@ def spike_notes(schema: Schema, values: Floats) -> list[str]:
     return notes
 
 
-def _known(schema: Schema, names: Sequence[str]) -> set[str]:
+def _known(schema: Schema, names: Sequence[str]) -> set[str | None]:
     """`names` are those of data.known_columns, in any letter case."""
     learned = [column.name for column in schema.value_columns]
-    found = {name.casefold(): name for name in learned} | {name: name for name in learned}
-    for name in (name for name in names if not {name, name.casefold()} & found.keys()):
+    for name in (name for name in names if in_any_case(name, learned) is None):
         raise UserError(
             f"data.known_columns names {quoted(name)}, which is not a learned number or category. "
             f"Those are {listed(learned)}."
         )
-    return {found.get(name) or found[name.casefold()] for name in names}
+    return {in_any_case(name, learned) for name in names}

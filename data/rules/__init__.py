@@ -2,8 +2,9 @@
 
 Each file in `groups/` has one `RuleGroup`, and adding a file there adds its rules to everything.
 """
+# ruff: noqa: F401 (these are the names for other packages)
 
-from seqwgan.data.rules.group import TOLERANCE, RuleGroup
+from seqwgan.data.rules.group import TOLERANCE
 from seqwgan.data.rules.groups.ages import Ages
 from seqwgan.data.rules.groups.bounds import Bounds
 from seqwgan.data.rules.groups.changes import Changes
@@ -21,31 +22,3 @@ from seqwgan.data.rules.process import Process
 from seqwgan.data.rules.projection import Projection, with_given
 from seqwgan.data.rules.registry import groups_of, ignoring, rules_of, with_rules, without
 from seqwgan.data.rules.search import Search
-
-__all__ = [
-    "TOLERANCE",
-    "Ages",
-    "Bounds",
-    "Changes",
-    "Copies",
-    "Events",
-    "Flags",
-    "Formulas",
-    "Lookups",
-    "Orders",
-    "Pairs",
-    "Process",
-    "Projection",
-    "RuleGroup",
-    "Search",
-    "Signals",
-    "groups_of",
-    "ignoring",
-    "kept_by",
-    "meant_blanks",
-    "mended",
-    "rules_of",
-    "with_given",
-    "with_rules",
-    "without",
-]

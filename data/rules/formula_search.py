@@ -68,10 +68,8 @@ class Candidates:
             at = slice(start, start + 1 + min(_CELLS_AT_ONCE // len(is_told), 3 * start))
             target = targets[at][:, tried[0]]
             found = result_of(form, [terms[at][:, f] for f in tried[1:]])
-            away = np.abs(found - target)
-            is_kept = ~(away > self._slacks[tried[0]] + 4 * TOLERANCE * np.abs(target) + 1e-9).any(
-                0
-            )
+            away, slack = np.abs(found - target), 4 * TOLERANCE * np.abs(target) + 1e-9
+            is_kept = ~(away > self._slacks[tried[0]] + slack).any(0)
             is_told |= (np.abs(found) > 0).any(0) & (away >= 0).any(0)
             is_kept &= is_told | (at.stop < _TELLING_ROWS)  # blanks and zeros agree with anything
             tried, is_told, start = tried[:, is_kept], is_told[is_kept], at.stop

@@ -113,7 +113,7 @@ def as_learned(
     row. By itself, it would often have to be raised to that row's time, and samples would pile up
     there. A counter becomes its first value, since its steps would only confuse the regressions.
     """
-    values = values.copy() if ends or counters else values
+    values = values.copy("K") if ends or counters else values
     for end in ends:
         assert schema.gap is not None
         gaps = np.where(rows.step > 0, values[rows.index, schema.gap], 0)

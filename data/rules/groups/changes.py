@@ -32,12 +32,10 @@ class Changes(RuleGroup):
 
     @classmethod
     def find(cls, search: Search) -> Iterator[Rule]:
-        copies = Copies(search.schema).originals
-        both_ways = np.flatnonzero(
-            (search.some_changes > 0).any(0) & (search.some_changes < 0).any(0)
-        )
-        for position, column in enumerate(search.columns):
-            if position in copies or position in both_ways or column.is_timing or column.static:
+        copies, some = Copies(search.schema).originals, search.some_changes
+        for position in np.flatnonzero(~((some > 0).any(0) & (some < 0).any(0))).tolist():
+            column = search.columns[position]
+            if position in copies or column.is_timing or column.static:
                 continue
             if rule := cls._of(search, position):
                 search.moved.add(position)

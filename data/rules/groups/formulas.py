@@ -211,9 +211,8 @@ class Formulas(RuleGroup):
     ) -> Tensor:
         """With `is_anchored`, the first row is real."""
         if rule.kind == "change":
-            return torch.cat(
-                (cells[:, :1], result_of(rule, [terms[0][:, 1:] - terms[0][:, :-1]])), 1
-            )
+            later = result_of(rule, [terms[0][:, 1:] - terms[0][:, :-1]])
+            return torch.cat((cells[:, :1], later), 1)
         if rule.kind in _BALANCES or rule.blank_is_zero:
             terms = [torch.where(term.isnan(), 0.0, term) for term in terms]
         if rule.kind not in _BALANCES:

@@ -16,7 +16,7 @@ from seqwgan.data.rules.groups.changes import Changes
 from seqwgan.data.rules.groups.copies import Copies
 from seqwgan.data.rules.search import MAX_COMPARED, MIN_EVIDENCE, Search
 from seqwgan.data.schema import Rule
-from seqwgan.data.spans import Floats, Mask, Rows
+from seqwgan.data.spans import Floats, Indices, Mask, Rows
 
 MAX_ORDERS = 500  # the loosest beyond these are not kept
 _SCREENED_ROWS = 256
@@ -173,7 +173,7 @@ def _orders(search: Search) -> list[Rule]:
     pairs: list[list[int]] = []
     reaches = np.eye(max(cells, default=0) + 1, dtype=np.bool_)
     threshold = math.log(100 * max(len(cells), 1) ** 2)
-    for a, b in _candidates(cells, len(rows.step)):
+    for a, b in _candidates(cells, search.screened[:_SCREENED_ROWS]):
         if len(pairs) == MAX_ORDERS:
             break
         if b == gap or reaches[b, a]:
@@ -195,9 +195,8 @@ def _orders(search: Search) -> list[Rule]:
     return [Rule("elapsed" if pair[0] == gap else "order", pair) for pair in kept]
 
 
-def _candidates(cells: dict[int, Floats], count: int) -> list[tuple[int, int]]:
+def _candidates(cells: dict[int, Floats], chosen: Indices) -> list[tuple[int, int]]:
     """The pairs whose ranges overlap and that are in order on some rows, the closest first."""
-    chosen = np.unique(np.linspace(0, count - 1, _SCREENED_ROWS).astype(np.intp))
     some, positions = np.array([x[chosen] for x in cells.values()]), list(cells)
     least, found = np.array([np.fmin.reduce(x) for x in cells.values()]), []
     for row, a in enumerate(positions):
