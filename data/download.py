@@ -38,7 +38,8 @@ def download(folder: Path, title: str, mirror: str | None, timeout: float) -> No
     log.info("Downloading %s to %s", title, folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / "download.lock"), _patience(timeout), _progress_on_terminal_only():
+        progress = contextlib.redirect_stderr(sys.stderr if sys.stderr.isatty() else io.StringIO())
+        with FileLock(folder / "download.lock"), _patience(timeout), progress:
             for archive, md5 in published.resources:
                 if _idx.find(folder, Path(archive).stem) is None:
                     # A mirror of the user's own may have compressed the files anew.
@@ -76,7 +77,3 @@ def _patience(seconds: float) -> Iterator[None]:
         yield
     finally:
         socket.setdefaulttimeout(before)
-
-
-def _progress_on_terminal_only() -> contextlib.AbstractContextManager[object]:
-    return contextlib.redirect_stderr(sys.stderr if sys.stderr.isatty() else io.StringIO())

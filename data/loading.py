@@ -1,6 +1,7 @@
 """From the config's `data` keys to series and training sequences."""
 
 import dataclasses
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -33,12 +34,13 @@ _IMAGE_KEYS = {
     "mirror": None,
     "timeout": 15,
 }
+_PICTURES = (*IMAGE_SETS, "images")
 _WINDOW = 48
 
 
 def check_data_keys(data: DataConfig, memory: InMemory | None = None) -> None:
     """A key that the chosen data would ignore is a mistake."""
-    is_own, is_image = data.name in ("file", "images"), data.name in (*IMAGE_SETS, "images")
+    is_own, is_image = data.name in ("file", "images"), data.name in _PICTURES
     for_files = ["kinds", *keys_of(ReadingConfig)] if data.name != "file" else []
     for key in for_files if is_own else ["path", *for_files]:
         if getattr(data, key) != getattr(ReadingConfig, key, None):
@@ -106,7 +108,10 @@ def read_like(
     from seqwgan.data.schema import frames  # noqa: PLC0415
 
     if spec.image_shape and (given.is_dir() if isinstance(given, Path) else np.ndim(given[0]) == 4):
-        return _pictures_like(spec, given)
+        images, labels, _ = pixels_like(given, spec)
+        classes, codes = np.unique(labels or [""] * len(images), return_inverse=True)
+        values = (images / 255).reshape(-1, spec.features).numpy()
+        return Series(values, equal_spans(codes, spec.steps), classes.tolist() * bool(labels), None)
     schema, table = spec.schema, read_for(spec.schema, config, given)
     if spec.image_shape:  # whose pixels may be cut into steps in another way
         pixels = frames.to_matrix(Schema([Column(name) for name in table.roles.learned]), table)
@@ -118,36 +123,36 @@ def read_like(
     return Series(values, table.spans, table.classes, ticks)
 
 
-def _pictures_like(spec: DatasetSpec, given: Path | InMemory) -> Series:
-    pixels, labels, _ = pixels_like(given, spec)
-    classes, codes = np.unique(labels or [""] * len(pixels), return_inverse=True)
-    values = (pixels / 255).reshape(-1, spec.features).numpy()
-    return Series(values, equal_spans(codes, spec.steps), classes.tolist() * bool(labels), None)
-
-
 def load_data(
     config: Config, memory: InMemory | None = None, stored: DatasetSpec | None = None
 ) -> Sequences:
     """With `stored`, the data is split and its columns are read as by that run."""
-    how, labelled = config.data, config.model.conditional
     if stored and stored.noisy:
         data = (private := open_private(config, memory)).for_judges(stored)
         spec = dataclasses.replace(data.spec, fingerprint=private.fingerprint)
         return dataclasses.replace(data, spec=spec)
-    check_data_keys(how, memory)
-    source = MEMORY if memory is not None else how.path or "generated"
-    if how.name in (*IMAGE_SETS, "images"):
-        return _load_images(config, memory, source)
+    return open_data(config, memory)(stored)
+
+
+def open_data(config: Config, memory: InMemory | None) -> Callable[[DatasetSpec | None], Sequences]:
+    """Reads the data once, and returns what prepares it like any `stored` run."""
+    check_data_keys(how := config.data, memory)
+    if how.name in _PICTURES:
+        return lambda _: _load_images(config, memory)
     from seqwgan.data.preparing import prepare, usable_spans, why_untrainable  # noqa: PLC0415
 
-    table = read_data(how, memory, has_gaps=config.fills)
+    table, source = read_data(how, memory, has_gaps=config.fills), _source(how, memory)
     if reason := why_untrainable(usable_spans(table, how.window), how.window):
         is_text = table.frame.shape[1] == 1 and not (table.numbers or table.tokens)
         raise DataError(reason + " If each line is a sequence, set data.layout=text." * is_text)
-    data = prepare(table, how, source, labelled=labelled, stored=stored)
-    if data.question and stored is None:
-        raise UserError(data.question)
-    return data
+
+    def prepared(stored: DatasetSpec | None) -> Sequences:
+        data = prepare(table, how, source, labelled=config.model.conditional, stored=stored)
+        if data.question and stored is None:
+            raise UserError(data.question)
+        return data
+
+    return prepared
 
 
 def open_private(config: Config, memory: InMemory | None = None) -> PrivateData:
@@ -157,12 +162,12 @@ def open_private(config: Config, memory: InMemory | None = None) -> PrivateData:
 
     check_data_keys(config.data, memory)
     config = dataclasses.replace(config, data=dataclasses.replace(config.data, holdout=0))
-    source = MEMORY if memory is not None else config.data.path or "generated"
     data: PrivateData
-    if config.data.name in (*IMAGE_SETS, "images"):
-        data = PrivateImages(config, _load_images(config, memory, source))
+    if config.data.name in _PICTURES:
+        data = PrivateImages(config, _load_images(config, memory))
     else:
-        data = PrivateTable(config, read_data(config.data, memory, is_private=True), source)
+        table = read_data(config.data, memory, is_private=True)
+        data = PrivateTable(config, table, _source(config.data, memory))
     if data.entities < ENOUGH_ENTITIES:
         raise UserError(
             f"Differential privacy hides one entity among many, but this data has {data.entities}. "
@@ -172,9 +177,13 @@ def open_private(config: Config, memory: InMemory | None = None) -> PrivateData:
     return data
 
 
-def _load_images(config: Config, memory: InMemory | None, source: str) -> Sequences:
+def _source(config: DataConfig, memory: InMemory | None) -> str:
+    return MEMORY if memory is not None else config.path or "generated"
+
+
+def _load_images(config: Config, memory: InMemory | None) -> Sequences:
     how, labelled, is_private = config.data, config.model.conditional, bool(config.privacy.epsilon)
     if how.name in IMAGE_SETS:
         return load_images(how, labelled=labelled)
-    given = memory or Path(source)
+    given, source = memory or Path(str(how.path)), _source(how, memory)
     return load_pictures(how, given, source, labelled=labelled, is_private=is_private)

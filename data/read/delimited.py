@@ -50,10 +50,8 @@ def read_delimited(source: Source, file: IO[bytes]) -> Table:
     content, every = file if raw is stored else io.BytesIO(raw), set(range(width))
     read = functools.partial(_body, source, content, separator, start, width)
     if source.is_private:
-        frame = read(every)
-        return assign_roles(
-            source, _in_single_lines(source, frame) if b'"' in raw else frame, names
-        )
+        frame = _in_single_lines(source, read(every)) if b'"' in raw else read(every)
+        return assign_roles(source, frame, names)
 
     if source.comes_back and raw.replace(b'" "', b" ") == given.replace(b'" "', b" "):
         source.original.separator = separator

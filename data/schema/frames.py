@@ -30,11 +30,11 @@ from seqwgan.data.spans import Floats, Indices, numbered_columns
 def to_matrix(schema: Schema, table: Table) -> Floats:
     """(R, F). Dates and times are blank if the table has none, as a .npz of samples does."""
     table = dataclasses.replace(_with_names_of(schema, table), times=_times_like(schema, table))
-    values = np.full((len(schema.columns), len(table.frame)), np.nan)
+    values = np.empty((len(schema.columns), len(table.frame)))
     for row, column in zip(values, schema.columns, strict=True):
         is_given = column.name in table.frame and table.frame[column.name].notna().any()
-        if is_given or column.is_timing or column.kind == "marker":
-            row[:] = ENCODERS[column.kind](column, table)
+        is_derived = column.is_timing or column.kind == "marker"
+        row[:] = ENCODERS[column.kind](column, table) if is_given or is_derived else np.nan
     return values.T
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import io
 import logging
 from collections.abc import Iterator
@@ -34,7 +33,7 @@ from seqwgan._training.signals import deferred_stop
 from seqwgan._training.trainer import Trainer
 from seqwgan.data.images import BUNDLED
 from seqwgan.data.inputs import InMemory
-from seqwgan.data.loading import load_data
+from seqwgan.data.loading import open_data
 from seqwgan.data.sequences import Sequences
 from seqwgan.models.registry import choose_family
 from seqwgan.models.rnn import select_backend
@@ -153,7 +152,7 @@ def _build(
 def _load(plan: Plan, memory: InMemory | None) -> Sequences:
     if plan.config.privacy != PrivacyConfig():
         raise UserError("The privacy keys give no guarantee without privacy.epsilon. Set it too.")
-    load, stored = functools.partial(load_data, plan.config, memory), plan.stored
+    load, stored = open_data(plan.config, memory), plan.stored
     data = load_like(load, plan.source.spec) if plan.source else load(stored and stored.spec)
     data = data.learnable()
     if stored is None:
