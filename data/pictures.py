@@ -15,6 +15,7 @@ from seqwgan.data.files_in import labelled_files
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.spec import DatasetSpec
 
+_ENDINGS = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
 _MAX_OWN_SIDE, USUAL_SIDE, _MAX_BYTES = 64, 32, 4 << 30
 
 
@@ -28,17 +29,15 @@ def read_pictures(
 ) -> tuple[Tensor, list[str], list[str] | None]:
     """Also returns any labels, and the files' names. Without a `size`, small pictures keep that of
     the first. Others are scaled to cover it, and cut about their middle."""
-    from torchvision.datasets.folder import IMG_EXTENSIONS  # noqa: PLC0415 (slow to import)
-    from torchvision.transforms.functional import to_pil_image  # noqa: PLC0415
-
     if isinstance(given, Path):
         is_one = given.is_file()
-        files, labels = ([given], []) if is_one else labelled_files(given, IMG_EXTENSIONS, note)
+        files, labels = ([given], []) if is_one else labelled_files(given, _ENDINGS, note)
         pictures = map(_opened, files)
         names = [str(file if is_one else file.relative_to(given)) for file in files]
     else:
         x = _checked(given.data)
-        pictures, names = map(to_pil_image, torch.from_numpy(x)), None
+        pixels = x[:, 0] if x.shape[1] == 1 else x.transpose(0, 2, 3, 1)
+        pictures, names = map(Image.fromarray, pixels), None
         labels = [] if given.labels is None else [str(k) for k in np.ravel(given.labels)]
     count, found = len(names or x), list[np.ndarray]()
     if len(labels) not in (0, count):
