@@ -103,10 +103,8 @@ class Filling:
         given, spec = np.asarray(data), self._filler.spec
         if self._add_rows:
             raise UserError("An array has no times, so no rows can be added.")
-        table = spec.schema.table_columns(labelled=False)
-        is_learned = [
-            column.kind != "empty" for column in table if column.kind not in ("id", "step")
-        ]
+        kinds = [column.kind for column in spec.schema.table_columns(labelled=False)]
+        is_learned = [kind != "empty" for kind in kinds if kind not in ("id", "step")]
         if not all(is_learned) and given.shape[-1] == len(is_learned):  # the others stay blank
             part = self._array(given[..., is_learned], labels, lengths)
             result = np.broadcast_to(given, (*part.shape[:-1], len(is_learned))).copy()
@@ -117,25 +115,21 @@ class Filling:
         lengths = np.full(count, steps) if lengths is None else np.asarray(lengths)
         if lengths.shape != (count,) or not np.isin(lengths, np.arange(1, steps + 1)).all():
             raise UserError(f"lengths must be {count:,} whole numbers from 1 to {steps:,}.")
-        names = (
-            [""] * count
-            if labels is None
-            else [str(k).removesuffix(".0") for k in np.ravel(labels)]
-        )
-        is_unknown = labels is not None and spec.classes and {*names} - {*spec.classes}
-        if len(names) != count or is_unknown:
-            raise UserError(f"labels must be {count:,} of the run's classes, or be left out.")
-        codes = np.array([spec.classes.index(k) if k in spec.classes else -1 for k in names])
+        codes = np.full(count, -1)  # for an unknown label
+        if labels is not None:
+            names = [str(k).removesuffix(".0") for k in np.ravel(labels)]
+            if len(names) != count or (spec.classes and {*names} - {*spec.classes}):
+                raise UserError(f"labels must be {count:,} of the run's classes, or be left out.")
+            codes = np.array(list(map(spec.classes.index, names))) if spec.classes else codes
         spans = Spans(np.arange(count), lengths.astype(np.intp), codes, np.arange(count)).packed()
         is_live, width = np.arange(steps) < lengths[:, None], len(spec.value_columns)
         values = np.full((int(lengths.sum()), spec.features), np.nan)
         values[:, columns] = x[is_live]
-        results = np.zeros(
-            (len(self._seeds), count, steps, width), np.result_type(given, np.float32)
-        )
+        dtype = np.result_type(given, np.float32)
+        results = np.zeros((len(self._seeds), count, steps, width), dtype)
         for code in self._reading.missing_values or ():
             with contextlib.suppress(ValueError):
-                values[values == results.dtype.type(code)] = np.nan
+                values[values == dtype.type(code)] = np.nan
         results[..., columns] = x
         results[:, is_live] = np.stack(self._versions(values, spans, None))[..., :width]
         if len(columns) == width:

@@ -18,11 +18,6 @@ from seqwgan.data.spec import DatasetSpec
 _PAUSE = 0.25  # seconds between two sounds
 
 
-def check_folder(path: Path, *, overwrite: bool) -> None:
-    if path.is_file() or (path.is_dir() and any(path.iterdir()) and not overwrite):
-        raise UserError(f"{path} exists. Choose another name, or add --force to write into it.")
-
-
 def write_folder(path: Path, stream: SampleStream) -> None:
     """With a sub-folder for each class, as training reads them."""
     spec = stream.spec

@@ -17,12 +17,11 @@ from numpy.typing import NDArray
 from seqwgan._errors import UserError, whole
 from seqwgan._runs.checkpoint import LAST, Checkpoint, read_best, restore, run_of
 from seqwgan._sampling.endings import fit_lengths
-from seqwgan._sampling.filling import ARRAYS, Filling, load_arrays
+from seqwgan._sampling.filling import Filling
 from seqwgan._sampling.forecast import follow
 from seqwgan._sampling.history import read_history
 from seqwgan._sampling.samples import Samples, source_of
 from seqwgan._sampling.scenario import read_scenario
-from seqwgan._sampling.scoring.critic import critic_scores
 from seqwgan._sampling.scoring.scorer import Scorer
 from seqwgan._sampling.stream import SampleStream
 from seqwgan._sampling.wanted import wanted_classes, wanted_values
@@ -118,13 +117,11 @@ class Sampler:
                 "model.generator.kind=direct."
             )
         count, samples = whole("steps", steps, least=2), self._plain_stream(1, label, None, seed)
-        samples.count = count
         samples.labels, samples.lengths = (
             x if x is None else x.repeat(count) for x in (samples.labels, samples.lengths)
         )
-        samples.scenario = Scenario(
-            path=self._synthesizer.noise.draw(2, samples.steps, samples.rng)
-        )
+        ends = self._synthesizer.noise.draw(2, samples.steps, samples.rng)
+        samples.count, samples.scenario = count, Scenario(path=ends)
         return _gathered(samples)
 
     def fill(
@@ -173,13 +170,9 @@ class Sampler:
     def _scored(self, given: Path | InMemory | None, false_alarms: float) -> "Scored":
         from seqwgan._sampling.scoring.results import score  # noqa: PLC0415
 
-        if isinstance(given, Path) and given.suffix.lower() in ARRAYS and self._spec.image_shape:
-            x, *_ = (arrays := load_arrays(given)).values()
-            given = InMemory(x, arrays.get("labels"))
         if given is None:
             raise UserError("score needs data: a DataFrame, an array or a path.")
-        critic = functools.partial(critic_scores, self._checkpoint, self._synthesizer)
-        return score(self._scorer, critic, self._spec, self._reading, given, false_alarms)
+        return score(self._checkpoint, self._scorer, given, false_alarms)
 
     @functools.cached_property
     def _scorer(self) -> Scorer:
@@ -193,17 +186,16 @@ class Sampler:
         problem += " Then export it again." * checkpoint.is_export
         if checkpoint.privacy:
             problem = (
-                "A private model keeps no scale for anomaly scores, as real rows would set it."
+                "A private model keeps no scale for anomaly scores, as real rows would set it. "
+                "Score with the run itself, which must have read its data from a file."
             )
-            problem += " Score with the run itself, which must have read its data from a file."
         if checkpoint.spec.source in ("", MEMORY):
             raise UserError(problem)
         data = load_data(checkpoint.config, None, checkpoint.spec).learnable()
         if data.spec.fingerprint != checkpoint.spec.fingerprint and not checkpoint.privacy:
             raise UserError(f"{problem} The data in {data.spec.source} has changed.")
-        return Scorer.of(
-            self._synthesizer, dataclasses.replace(data, spec=self._spec), is_windowed=is_windowed
-        )
+        data = dataclasses.replace(data, spec=self._spec)
+        return Scorer.of(self._synthesizer, data, is_windowed=is_windowed)
 
     def _filling(self, n: int | None, seed: int | None, add_rows: bool) -> Filling:
         if not isinstance(self._synthesizer, Filler):

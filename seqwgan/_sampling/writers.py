@@ -15,7 +15,7 @@ from seqwgan._errors import UserError
 from seqwgan._plots.panels import png_bytes
 from seqwgan._plots.samples import sample_picture
 from seqwgan._runs.files import check_target, replacing
-from seqwgan._sampling.media import check_folder, write_folder, write_wav
+from seqwgan._sampling.media import write_folder, write_wav
 from seqwgan._sampling.samples import NO_TOKENS
 from seqwgan._sampling.stream import SampleStream
 from seqwgan.data.spreadsheet_text import escaped, own_header
@@ -25,14 +25,15 @@ _TEXTS = (".txt", ".fasta", ".fa", ".fna", ".faa")
 
 def check_output(path: Path, *, overwrite: bool, like_input: bool = False) -> None:
     if not path.suffix and not like_input:
-        return check_folder(path, overwrite=overwrite)
+        if path.is_file() or (path.is_dir() and any(path.iterdir()) and not overwrite):
+            raise UserError(f"{path} exists. Choose another name, or add --force to write into it.")
+        return
     check_target(path, (".npz", ".csv", ".png", ".wav", ".parquet", *_TEXTS), overwrite=overwrite)
     ending = path.suffix.lower()
     if like_input and ending not in (".csv", ".parquet", *_TEXTS):
         raise UserError(f"--like-input writes a table, so {path} must end in .csv or .parquet.")
     if ending == ".parquet" and importlib.util.find_spec("pyarrow") is None:
         raise UserError("Writing a .parquet needs another package: pip install pyarrow")
-    return None
 
 
 def write_samples(path: Path, stream: SampleStream, *, overwrite: bool, like_input: bool) -> None:

@@ -12,7 +12,7 @@ from PIL import Image
 import seqwgan
 from seqwgan._runs import checkpoint as checkpoints
 from seqwgan.models import synthesizer
-from tests.commands import assert_refused, seqwgan_command, train
+from tests.commands import assert_refused, python, seqwgan_command, train
 from tests.image_sets import write_set
 
 
@@ -127,3 +127,11 @@ def test_a_file_is_replaced_only_when_asked(smoke_run):
 def test_a_mistake_writes_nothing(arguments, words, smoke_run, tmp_path):
     assert_refused(seqwgan_command("sample", smoke_run, "-o", "x.npz", *arguments), words)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.slow
+def test_the_command_imports_only_what_it_uses(smoke_run):
+    code = f"""import sys, seqwgan._cli
+assert not seqwgan._cli.main(["sample", {str(smoke_run)!r}, "--label", "7", "-o", "x.csv"])
+print({{"hydra", "matplotlib", "pandas", "scipy", "sympy", "tensorboard"}} & set(sys.modules))"""
+    assert python("-c", code).out.endswith("set()\n")

@@ -3,17 +3,17 @@
 import dataclasses
 import math
 import numbers
-from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
 
-from seqwgan._config.schema import DataConfig
 from seqwgan._errors import UserError
+from seqwgan._runs.checkpoint import Checkpoint
+from seqwgan._sampling.filling import ARRAYS, load_arrays
+from seqwgan._sampling.scoring.critic import critic_scores
 from seqwgan._sampling.scoring.scorer import MAX_SCORE, Scorer
 from seqwgan.data import rules
 from seqwgan.data.inputs import InMemory
@@ -35,36 +35,24 @@ class Scored(NamedTuple):
 
 
 def score(
-    scorer: Scorer,
-    critic: Callable[[Sequences], Tensor | None],
-    spec: DatasetSpec,
-    config: DataConfig,
-    given: Path | InMemory,
-    false_alarms: float,
+    checkpoint: Checkpoint, scorer: Scorer, given: Path | InMemory, false_alarms: float
 ) -> Scored:
+    spec = scorer.synthesizer.spec
     if not (isinstance(false_alarms, numbers.Real) and 1e-9 <= false_alarms < 1):
         raise UserError(f"false_alarms must be a share, such as 0.01, not {false_alarms!r}.")
     if spec.image_shape:
-        table, (pixels, labels, names) = None, pixels_like(given, spec)
-        codes = [
-            spec.classes.index(k) if k in spec.classes else 0 for k in labels or [""] * len(pixels)
-        ]
-        data = Sequences.of(
-            pixels.reshape(-1, spec.features), equal_spans(np.array(codes), spec.steps), spec
-        )
+        table, (data, names) = None, _pictures(given, spec)
     else:
-        table = OwnTable(spec, config, given)
+        table = OwnTable(spec, checkpoint.config.data, given)
         data, names = _sequences(table, spec), table.file_names()
     by_row = table is not None and table.has_a_row_for_each_step
     scores, columns = (each.numpy() for each in scorer(data, by_row=by_row))
-    rows, judged = Rows(data.spans), critic(data)
+    rows, judged = Rows(data.spans), critic_scores(checkpoint, scorer.synthesizer, data)
     at = np.arange(len(rows.span)) if by_row else rows.span
-    for row, position in (
-        np.argwhere(table.unknown_cells(unless_pooled=True) | _faults(data, rows))[::-1]
-        if table
-        else ()
-    ):
-        scores[at[row]], columns[at[row]] = MAX_SCORE, position
+    if table:
+        is_faulty = table.unknown_cells(unless_pooled=True) | _faults(data, rows)
+        for row, position in np.argwhere(is_faulty)[::-1]:
+            scores[at[row]], columns[at[row]] = MAX_SCORE, position
     blamed = np.array([c.name for c in spec.columns] if table else [None], object)[columns]
     if table and table.table.classes and spec.classes:  # a label that the run has not learned
         is_new = (table.spans.label < 0)[rows.span if by_row else slice(None)]
@@ -92,6 +80,17 @@ def _with_texts(found: pd.DataFrame, table: OwnTable, given: Path | InMemory) ->
     return found.assign(score=found.score.fillna(MAX_SCORE), anomaly=found.anomaly.ne(False))
 
 
+def _pictures(given: Path | InMemory, spec: DatasetSpec) -> tuple[Sequences, list[str] | None]:
+    """Also returns the names of a folder's files."""
+    if isinstance(given, Path) and given.suffix.lower() in ARRAYS:
+        x, *_ = (arrays := load_arrays(given)).values()
+        given = InMemory(x, arrays.get("labels"))
+    pixels, labels, names = pixels_like(given, spec)
+    codes = pd.Index(spec.classes, dtype=object).get_indexer(pd.Index(labels or [""] * len(pixels)))
+    spans = equal_spans(codes.clip(0), spec.steps)
+    return Sequences.of(pixels.reshape(-1, spec.features), spans, spec), names
+
+
 def _sequences(table: OwnTable, spec: DatasetSpec) -> Sequences:
     """A series without a known label takes the commonest."""
     spans, source = table.spans, table.table.source
@@ -100,12 +99,9 @@ def _sequences(table: OwnTable, spec: DatasetSpec) -> Sequences:
         raise source.error("it needs the run's time column, since what is normal depends on that.")
     if table.has_a_row_for_each_step and table.needs_id and spans.length.max() > 2 * spec.steps:
         raise source.error("it is far longer than any of the run's series. Add their id column.")
-    spans = spans._replace(
-        label=np.where(spans.label < 0, np.argmax(spec.class_counts), spans.label)
-    )
-    return Sequences.of(
-        torch.from_numpy(np.ascontiguousarray(table.values)), spans, spec, table.ticks
-    )
+    labels = np.where(spans.label < 0, np.argmax(spec.class_counts), spans.label)
+    values = torch.from_numpy(np.ascontiguousarray(table.values))
+    return Sequences.of(values, spans._replace(label=labels), spec, table.ticks)
 
 
 def _faults(data: Sequences, rows: Rows) -> Mask:
@@ -117,9 +113,8 @@ def _faults(data: Sequences, rows: Rows) -> Mask:
     for f, column in enumerate(schema.value_columns):
         margin = _ABSURD * (column.greatest - column.least)
         if margin and f not in {*changes.directions, *changes.counters}:
-            found[:, f] |= (values[:, f] < column.least - margin) | (
-                values[:, f] > column.greatest + margin
-            )
+            least, greatest = column.least - margin, column.greatest + margin
+            found[:, f] |= (values[:, f] < least) | (values[:, f] > greatest)
     for group, rule in rules.rules_of(schema):
         if rule.kind not in (*rules.Bounds.PRECISIONS, *rules.Events.ABOUT_LAST_ROWS):
             cells = list(values.T[rule.columns])

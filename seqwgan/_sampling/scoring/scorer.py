@@ -32,7 +32,7 @@ _SURELY = 2.0  # in those units
 
 class Scorer:
     def __init__(self, synthesizer: Synthesizer, normal: Normal, *, is_windowed: bool) -> None:
-        self._synthesizer, self.normal, self._is_windowed = synthesizer, normal, is_windowed
+        self.synthesizer, self.normal, self._is_windowed = synthesizer, normal, is_windowed
         self._judges_rows = is_windowed or synthesizer.is_stepwise
         self._is_modelled = torch.tensor(
             [not (is_windowed and c.static) and bool(c.deviation) for c in synthesizer.spec.columns]
@@ -47,10 +47,8 @@ class Scorer:
         gap, normal = data.spec.schema.gap, Normal(autoregressions=[], profile=None)
         normal["first_gap"] = None if gap is None else float(data.values[data.starts[0], gap])
         if is_windowed:
-            normal |= {
-                "autoregressions": Profile(data).autoregressions(),
-                "profile": sensors.profile_of(data),
-            }
+            normal["autoregressions"] = Profile(data).autoregressions()
+            normal["profile"] = sensors.profile_of(data)
         scorer = cls(synthesizer, normal, is_windowed=is_windowed)
         unseen = data.held_out and (data.held_out_whole or data.held_out.spans)
         parts = [scorer._measured(data, unseen)] if unseen else []
@@ -75,9 +73,8 @@ class Scorer:
         signs, rows = self._signs(data), Rows(data.spans)
         is_whole = not (by_row and self._judges_rows)
         scale, levels = self.normal["sequences" if is_whole else "rows"]
-        strangeness, columns = _strangeness(
-            _of_sequences(signs, rows) if is_whole else signs, scale
-        )
+        signs = _of_sequences(signs, rows) if is_whole else signs
+        strangeness, columns = _strangeness(signs, scale)
         beyond = (strangeness - levels[-1]).clamp(min=0) * 2 / (levels[-1] - levels[4])
         scores = torch.from_numpy(np.interp(strangeness, levels, _SCORES)) + beyond.log1p()
         at = rows.span if by_row and is_whole else slice(None)
@@ -92,7 +89,7 @@ class Scorer:
             values[step == 0, gap] = self.normal["first_gap"]
         signs = torch.zeros(*values.shape, len(_WEIGHTS))
         if self._is_modelled.any():
-            own = self._synthesizer.strangeness(data, is_windowed=self._is_windowed)
+            own = self.synthesizer.strangeness(data, is_windowed=self._is_windowed)
             signs[..., 0] = own * self._is_modelled
         if data.spec.image_shape:
             return signs.mean(1, keepdim=True)
@@ -101,9 +98,8 @@ class Scorer:
         for group, factor in self.normal["autoregressions"]:
             signs[:, group, 3:] = sensors.errors(x[:, group], factor, span, step)
         if self.normal["profile"] is not None:
-            signs[..., 1] = (
-                sensors.departures(data, x, self.normal["profile"], span) * ~self._is_modelled
-            )
+            departures = sensors.departures(data, x, self.normal["profile"], span)
+            signs[..., 1] = departures * ~self._is_modelled
         return signs.nan_to_num(1e6, 1e6)
 
     def _measured(self, data: Sequences, series: Spans) -> tuple[Tensor, Tensor]:
@@ -113,10 +109,8 @@ class Scorer:
         pieces, _ = covering(series, size, size)
         every = 1 + int(pieces.length.sum()) // max(most, _MIN_MEASURED * min(steps, 200))
         pieces = pieces.select(np.arange(0, len(pieces.start), every))
-        signs = self._signs(
-            part := Sequences.of(data.values, pieces, data.spec, data.ticks).packed()
-        )
-        own = Rows(covering(part.spans, steps, steps)[0])
+        part = Sequences.of(data.values, pieces, data.spec, data.ticks).packed()
+        signs, own = self._signs(part), Rows(covering(part.spans, steps, steps)[0])
         return signs, _of_sequences(signs[own.index], own)
 
 

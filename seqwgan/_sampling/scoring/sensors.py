@@ -90,9 +90,8 @@ def _swings(data: Sequences, x: Tensor, span: Tensor) -> tuple[Tensor, Tensor]:
     """Of the calendar and of the numbers: the mean of some hours, less that of the day."""
     timeline = data.spec.schema.timeline
     assert timeline is not None and timeline.step and data.ticks is not None  # noqa: PT018
-    times = replace(timeline, cycles=[k for k in timeline.cycles if k != "year"]).calendar_of(
-        data.ticks
-    )
+    daily = replace(timeline, cycles=[k for k in timeline.cycles if k != "year"])
+    times = daily.calendar_of(data.ticks)
     line = Anchors.of(x[None], torch.arange(len(x)) + span * FAR).line(x[None].nan_to_num(0))[0]
     line = torch.stack([line.roll(k, 0) for k in (-1, 0, 1)]).median(0).values  # without spikes
     both = torch.cat((torch.from_numpy(times).float(), line), 1)
