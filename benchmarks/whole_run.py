@@ -1,0 +1,96 @@
+"""Times whole default runs, by the command that users run, beside another release.
+
+On MNIST the time is until a classifier that learns from a checkpoint's samples first reaches the
+wanted accuracy on the test images. On a series it is until the end, and comes with the detection.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import torch
+
+import seqwgan
+from benchmarks.measuring import machine, print_header, print_row
+from benchmarks.private_images import as_set, some_of
+from seqwgan._cli.overrides import compose
+from seqwgan._evaluation.scores.classifier import ImageClassifier, trained
+from seqwgan._evaluation.sets import SequenceSet
+from seqwgan.data.loading import load_data
+
+# It waits at each checkpoint until that has been judged.
+_TRAIN = """import os, sys, seqwgan._cli
+from seqwgan._training.trainer import Trainer
+def step(trainer, usual=Trainer.train_step):
+    if trainer.step and trainer.step % int(sys.argv[1]) == 0:
+        os.write(1, b"\\nstep %d\\n" % trainer.step); os.read(0, 1) or os._exit(0)
+    return usual(trainer)
+Trainer.train_step = step; seqwgan._cli.main(["train", *sys.argv[2:]])"""
+
+
+def to_accuracy(
+    checkout: Path, keys: list[str], run: Path, test: SequenceSet, args: argparse.Namespace
+) -> tuple[float, str]:
+    command = [sys.executable, "-c", _TRAIN, str(args.every), *keys]
+    seconds, curve, start = 0.0, [], time.perf_counter()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen(command, cwd=checkout, **pipes) as training:
+        for _ in (line for line in training.stdout if line.startswith(b"step ")):
+            seconds += time.perf_counter() - start
+            samples = seqwgan.load(run / "checkpoints/last.pt").sample(10_000, seed=0)
+            made = as_set(torch.as_tensor(samples.x), torch.as_tensor(samples.labels))
+            curve.append(trained(lambda: ImageClassifier([28, 28], 10), made, 1).accuracy(test))
+            if curve[-1] >= args.accuracy:
+                break
+            start = time.perf_counter()
+            training.stdin.write(b".")
+        else:
+            seconds = float("inf")
+    return seconds, " ".join(f"{accuracy:.4f}" for accuracy in curve)
+
+
+def to_end(checkout: Path, keys: list[str], run: Path) -> tuple[float, str]:
+    """This release judges both."""
+    start, command = time.perf_counter(), [sys.executable, "-m", "seqwgan"]
+    subprocess.run([*command, "train", *keys], cwd=checkout, check=True, stdout=sys.stderr)
+    seconds = time.perf_counter() - start
+    subprocess.run([*command, "evaluate", run, "--judges", "0"], check=True, stdout=sys.stderr)
+    scores = json.loads((run / "evaluation/scores.json").read_text())["scores"]
+    return seconds, f"{scores['detection']['generated']:.3f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("data", type=Path, help="a series' file, or MNIST's data.root")
+    add("--beside", type=Path, metavar="CHECKOUT", help="of another release")
+    add("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    add("--accuracy", type=float, default=0.97)
+    add("--every", type=int, default=400, help="steps; a multiple of checkpoint.every")
+    add("--output", type=Path, default=Path("outputs/whole_run"))
+    args = parser.parse_args()
+    data, test = args.data.absolute(), None
+    keys = ["data=file", f"data.path={data}", "data.window=24", "data.holdout=0"]
+    if data.is_dir():
+        keys = [f"data.root={data}"]
+        test = some_of(load_data(compose(keys)).test)
+    times: dict[Path, list[float]] = {Path(__file__).parents[1]: []}
+    times |= {args.beside.absolute(): []} if args.beside else {}
+    print_header(machine(), ["checkout", "seed", "seconds", "accuracy" if test else "detection"])
+    for seed in args.seeds:
+        for checkout, own in times.items():
+            run = args.output.absolute() / data.stem / checkout.name / str(seed)
+            given = checkout, [*keys, f"seed={seed}", f"hydra.run.dir={run}"], run
+            seconds, quality = to_accuracy(*given, test, args) if test else to_end(*given)
+            own.append(seconds)
+            print_row([checkout.name, str(seed), f"{seconds:.0f}", quality])
+    for checkout, own in times.items():
+        print_row([checkout.name, "median", f"{statistics.median(own):.0f}", ""])
+
+
+if __name__ == "__main__":
+    main()
