@@ -79,7 +79,7 @@ class Grid(nn.Module):
             result = ((multiples * spacing + origin).asinh() - mean) / scale
         if count := len(codec.lattice):
             borders = self.borders[column, : count + 1]
-            if torch.onnx.is_in_onnx_export():  # ONNX has no binary search
+            if torch.jit.is_tracing():  # for ONNX, which has no binary search
                 places = (borders[:, None] < x).sum(1, keepdim=True)
             else:
                 places = torch.bucketize(x, borders)
