@@ -93,8 +93,8 @@ def find_levels(cells: pd.Series, policy: Policy) -> Levels:
     given, size = codes >= 0, len(distinct)
     counts = np.bincount(codes[given], minlength=size)
     is_kept = policy.are_shared(codes, size)
-    if size <= MAX_LEVELS and counts[~is_kept].sum() <= MAX_RARE_SHARE * counts.sum():
-        is_kept = policy.may_draw(codes, size)
+    are_levels = size <= MAX_LEVELS and counts[~is_kept].sum() <= MAX_RARE_SHARE * counts.sum()
+    is_kept |= are_levels and policy.is_open  # open data keeps its rare levels, but no free text
     values, rare = distinct[is_kept].tolist(), distinct[~is_kept].tolist()
     share = float(counts[~is_kept].sum() / counts.sum())
     if not values:
