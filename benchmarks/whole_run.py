@@ -18,9 +18,9 @@ import seqwgan
 from benchmarks.measuring import machine, print_header, print_row
 from benchmarks.private_images import as_set, some_of
 from seqwgan._cli.overrides import compose
-from seqwgan._evaluation.scores.classifier import ImageClassifier, trained
-from seqwgan._evaluation.sets import SequenceSet
+from seqwgan._evaluation.scores.classifier import trained
 from seqwgan.data.loading import load_data
+from seqwgan.data.sequences import Sequences
 
 # It waits at each checkpoint until that has been judged.
 _TRAIN = """import os, sys, seqwgan._cli
@@ -33,7 +33,7 @@ Trainer.train_step = step; seqwgan._cli.main(["train", *sys.argv[2:]])"""
 
 
 def to_accuracy(
-    checkout: Path, keys: list[str], run: Path, test: SequenceSet, args: argparse.Namespace
+    checkout: Path, keys: list[str], run: Path, test: Sequences, args: argparse.Namespace
 ) -> tuple[float, str]:
     command = [sys.executable, "-c", _TRAIN, str(args.every), *keys]
     seconds, curve, start = 0.0, [], time.perf_counter()
@@ -43,7 +43,7 @@ def to_accuracy(
             seconds += time.perf_counter() - start
             samples = seqwgan.load(run / "checkpoints/last.pt").sample(10_000, seed=0)
             made = as_set(torch.as_tensor(samples.x), torch.as_tensor(samples.labels))
-            curve.append(trained(lambda: ImageClassifier([28, 28], 10), made, 1).accuracy(test))
+            curve.append(trained(test.spec, made, 1).accuracy(some_of(test)))
             if curve[-1] >= args.accuracy:
                 break
             start = time.perf_counter()
@@ -77,7 +77,7 @@ def main() -> None:
     keys = ["data=file", f"data.path={data}", "data.window=24", "data.holdout=0"]
     if data.is_dir():
         keys = [f"data.root={data}"]
-        test = some_of(load_data(compose(keys)).test)
+        test = load_data(compose(keys)).test
     times: dict[Path, list[float]] = {Path(__file__).parents[1]: []}
     times |= {args.beside.absolute(): []} if args.beside else {}
     print_header(machine(), ["checkout", "seed", "seconds", "accuracy" if test else "detection"])
