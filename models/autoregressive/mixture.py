@@ -53,11 +53,6 @@ def _log_sum_exp(x: Tensor) -> Tensor:
     return threshold(x - top, _MIN_EXPONENT, _MIN_EXPONENT).exp().sum(1).log() + top[:, 0]
 
 
-def at_least(x: Tensor, least: Tensor) -> Tensor:
-    """`torch.maximum`, with a far quicker gradient."""
-    return least + (x - least).relu()
-
-
 def logistic(normal: Tensor) -> Tensor:
     """Standard normal noise to standard logistic noise, within 0.0002 in probability."""
     normal = normal.clamp(-4, 4)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from seqwgan.data.schema import Codec, drawing_order
 from seqwgan.models.autoregressive.grid import FAR, Grid, constant
 from seqwgan.models.autoregressive.masked import affine, uniform
-from seqwgan.models.autoregressive.mixture import IMPOSSIBLE, Mixture, at_least
+from seqwgan.models.autoregressive.mixture import IMPOSSIBLE, Mixture
 from seqwgan.models.autoregressive.regression import Expectation, Regression, Row
 
 FEATURES = 6  # of each number
@@ -156,7 +156,8 @@ class Numbers(nn.Module):
             masses = torch.cat((last.values[which], masses, *ramps), 1)
         margin = self.margins()[which]
         widest = expected.reach.amax(1, keepdim=True) / 3
-        log_scales = at_least(log_scales + units.log(), self.least_scales()[which].log())
+        least = self.least_scales()[which].log()
+        log_scales = least + (log_scales + units.log() - least).relu()  # clamp's gradient is slow
         log_scales = log_scales - (log_scales - widest.log()).relu()
         bounds = [self._bounds(row, last, column) for column in range(len(self.codecs))[which]]
         lower, upper = (torch.stack(side) for side in zip(*bounds, strict=True))

@@ -14,7 +14,7 @@ from seqwgan.models.autoregressive.effects import Effects
 from seqwgan.models.autoregressive.grid import constant
 from seqwgan.models.autoregressive.masked import MaskedNetworks, affine, uniform
 from seqwgan.models.autoregressive.masks import Masks
-from seqwgan.models.autoregressive.mixture import IMPOSSIBLE, Mixture, at_least, pick
+from seqwgan.models.autoregressive.mixture import IMPOSSIBLE, Mixture, pick
 from seqwgan.models.autoregressive.numbers import FEATURES, Numbers
 from seqwgan.models.autoregressive.regression import Expectation, Row
 
@@ -275,7 +275,7 @@ class RowModel(nn.Module):
         if self.own is not None:
             return mixture
         least = self.numbers.least_scales()[which].log()  # a first row's effects may narrow it
-        return mixture._replace(log_scales=at_least(mixture.log_scales, least))
+        return mixture._replace(log_scales=mixture.log_scales.maximum(least))
 
     def _own(self, before: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
         """Each number's features in the row before, and what they add to its network."""

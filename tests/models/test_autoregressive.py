@@ -65,6 +65,15 @@ def test_rows_are_drawn_as_often_as_their_likelihood_says():
         )
 
 
+def test_a_first_row_that_starts_at_its_least_scale_can_widen():
+    body, conditions = Body("lstm", "torch", 6, 1, 8, 0), Conditions(0, 2, None, 4)
+    generator = AutoregressiveGenerator(body, conditions, [PLAIN])
+    generator.first.numbers.hide_records(100)
+    generator.first.numbers.regression.errors.fill_(2)
+    generator.first_log_prob(Segments(torch.full((1, 1, 1), 9.0), None, None)).sum().backward()
+    assert generator.first.effects.shortcut.grad[2].any()
+
+
 def test_a_ramp_goes_on_as_often_as_its_likelihood_says():
     generator = generator_of([number(has_ramps=True), PLAIN])
     past = torch.tensor([[[0.1, 0.1], [0.35, 0.35]]])
