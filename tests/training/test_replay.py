@@ -26,10 +26,8 @@ CASES = {
     "torch": ((*IMAGES, "model.backend=torch", "loss.penalty=r1", "loss.kind=relativistic"), None),
     "waveforms": (DIRECT, WAVES),
     "text": (DIRECT, LINES),
-    "series": (
-        (*SERIES, "likelihood.warm_start=0.1"),
-        WAVES,
-    ),
+    "series": ((*SERIES, "likelihood.warm_start=0"), WAVES),
+    "warm series": ((*SERIES, "likelihood.warm_start=0.5"), WAVES),
     "own": ((*IMAGES, "train.replay=true"), None),
 }
 
@@ -74,11 +72,12 @@ def test_every_replay_gives_the_plain_gradients(name, monkeypatch):
         name, Factories(critic=Critic, loss=WassersteinLoss) if name == "own" else None
     )
     # The waveforms' augmentation adapts at step 10, and the series' critic is weighed at step 5.
-    for _ in range({"waveforms": 11, "series": 7}.get(name, 3)):
+    for _ in range({"waveforms": 11, "series": 7, "warm series": 6}.get(name, 3)):
         own.train_step()
     assert len(replays) >= 6
     assert all(replays)
-    assert own.wgan.critic.rnn.last_backend == ("torch" if name == "torch" else "cpp")
+    network = own.wgan.generator if name == "warm series" else own.wgan.critic
+    assert network.rnn.last_backend == ("torch" if name == "torch" else "cpp")
 
 
 def test_a_user_s_code_is_not_recorded_unasked():
