@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 
 import torch
 from torch import Tensor, UntypedStorage
+from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
 from seqwgan.models.products import bound_product
@@ -27,6 +28,8 @@ _CONSTANTS = {_aten.ones_like, _aten.zeros_like, _aten.new_zeros, _aten.zeros}
 _CONSTANTS |= {_aten.scalar_tensor, _aten.arange}
 _ARITHMETIC = _aten.add, _aten.sub, _aten.mul, _aten.div, _aten.neg, _aten.exp, _aten.log, _aten.abs
 _COPIES = _aten.clone.default, _aten._to_copy.default
+_READS = Tensor.tolist, Tensor.numpy, Tensor.__array__
+_FROM_LISTS = torch.tensor, torch.as_tensor, Tensor.new_tensor
 
 
 class _UnrepeatableError(Exception):
@@ -53,7 +56,7 @@ class Recorded(Generic[_T]):
         if key not in self._recordings:
             held = [x.clone() if torch.is_tensor(x) else x for x in leaves]
             try:
-                with _Recorder() as recorder:
+                with _Recorder() as recorder, _NoReading():
                     outputs = self._function(*pytree.tree_unflatten(held, layout))
                 self._recordings[key] = held, recorder.calls, outputs
             except _UnrepeatableError:
@@ -68,6 +71,16 @@ class Recorded(Generic[_T]):
             for call in calls:
                 call()
         return outputs
+
+
+class _NoReading(TorchFunctionMode):
+    """These ways to a tensor's values pass by the dispatcher, and so by the recorder."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        lists = [x for x in args if not torch.is_tensor(x)] if func in _FROM_LISTS else []
+        if func in _READS or pytree.tree_any(torch.is_tensor, lists):
+            raise _UnrepeatableError
+        return func(*args, **(kwargs or {}))
 
 
 class _Recorder(Recorder):
