@@ -39,9 +39,9 @@ class _UnrepeatableError(Exception):
 class Recorded(Generic[_T]):
     """Returns what `function` does, in tensors that the next call overwrites.
 
-    The function must change nothing, and depend on nothing but tensors: those in its arguments, and
-    others that stay at their addresses. If it reads a value or draws a number, it is run as usual,
-    as it is on any device but the CPU.
+    The function must depend on and change nothing but tensors: those in its arguments, and others
+    that stay at their addresses. If it reads a value or has torch draw a number, it is run as
+    usual, as it is on any device but the CPU.
     """
 
     def __init__(self, function: Callable[..., _T]) -> None:
@@ -91,6 +91,13 @@ class _Recorder(Recorder):
         super().__init__()
         self._blocks: dict[int, UntypedStorage] = {}  # by address
         self._idle: dict[int, list[UntypedStorage]] = {}  # by size
+        self._changed: dict[int, tuple[UntypedStorage, UntypedStorage]] = {}  # and what it held
+
+    def __exit__(self, *error: Any) -> None:
+        """Undoes changes to what was there before, such as a norm's statistics: a call follows."""
+        super().__exit__(*error)
+        for memory, before in self._changed.values():
+            memory.copy_(before)
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func is _aten.lift_fresh.default:  # a constant, which later operations might change
@@ -99,12 +106,16 @@ class _Recorder(Recorder):
             self.bytes > _MAX_BYTES
         ):
             raise _UnrepeatableError
+        is_writing = func._schema.is_mutable and torch.Tag.inplace_view not in func.tags
+        if is_writing or func is _aten.native_batch_norm.default:  # which does not say so
+            for x in pytree.tree_leaves((args, kwargs)):
+                if (at := _memory_of(x)) and at not in self._blocks and at not in self._changed:
+                    self._changed[at] = x.untyped_storage(), x.untyped_storage().clone()
         result = func(*args, **(kwargs or {}))
         args, kwargs = pytree.tree_map_only(Tensor, self._alias, (args, kwargs or {}))
         given = {0, *map(_memory_of, pytree.tree_leaves((args, kwargs)))}
-        if func._schema.is_mutable:
-            if torch.Tag.inplace_view not in func.tags:
-                self.calls.append(functools.partial(func, *args, **kwargs))
+        if is_writing:
+            self.calls.append(functools.partial(func, *args, **kwargs))
         elif made := [x for x in pytree.tree_leaves(result) if _memory_of(x) not in given]:
             for x in made:
                 self._move_to_block(x)

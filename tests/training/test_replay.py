@@ -1,5 +1,7 @@
 """A replayed update equals the plain one, which other tests compare with float64 torch.nn."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -113,3 +115,15 @@ def test_it_follows_its_inputs_or_else_runs_as_usual(function, is_recorded, monk
         found = [(torch.manual_seed(seed), each(x))[1] for each in (recorded, function)]
         assert torch.equal(*found)
     assert all(recorded._recordings.values()) == is_recorded
+
+
+@pytest.mark.parametrize("dropout", [0, 0.5])
+def test_the_call_that_records_changes_a_layer_s_statistics_once(dropout):
+    """Or a resumed run, which records anew, would differ."""
+    linear = torch.nn.utils.parametrizations.spectral_norm(torch.nn.Linear(9, 9))
+    layers = torch.nn.Sequential(linear, torch.nn.BatchNorm1d(9), torch.nn.Dropout(dropout))
+    plain, recorded = copy.deepcopy(layers), Recorded(layers)
+    for x in torch.randn(2, 5, 9):
+        recorded(x), plain(x)
+        torch.testing.assert_close(layers.state_dict(), plain.state_dict())
+    assert all(recorded._recordings.values()) == (not dropout)
