@@ -102,9 +102,9 @@ class _Recorder(Recorder):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func is _aten.lift_fresh.default:  # a constant, which later operations might change
             func = _aten.clone.default
-        if (_VARYING & set(func.tags) and not _indexes_by_place(func, args)) or (
-            self.bytes > _MAX_BYTES
-        ):
+        varies = _VARYING & set(func.tags) and not _indexes_by_place(func, args)
+        # oneDNN's LSTM keeps what its gradient needs only under autograd.
+        if varies or func is _aten.mkldnn_rnn_layer.default or self.bytes > _MAX_BYTES:
             raise _UnrepeatableError
         is_writing = func._schema.is_mutable and torch.Tag.inplace_view not in func.tags
         if is_writing or func is _aten.native_batch_norm.default:  # which does not say so
@@ -170,6 +170,7 @@ def _writing_to(
         is_alike = own == [(x.name, x.type) for x in arguments if not x.is_out]
         if (
             is_alike
+            and "_loss" not in func.__name__  # which would resize its output, and warn
             and len(names) == len(outs) == len(func._schema.returns)
             and all(map(torch.is_tensor, outs))
         ):

@@ -127,3 +127,16 @@ def test_the_call_that_records_changes_a_layer_s_statistics_once(dropout):
         recorded(x), plain(x)
         torch.testing.assert_close(layers.state_dict(), plain.state_dict())
     assert all(recorded._recordings.values()) == (not dropout)
+
+
+@pytest.mark.parametrize("layer", [torch.nn.LSTM, torch.nn.GRU])
+def test_stock_layers_and_losses_give_their_gradients_quietly(layer, capfd):
+    rnn = layer(3, 3)
+
+    def gradients(x):
+        return torch.autograd.grad(torch.nn.functional.mse_loss(rnn(x)[0], x), rnn.weight_hh_l0)
+
+    recorded = Recorded(gradients)
+    for x in torch.randn(2, 5, 4, 3):
+        torch.testing.assert_close(recorded(x), gradients(x))
+    assert not capfd.readouterr().err
