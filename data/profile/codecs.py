@@ -12,7 +12,7 @@ from seqwgan.data.profile.policy import MIN_ROWS, Policy
 from seqwgan.data.rules import Changes, Copies, Events, Formulas, Orders
 from seqwgan.data.schema import Codec, Column, Schema
 from seqwgan.data.schema.codec import as_learned, drawing_order
-from seqwgan.data.spans import Floats, Rows
+from seqwgan.data.spans import Floats, Indices, Rows
 
 MAX_LATTICE = 1024  # values
 MAX_ORDERS = 4  # earlier columns that bound a column, on each side
@@ -23,6 +23,7 @@ _COARSE = 0.05  # a precision matters once it is this share of a typical change
 _LINEAR_WIDTH = 1e3  # standard deviations, within which asinh is a straight line
 _TAIL_WIDTH = 3  # typical deviations, beyond which a heavy tail is pulled in
 _MIN_TAIL_GAIN = 0.1  # in nats for each change
+_TAIL_ROWS = 1024  # on each side
 _MIN_RAMP_SHARE, _MIN_RAMP_ROWS = 0.25, 20
 _MAX_RARE_SHARE = 0.03  # of the steps of a process. If more are rare, they are a part of it.
 
@@ -35,6 +36,8 @@ class _Cells(NamedTuple):
     changes: Floats
     before: Floats  # the two sides of the changes that are not 0
     after: Floats
+    points: Floats  # `given` with its whole tails, since one spike may hold most of the variance
+    weights: Indices  # the rows that each of those stands for
 
     @property
     def step(self) -> float:
@@ -153,7 +156,10 @@ def _cells(cells: Floats, rows: Rows) -> _Cells:
     given.sort()
     skipped = min(2, (len(given) - 1) // 2)
     ends = given[[skipped, -1 - skipped]] if len(given) else given
-    return _Cells(thinned(given), ends, thinned(changes), before, after)
+    is_kept = np.zeros(len(given), np.bool_)
+    is_kept[thinned(np.arange(len(given)))] = is_kept[:_TAIL_ROWS] = is_kept[-_TAIL_ROWS:] = True
+    weights = np.diff(np.flatnonzero(is_kept), append=len(given))
+    return _Cells(thinned(given), ends, thinned(changes), before, after, given[is_kept], weights)
 
 
 def _round(value: float) -> float:
@@ -162,7 +168,7 @@ def _round(value: float) -> float:
 
 def _warped(column: Column, cells: _Cells) -> Codec:
     """Takes the linear, logarithmic or tail-taming scale under which changes are most alike."""
-    codec, (given, _, _, before, after) = Codec(column), cells
+    codec, given, before, after = Codec(column), cells.given, cells.before, cells.after
     if codec.levels:
         return codec
     if not len(after):
@@ -190,8 +196,9 @@ def _warped(column: Column, cells: _Cells) -> Codec:
 
 
 def _in_units(codec: Codec, center: float, width: float, cells: _Cells) -> Codec:
-    warped = np.arcsinh((cells.given - center) / width)
-    mean, scale = float(warped.mean()), float(warped.std()) or 1.0
+    warped, total = np.arcsinh((cells.points - center) / width), cells.weights.sum()
+    mean = float((cells.weights * warped).sum() / total)
+    scale = math.sqrt((cells.weights * (warped - mean) ** 2).sum() / total) or 1.0
     return replace(codec, center=center, width=width, mean=mean, scale=scale)
 
 

@@ -36,3 +36,10 @@ def test_a_few_rows_among_many_break_a_rule_and_widen_a_range():
     values = np.stack(list(cells.values()), 1)
     codec = fit_codecs(values, Policy(spans_of([len(a)])), schema, is_whole=False)[1]
     assert codec.limits[1] >= codec.encoded([40])[0]
+
+
+def test_a_spike_counts_once_in_the_units_of_a_large_column():
+    x = np.random.default_rng(0).normal(size=200_000)
+    x[54_321] = 1000
+    (codec,) = fit_codecs(x[:, None], Policy(spans_of([len(x)])), find({"x": x}), is_whole=False)
+    assert codec.encoded(x).std() == pytest.approx(1, abs=0.01)
