@@ -23,6 +23,8 @@ _VARYING = {
     torch.Tag.dynamic_output_shape,
     torch.Tag.nondeterministic_seeded,
 }
+# Only these are given `out=`. With it, batch norm is wrong on a transposed input, and losses warn.
+_PLAIN = {torch.Tag.core, torch.Tag.pointwise, torch.Tag.reduction, torch.Tag.generated}
 _aten = torch.ops.aten
 _CONSTANTS = {_aten.ones_like, _aten.zeros_like, _aten.new_zeros, _aten.zeros}
 _CONSTANTS |= {_aten.scalar_tensor, _aten.arange}
@@ -170,7 +172,7 @@ def _writing_to(
         is_alike = own == [(x.name, x.type) for x in arguments if not x.is_out]
         if (
             is_alike
-            and "_loss" not in func.__name__  # which would resize its output, and warn
+            and _PLAIN & {*func.tags, *other.tags}
             and len(names) == len(outs) == len(func._schema.returns)
             and all(map(torch.is_tensor, outs))
         ):

@@ -97,6 +97,12 @@ def in_place(x):
     [
         (in_place, True),
         (lambda x: x[x.argsort()], True),
+        (
+            lambda x: torch.nn.BatchNorm1d(3)(
+                torch.stack((x, x.exp()))[:, None].repeat(1, 4, 1).mT
+            ),
+            True,
+        ),
         (lambda x: x * x.sum().item(), False),
         (lambda x: x * x.tolist()[0], False),
         (lambda x: x * float(np.median(x)), False),
