@@ -6,7 +6,7 @@ On small networks, Python, autograd and views take half of a step. A replay has 
 import functools
 import weakref
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import torch
 from torch import Tensor, UntypedStorage
@@ -17,7 +17,7 @@ from seqwgan.models.products import bound_product
 from seqwgan.models.rnn import Recorder
 
 _T = TypeVar("_T")
-_MAX_BYTES = 1 << 28  # of a recording. Larger work gains little.
+_MAX_BYTES = 1 << 28  # of a recording, as larger work gains little. A function keeps twice that.
 _VARYING = {
     torch.Tag.data_dependent_output,
     torch.Tag.dynamic_output_shape,
@@ -38,6 +38,13 @@ class _UnrepeatableError(Exception):
     pass
 
 
+class _Recording(NamedTuple):
+    inputs: list[Any]
+    calls: list[Callable[[], object]]
+    outputs: Any
+    bytes: int
+
+
 class Recorded(Generic[_T]):
     """Returns what `function` does, in tensors that the next call overwrites.
 
@@ -48,31 +55,35 @@ class Recorded(Generic[_T]):
 
     def __init__(self, function: Callable[..., _T]) -> None:
         self._function = function
-        self._recordings: dict[Any, tuple[list[Any], list[Callable[[], object]], _T] | None] = {}
+        self._recordings: dict[Any, _Recording | None] = {}  # the last used comes last
 
     def __call__(self, *inputs: Any) -> _T:
         leaves, layout = pytree.tree_flatten(inputs)
         if not all(x.is_cpu for x in leaves if torch.is_tensor(x)):
             return self._function(*inputs)
         key = torch.get_num_threads(), *(x.shape if torch.is_tensor(x) else x for x in leaves)
-        if key not in self._recordings:
-            held = [x.clone() if torch.is_tensor(x) else x for x in leaves]
-            try:
-                with _Recorder() as recorder, _NoReading():
-                    outputs = self._function(*pytree.tree_unflatten(held, layout))
-                self._recordings[key] = held, recorder.calls, outputs
-            except _UnrepeatableError:
-                self._recordings[key] = None
-        if (recording := self._recordings[key]) is None:
+        kept = self._recordings
+        kept[key] = recording = kept.pop(key) if key in kept else self._record(leaves, layout)
+        if recording is None:
             return self._function(*inputs)
-        held, calls, outputs = recording
-        for own, given in zip(held, leaves, strict=True):
+        while sum(each.bytes for each in kept.values() if each) > 2 * _MAX_BYTES:
+            del kept[next(old for old in kept if kept[old])]
+        for own, given in zip(recording.inputs, leaves, strict=True):
             if torch.is_tensor(own):
                 own.copy_(given)
         with torch.no_grad():
-            for call in calls:
+            for call in recording.calls:
                 call()
-        return outputs
+        return cast("_T", recording.outputs)
+
+    def _record(self, leaves: list[Any], layout: pytree.TreeSpec) -> _Recording | None:
+        held = [x.clone() if torch.is_tensor(x) else x for x in leaves]
+        try:
+            with _Recorder() as recorder, _NoReading():
+                outputs = self._function(*pytree.tree_unflatten(held, layout))
+        except _UnrepeatableError:
+            return None
+        return _Recording(held, recorder.calls, outputs, recorder.bytes)
 
 
 class _NoReading(TorchFunctionMode):

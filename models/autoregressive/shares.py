@@ -25,7 +25,8 @@ class Shares:
         """`data` is in the codecs' units."""
         self._numbers = generator.next.numbers
         self._positions = generator.order[len(generator.next.categories) :].tolist()
-        rows = data.values[torch.from_numpy(data.covered())]
+        is_needed = any(c.masses or c.at_least != c.at_most for c in self._numbers.codecs)
+        rows = data.values[torch.from_numpy(data.covered() & is_needed)]
         self._rests, self._ties = dict[int, float](), dict[int, Tensor]()
         for place, codec in enumerate(self._numbers.codecs):
             cells = rows[:, self._positions[place]]

@@ -104,15 +104,18 @@ def _train(composed: DictConfig, command: Command) -> Outcome:
             settings = varying_settings(job.overrides.task, command.fixed_keys)
             sweep.link_for_tensorboard(command.sweep, plan.folder, job.job.num, settings)
             plan = plan._replace(swept=settings)
-        # Only joblib's jobs share a machine's GPUs. Slurm gives each job its own.
-        is_joblib = job.runtime.choices.get("hydra/launcher") == "joblib"
-        number = sweep.worker_number(command.sweep) if is_joblib and command.sweep else 0
-        return train(plan, distributed, factories, job_number=number)
+        return train(plan, distributed, factories, job_number=_job_number(command))
     finally:
         with contextlib.suppress(OSError):
             # In a sweep, rank 0 may be about to record a failure there.
             if command.sweep is None and not folder.samefile("."):  # as under hydra.job.chdir
                 folder.rmdir()  # Hydra made it; this removes it only if it is still empty
+
+
+def _job_number(command: Command) -> int:
+    """Only joblib's jobs share a machine's GPUs. Slurm gives each job its own."""
+    is_joblib = HydraConfig.get().runtime.choices.get("hydra/launcher") == "joblib"
+    return sweep.worker_number(command.sweep) if is_joblib and command.sweep else 0
 
 
 def _record_failure(composed: DictConfig, command: Command, error: Exception) -> None:

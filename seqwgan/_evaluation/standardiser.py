@@ -10,7 +10,7 @@ from seqwgan._evaluation.scores.features import MAX_DEVIATIONS, MAX_LEVELS, comm
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan.data.schema import Column
 
-_VALUES_AT_ONCE = 1 << 21
+_VALUES_AT_ONCE = 1 << 19
 
 
 class Standardiser:

@@ -86,8 +86,9 @@ def test_a_loss_gives_the_same_run_by_its_name_its_class_or_an_override(kind):
 
     data = None if kind == "direct" else WALKS  # on series, an own loss is handed other features
     named = weights_after_two_steps(trainer_of(kind, {"loss.kind": "hinge"}, data))
-    for loss in (seqwgan.HingeLoss, Overriding):
-        assert torch.equal(weights_after_two_steps(trainer_of(kind, None, data, loss=loss)), named)
+    for loss in (seqwgan.HingeLoss, Overriding):  # a replay's products may round differently
+        own = trainer_of(kind, {"train.replay": True}, data, loss=loss)
+        assert torch.equal(weights_after_two_steps(own), named)
 
 
 @pytest.mark.parametrize("kind", FAMILIES)

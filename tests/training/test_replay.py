@@ -123,6 +123,15 @@ def test_it_follows_its_inputs_or_else_runs_as_usual(function, is_recorded, monk
     assert all(recorded._recordings.values()) == is_recorded
 
 
+def test_it_forgets_the_shapes_that_it_has_not_met_for_longest(monkeypatch):
+    monkeypatch.setattr(replay, "_MAX_BYTES", 1024)
+    recorded = Recorded(torch.exp)
+    for size in (200, 201, 200, 202, 201, 202):
+        x = torch.randn(size)
+        assert torch.equal(recorded(x), x.exp())
+    assert [len(each.outputs) for each in recorded._recordings.values()] == [201, 202]
+
+
 @pytest.mark.parametrize("dropout", [0, 0.5])
 def test_the_call_that_records_changes_a_layer_s_statistics_once(dropout):
     """Or a resumed run, which records anew, would differ."""

@@ -20,7 +20,7 @@ MAX_VALUES = 1 << 26  # in all of the real sequences that are searched
 NEAR, EXACT = 1 / 3, 1e-5
 MIN_EXCESS = 1.5  # copies count if they are this many times as common as among real sequences
 _NEIGHBOURS, _ROUNDS = 5, 10
-_VALUES_AT_ONCE, _CANDIDATES_AT_ONCE = 1 << 22, 2048
+_VALUES_AT_ONCE, _CANDIDATES_AT_ONCE = 1 << 19, 2048
 
 
 class Nearness(NamedTuple):
