@@ -7,6 +7,7 @@ Copies would do well on all three, so each has a penalty for them.
 """
 
 import dataclasses
+import functools
 import logging
 import math
 from collections.abc import Callable
@@ -64,8 +65,8 @@ def build_scorer(config: Config, data: Sequences) -> Callable[[Synthesizer, int]
         data = dataclasses.replace(data, held_out=None) if problem else data
         return ImageScorer(data) if data.spec.image_shape else ConvolutionScorer(data)
     build = {"detection": DetectionScorer, "summaries": SummaryScorer}.get(kind) or NgramScorer
-    scorer = build(reference, config.eval.sequences)
-    return lambda synthesizer, seed: scorer(reference.sample(synthesizer, scorer.count, seed))
+    scorer = functools.cache(lambda: build(reference, config.eval.sequences))  # when first due
+    return lambda synthesizer, seed: scorer()(reference.sample(synthesizer, scorer().count, seed))
 
 
 def _count(data: Reference, sequences: int) -> int:
