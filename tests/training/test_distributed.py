@@ -122,7 +122,7 @@ def test_a_sweep_has_one_folder_and_outlives_a_job_that_one_rank_refuses():
 def see_other_data_on_rank_1():
     if os.environ["RANK"] == "1":
         other, open_source = Path(up_and_down("other.csv", 30)), read.open_source
-        read.open_source = lambda path, options: open_source(other, options)
+        read.open_source = lambda _, options, **how: open_source(other, options, **how)
 
 
 def test_ranks_that_read_different_data_are_refused():
