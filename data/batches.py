@@ -70,4 +70,5 @@ class BatchSource:
         def own_rows(x: Tensor) -> Tensor:
             return x.unflatten(0, (-1, self.size))[:, self.rows].flatten(0, 1)
 
-        return pytree.tree_map_only(Tensor, own_rows, batch)
+        is_whole = self.rows == slice(0, self.size)
+        return batch if is_whole else pytree.tree_map_only(Tensor, own_rows, batch)

@@ -173,6 +173,9 @@ def _writing_to(
         return functools.partial(outs[0].copy_, args[0])
     if func.overloadpacket in _CONSTANTS:
         return functools.partial(outs[0].copy_, outs[0].clone())
+    if func is _aten.slice_backward.default:  # which would make its zeros elsewhere, and copy them
+        part = _aten.slice(outs[0], *args[2:])
+        return lambda: (outs[0].zero_(), part.copy_(args[0]))
     if func.overloadpacket in _ARITHMETIC:  # torch's function is far quicker than its operator
         plain = getattr(torch, func.overloadpacket.__name__)
         return functools.partial(plain, *args, **kwargs, out=outs[0])
@@ -183,7 +186,7 @@ def _writing_to(
         is_alike = own == [(x.name, x.type) for x in arguments if not x.is_out]
         if (
             is_alike
-            and _PLAIN & {*func.tags, *other.tags}
+            and (_PLAIN & {*func.tags, *other.tags} or func is _aten.leaky_relu_backward.default)
             and len(names) == len(outs) == len(func._schema.returns)
             and all(map(torch.is_tensor, outs))
         ):

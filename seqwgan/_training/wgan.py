@@ -38,7 +38,8 @@ class WGAN:
         self.generator_optimizer = objective.optimizer(_trained(generator))
         self.critic_optimizer = Adam(_trained(critic))
         self.generator_ema = copy.deepcopy(generator).requires_grad_(False).eval()
-        self.objective, self.loss = objective, loss
+        pairs = zip(self.generator_ema.parameters(), generator.parameters(), strict=True)
+        self._averaged, self.objective, self.loss = list(pairs), objective, loss
         self.critic_iterations, self.ema_decay = critic_iterations, ema_decay
         self._all_reduce, self.step = all_reduce, 0
 
@@ -123,7 +124,7 @@ class WGAN:
         # The decay starts low, or the random initial weights would linger in early samples.
         decay = min(self.ema_decay, self.step / (self.step + 10))
         ema, generator = self.generator_ema, self.generator
-        for average, current in zip(ema.parameters(), generator.parameters(), strict=True):
+        for average, current in self._averaged:
             if current.requires_grad:
                 average.lerp_(current, 1 - decay)
             else:
