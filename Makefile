@@ -17,10 +17,10 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports --no-logo
 
 pytest: .venv/installed-dev
-	$(PYTEST) -m "not slow" $(ARGS)
+	$(PYTEST) -m "not slow and not broad" $(ARGS)
 
 test-all: test
-	$(PYTEST) -m slow $(ARGS)
+	$(PYTEST) -m "slow or broad" $(ARGS)
 
 # The sanitizer's library must be loaded first, and libstdc++ with it for the sake of exceptions.
 test-asan: .venv/installed-dev

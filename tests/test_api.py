@@ -55,6 +55,7 @@ def test_a_tensor_with_labels_and_lengths_equals_its_file():
     assert set(sampler.sample(30).lengths) == {4, 5, 6}
 
 
+@pytest.mark.broad
 def test_the_caller_s_state_is_left_as_it_was(capsys):
     def state():
         loggers = [logging.getLogger(name) for name in (None, "seqwgan", "matplotlib")]
@@ -95,6 +96,7 @@ def usual_interrupts():
     signal.signal(signal.SIGINT, before)
 
 
+@pytest.mark.broad
 def test_an_interrupt_saves_the_run_and_reaches_the_caller(monkeypatch, usual_interrupts):
     def step(trainer, original=Trainer.train_step):
         if trainer.step == 1 and trainer.config.resume is None:

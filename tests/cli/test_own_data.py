@@ -59,6 +59,7 @@ def trends(tmp_path_factory):
     return folder / "run"
 
 
+@pytest.mark.broad
 def test_samples_have_the_data_s_units_trends_and_lengths(trends):
     sampler = seqwgan.load(trends)
     assert (sampler.classes, sampler.columns) == (["down", "up"], COLUMNS)

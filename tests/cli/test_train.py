@@ -103,6 +103,7 @@ def test_a_terminal_gets_a_bar_with_rate_and_time_left(monkeypatch):
     assert "step/s" in terminal.getvalue()
 
 
+@pytest.mark.broad
 @pytest.mark.parametrize("preset", [p.stem for p in (ROOT / "configs/experiment").glob("*.yaml")])
 @pytest.mark.hydra
 def test_every_preset_runs(preset):
@@ -127,6 +128,7 @@ def test_the_classic_preset_is_the_textbook_s():
     assert config["model"]["critic"]["score"] == "last"
 
 
+@pytest.mark.broad
 @pytest.mark.parametrize(
     ("override", "shape"),
     [
@@ -226,6 +228,7 @@ def test_a_new_run_never_overwrites_an_old_one():
     assert before == {path: path.read_bytes() for path in Path("run").rglob("*") if path.is_file()}
 
 
+@pytest.mark.broad
 @pytest.mark.parametrize("name", ["config.yaml", "metrics.jsonl", "summary.json", "train.log"])
 def test_a_user_s_own_file_is_never_overwritten(name, smoke_run):
     shutil.copytree(smoke_run / "checkpoints", "mine/checkpoints")

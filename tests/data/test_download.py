@@ -75,6 +75,7 @@ def test_a_set_is_fetched_once_into_the_cache(mirror, cache, name, title):
     assert socket.getdefaulttimeout() is None
 
 
+@pytest.mark.broad
 @pytest.mark.parametrize("own", [False, True])
 @pytest.mark.parametrize("fault", ["missing", "stalls", "breaks off", "corrupt"])
 def test_a_failed_download_falls_back_plainly_and_leaves_nothing(mirror, cache, fault, own):

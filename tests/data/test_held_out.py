@@ -88,6 +88,7 @@ def test_a_held_out_cell_does_not_change_the_type_of_a_file_s_column(value):
     assert measured(loaded("data.csv")) == measured(before)
 
 
+@pytest.mark.broad
 @pytest.mark.parametrize("kind", ["autoregressive", "direct"])
 def test_the_export_is_the_same(kind):
     frame, exports = visits(), []
@@ -114,6 +115,7 @@ def test_a_history_may_hold_what_only_held_out_rows_have():
     np.testing.assert_array_equal(found, filled)
 
 
+@pytest.mark.broad
 def test_a_forecast_goes_on_from_a_value_that_only_held_out_rows_have():
     frame = hours()[:500].assign(price=[10.0] * 470 + [12.5] * 30, late=[np.nan] * 470 + [1.0] * 30)
     notes = " ".join(loaded(frame, window=8).notes)

@@ -87,6 +87,7 @@ def assert_absent(values, numbers):
     assert not [n for n in numbers if np.isclose(np.abs(values), abs(n), 1e-3, 0).any()]
 
 
+@pytest.mark.broad
 @pytest.mark.parametrize(
     ("seed", "kind", "window"), [(0, "autoregressive", 3), (1, "direct", None)]
 )
@@ -197,6 +198,7 @@ def test_lengths_that_all_differ_widely_all_stay():
     assert sampler._spec.entities == 10
 
 
+@pytest.mark.broad
 @pytest.mark.parametrize(("dtype", "last"), [("int16", 12_000), ("int8", 127), ("int32", 29)])
 def test_new_ids_are_never_real_ones(dtype, last):
     frame = people()

@@ -101,6 +101,7 @@ def test_bad_input_is_named(source, keys, cause):
         loaded(source, **keys)
 
 
+@pytest.mark.broad
 @pytest.mark.parametrize("kind", ["autoregressive", "direct"])
 def test_text_comes_out_as_text_everywhere(kind):
     Path("a.txt").write_text("\n".join(lines()), "utf-8")

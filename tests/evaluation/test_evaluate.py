@@ -51,6 +51,7 @@ def judged(run, **arrays):
     return evaluate(run, "--samples", "other.npz", "--judges", 0, "-o", "plots")
 
 
+@pytest.mark.broad
 @pytest.mark.usefixtures("no_report")
 def test_a_perfect_generator_scores_as_real_data_does(run):
     result = judged(run, **waves(300, 1))
@@ -110,6 +111,7 @@ def table_run(tmp_path_factory):
     return folder / "run"
 
 
+@pytest.mark.broad
 @pytest.mark.usefixtures("no_report")
 def test_times_are_judged_if_the_samples_have_them(table_run):
     samples = seqwgan.load(table_run).sample(40, seed=0)

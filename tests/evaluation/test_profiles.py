@@ -32,6 +32,7 @@ def visits(statics, rows, rng):
     )
 
 
+@pytest.mark.broad
 @pytest.mark.parametrize("holdout", [0.1, 0])
 def test_copied_profiles_fail_the_verdict_and_new_ones_do_not(holdout):
     rng = np.random.default_rng(0)

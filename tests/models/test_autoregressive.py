@@ -203,6 +203,7 @@ def test_the_codecs_hold_no_value_of_one_record():
         assert not np.isclose(x[..., column, None], stored, rtol=1e-9, atol=0).any()
 
 
+@pytest.mark.broad
 @pytest.mark.parametrize(("series", "is_widened"), [(1, False), (9, False), (10, True)])
 def test_components_are_kept_wide_only_where_there_are_entities_to_hide(series, is_widened):
     walks = np.random.default_rng(0).normal(size=(series, 200, 2)).cumsum(1)

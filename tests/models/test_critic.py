@@ -82,6 +82,7 @@ def test_spectral_normalisation_bounds_every_matrix(make_trainer):
     assert norms == pytest.approx([1, 1, 1], abs=0.05)
 
 
+@pytest.mark.broad
 @pytest.mark.parametrize("constraint", ["clip", "spectral"])
 def test_a_constrained_run_resumes_exactly_whatever_it_logs(constraint):
     settings = f"model.critic.constraint={constraint}", "loss.lambda_gp=0", "optim.decay_fraction=0"

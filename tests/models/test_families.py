@@ -78,6 +78,7 @@ def test_the_variational_family_refuses_series():
         fit(config={"model.generator.kind": "variational"})
 
 
+@pytest.mark.broad
 @pytest.mark.parametrize("kind", FAMILIES)
 def test_a_loss_gives_the_same_run_by_its_name_its_class_or_an_override(kind):
     class Overriding(seqwgan.HingeLoss):

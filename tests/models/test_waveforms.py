@@ -74,6 +74,7 @@ def test_auto_chooses_by_the_data_and_says_why(x, labels, keys, why):
     assert bool(notes) == bool(why)
 
 
+@pytest.mark.broad
 @pytest.mark.parametrize("kind", ["direct", "autoregressive"])
 @pytest.mark.parametrize("ddof", [0, 1])
 def test_standardised_signals_come_out_so(kind, ddof):
@@ -129,6 +130,7 @@ def test_a_short_class_keeps_its_signals_but_not_a_lone_long_one():
     assert (spec.class_counts[1], spec.steps) == (5, 30)
 
 
+@pytest.mark.broad
 def test_evaluate_names_samples_that_are_not_standardised():
     x = standardised(bumps()[0])
     found = seqwgan.evaluate(fit(x), data=x, samples=1.1 * standardised(bumps(seed=1)[0]), judges=0)

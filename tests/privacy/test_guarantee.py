@@ -66,6 +66,7 @@ class Replay:
         return replayed
 
 
+@pytest.mark.broad
 @pytest.mark.parametrize("name", [*FAMILIES, "rare label"])
 def test_one_more_entity_changes_a_run_only_through_noisy_sums(name, monkeypatch):
     replay = Replay(monkeypatch, steps=True)

@@ -75,6 +75,7 @@ def test_the_statistics_get_the_noise_that_is_charged(tmp_path, monkeypatch):
     assert charge.delta < budget.delta <= 0.1 / count
 
 
+@pytest.mark.broad
 def test_a_line_that_a_kill_cut_short_loses_no_later_one(tmp_path):
     budget = Budget(5, None, "one", {})
     budget.open(5000)

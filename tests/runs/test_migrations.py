@@ -69,6 +69,7 @@ def test_a_stored_export_keeps_sampling(name, run):
     np.testing.assert_allclose(samples.x, expected, atol=1e-4)
 
 
+@pytest.mark.broad
 @pytest.mark.parametrize("name", [name for name in KINDS if name != "v2_windows"])
 def test_a_run_resumes_with_its_own_family(name):
     result, path = resume(name), STORED / f"{name}.pt"

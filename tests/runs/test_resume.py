@@ -64,6 +64,7 @@ def test_sigterm_to_a_real_process_then_resume_equals_an_unbroken_run():
     assert list(Path("outputs").iterdir()) == []
 
 
+@pytest.mark.broad
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 @pytest.mark.parametrize("folder", ["run", "my run, é=1"])
 def test_the_printed_command_continues_exactly(number, folder, at_step, smoke_run):

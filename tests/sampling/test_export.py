@@ -46,6 +46,7 @@ def holds(values, wanted, rtol):
     return np.isclose(np.ravel(values)[:, None], wanted, rtol, 0).any(0).tolist()
 
 
+@pytest.mark.broad
 @pytest.mark.parametrize(
     "settings",
     [{}, {"data.clip": True}, {"model.generator.kind": "direct", "optim.lr": 0.1}],

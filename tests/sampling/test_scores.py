@@ -139,6 +139,7 @@ def test_a_wrong_step_of_a_case_is_flagged():
     assert found.score.drop(1).max() < 6 < found.score[1]
 
 
+@pytest.mark.broad
 @pytest.mark.parametrize("kind", ["direct", "autoregressive", "infilling"])
 def test_whole_signals_get_a_score_each(kind):
     rng, steps = np.random.default_rng(0), np.linspace(0, 6, 50)

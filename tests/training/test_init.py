@@ -32,6 +32,7 @@ def source(tmp_path_factory):
     return seqwgan.fit(hours(), QUICK, window=12, run_dir=tmp_path_factory.mktemp("run"))
 
 
+@pytest.mark.broad
 def test_a_run_starts_from_another_s_networks_says_so_and_resumes(source):
     data, config = hours(60, 1)[["mode", "time", "load", "heat"]], FROZEN | {"init": source.run_dir}
     tuned = seqwgan.fit(data, config)
@@ -52,6 +53,7 @@ def test_samples_take_the_new_data_s_level_sign_and_blanks(source):
     assert load.max() < 0
 
 
+@pytest.mark.broad
 @pytest.mark.parametrize("kind", ["direct", "autoregressive", "infilling"])
 @pytest.mark.parametrize(("before", "after"), [("ab", "bcd"), ("", "ab"), ("abc", "")])
 def test_classes_may_differ(kind, before, after):

@@ -85,6 +85,7 @@ def rebates(rng):
     return f, "abs(units * price * (1 - off / 100) - total) < 0.0051 and total > 0"
 
 
+@pytest.mark.broad
 @pytest.mark.parametrize(
     "table", [prices, discounts, vat, tips, statement, statement_with_zeros, signed, rebates]
 )

@@ -129,6 +129,7 @@ def test_a_discount_stays_within_a_computed_total():
     assert Projection(schema)(x).flatten().tolist() == [2, 3, 6, 6, 0]
 
 
+@pytest.mark.broad
 @pytest.mark.parametrize(("entities", "steps"), [(4, 3), (12, 5), (40, 8), (300, 4)])
 def test_independent_columns_have_no_rule(entities, steps):
     for seed in range(8):
@@ -153,6 +154,7 @@ def test_a_lookup_holds_no_value_of_one_entity():
     assert "77.777" not in repr(schema)
 
 
+@pytest.mark.broad
 @pytest.mark.parametrize("name", TABLES)
 def test_samples_keep_the_rules_with_either_generator(name, samplers):
     frame, check, options = TABLES[name]

@@ -148,6 +148,7 @@ def sampler(tmp_path_factory):
     return fit(trained_table(), run_dir=tmp_path_factory.mktemp("types") / "run", **ROLES)
 
 
+@pytest.mark.broad
 def test_a_trained_model_gives_every_type(sampler):
     frame, result = trained_table(), sampler.sample(20, seed=0).to_frame()
     assert result.dtypes.astype(str).to_dict() == frame.dtypes.astype(str).to_dict()

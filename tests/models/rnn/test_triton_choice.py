@@ -77,6 +77,7 @@ def test_without_a_c_compiler_for_triton(sweeps, monkeypatch):
         assert select("auto", "lstm", 8, CUDA, torch.float32).name == "torch"
 
 
+@pytest.mark.broad
 @pytest.mark.parametrize("kind", ["lstm", "gru"])
 def test_the_trial_runs_once_and_disturbs_nothing(kind, sweeps, monkeypatch, recwarn):
     trials, find_fault = [], choice.find_fault
@@ -91,6 +92,7 @@ def test_the_trial_runs_once_and_disturbs_nothing(kind, sweeps, monkeypatch, rec
     assert not [w for w in recwarn if "seqwgan" in str(w.message)]
 
 
+@pytest.mark.broad
 @pytest.mark.parametrize(
     ("kernel", "output", "factor", "cause"),
     [
