@@ -47,9 +47,9 @@ def orthogonalised(matrices: Tensor, eps: float) -> Tensor:
     """Brings all singular values near 1, by Newton-Schulz iterations. Tiny ones stay small."""
     if matrices.shape[-2] > matrices.shape[-1]:
         return orthogonalised(matrices.mT, eps).mT
-    x, (a, b, c) = matrices.reshape(-1, *matrices.shape[-2:]), _QUINTIC
+    x, (a, b, c) = matrices.reshape(-1, *matrices.shape[-2:]).contiguous(), _QUINTIC
     x = x / (x.norm(dim=(1, 2), keepdim=True) + eps)
     for _ in range(_ITERATIONS):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
-    return x.view_as(matrices)
+    return x.view(matrices.shape)

@@ -48,6 +48,7 @@ class Objective(abc.ABC, Generic[_Batch]):
     can_replay = True  # as a CUDA graph: no update waits for the device
     # The updates whose gradients depend on tensors alone, and change nothing.
     recordable: tuple[str, ...] = ()
+    recordable_own: tuple[str, ...] = ()  # its own functions of which the same holds
 
     def __init__(self, generator: Any, setup: Setup, data: Sequences) -> None:
         self._generator, self._noise = generator, setup.noise

@@ -1,7 +1,7 @@
 """A recurrent network reads the rows so far, and a row model draws the next from its state."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -114,10 +114,14 @@ class AutoregressiveGenerator(nn.Module):
         forced: Tensor | None = None,
         clock: UnevenClock | None = None,
         roll_out: RollOut | None = None,
+        start: Callable[..., tuple[State, Tensor]] | None = None,
     ) -> Tensor:
-        """(B, T, 2 F) to (B, T, F), which is NaN for a blank and zero beyond a length."""
+        """(B, T, 2 F) to (B, T, F), which is NaN for a blank and zero beyond a length.
+
+        `roll_out` and `start` are faster stand-ins for the methods of those names.
+        """
         first, rest = (None, None) if forced is None else (forced[0, self.order], forced[1:])
-        state, given = self.start(noise, labels, lengths, first)
+        state, given = (start or self.start)(noise, labels, lengths, first)
         x = self.join([state.row])
         if noise.shape[1] > 1:
             left = None if lengths is None else lengths - 1

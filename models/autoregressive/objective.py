@@ -62,6 +62,7 @@ class RollOutBatch(NamedTuple):
 
 class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
     can_replay, recordable = False, ("likelihood", "critic", "generator")
+    recordable_own = ("start",)
 
     _generator: AutoregressiveGenerator
 
@@ -85,6 +86,7 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
         self._runs = long_windows(data, context).to(device) if context and data.whole else None
         steps = float(data.lengths.clamp(max=config.model.segment_length).float().mean())
         self._rows_per_segment = max(steps - 1, 1)
+        self.start = generator.start
         self._packed: tuple[list[int], RollOut] | None = None
         shown, unseen, self._unseen_count = split_for_critic(data, config.data)
         self._shown, self._unseen = shown.to(device), unseen and unseen.to(device)
@@ -163,7 +165,7 @@ class AutoregressiveObjective(WarmStartObjective[RollOutBatch]):
         drivers, roll_out = real.x[..., features:], self._roll_out()
         noise = torch.cat((noise[..., : NOISE_PER_COLUMN * features], drivers), -1)
         if real.offsets is None:
-            x = generator(noise, real.labels, real.lengths, roll_out=roll_out)
+            x = generator(noise, real.labels, real.lengths, roll_out=roll_out, start=self.start)
         else:
             start = real._replace(x=real.x[:, :1])
             later = generator.continued(start, noise[:, 1:], roll_out=roll_out)

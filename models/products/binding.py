@@ -20,7 +20,7 @@ from torch import Tensor
 from seqwgan.models.rnn import BackendUnavailableError, load_library, torch_parallel_for
 
 _ARGUMENTS = struct.Struct("19q2d")  # mirrors `Product` in kernel.cpp
-_MIN_SIDE = 8
+_MIN_SIDE = 2  # torch is faster with a vector
 _MIN_WORK = 1 << 21  # multiply-adds. For less, making the call would cost what it saves.
 # Each with its number of axes.
 _PRODUCTS: dict[Any, int] = {torch.mm: 2, torch.addmm: 2, torch.bmm: 3, torch.baddbmm: 3}

@@ -67,6 +67,8 @@ class Trainer:
         if is_wanted and is_static:
             for name in (f"{update}_gradients" for update in wgan.objective.recordable):
                 setattr(wgan, name, Recorded(getattr(wgan, name)))
+            for name in wgan.objective.recordable_own:
+                setattr(wgan.objective, name, Recorded(getattr(wgan.objective, name)))
 
     def _build(self, data: Sequences, factories: Factories, source: Checkpoint | None) -> WGAN:
         config, family = self.config, self.family

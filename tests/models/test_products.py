@@ -37,7 +37,7 @@ def test_products_of_any_size_and_stride_equal_float64(calls, threads):
     for _ in range(40):
         batch, (m, k, n) = (
             [2] * torch.randint(2, ()),
-            (8 + torch.rand(3) ** 3 * 450).long().tolist(),
+            (2 + torch.rand(3) ** 3 * 450).long().tolist(),
         )
         a, b = strided(*batch, m, k), strided(*batch, k, n)
         c = (torch.randn(n), torch.randn(m, 1), strided(*batch, m, n))[torch.randint(3, ())]

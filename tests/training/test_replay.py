@@ -3,6 +3,7 @@
 import copy
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -12,6 +13,7 @@ from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import load_data
 from seqwgan.losses import WassersteinLoss
 from seqwgan.models import replay
+from seqwgan.models.products import binding
 from seqwgan.models.replay import Recorded
 from tests.commands import config_of
 from tests.models.rnn.oracle import assert_matches
@@ -58,6 +60,8 @@ def test_every_replay_gives_the_plain_gradients(name, monkeypatch):
 
     def compared(function):
         recorded = Recorded(function)
+        if not function.__name__.endswith("gradients"):
+            return recorded
 
         def run(*inputs):
             (grads, metrics), (expected, more) = recorded(*inputs), function(*inputs)
@@ -70,6 +74,7 @@ def test_every_replay_gives_the_plain_gradients(name, monkeypatch):
         return run
 
     monkeypatch.setattr(trainer, "Recorded", compared)
+    monkeypatch.setattr(binding, "_MIN_WORK", 1)  # so that both sum products in the same order
     own = trainer_of(
         name, Factories(critic=Critic, loss=WassersteinLoss) if name == "own" else None
     )
@@ -80,6 +85,20 @@ def test_every_replay_gives_the_plain_gradients(name, monkeypatch):
     assert all(replays)
     network = own.wgan.generator if name == "warm series" else own.wgan.critic
     assert network.rnn.last_backend == ("torch" if name == "torch" else "cpp")
+
+
+def test_replayed_first_rows_follow_the_noise_and_the_weights():
+    table = pd.DataFrame({"id": np.arange(600) // 10, "x": RNG.normal(size=600)})
+    table["kind"], table["y"] = RNG.choice([*"abc"], 600), table.x.where(table.x > -1).round(1)
+    config = config_of("experiment=smoke", *SERIES, "likelihood.warm_start=0", "data.id_column=id")
+    own = trainer.Trainer(config, load_data(config, InMemory(table)), torch.device("cpu"))
+    generator, start = own.wgan.generator, own.wgan.objective.start
+    for noise in torch.randn(3, 50, 10, 6):
+        own.train_step()
+        with torch.no_grad():
+            found = generator(noise, None, None, start=start)
+            torch.testing.assert_close(found, generator(noise, None, None), equal_nan=True)
+    assert [bool(each) for each in start._recordings.values()] == [True, True]
 
 
 def test_a_user_s_code_is_not_recorded_unasked():
