@@ -107,6 +107,7 @@ class DetectionScorer(_Scorer):
             real = dataclasses.replace(real[repeated], starts=None)
         self._detector = detector = data.detector(real, self.count)
         self.count, detector.trees = detector.count, TREES
+        detector.threads = min(torch.get_num_threads(), 2)  # training holds those cores anyway
         detector.folds = max(1, MAX_CELLS // (detector.width * detector.count))
 
     def __call__(self, samples: SequenceSet) -> float:

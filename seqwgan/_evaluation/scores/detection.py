@@ -71,6 +71,7 @@ class Detector:
         self.count, self.width = self._real.features.shape
         self.width -= real.labels is not None
         self.folds = FOLDS  # that are tested on. Fewer are quicker and less exact.
+        self.threads = 1  # more gain little, and lose much when other work shares the cores
         self.trees: dict[str, Any] = {"max_iter": ROUNDS[summarise.kind]}  # for scikit-learn
         if self.width > MAX_FINE_FEATURES:
             self.trees["max_bins"] = COARSE_BINS
@@ -118,7 +119,9 @@ class Detector:
         said = np.full(x.shape[:2], np.nan)
         for fold in np.unique(folds)[: self.folds]:
             known, unseen = (np.concatenate(x[:, rows]) for rows in (folds != fold, folds == fold))
-            found = _chance_of_generated(known, unseen, random_state=self._seed, **self.trees)
+            found = _chance_of_generated(
+                known, unseen, self.threads, random_state=self._seed, **self.trees
+            )
             said[:, folds == fold] = found.reshape(2, -1)
         return np.stack((1 - said[0], said[1]))
 
@@ -173,7 +176,7 @@ def _balanced_folds(real: Side, generated: Side, seed: int) -> tuple[Array, Arra
     return x, np.stack((real.blocks, generated.blocks)), np.repeat(np.arange(FOLDS), sizes)
 
 
-def _chance_of_generated(known: Array, unseen: Array, **trees: Any) -> Array:
+def _chance_of_generated(known: Array, unseen: Array, threads: int, **trees: Any) -> Array:
     """The first half of `known` is real."""
     from sklearn.ensemble import HistGradientBoostingClassifier  # noqa: PLC0415 (slow to import)
 
@@ -183,8 +186,7 @@ def _chance_of_generated(known: Array, unseen: Array, **trees: Any) -> Array:
         return np.full(len(unseen), 0.5)
     leaf = min(20, max(2, len(known) // 10))  # the default of 20 cannot split tiny sets
     model = HistGradientBoostingClassifier(early_stopping=False, min_samples_leaf=leaf, **trees)
-    # Trees this small gain little from threads, and lose much when other work shares the cores.
-    with threadpool_limits(1, "openmp"):
+    with threadpool_limits(threads, "openmp"):
         model.fit(known[:, varies], np.repeat([False, True], len(known) // 2))
         return model.predict_proba(unseen[:, varies])[:, 1]
 
