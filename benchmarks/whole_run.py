@@ -25,8 +25,8 @@ from seqwgan.data.sequences import Sequences
 # It waits at each checkpoint until that has been judged.
 _TRAIN = """import os, sys, seqwgan._cli
 from seqwgan._training.trainer import Trainer
-def step(trainer, usual=Trainer.train_step):
-    if trainer.step and trainer.step % int(sys.argv[1]) == 0:
+def step(trainer, usual=Trainer.train_step, every=int(sys.argv[1])):
+    if trainer.step and trainer.step % every == 0:
         os.write(1, b"\\nstep %d\\n" % trainer.step); os.read(0, 1) or os._exit(0)
     return usual(trainer)
 Trainer.train_step = step; seqwgan._cli.main(["train", *sys.argv[2:]])"""
@@ -49,6 +49,8 @@ def to_accuracy(
             start = time.perf_counter()
             training.stdin.write(b".")
         else:
+            if training.wait():
+                raise subprocess.CalledProcessError(training.returncode, "seqwgan train")
             seconds = float("inf")
     return seconds, " ".join(f"{accuracy:.4f}" for accuracy in curve)
 
