@@ -60,8 +60,10 @@ def test_every_replay_gives_the_plain_gradients(name, monkeypatch):
 
     def compared(function):
         recorded = Recorded(function)
-        if not function.__name__.endswith("gradients"):
-            return recorded
+
+        def draw(*inputs):
+            torch.testing.assert_close(found := recorded(*inputs), function(*inputs))
+            return found
 
         def run(*inputs):
             (grads, metrics), (expected, more) = recorded(*inputs), function(*inputs)
@@ -71,7 +73,7 @@ def test_every_replay_gives_the_plain_gradients(name, monkeypatch):
             replays.append(all(recorded._recordings.values()))
             return grads, metrics
 
-        return run
+        return run if function.__name__.endswith("gradients") else draw
 
     monkeypatch.setattr(trainer, "Recorded", compared)
     monkeypatch.setattr(binding, "_MIN_WORK", 1)  # so that both sum products in the same order
