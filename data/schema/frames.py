@@ -18,7 +18,7 @@ import pandas as pd
 from seqwgan._errors import UserError, listed, quoted
 from seqwgan.data.read import COUNTS, DAY, Table, as_stored, date_readings, without_summer_time
 from seqwgan.data.schema.column import TimeScale
-from seqwgan.data.schema.formats.times import date_order_of
+from seqwgan.data.schema.formats.times import date_order_of, years_of
 from seqwgan.data.schema.kinds import DECODERS, ENCODERS, category
 from seqwgan.data.schema.kinds.sampled_rows import SampledRows
 from seqwgan.data.schema.sampled import Sampled
@@ -84,19 +84,31 @@ def tick_of(time: Any, schema: Schema) -> float:
                 time = pd.Timestamp(round((float(time) - epoch) / per_day * DAY * 1e6), unit="us")
             if isinstance(time, numbers.Real):
                 raise ValueError("a number is no date")
-            time = pd.Timestamp(time)
+            time = _writable(pd.Timestamp(time), schema)
             if time.tz is None or scale.zone is None:
                 time = time.tz_localize(None).tz_localize(scale.zone, True, "shift_forward")
         else:
             time = float(time) if scale.kind == "number" else pd.Timedelta(time)
         if not math.isfinite(tick := float(to_ticks(pd.Series([time]), scale)[0])):
             raise ValueError("it is blank")
+    except UserError:
+        raise
     except (AttributeError, TypeError, ValueError):
         example = {"date": "2025-01-31 08:00", "duration": "08:00:00", "number": "0"}[scale.kind]
         raise UserError(
             f"start must be a {scale.kind}, such as {example}, not {quoted(time)}."
         ) from None
     return tick
+
+
+def _writable(time: pd.Timestamp, schema: Schema) -> pd.Timestamp:
+    for column in schema.of_kind("time"):
+        if time is not pd.NaT and time.year not in (years := years_of(column)):
+            raise UserError(
+                f"start is in the year {time.year}, and column {quoted(column.name)} holds only "
+                f"{years[0]} to {years[-1]}."
+            )
+    return time
 
 
 def to_frame(schema: Schema, sampled: Sampled, first: int = 0, total: int = 0) -> pd.DataFrame:

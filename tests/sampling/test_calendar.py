@@ -16,6 +16,7 @@ from seqwgan._config.presets import load_config
 from seqwgan._training.trainer import Trainer
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import load_data
+from seqwgan.data.schema.formats.times import written
 from tests.commands import seqwgan_command
 from tests.data.settings import data_config, read_series
 
@@ -97,11 +98,27 @@ def test_the_commands_take_a_start_and_given_rows_from_an_export(sampler):
         ({"given": plan("2025-01-01"), "history": loads().tail(9)}, "one step after the history"),
         ({"given": np.ones((3, 2))}, "must be a DataFrame"),
         ({"start": "soon"}, "must be a date"),
+        ({"start": "9999-12-31 20:00"}, "in the year 9999, and column 'time' holds only"),
     ],
 )
 def test_a_wrong_scenario_is_refused(sampler, arguments, words):
     with pytest.raises(ValueError, match=words):
         sampler.sample(2, **arguments)
+
+
+def test_a_far_start_is_kept_or_refused():
+    frame, time = loads(5, None), loads(5, None).time
+    fine = seqwgan.fit(frame.assign(time=time.dt.as_unit("ns")), QUICK, window=4)
+    with pytest.raises(ValueError, match="holds only 1678 to 2261"):
+        fine.sample(1, start="2300-01-01")
+    seconds = frame.assign(time=time.dt.as_unit("s").astype("int64"))
+    counted = seqwgan.fit(seconds, QUICK, window=4, time_column="time")
+    assert counted.sample(1, start="2300-01-01").to_frame().time[0] == 10_413_792_000
+
+
+def test_an_offset_keeps_its_seconds():
+    time = pd.Series([pd.Timestamp("1880-01-01", tz="Europe/Berlin")])
+    assert written(time, "%H:%M%:z")[0] == "00:00+00:53:28"
 
 
 def cycles_of(time, values):

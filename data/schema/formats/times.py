@@ -37,7 +37,7 @@ _FLAGS: dict[str, Callable[[str], str]] = {
     "-": lambda text: text.removeprefix("0"),
     "^": str.upper,
     "~": str.lower,
-    ":": lambda text: text and f"{text[:3]}:{text[3:]}",
+    ":": lambda text: re.sub(r"(\d\d)(?=\d)", r"\1:", text),
     ".": lambda text: text[:3],
 }
 _FIELDS = (  # A format has at most one directive of each.
@@ -59,6 +59,7 @@ _TOKEN = re.compile(r"\+\d+(?::\d\d)?|\d+|[^\W\d_]+|.")
 _WEST = re.compile(r"(.*:\d\d[.\d]* ?[A-Z]*)(-\d\d(?::?\d\d)?)(.*)")  # an offset, and no hyphen
 _PADDING = re.compile(r"(?<!\d)0+(?=\d)")
 _SAMPLED_ROWS = 200
+_NANOSECOND_YEARS = range(1678, 2262)
 
 
 def as_dates(cells: pd.Series, order: str | None) -> pd.Series | None:
@@ -95,7 +96,7 @@ def written(times: pd.Series, format: str) -> pd.Series:
         return times.astype(str).mask(times.isna())
     if format in COUNTS:
         per_day, epoch = COUNTS[format]
-        micros = (times - pd.Timestamp(0)).dt.as_unit("us").astype("int64")
+        micros = times.dt.as_unit("us").astype("int64")
         scale = per_day / 86_400e6
         counts = micros * int(scale) if scale >= 1 else epoch + micros / round(1 / scale)
         return counts.astype("int64") if (counts % 1 == 0).all() else counts
@@ -204,6 +205,12 @@ def date_order_of(format: str | None) -> str | None:
     return {"dm": "dmy", "md": "mdy", "ym": "ymd"}.get(parts)
 
 
+def years_of(column: Column) -> range:
+    """In which its cells can lie, in any zone."""
+    is_fine = column.format == "Unix ns" or "datetime64[ns" in str(plain_dtype(column.dtype))
+    return _NANOSECOND_YEARS if is_fine else range(1, 9999)
+
+
 def times_as_cells(column: Column, times: pd.Series, markers: Indices | None = None) -> pd.Series:
     """In the column's plain dtype. `markers` says which of its markers a row has, if any."""
     dtype = plain_dtype(column.dtype)
@@ -213,8 +220,8 @@ def times_as_cells(column: Column, times: pd.Series, markers: Indices | None = N
         times = times.map(column.format.format)
     elif column.format is not None:
         times = written(times, column.format)
-    elif dtype.kind == "M" and "ns" in str(dtype).partition(",")[0]:
-        ends: Any = [pd.Timestamp(year, 1, 1, tz=times.dt.tz) for year in (1678, 2262)]
+    elif dtype.kind == "M" and (years := years_of(column)) is _NANOSECOND_YEARS:
+        ends: Any = [pd.Timestamp(year, 1, 1, tz=times.dt.tz) for year in (years.start, years.stop)]
         times = times.clip(*ends)
     for position, marker in enumerate(column.markers):
         cell = _as_cell(marker.text, column.format)
