@@ -115,7 +115,8 @@ def inherit(
             else:
                 raise UserError(
                     f"The run in init has sequences of {_steps(source.spec)} steps, with "
-                    f"data.window={source.config.data.window}. Cut this data alike."
+                    f"data.window={source.config.data.window}, and this data has {_steps(spec)}. "
+                    "Give it the same window and lengths."
                 )
             old = old.movedim(0, axis)
         own.copy_(old)
