@@ -13,6 +13,8 @@ from seqwgan._config.schema import IMAGE_SETS
 from seqwgan.data.schema import Column, Schema
 from seqwgan.data.spans import ENOUGH_ENTITIES
 
+_NEARLY, _MIN_FULL_SHARE = 0.75, 0.02  # of the longest sequence; of all sequences
+
 
 class Batch(NamedTuple):
     x: Tensor  # (B, T, F) zero beyond a length
@@ -111,9 +113,17 @@ class DatasetSpec:
         """(B, T, F) to (B, channels, height, width)."""
         return x.reshape(len(x), *self.image_shape[:2], -1).permute(0, 3, 1, 2)
 
+    @functools.cached_property
+    def has_even_batches(self) -> bool:
+        """Most batches hold a nearly full sequence, so padding all to one shape costs little."""
+        _, lengths, weights = np.array(self.groups).T
+        return bool(np.average(lengths >= _NEARLY * self.steps, weights=weights) >= _MIN_FULL_SHARE)
+
     def steps_for(self, lengths: Tensor | None) -> int:
         """What to pad a batch to. Asking a GPU for its longest would wait for it."""
-        return int(lengths.max()) if lengths is not None and lengths.is_cpu else self.steps
+        if lengths is None or not lengths.is_cpu or self.has_even_batches:
+            return self.steps
+        return int(lengths.max())
 
     def draw(
         self, count: int, rng: torch.Generator, among: tuple[int, ...] | None = None

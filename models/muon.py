@@ -4,13 +4,12 @@ A row's inputs are strongly correlated, and a roll-out depends on small differen
 Adam learns those slowly. Muon takes an equally long step in every direction of a matrix.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import torch
 from torch import Tensor, nn
 
 from seqwgan.models.adam import Adam
-from seqwgan.models.replay import Recorded
 
 _MOMENTUM = 0.95
 _SIZE = 0.3  # of a step's entries, in learning rates; about that of Adam's
@@ -23,7 +22,8 @@ class Muon(Adam):
     def __init__(self, parameters: Sequence[nn.Parameter], matrices: Collection[Tensor]) -> None:
         """Each of the `matrices` is among the parameters, and may be a stack of matrices."""
         super().__init__(parameters)
-        self._matrices, self._orthogonalised = matrices, Recorded(_each_orthogonalised)
+        self._matrices = matrices
+        self.directions: Callable[[list[Tensor], float], list[Tensor]] = _each_orthogonalised
 
     @torch.no_grad()
     def step(self) -> None:
@@ -33,7 +33,7 @@ class Muon(Adam):
             assert grad is not None
             momentum = self.state_of(weight)["exp_avg"].lerp_(grad, 1 - _MOMENTUM)
             blends.append(grad.lerp(momentum, _MOMENTUM))
-        directions = self._orthogonalised(blends, self.eps)
+        directions = self.directions(blends, self.eps)
         for weight, direction in zip(self._matrices, directions, strict=True):
             weight.sub_(direction, alpha=float(self.lr) * _SIZE * max(weight.shape[-2:]) ** 0.5)
         super().step()

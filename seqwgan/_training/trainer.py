@@ -22,6 +22,7 @@ from seqwgan.data.sequences import Sequences
 from seqwgan.losses import Metrics
 from seqwgan.models.adam import Adam
 from seqwgan.models.constraints import clip_weights, normalise_spectrally
+from seqwgan.models.muon import Muon
 from seqwgan.models.networks import build_critic, build_generator
 from seqwgan.models.objective import Measured
 from seqwgan.models.products import faster_products
@@ -61,14 +62,15 @@ class Trainer:
             for update in ("update_likelihood", "update_critic", "update_generator"):
                 setattr(wgan, update, Replayed(getattr(wgan, update), device))
             self._graph_rates = {role: torch.zeros((), device=device) for role in self._optimizers}
-        # A user's code may depend on more than tensors, and lengths would change the shapes.
+        # A user's code may depend on more than tensors, and each new shape costs a recording.
         is_wanted = not any(factories or ()) if config.train.replay is None else config.train.replay
-        is_static = not self.spec.has_lengths and config.model.critic.constraint != "spectral"
-        if is_wanted and is_static:
+        if is_wanted and self.spec.has_even_batches:
             for name in (f"{update}_gradients" for update in wgan.objective.recordable):
                 setattr(wgan, name, Recorded(getattr(wgan, name)))
             for name in wgan.objective.recordable_own:
                 setattr(wgan.objective, name, Recorded(getattr(wgan.objective, name)))
+        if config.train.replay is not False and isinstance(muon := wgan.generator_optimizer, Muon):
+            muon.directions = Recorded(muon.directions)
 
     def _build(self, data: Sequences, factories: Factories, source: Checkpoint | None) -> WGAN:
         config, family = self.config, self.family

@@ -21,6 +21,13 @@ from tests.models.rnn.oracle import assert_matches
 RNG = np.random.default_rng(0)
 WAVES = InMemory(RNG.normal(size=(60, 20, 2)).cumsum(1), np.arange(60) % 2)
 LINES = InMemory(["".join(RNG.choice([*"abc"], 6)) for _ in range(40)])
+UNEVEN = InMemory(RNG.normal(size=(60, 20, 2)).cumsum(1), None, RNG.integers(8, 21, 60))
+WORDS = InMemory(["".join(RNG.choice([*"abc"], n)) for n in RNG.integers(1, 7, 40)])
+VISITS = pd.DataFrame({"id": np.arange(80).repeat(RNG.integers(1, 9, 80))})
+VISITS["day"] = RNG.integers(1, 30, len(VISITS)).cumsum()
+VISITS["kind"], VISITS["x"] = RNG.choice([*"abc"], len(VISITS)), RNG.normal(size=len(VISITS))
+VISITS["y"] = VISITS.x.where(VISITS.x > -1).round(1)
+TABLE = "data.id_column=id", "data.time_column=day", "data.confidential=false"
 IMAGES = "data.image_size=14", "data.pixels_per_step=14"
 DIRECT = "data=file", "model.generator.kind=direct"
 SERIES = "data=file", "model.generator.kind=autoregressive"
@@ -32,6 +39,14 @@ CASES = {
     "text": (DIRECT, LINES),
     "series": ((*SERIES, "likelihood.warm_start=0"), WAVES),
     "warm series": ((*SERIES, "likelihood.warm_start=0.5"), WAVES),
+    "uneven waveforms": (DIRECT, UNEVEN),
+    "uneven words": (DIRECT, WORDS),
+    "uneven segments": ((*SERIES, "likelihood.warm_start=0", "model.segment_length=12"), UNEVEN),
+    "uneven visits": ((*SERIES, *TABLE, "likelihood.warm_start=0.2"), InMemory(VISITS)),
+    "long series": (
+        (*SERIES, "data.window=8", "likelihood.warm_start=0"),
+        InMemory(pd.DataFrame({"x": RNG.normal(size=300)})),
+    ),
     "own": ((*IMAGES, "train.replay=true"), None),
 }
 
@@ -48,9 +63,9 @@ class Critic(torch.nn.Module):
         return self.head(self.rnn(x)[0]).mean((1, 2))
 
 
-def trainer_of(name, factories=None):
+def trainer_of(name, factories=None, *more):
     overrides, memory = CASES[name]
-    config = config_of("experiment=smoke", *overrides)
+    config = config_of("experiment=smoke", *overrides, *more)
     return trainer.Trainer(config, load_data(config, memory), torch.device("cpu"), None, factories)
 
 
@@ -81,7 +96,7 @@ def test_every_replay_gives_the_plain_gradients(name, monkeypatch):
         name, Factories(critic=Critic, loss=WassersteinLoss) if name == "own" else None
     )
     # The waveforms' augmentation adapts at step 10, and the series' critic is weighed at step 5.
-    for _ in range({"waveforms": 11, "series": 7, "warm series": 6}.get(name, 3)):
+    for _ in range(11 if "waveforms" in name else 7 if SERIES[1] in CASES[name][0] else 3):
         own.train_step()
     assert len(replays) >= 6
     assert all(replays)
@@ -103,9 +118,42 @@ def test_replayed_first_rows_follow_the_noise_and_the_weights():
     assert [bool(each) for each in start._recordings.values()] == [True, True]
 
 
+def test_a_spectral_norm_follows_the_weights_in_a_replay(monkeypatch):
+    """Each call changes the norm's vectors, so two runs are compared."""
+    monkeypatch.setattr(binding, "_MIN_WORK", 1)
+    critics = []
+    for wanted in (False, True):
+        own = trainer_of(
+            "images", None, "model.critic.constraint=spectral", f"train.replay={wanted}"
+        )
+        for _ in range(3):
+            own.train_step()
+        critics.append(own.wgan.critic)
+    assert all(own.wgan.critic_gradients._recordings.values())
+    assert critics[1].rnn.last_backend == "cpp"
+    torch.testing.assert_close(*(each.state_dict() for each in critics), atol=1e-4, rtol=0)
+
+
+def replayed_parts(own):
+    wgan = own.wgan
+    parts = vars(wgan) | vars(wgan.objective) | vars(wgan.generator_optimizer)
+    return {name for name, part in parts.items() if isinstance(part, Recorded)}
+
+
+def test_nothing_is_replayed_against_the_user_s_wish():
+    assert {"directions", "start", "critic_gradients"} <= replayed_parts(trainer_of("long series"))
+    assert not replayed_parts(trainer_of("long series", None, "train.replay=false"))
+
+
+def test_a_rare_long_sequence_pads_only_its_own_batch():
+    config = config_of("experiment=smoke", *DIRECT, "data.holdout=0", "data.confidential=false")
+    data = load_data(config, InMemory(RNG.normal(size=(101, 40, 1)), None, [5, 6] * 50 + [40]))
+    assert data.take(data.lengths.argsort()[:8]).x.shape[1] == 5
+    assert not replayed_parts(trainer.Trainer(config, data, torch.device("cpu")))
+
+
 def test_a_user_s_code_is_not_recorded_unasked():
-    wgan = trainer_of("images", Factories(loss=WassersteinLoss)).wgan
-    assert not any(isinstance(each, Recorded) for each in vars(wgan).values())
+    assert not replayed_parts(trainer_of("images", Factories(loss=WassersteinLoss)))
 
 
 def in_place(x):
