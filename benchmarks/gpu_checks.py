@@ -6,6 +6,7 @@ import functools
 import io
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -24,6 +25,8 @@ from benchmarks.oracle import (
 )
 from seqwgan._config.presets import load_config
 from seqwgan._config.schema import Config
+from seqwgan._runs.resume import Plan
+from seqwgan._training.private_run import begin_privately
 from seqwgan._training.trainer import Trainer
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import load_data
@@ -209,7 +212,7 @@ def per_sample(device: torch.device) -> None:
 
 
 def family_trainers(device: torch.device) -> Iterator[tuple[str, Trainer]]:
-    """One for each way of training other than MNIST's, past its warm start, on made-up data."""
+    """One for each way of training other than MNIST's, past its warm start."""
     rng = np.random.default_rng(0)
     waves = np.sin(np.linspace(0, rng.uniform(5, 9, (200, 2)), 100)).transpose(1, 0, 2)
     lines = ["".join(rng.choice([*"acgt"], 32)) for _ in range(200)]
@@ -226,6 +229,15 @@ def family_trainers(device: torch.device) -> Iterator[tuple[str, Trainer]]:
         }
         config = load_config("file", keys)
         yield name, Trainer(config, load_data(config, InMemory(given)), device)
+    private = {"privacy.epsilon": 10, "privacy.warm_steps": 0}
+    for name, config, memory in (
+        ("private images", default_config(private), None),
+        ("private series", load_config("file", private), InMemory(waves[:, :12].repeat(10, 0))),
+    ):
+        planned, stand_in, real = begin_privately(Plan(config, Path()), memory, 1)
+        trainer = Trainer(planned, stand_in, device, private=real)
+        trainer.wgan.plan()
+        yield name, trainer
 
 
 def families(device: torch.device) -> None:
