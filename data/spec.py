@@ -13,7 +13,7 @@ from seqwgan._config.schema import IMAGE_SETS
 from seqwgan.data.schema import Column, Schema
 from seqwgan.data.spans import ENOUGH_ENTITIES
 
-_NEARLY, _MIN_FULL_SHARE = 0.75, 0.02  # of the longest sequence; of all sequences
+_NEARLY, _MIN_FULL_SHARE = 0.75, 0.05  # of the longest sequence; of all sequences
 
 
 class Batch(NamedTuple):

@@ -40,8 +40,8 @@ class LikelihoodGradients:
     def _of(
         self, weights: dict[str, Tensor], which: Tensor, rng: torch.Generator
     ) -> PerSampleGradients:
-        data, steps = self._data, self._max_steps
-        lengths = data.lengths[which]
+        data, lengths = self._data, self._data.lengths[which]
+        steps = min(self._max_steps, int(lengths.max()))
         middles = torch.rand(len(which), generator=rng, device=rng.device) * lengths
         offsets = (middles.long() - steps // 2).minimum(lengths - steps).clamp(min=0)
         parts = take(data, which, None, 1), take(data, which, offsets, steps)
