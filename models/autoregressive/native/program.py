@@ -1,8 +1,10 @@
 """Writes a generator's later rows as the integers and reals that program.h reads."""
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -19,9 +21,11 @@ Term = tuple[int, Tensor]  # the first slot that it reads, and its weights (outp
 
 
 class _Writer:
+    """It works in numpy, whose calls cost less, since training writes a program at every step."""
+
     def __init__(self, panel: int, dtype: torch.dtype) -> None:
         self.code: list[int] = []
-        self.parts: list[Tensor] = []
+        self._parts: list[tuple[int, np.ndarray]] = []  # each with its place
         self.scalars: list[float] = []  # they come after the tensors
         self._scalar_places: list[int] = []
         self._panel, self._dtype, self._size = panel, dtype, 0
@@ -42,9 +46,12 @@ class _Writer:
 
     def tensors(self, *values: Tensor) -> None:
         for x in values:
-            self.code.append(self._size)
-            self._size += (size := self.padded(x.numel()))
-            self.parts.append(nn.functional.pad(x.flatten().to(self._dtype), (0, size - x.numel())))
+            self._array(x.numpy(force=True))
+
+    def _array(self, x: np.ndarray) -> None:
+        self.code.append(self._size)
+        self._parts.append((self._size, x.ravel()))
+        self._size += self.padded(x.size)
 
     def reals(self, *values: float | Tensor) -> None:
         for value in values:
@@ -56,18 +63,24 @@ class _Writer:
         """Terms whose weights are all zero are left out."""
         self.integers(target, bias.numel())
         self.tensors(bias)
-        self.each((term for term in terms if term[1].any()), self._term)
+        arrays = ((source, weights.numpy(force=True)) for source, weights in terms)
+        self.each((term for term in arrays if term[1].any()), lambda term: self._term(*term))
 
-    def _term(self, term: Term) -> None:
-        source, weights = term
-        self.integers(source, weights.shape[1])
-        weights = nn.functional.pad(weights, (0, 0, 0, self.padded(len(weights)) - len(weights)))
-        self.tensors(weights.unflatten(0, (-1, self._panel)).mT)
+    def _term(self, source: int, weights: np.ndarray) -> None:
+        outputs, inputs = weights.shape
+        padded = np.zeros((self.padded(outputs), inputs), weights.dtype)
+        padded[:outputs] = weights
+        self.integers(source, inputs)
+        self._array(padded.reshape(-1, self._panel, inputs).swapaxes(1, 2))
 
     def finish(self) -> tuple[Tensor, Tensor]:
         code = torch.tensor(self.code)
         code[self._scalar_places] += self._size
-        return code, torch.cat([*self.parts, torch.tensor(self.scalars, dtype=self._dtype)])
+        data = torch.zeros(self._size + len(self.scalars), dtype=self._dtype)
+        cells = data.numpy()
+        for place, part in (*self._parts, (self._size, self.scalars)):
+            cells[place : place + len(part)] = part
+        return code, data
 
 
 class Program:
@@ -228,21 +241,25 @@ class Program:
             out.listed([self._order.index(other) - len(row.categories) for other in others])
         out.integers(grid.masses.shape[1], numbers.has_ramps, len(codec.lattice))
         out.tensors(grid.masses[index], grid.lattice[index], grid.borders[index])
-        facts = grid.mean, grid.scale, grid.spacing, grid.origin, grid.step, grid.lower, grid.upper
         out.reals(
-            *(
-                x[index]
-                for x in (
-                    *facts,
-                    grid.least,
-                    grid.greatest,
-                    grid.turn,
-                    numbers.margins(),
-                    numbers.least_scales(),
-                )
-            )
+            *self._facts[index], *(codec.limits or (-FAR, FAR)), numbers.corrections[index, 1]
         )
-        out.reals(*(codec.limits or (-FAR, FAR)), numbers.corrections[index, 1])
+
+    @functools.cached_property
+    def _facts(self) -> list[list[float]]:
+        """Of each number."""
+        numbers, grid = self._row.numbers, self._row.numbers.grid
+        facts = [
+            grid.mean,
+            grid.scale,
+            grid.spacing,
+            grid.origin,
+            grid.step,
+            grid.lower,
+            grid.upper,
+        ]
+        facts += [grid.least, grid.greatest, grid.turn, numbers.margins(), numbers.least_scales()]
+        return torch.cat(facts, 1)[..., 0].tolist()
 
     def _regressions(self, index: int, start: int) -> None:
         out, slots, row, numbers = self._out, self._slots, self._row, self._row.numbers
