@@ -1,7 +1,8 @@
 """MKL, which multiplies for torch on x86, leaves AVX-512 unused on AMD's CPUs.
 
 There, the kernel stands in for torch's four products, below autograd. So it serves every network,
-a user's too, and torch's own formulas still give all derivatives.
+a user's too, and torch's own formulas still give all derivatives. Without AVX-512 it gains only
+the cost of a call, so it serves only the small products of a replay.
 """
 
 import contextlib
@@ -22,6 +23,8 @@ from seqwgan.models.rnn import BackendUnavailableError, load_library, torch_para
 _ARGUMENTS = struct.Struct("19q2d")  # mirrors `Product` in kernel.cpp
 _MIN_SIDE = 2  # torch is faster with a vector
 _MIN_WORK = 1 << 21  # multiply-adds. For less, making the call would cost what it saves.
+_MAX_SMALL_WORK = 1 << 23
+_SERVES_ALL = torch.backends.cpu.get_cpu_capability() == "AVX512"
 # Each with its number of axes.
 _PRODUCTS: dict[Any, int] = {torch.mm: 2, torch.addmm: 2, torch.bmm: 3, torch.baddbmm: 3}
 _REPLACED = threading.Lock()
@@ -38,7 +41,7 @@ def faster_products(device: torch.device, backend: str) -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # that a kernel is replaced
-            for stock in _PRODUCTS:
+            for stock in _PRODUCTS if _SERVES_ALL else ():
                 own = functools.partial(_either, library, stock)
                 operators.impl(stock.__name__, own, "CPU", allow_override=True)
         yield
@@ -57,6 +60,7 @@ def bound_product(
         and _REPLACED.locked()
         and (library := _library())
         and _suits(stock, args)
+        and (_SERVES_ALL or out.numel() * args[-2].shape[-1] <= _MAX_SMALL_WORK)
     ):
         return product(library, out, args, **factors)
     return None
@@ -114,11 +118,7 @@ def _described(x: Tensor) -> tuple[int, ...]:
 def _library() -> ctypes.CDLL | None:
     info = Path("/proc/cpuinfo")
     is_amd = info.exists() and "AuthenticAMD" in info.read_text()
-    if (
-        is_amd
-        and torch.backends.mkl.is_available()
-        and torch.backends.cpu.get_cpu_capability() == "AVX512"
-    ):
+    if is_amd and torch.backends.mkl.is_available():
         with contextlib.suppress(BackendUnavailableError):  # the layers have warned of that
             return load_kernel()
     return None

@@ -5,6 +5,7 @@ import torch
 from torch import nn
 
 from seqwgan.models.products import binding, faster_products
+from seqwgan.models.replay import Recorded
 from tests.models.rnn.oracle import assert_matches, gradients, penalty
 
 CPU = torch.device("cpu")
@@ -15,6 +16,7 @@ def calls(monkeypatch):
     library, made, product = binding.load_kernel(), [], binding.product
     monkeypatch.setattr(binding, "_library", lambda: library)
     monkeypatch.setattr(binding, "_MIN_WORK", 1)
+    monkeypatch.setattr(binding, "_SERVES_ALL", True)
     monkeypatch.setattr(binding, "product", lambda *x, **k: made.append(1) or product(*x, **k))
     return made
 
@@ -71,3 +73,13 @@ def test_all_else_is_left_to_torch_and_so_is_all_that_follows_the_block(calls):
         x @ x
     x @ x
     assert not calls
+
+
+def test_without_avx_512_it_serves_only_a_replay_s_small_products(calls, monkeypatch):
+    monkeypatch.setattr(binding, "_SERVES_ALL", False)
+    recorded = Recorded(torch.mm)
+    with faster_products(CPU, "cpp"):
+        for size, count in ((300, 0), (30, 1), (30, 1)):
+            a, b = torch.randn(2, size, size)
+            torch.testing.assert_close(recorded(a, b), a @ b)
+            assert len(calls) == count

@@ -69,6 +69,14 @@ def trainer_of(name, factories=None, *more):
     return trainer.Trainer(config, load_data(config, memory), torch.device("cpu"), None, factories)
 
 
+@pytest.fixture
+def same_products(monkeypatch):
+    """So that a replay and a plain call sum them in the same order."""
+    monkeypatch.setattr(binding, "_MIN_WORK", 1)
+    monkeypatch.setattr(binding, "_SERVES_ALL", True)
+
+
+@pytest.mark.usefixtures("same_products")
 @pytest.mark.parametrize("name", CASES)
 def test_every_replay_gives_the_plain_gradients(name, monkeypatch):
     replays = []
@@ -91,7 +99,6 @@ def test_every_replay_gives_the_plain_gradients(name, monkeypatch):
         return run if function.__name__.endswith("gradients") else draw
 
     monkeypatch.setattr(trainer, "Recorded", compared)
-    monkeypatch.setattr(binding, "_MIN_WORK", 1)  # so that both sum products in the same order
     own = trainer_of(
         name, Factories(critic=Critic, loss=WassersteinLoss) if name == "own" else None
     )
@@ -118,9 +125,9 @@ def test_replayed_first_rows_follow_the_noise_and_the_weights():
     assert [bool(each) for each in start._recordings.values()] == [True, True]
 
 
-def test_a_spectral_norm_follows_the_weights_in_a_replay(monkeypatch):
+@pytest.mark.usefixtures("same_products")
+def test_a_spectral_norm_follows_the_weights_in_a_replay():
     """Each call changes the norm's vectors, so two runs are compared."""
-    monkeypatch.setattr(binding, "_MIN_WORK", 1)
     critics = []
     for wanted in (False, True):
         own = trainer_of(
