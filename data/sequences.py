@@ -102,6 +102,7 @@ class Sequences:
         spec = self.spec
         lengths = self.lengths[which] if spec.has_lengths else None
         x = zero_padded(self.rows(which, spec.steps_for(lengths)), lengths)
+        lengths = None if lengths is None else lengths.clamp(max=x.shape[1])  # as cut on a GPU
         return Batch(x, self.labels[which] if spec.classes else None, lengths)
 
     def padded(self, which: Tensor) -> Tensor:

@@ -121,9 +121,9 @@ class DatasetSpec:
 
     def steps_for(self, lengths: Tensor | None) -> int:
         """What to pad a batch to. Asking a GPU for its longest would wait for it."""
-        if lengths is None or not lengths.is_cpu or self.has_even_batches:
+        if lengths is None or not lengths.is_cpu:
             return self.steps
-        return int(lengths.max())
+        return max(int(lengths.max()), self.steps * self.has_even_batches)  # held-out may be longer
 
     def draw(
         self, count: int, rng: torch.Generator, among: tuple[int, ...] | None = None

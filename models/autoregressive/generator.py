@@ -34,9 +34,10 @@ class Segments(NamedTuple):
     @property
     def live(self) -> Tensor | None:
         """(B,): how many of their rows are not padding."""
-        if self.lengths is None or self.offsets is None:
-            return self.lengths
-        return (self.lengths - self.offsets).clamp(max=self.x.shape[1])
+        if self.lengths is None:
+            return None
+        left = self.lengths if self.offsets is None else self.lengths - self.offsets
+        return left.clamp(max=self.x.shape[1])
 
 
 class AutoregressiveGenerator(nn.Module):

@@ -13,6 +13,7 @@ from seqwgan._config.presets import load_config
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import load_data
 from seqwgan.data.profile import Profile
+from seqwgan.models.autoregressive.batches import take
 from tests.own_code import fit
 
 ROLES = {"id_column": "who", "time_column": "when"}
@@ -136,3 +137,17 @@ def test_a_held_out_cell_that_is_no_date_is_named():
     frame.loc[row, "left"] = "pending"
     with pytest.raises(ValueError, match="'pending' is not a date"):
         loaded(frame)
+
+
+def test_a_held_out_sequence_may_be_longer_than_all_that_train():
+    config = load_config("file", {"data.confidential": False})
+    lengths = np.r_[10, 10, 40, np.arange(97) % 13 + 8]
+    data = load_data(
+        config, InMemory(np.random.default_rng(0).normal(size=(100, 40, 1)), None, lengths)
+    )
+    assert (data.spec.steps, data.spec.has_even_batches) == (20, True)
+    longest = data.held_out.lengths.argmax()[None]
+    assert data.held_out.take(longest).x.shape[1] == 40
+    for most, rows in ((64, 40), (30, 30)):
+        segments = take(data.held_out, longest, None, most)
+        assert segments.x.shape[1] == int(segments.live) == rows
