@@ -30,7 +30,9 @@ _CONSTANTS = {_aten.ones_like, _aten.zeros_like, _aten.new_zeros, _aten.zeros}
 _CONSTANTS |= {_aten.scalar_tensor, _aten.arange}
 _ARITHMETIC = _aten.add, _aten.sub, _aten.mul, _aten.div, _aten.neg, _aten.exp, _aten.log, _aten.abs
 _COPIES = _aten.clone.default, _aten._to_copy.default
-_READS = Tensor.tolist, Tensor.numpy, Tensor.__array__
+_PACKING = torch._pack_padded_sequence, torch._pad_packed_sequence
+_READS = Tensor.tolist, Tensor.numpy, Tensor.__array__, *_PACKING
+_SPLITS = torch.tensor_split, Tensor.tensor_split
 _FROM_LISTS = torch.tensor, torch.as_tensor, Tensor.new_tensor
 
 
@@ -91,7 +93,8 @@ class _NoReading(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         lists = [x for x in args if not torch.is_tensor(x)] if func in _FROM_LISTS else []
-        if func in _READS or pytree.tree_any(torch.is_tensor, lists):
+        places = (args[1:], kwargs) if func in _SPLITS else ()
+        if func in _READS or pytree.tree_any(torch.is_tensor, (lists, places)):
             raise _UnrepeatableError
         return func(*args, **(kwargs or {}))
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from torch.nn.utils.rnn import pack_padded_sequence
 
 from seqwgan._training import trainer
 from seqwgan._training.factories import Factories
@@ -185,6 +186,9 @@ def in_place(x):
         (lambda x: torch.from_numpy(np.sort(x.numpy())), False),
         (lambda x: torch.tensor([x.min(), x.max()]), False),
         (lambda x: x[x > 0].sum(), False),
+        (lambda x: x.tensor_split(x.argmax()[None])[1].sum(), False),
+        (lambda x: x[: x.argmax()].sum(), False),
+        (lambda x: pack_padded_sequence(x[:, None], 1 + x.argmax()[None]).data.sum(), False),
         (lambda x: torch.dropout(x, 0.5, True), False),
         (lambda x: x.repeat(100).exp().sum(), False),
     ],
