@@ -11,11 +11,12 @@ from seqwgan._config.presets import load_config
 from seqwgan._evaluation.reference import Reference
 from seqwgan._evaluation.sets import SequenceSet
 from seqwgan._evaluation.training_score import SummaryScorer
+from seqwgan._training.trainer import Trainer
 from seqwgan.data.inputs import InMemory
 from seqwgan.data.loading import load_data
 from seqwgan.data.profile import Profile
 from seqwgan.models.registry import choose_family
-from tests.commands import assert_same_state, metrics
+from tests.commands import assert_same_state, config_of, metrics
 from tests.own_code import WALKS, Critic, LeastSquares, fit
 
 STEPS = 60
@@ -288,3 +289,16 @@ def test_a_short_run_learns_each_class_s_shape_and_texture():
     assert (peaks.mean(), peaks.std()) == pytest.approx((0.7, 0.04), abs=0.02)
     assert new.max(1).mean() == pytest.approx(2.5, abs=0.25)
     assert np.diff(new[:, :20]).std() == pytest.approx(0.02 * 2**0.5, rel=0.3)
+
+
+def test_signals_of_three_steps_give_no_wild_gradients():
+    """Their changes are all alike, so their correlation would be that of rounding errors."""
+    rng, config = (
+        np.random.default_rng(1),
+        config_of("experiment=smoke", "data=file", "model.generator.kind=direct"),
+    )
+    memory = InMemory(rng.normal(size=(90, 20, 2)).cumsum(1), None, rng.integers(3, 21, 90))
+    own = Trainer(config, load_data(config, memory), torch.device("cpu"))
+    for _ in range(8):
+        own.train_step()
+        assert torch.nn.utils.get_total_norm([x.grad for x in own.wgan.generator.parameters()]) < 50

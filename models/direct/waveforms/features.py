@@ -111,6 +111,7 @@ class Features(nn.Module):
         ]
         if len(self.pairs):
             steps = changes[:, : x.shape[1]]
-            steps = functional.normalize(steps - steps.mean(2, keepdim=True), dim=2)
+            steps = steps - steps.mean(2, keepdim=True)  # only rounding, in a line or in 3 steps
+            steps = steps / (steps.square() + 1e-4).sum(2, keepdim=True).sqrt()
             whole.append((steps @ steps.mT).flatten(1)[:, self.pairs])
         return local, torch.cat(whole, 1)
