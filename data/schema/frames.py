@@ -103,7 +103,7 @@ def tick_of(time: Any, schema: Schema) -> float:
 
 def _writable(time: pd.Timestamp, schema: Schema) -> pd.Timestamp:
     for column in schema.of_kind("time"):
-        if time is not pd.NaT and time.year not in (years := years_of(column)):
+        if pd.notna(time) and time.year not in (years := years_of(column)):
             raise UserError(
                 f"start is in the year {time.year}, and column {quoted(column.name)} holds only "
                 f"{years[0]} to {years[-1]}."

@@ -114,6 +114,9 @@ def test_a_far_start_is_kept_or_refused():
     seconds = frame.assign(time=time.dt.as_unit("s").astype("int64"))
     counted = seqwgan.fit(seconds, QUICK, window=4, time_column="time")
     assert counted.sample(1, start="2300-01-01").to_frame().time[0] == 10_413_792_000
+    narrow = seqwgan.fit(seconds.astype({"time": "int32"}), QUICK, window=4, time_column="time")
+    with pytest.raises(ValueError, match="holds only 1902 to 2037"):
+        narrow.sample(1, start="2050-01-01")
 
 
 def test_an_offset_keeps_its_seconds():

@@ -1,6 +1,7 @@
 """Between a column's cells and its times, in the format that the column writes them in."""
 
 import datetime
+import math
 import re
 from collections.abc import Callable
 from typing import Any
@@ -59,7 +60,7 @@ _TOKEN = re.compile(r"\+\d+(?::\d\d)?|\d+|[^\W\d_]+|.")
 _WEST = re.compile(r"(.*:\d\d[.\d]* ?[A-Z]*)(-\d\d(?::?\d\d)?)(.*)")  # an offset, and no hyphen
 _PADDING = re.compile(r"(?<!\d)0+(?=\d)")
 _SAMPLED_ROWS = 200
-_NANOSECOND_YEARS = range(1678, 2262)
+_YEARS, _NANOSECOND_YEARS = range(1, 9999), range(1678, 2262)
 
 
 def as_dates(cells: pd.Series, order: str | None) -> pd.Series | None:
@@ -206,9 +207,14 @@ def date_order_of(format: str | None) -> str | None:
 
 
 def years_of(column: Column) -> range:
-    """In which its cells can lie, in any zone."""
-    is_fine = column.format == "Unix ns" or "datetime64[ns" in str(plain_dtype(column.dtype))
-    return _NANOSECOND_YEARS if is_fine else range(1, 9999)
+    """The whole ones that its dtype can hold, in any zone."""
+    dtype = plain_dtype(column.dtype)
+    if column.format not in COUNTS:
+        return _NANOSECOND_YEARS if "datetime64[ns" in str(dtype) else _YEARS
+    per_day, epoch = COUNTS[column.format]
+    whole = np.iinfo(dtype.type if dtype.kind in "iu" else np.int64)
+    first, end = (1970 + (x - epoch) / per_day / 365.2425 for x in (whole.min, whole.max))
+    return range(max(math.ceil(first), _YEARS.start), min(math.floor(end), _YEARS.stop))
 
 
 def times_as_cells(column: Column, times: pd.Series, markers: Indices | None = None) -> pd.Series:

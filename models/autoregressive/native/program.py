@@ -78,7 +78,7 @@ class _Writer:
         code[self._scalar_places] += self._size
         data = torch.zeros(self._size + len(self.scalars), dtype=self._dtype)
         cells = data.numpy()
-        for place, part in (*self._parts, (self._size, self.scalars)):
+        for place, part in (*self._parts, (self._size, np.array(self.scalars))):
             cells[place : place + len(part)] = part
         return code, data
 
