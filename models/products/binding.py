@@ -60,7 +60,7 @@ def bound_product(
         and _REPLACED.locked()
         and (library := _library())
         and _suits(stock, args)
-        and (_SERVES_ALL or out.numel() * args[-2].shape[-1] <= _MAX_SMALL_WORK)
+        and (_SERVES_ALL or _work(args) <= _MAX_SMALL_WORK)
     ):
         return product(library, out, args, **factors)
     return None
@@ -71,10 +71,14 @@ def _either(
 ) -> Tensor:
     """With `out`, torch's product is another operator, which stays its own and checks all else."""
     a, b = parts[-2:]
-    if not (_suits(stock, parts) and a.numel() * b.shape[-1] >= _MIN_WORK):
+    if not (_suits(stock, parts) and _work(parts) >= _MIN_WORK):
         return stock(*parts, **factors, out=a.new_empty(0))
     product(library, out := a.new_empty((*a.shape[:-1], b.shape[-1])), parts, **factors)()
     return out
+
+
+def _work(parts: Sequence[Tensor]) -> int:
+    return parts[-2].numel() * parts[-1].shape[-1]
 
 
 def _suits(stock: Any, parts: Sequence[Tensor]) -> bool:

@@ -226,7 +226,7 @@ def times_as_cells(column: Column, times: pd.Series, markers: Indices | None = N
         times = times.map(column.format.format)
     elif column.format is not None:
         times = written(times, column.format)
-    elif dtype.kind == "M" and (years := years_of(column)) is _NANOSECOND_YEARS:
+    elif dtype.kind == "M" and (years := years_of(column)) != _YEARS:
         ends: Any = [pd.Timestamp(year, 1, 1, tz=times.dt.tz) for year in (years.start, years.stop)]
         times = times.clip(*ends)
     for position, marker in enumerate(column.markers):
